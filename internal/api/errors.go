@@ -1,0 +1,15 @@
+package api
+
+import "errors"
+
+// The worker wraps these so that the HTTP server can choose a status code.
+var (
+	// ErrInvalid means that the request itself is wrong (400).
+	ErrInvalid = errors.New("invalid request")
+	// ErrConflict means that the environment's state forbids the request (409).
+	ErrConflict = errors.New("not possible now")
+	// ErrUnavailable means that a server which the request needs did not answer (503).
+	ErrUnavailable = errors.New("unavailable")
+	// ErrUnconfirmed means that the order is stored but no leader has confirmed it yet (504).
+	ErrUnconfirmed = errors.New("not confirmed")
+)

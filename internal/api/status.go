@@ -1,0 +1,60 @@
+// Package api holds the documents of the admin API, which the worker fills in,
+// the HTTP server sends and the commands read.
+package api
+
+import "time"
+
+// State is a stage in a replica's life.
+type State string
+
+// The states of a replica. Leaderless is a state of an environment only.
+const (
+	Starting     State = "starting"
+	Standby      State = "standby"
+	Connecting   State = "connecting"
+	Streaming    State = "streaming"
+	Disconnected State = "disconnected"
+	Halted       State = "halted"
+	Stopping     State = "stopping"
+	Leaderless   State = "leaderless"
+)
+
+// Status describes an environment as one replica sees it.
+type Status struct {
+	Env        string  `json:"env"`
+	Node       string  `json:"node"`
+	State      State   `json:"state"`
+	Leader     string  `json:"leader"`
+	ServerID   uint32  `json:"server_id"`
+	Position   string  `json:"position"`
+	LagSeconds float64 `json:"lag_seconds"`
+	// Error says what keeps the environment from streaming, and the remedy.
+	Error    string `json:"error"`
+	EnvState State  `json:"env_state"`
+	// Since is when the environment entered EnvState.
+	Since      time.Time   `json:"since"`
+	Disconnect *Disconnect `json:"disconnect"`
+	Members    []Member    `json:"members"`
+	// Warnings are doubts about the guarantee that do not stop the stream.
+	Warnings []string `json:"warnings"`
+}
+
+// Member is one running replica.
+type Member struct {
+	Node    string `json:"node"`
+	State   State  `json:"state"`
+	Admin   string `json:"admin"`
+	Version string `json:"version"`
+	// Settings is a fingerprint of the settings that shape the stream.
+	Settings string `json:"settings"`
+	Leader   bool   `json:"leader"`
+}
+
+// Disconnect is an order to stop reading the source.
+type Disconnect struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+	// Until is nil when only a connect ends the order.
+	Until *time.Time `json:"until"`
+}
