@@ -1,0 +1,89 @@
+// Package config reads and checks binlogd's settings.
+package config
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/filter"
+)
+
+// Config is a checked set of settings, with defaults applied.
+type Config struct {
+	Env  string
+	Node string
+	// SpoolDir holds transactions too large for memory until they commit.
+	// Empty means the system's temporary directory.
+	SpoolDir string
+	Source   Source
+	Tables   filter.Filter
+	Etcd     Etcd
+	NATS     NATS
+	Admin    Admin
+	Log      Log
+}
+
+// Source says which database to read.
+type Source struct {
+	Hosts    []string // host:port of each server of one replication group
+	User     string
+	Password Secret
+	TLS      *tls.Config // nil for a plain connection
+	ServerID uint32      // zero to have one allotted
+	Start    string      // StartLatest, StartEarliest or a GTID set
+	// Timeout is how long the server may stay silent before it counts as gone.
+	Timeout time.Duration
+}
+
+// The named values of source.start.
+const (
+	StartLatest   = "latest"
+	StartEarliest = "earliest"
+)
+
+// Etcd says where and how the replicas elect a leader.
+type Etcd struct {
+	Endpoints []string
+	Prefix    string // starts with a slash and does not end with one
+	LeaseTTL  time.Duration
+	Timeout   time.Duration // of one request
+	// FastTakeover lets a standby revoke the lease of a leader whose process is gone.
+	FastTakeover bool
+}
+
+// NATS says where events go.
+type NATS struct {
+	URL     Secret // may hold credentials, and several servers separated by commas
+	Timeout time.Duration
+	Stream  Stream
+}
+
+// Stream holds the limits that a missing stream is created with.
+type Stream struct {
+	MaxAge   time.Duration // zero for no limit
+	MaxBytes int64         // zero for no limit
+	Replicas int           // zero for 3 on a cluster, else 1
+}
+
+// Admin configures the HTTP server.
+type Admin struct {
+	Listen    string
+	Advertise string // empty to derive it from the bound address and the host name
+	Token     Secret
+}
+
+// Log configures the process's log.
+type Log struct {
+	Level  slog.Level
+	Format string // "text" or "json"
+}
+
+// Secret is a string that does not show in logs or formatted output.
+type Secret string
+
+// String hides the value; convert to string to read it.
+func (Secret) String() string { return "[hidden]" }
+
+// MarshalText hides the value from JSON and slog.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -1,0 +1,105 @@
+// Package filter selects tables by db.table patterns.
+package filter
+
+import (
+	"slices"
+	"strings"
+)
+
+// Filter selects the tables that an include pattern matches and no exclude
+// pattern does. The zero value selects everything but the system schemas.
+type Filter struct {
+	include []pattern // empty for *.*
+	exclude []pattern
+	fold    bool
+}
+
+// New parses patterns of the form db.table, in which * stands for any run of
+// characters and backticks quote. No include pattern means *.*. A system
+// schema is selected only by a pattern that spells its name out.
+func New(include, exclude []string) (Filter, error) {
+	in, err := parseAll(include)
+	if err != nil {
+		return Filter{}, err
+	}
+	ex, err := parseAll(exclude)
+	if err != nil {
+		return Filter{}, err
+	}
+	return Filter{include: in, exclude: ex}, nil
+}
+
+// Match reports whether the table is selected.
+func (f Filter) Match(db, table string) bool {
+	if f.fold {
+		db, table = strings.ToLower(db), strings.ToLower(table)
+	}
+	return slices.ContainsFunc(f.includes(), func(p pattern) bool {
+		return p.admits(db) && p.table.match(table)
+	}) && !f.excludes(db, table)
+}
+
+// MatchDB reports whether some table of the database could be selected.
+func (f Filter) MatchDB(db string) bool {
+	if f.fold {
+		db = strings.ToLower(db)
+	}
+	// No pattern holds a NUL, so only a * can match one. An exclusion that
+	// matches this made-up name therefore covers all that p includes.
+	return slices.ContainsFunc(f.includes(), func(p pattern) bool {
+		return p.admits(db) && !f.excludes(db, strings.Join(p.table, "\x00"))
+	})
+}
+
+// Fold returns a copy that ignores case, as a server does when its
+// lower_case_table_names is not 0.
+func (f Filter) Fold() Filter {
+	return Filter{include: lower(f.include), exclude: lower(f.exclude), fold: true}
+}
+
+// String describes the filter. The order and repetition of patterns do not show.
+func (f Filter) String() string {
+	if len(f.exclude) == 0 {
+		return list(f.includes())
+	}
+	return list(f.includes()) + " except " + list(f.exclude)
+}
+
+func (f Filter) includes() []pattern {
+	if len(f.include) == 0 {
+		return []pattern{{db: glob{"", ""}, table: glob{"", ""}}}
+	}
+	return f.include
+}
+
+func (f Filter) excludes(db, table string) bool {
+	return slices.ContainsFunc(f.exclude, func(p pattern) bool {
+		return p.db.match(db) && p.table.match(table)
+	})
+}
+
+// admits reports whether p, as an include pattern, reaches into the database.
+func (p pattern) admits(db string) bool {
+	switch db {
+	case "mysql", "sys", "information_schema", "performance_schema":
+		return len(p.db) == 1 && p.db[0] == db
+	}
+	return p.db.match(db)
+}
+
+func lower(patterns []pattern) []pattern {
+	out := make([]pattern, len(patterns))
+	for i, p := range patterns {
+		out[i] = pattern{db: p.db.lower(), table: p.table.lower()}
+	}
+	return out
+}
+
+func list(patterns []pattern) string {
+	texts := make([]string, len(patterns))
+	for i, p := range patterns {
+		texts[i] = p.db.String() + "." + p.table.String()
+	}
+	slices.Sort(texts)
+	return strings.Join(slices.Compact(texts), ", ")
+}

@@ -1,0 +1,122 @@
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// foreign holds characters of LIKE patterns, regular expressions and lists.
+// Taken literally they would match nothing, and nobody would be told.
+const foreign = `%?\[]{}()|^+,;"'`
+
+type pattern struct{ db, table glob }
+
+// A glob is the literal pieces of a name, between which anything may stand.
+type glob []string
+
+func parseAll(texts []string) ([]pattern, error) {
+	patterns := make([]pattern, len(texts))
+	for i, text := range texts {
+		p, err := parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("pattern %q: %w", text, err)
+		}
+		patterns[i] = p
+	}
+	return patterns, nil
+}
+
+func parse(text string) (pattern, error) {
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return pattern{}, errors.New("a name must be UTF-8 text without NUL")
+	}
+	db, rest, err := parseName(strings.TrimSpace(text))
+	if err != nil {
+		return pattern{}, err
+	}
+	if rest == "" {
+		return pattern{}, fmt.Errorf("write db.table, such as %[1]s.* for a database or *.%[1]s for a table", db)
+	}
+	table, rest, err := parseName(rest[1:])
+	if err != nil {
+		return pattern{}, err
+	}
+	if rest != "" {
+		return pattern{}, errors.New("more than one dot; put a name that holds a dot in backticks")
+	}
+	return pattern{db: db, table: table}, nil
+}
+
+// parseName reads up to the first dot outside backticks, where rest begins.
+func parseName(text string) (name glob, rest string, err error) {
+	name = glob{""}
+	quoted := false
+	for text != "" && (quoted || text[0] != '.') {
+		r, size := utf8.DecodeRuneInString(text)
+		last := len(name) - 1
+		switch {
+		case quoted && strings.HasPrefix(text, "``"):
+			name[last] += "`"
+			size = 2
+		case r == '`':
+			quoted = !quoted
+		case !quoted && r == '*':
+			if last == 0 || name[last] != "" {
+				name = append(name, "")
+			}
+		case !quoted && suspect(r):
+			return nil, "", fmt.Errorf("unexpected %q; the only wildcard is *, and a name that holds %[1]q goes in backticks", r)
+		default:
+			name[last] += string(r)
+		}
+		text = text[size:]
+	}
+	if quoted {
+		return nil, "", errors.New("a backtick is not closed")
+	}
+	if len(name) == 1 && name[0] == "" {
+		return nil, "", errors.New("a name is empty; write db.table, with * for any")
+	}
+	return name, text, nil
+}
+
+func suspect(r rune) bool {
+	return strings.ContainsRune(foreign, r) || unicode.IsSpace(r) || !unicode.IsPrint(r) ||
+		unicode.Is(unicode.Quotation_Mark, r)
+}
+
+func (g glob) match(name string) bool {
+	name, ok := strings.CutPrefix(name, g[0])
+	if !ok || len(g) == 1 {
+		return ok && name == ""
+	}
+	for _, piece := range g[1 : len(g)-1] {
+		if _, name, ok = strings.Cut(name, piece); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(name, g[len(g)-1])
+}
+
+func (g glob) lower() glob {
+	out := make(glob, len(g))
+	for i, piece := range g {
+		out[i] = strings.ToLower(piece)
+	}
+	return out
+}
+
+// String returns text that parses back to g.
+func (g glob) String() string {
+	pieces := make([]string, len(g))
+	for i, piece := range g {
+		if strings.ContainsAny(piece, ".*`") || strings.ContainsFunc(piece, suspect) {
+			piece = "`" + strings.ReplaceAll(piece, "`", "``") + "`"
+		}
+		pieces[i] = piece
+	}
+	return strings.Join(pieces, "*")
+}

@@ -1,0 +1,45 @@
+package event
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// StreamName returns the name of an environment's stream.
+func StreamName(env string) string { return "BINLOG_" + env }
+
+// Subjects returns the filter that matches every event of an environment and
+// none of the records that binlogd keeps for itself in the same stream.
+func Subjects(env string) string { return "binlog." + env + ".>" }
+
+// Subject returns the subject of a table's events of one kind. An empty table
+// stands for the database itself.
+//
+// Characters of db and table that a subject cannot hold are percent-encoded,
+// so neither can be a wildcard. Op is used as it is: "*" matches every kind.
+func Subject(env, db, table, op string) string {
+	return "binlog." + env + "." + token(db) + "." + token(table) + "." + op
+}
+
+func token(name string) string {
+	if name == "" {
+		return "%"
+	}
+	const hex = "0123456789ABCDEF"
+	var b strings.Builder
+	b.Grow(len(name))
+	for name != "" {
+		r, size := utf8.DecodeRuneInString(name)
+		invalid := r == utf8.RuneError && size == 1
+		if invalid || strings.ContainsRune(".*>%", r) || unicode.IsSpace(r) || unicode.IsControl(r) {
+			for _, c := range []byte(name[:size]) {
+				b.Write([]byte{'%', hex[c>>4], hex[c&0xf]})
+			}
+		} else {
+			b.WriteString(name[:size])
+		}
+		name = name[size:]
+	}
+	return b.String()
+}
