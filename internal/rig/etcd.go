@@ -1,0 +1,206 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+)
+
+var etcdBinary = sync.OnceValues(func() (string, error) { return goBuild("etcd", "go.etcd.io/etcd/server/v3") })
+
+// Node is one etcd or NATS server.
+type Node struct {
+	*Process
+	// Addr is the host:port for clients.
+	Addr    string
+	DataDir string
+}
+
+// Wipe removes the data of a node that is down.
+func (n *Node) Wipe(t T) {
+	t.Helper()
+	if n.Running() {
+		t.Fatalf("stop %s before wiping it", n.Name)
+	}
+	must(t, "wipe "+n.Name, os.RemoveAll(n.DataDir))
+}
+
+// Nodes are the servers of one cluster, or a single server.
+type Nodes []*Node
+
+// Start starts every node that is down, and waits until all serve. Unlike
+// starting them one by one, it can bring back a cluster that has no quorum.
+func (ns Nodes) Start(t T) {
+	t.Helper()
+	for _, n := range ns {
+		if !n.Running() {
+			n.launch(t)
+		}
+	}
+	for _, n := range ns {
+		n.awaitReady(t)
+	}
+}
+
+// Stop sends SIGTERM to every running node in turn.
+func (ns Nodes) Stop(t T) {
+	t.Helper()
+	for _, n := range ns {
+		if n.Running() {
+			n.Stop(t)
+		}
+	}
+}
+
+// Kill kills every running node.
+func (ns Nodes) Kill(t T) {
+	t.Helper()
+	for _, n := range ns {
+		if n.Running() {
+			n.Kill(t)
+		}
+	}
+}
+
+// Wipe removes the data of every node. All must be down.
+func (ns Nodes) Wipe(t T) {
+	t.Helper()
+	for _, n := range ns {
+		n.Wipe(t)
+	}
+}
+
+func (ns Nodes) urls(scheme string) []string {
+	urls := make([]string, len(ns))
+	for i, n := range ns {
+		urls[i] = scheme + "://" + n.Addr
+	}
+	return urls
+}
+
+// EtcdServers is a running etcd of one node or three.
+type EtcdServers struct{ Nodes }
+
+// Etcd starts a single etcd with the given extra flags.
+func Etcd(t T, flags ...string) *EtcdServers {
+	t.Helper()
+	return startEtcd(t, 1, flags)
+}
+
+// EtcdCluster starts three etcd nodes with the given extra flags.
+func EtcdCluster(t T, flags ...string) *EtcdServers {
+	t.Helper()
+	return startEtcd(t, 3, flags)
+}
+
+func startEtcd(t T, size int, flags []string) *EtcdServers {
+	t.Helper()
+	binary, err := etcdBinary()
+	must(t, "build etcd", err)
+	var peers, members []string
+	for i := range size {
+		peers = append(peers, "http://"+Addr(t))
+		members = append(members, fmt.Sprintf("n%d=%s", i, peers[i]))
+	}
+	e := &EtcdServers{}
+	for i, peer := range peers {
+		dir := TempDir(t)
+		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
+		n.Process = newProcess(t, "etcd "+n.Addr, dir, binary, append([]string{
+			fmt.Sprintf("--name=n%d", i),
+			"--data-dir=" + n.DataDir,
+			"--listen-client-urls=http://" + n.Addr,
+			"--advertise-client-urls=http://" + n.Addr,
+			"--listen-peer-urls=" + peer,
+			"--initial-advertise-peer-urls=" + peer,
+			"--initial-cluster=" + strings.Join(members, ","),
+			"--log-level=error",
+		}, flags...)...)
+		n.env = environWithout("ETCD_")
+		n.ready = func(t T) error { return probe(t.Context(), "http://"+n.Addr+"/health") }
+		e.Nodes = append(e.Nodes, n)
+	}
+	e.Start(t)
+	return e
+}
+
+// Endpoints returns the client URL of every node.
+func (e *EtcdServers) Endpoints() []string { return e.urls("http") }
+
+// Client returns a new client of all nodes, which is closed in cleanup.
+func (e *EtcdServers) Client(t T) *clientv3.Client {
+	t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: e.Endpoints(), Logger: zap.NewNop()})
+	must(t, "connect to etcd", err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// Leader waits for a node that calls itself the Raft leader.
+func (e *EtcdServers) Leader(t T) *Node {
+	t.Helper()
+	client := e.Client(t)
+	var leader *Node
+	Eventually(t, "etcd to have a leader", func() error {
+		for _, n := range e.Nodes {
+			if !n.Running() {
+				continue
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			status, err := client.Status(ctx, "http://"+n.Addr)
+			cancel()
+			if err == nil && status.Leader == status.Header.MemberId {
+				leader = n
+				return nil
+			}
+		}
+		return fmt.Errorf("none of %v leads", e.Endpoints())
+	})
+	return leader
+}
+
+func environWithout(prefix string) []string {
+	var env []string
+	for _, entry := range os.Environ() {
+		if !strings.HasPrefix(entry, prefix) {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+// probe reports whether url answers 200.
+func probe(ctx context.Context, url string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	code, body, err := send(req)
+	if err == nil && code != http.StatusOK {
+		return fmt.Errorf("%s answers %d: %s", url, code, body)
+	}
+	return err
+}
+
+// send uses a new connection each time, as the server may have been restarted.
+func send(req *http.Request) (code int, body []byte, err error) {
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	body, err = io.ReadAll(resp.Body)
+	return resp.StatusCode, body, err
+}

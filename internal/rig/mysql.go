@@ -1,0 +1,203 @@
+package rig
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// The account that every server has for binlogd, with only the grants that binlogd asks for.
+const (
+	User     = "binlogd"
+	Password = "rig-Passw0rd"
+)
+
+// MySQLServer is a running MySQL or MariaDB.
+type MySQLServer struct {
+	*Process
+	// Addr is the server's host:port.
+	Addr string
+	// Socket is the Unix socket on which root may log in without a password.
+	Socket string
+	// DataDir holds the data and the binlog.* files.
+	DataDir  string
+	ServerID uint32
+	MariaDB  bool
+	// DB is a pool of root connections that accept several statements at once.
+	// It survives restarts.
+	DB *sql.DB
+}
+
+// MySQL starts an empty server with ROW format, GTIDs, FULL row metadata and
+// nothing in its binlog. Flags are added last, so they override those.
+//
+// The server is the one named by BINLOGD_TEST_MYSQLD, else MySQL's mysqld on
+// PATH, else one that is installed under .tools on first use.
+func MySQL(t T, flags ...string) *MySQLServer {
+	t.Helper()
+	d, err := findMysqld(t)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	template, err := d.template(t.Context())
+	must(t, "initialise MySQL", err)
+
+	dir := TempDir(t)
+	s := &MySQLServer{
+		Addr:    Addr(t),
+		Socket:  filepath.Join(dir, "mysql.sock"),
+		DataDir: filepath.Join(dir, "data"),
+		MariaDB: d.mariaDB,
+	}
+	must(t, "copy MySQL's data directory", os.CopyFS(s.DataDir, os.DirFS(template)))
+	s.Process = newProcess(t, "mysqld "+s.Addr, dir, d.path, append(d.serveFlags(dir, s.Addr), flags...)...)
+	s.DB = s.Open(t, "")
+	s.ready = func(t T) error { return s.DB.PingContext(t.Context()) }
+	s.Start(t)
+
+	id, err := strconv.ParseUint(s.Value(t, "SELECT @@server_id"), 10, 32)
+	must(t, "read the server id", err)
+	s.ServerID = uint32(id)
+	s.Unlogged(t,
+		fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", User, Password),
+		"GRANT REPLICATION SLAVE, REPLICATION CLIENT, SELECT ON *.* TO "+User)
+	return s
+}
+
+// URL is the source.url for binlogd's account.
+func (s *MySQLServer) URL() string { return SourceURL(s.Addr) }
+
+// SourceURL is the source.url for binlogd's account on the given servers or proxies.
+func SourceURL(addrs ...string) string {
+	return "mysql://" + User + ":" + Password + "@" + strings.Join(addrs, ",")
+}
+
+// Open returns a new pool of root connections whose default database is db, which may be empty.
+func (s *MySQLServer) Open(t T, db string) *sql.DB {
+	t.Helper()
+	cfg := mysql.NewConfig()
+	cfg.User, cfg.Net, cfg.Addr, cfg.DBName = "root", "unix", s.Socket, db
+	cfg.MultiStatements, cfg.InterpolateParams = true, true
+	cfg.MaxAllowedPacket = 0        // the server's
+	cfg.Logger = &mysql.NopLogger{} // tests break connections on purpose
+	connector, err := mysql.NewConnector(cfg)
+	must(t, "configure the MySQL client", err)
+	pool := sql.OpenDB(connector)
+	t.Cleanup(func() { _ = pool.Close() })
+	return pool
+}
+
+// Exec runs statements in order, as root, on one new connection. What they
+// leave in the session (USE, SET, an open transaction) ends with the call.
+func (s *MySQLServer) Exec(t T, statements ...string) {
+	t.Helper()
+	pool := s.Open(t, "")
+	defer pool.Close()
+	conn, err := pool.Conn(t.Context())
+	must(t, "connect to "+s.Name, err)
+	defer conn.Close()
+	for _, statement := range statements {
+		if _, err := conn.ExecContext(t.Context(), statement); err != nil {
+			t.Fatalf("%.300s: %v", statement, err)
+		}
+	}
+}
+
+// Unlogged is Exec with the binlog switched off.
+func (s *MySQLServer) Unlogged(t T, statements ...string) {
+	t.Helper()
+	s.Exec(t, append([]string{"SET sql_log_bin = 0"}, statements...)...)
+}
+
+// Value returns the single value that a query yields, as text.
+func (s *MySQLServer) Value(t T, query string, args ...any) string {
+	t.Helper()
+	var value string
+	must(t, query, s.DB.QueryRowContext(t.Context(), query, args...).Scan(&value))
+	return value
+}
+
+// Rows returns a query's rows as text, by column name. A NULL is left out.
+func (s *MySQLServer) Rows(t T, query string, args ...any) []map[string]string {
+	t.Helper()
+	rows, err := s.DB.QueryContext(t.Context(), query, args...)
+	must(t, query, err)
+	defer rows.Close()
+	columns, err := rows.Columns()
+	must(t, query, err)
+	values := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	var result []map[string]string
+	for rows.Next() {
+		must(t, query, rows.Scan(targets...))
+		row := make(map[string]string, len(columns))
+		for i, v := range values {
+			if v.Valid {
+				row[columns[i]] = v.String
+			}
+		}
+		result = append(result, row)
+	}
+	must(t, query, rows.Err())
+	return result
+}
+
+// GTIDs returns the set of transactions that the server has executed.
+func (s *MySQLServer) GTIDs(t T) string {
+	t.Helper()
+	if s.MariaDB {
+		return s.Value(t, "SELECT @@global.gtid_binlog_pos")
+	}
+	return strings.ReplaceAll(s.Value(t, "SELECT @@global.gtid_executed"), "\n", "")
+}
+
+// Follow makes s a read-only GTID replica of the server at addr, which may be
+// behind a proxy. It returns once the two are connected.
+func (s *MySQLServer) Follow(t T, addr string) {
+	t.Helper()
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
+		"SOURCE_CONNECT_RETRY=1, SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1"
+	running := "Replica_IO_Running"
+	if s.MariaDB {
+		change = "CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=%s, MASTER_USER='%s', MASTER_PASSWORD='%s', " +
+			"MASTER_CONNECT_RETRY=1, MASTER_USE_GTID=current_pos"
+		running = "Slave_IO_Running"
+	}
+	s.Exec(t, "SET GLOBAL read_only = ON", "STOP REPLICA", fmt.Sprintf(change, port(addr), User, Password), "START REPLICA")
+	s.await(t, "follow "+addr, func() error {
+		if status := s.Rows(t, "SHOW REPLICA STATUS")[0]; status[running] != "Yes" {
+			return fmt.Errorf("its receiver is in state %q: %s", status[running], status["Last_IO_Error"])
+		}
+		return nil
+	})
+}
+
+// CatchUp waits until the replica s has everything that source has now.
+func (s *MySQLServer) CatchUp(t T, source *MySQLServer) {
+	t.Helper()
+	query := "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 1)"
+	if s.MariaDB {
+		query = "SELECT MASTER_GTID_WAIT(?, 1)"
+	}
+	want := source.GTIDs(t)
+	s.await(t, "catch up", func() error {
+		if s.Value(t, query, want) != "0" {
+			return fmt.Errorf("it has %q of %q", s.GTIDs(t), want)
+		}
+		return nil
+	})
+}
+
+// Promote makes the replica s a writable server that follows nobody. It does not catch up first.
+func (s *MySQLServer) Promote(t T) {
+	t.Helper()
+	s.Exec(t, "STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF")
+}

@@ -1,0 +1,161 @@
+package rig
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// mysqlVersion is what gets installed when no server is found.
+const mysqlVersion = "8.4.2"
+
+// mysqld is one build of the server.
+type mysqld struct {
+	path    string
+	version string // as --version prints it
+	mariaDB bool
+}
+
+// findMysqld returns the server named by BINLOGD_TEST_MYSQLD, else MySQL from
+// PATH, else its own installation.
+func findMysqld(t T) (mysqld, error) {
+	if name := os.Getenv("BINLOGD_TEST_MYSQLD"); name != "" {
+		d, err := inspectMysqld(t.Context(), name)
+		if err != nil {
+			return d, fmt.Errorf("BINLOGD_TEST_MYSQLD must name a mysqld: %w", err)
+		}
+		return d, nil
+	}
+	// MariaDB installs a mysqld too, but is tested only when asked for.
+	if d, err := inspectMysqld(t.Context(), "mysqld"); err == nil && !d.mariaDB {
+		return d, nil
+	}
+	prefix, err := provide("mysql-"+mysqlVersion, func(prefix string) error { return installMySQL(t, prefix) })
+	if err != nil {
+		return mysqld{}, err
+	}
+	return inspectMysqld(t.Context(), filepath.Join(prefix, "bin", "mysqld"))
+}
+
+func inspectMysqld(ctx context.Context, name string) (mysqld, error) {
+	// Tests run in their package's directory, so a relative path starts at the checkout.
+	if filepath.Base(name) != name && !filepath.IsAbs(name) {
+		root, err := moduleRoot()
+		if err != nil {
+			return mysqld{}, err
+		}
+		name = filepath.Join(root, name)
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return mysqld{}, err
+	}
+	version, err := output(exec.CommandContext(ctx, path, "--no-defaults", "--version"))
+	_, build, _ := strings.Cut(version, " Ver ") // the path comes first, and may say anything
+	return mysqld{path: path, version: version, mariaDB: strings.Contains(build, "MariaDB")}, err
+}
+
+func installMySQL(t T, prefix string) error {
+	if exists(filepath.Join(prefix, "bin", "mysqld")) {
+		return nil
+	}
+	for _, tool := range []string{"micromamba", "mamba", "conda"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			continue
+		}
+		t.Logf("installing MySQL %s into %s with %s", mysqlVersion, prefix, tool)
+		if err := os.RemoveAll(prefix); err != nil {
+			return err
+		}
+		_, err := output(exec.CommandContext(t.Context(), tool, "create", "--yes", "--quiet", "--prefix", prefix,
+			"--override-channels", "--channel", "conda-forge", "mysql-server="+mysqlVersion))
+		if err != nil {
+			return errors.Join(err, os.RemoveAll(prefix))
+		}
+		return nil
+	}
+	return errors.New("no MySQL found: install micromamba (or mamba or conda), or put MySQL 8's mysqld on PATH or in BINLOGD_TEST_MYSQLD")
+}
+
+// template returns an initialised data directory to copy, which is several
+// times faster than initialising one for each server.
+func (d mysqld) template(ctx context.Context) (string, error) {
+	sum := sha256.Sum256([]byte(d.version))
+	return provide(fmt.Sprintf("mysql-data/%x", sum[:6]), func(dir string) error {
+		if exists(dir) {
+			return nil
+		}
+		draft := dir + ".new"
+		if err := os.RemoveAll(draft); err != nil {
+			return err
+		}
+		if _, err := output(d.initialize(ctx, draft)); err != nil {
+			return err
+		}
+		// Without auto.cnf each copy picks its own server UUID.
+		if err := os.RemoveAll(filepath.Join(draft, "auto.cnf")); err != nil {
+			return err
+		}
+		return os.Rename(draft, dir)
+	})
+}
+
+func (d mysqld) initialize(ctx context.Context, dir string) *exec.Cmd {
+	args := d.commonFlags(dir)
+	if d.mariaDB {
+		base := filepath.Dir(filepath.Dir(d.path))
+		return exec.CommandContext(ctx, filepath.Join(base, "bin", "mariadb-install-db"), append(args,
+			"--basedir="+base, "--auth-root-authentication-method=normal", "--skip-test-db")...)
+	}
+	return exec.CommandContext(ctx, d.path, append(args, "--initialize-insecure", "--skip-log-bin")...)
+}
+
+// commonFlags are those that initialising and serving share.
+func (d mysqld) commonFlags(dataDir string) []string {
+	flags := []string{
+		"--no-defaults", // must come first
+		"--datadir=" + dataDir,
+		"--skip-name-resolve",
+		"--innodb-buffer-pool-size=64M",
+		"--innodb-doublewrite=0",
+		"--innodb-use-native-aio=0", // the kernel's AIO slots run out with many servers
+		"--character-set-server=utf8mb4",
+	}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--user=root")
+	}
+	if d.mariaDB {
+		return append(flags, "--innodb-log-file-size=16M")
+	}
+	return append(flags, "--loose-innodb-redo-log-capacity=16M", "--collation-server=utf8mb4_0900_ai_ci")
+}
+
+// serveFlags make a server that binlogd can read, and that can join a replication group.
+func (d mysqld) serveFlags(dir, addr string) []string {
+	flags := append(d.commonFlags(filepath.Join(dir, "data")),
+		"--bind-address=127.0.0.1",
+		"--port="+port(addr),
+		"--socket="+filepath.Join(dir, "mysql.sock"),
+		"--pid-file="+filepath.Join(dir, "mysql.pid"),
+		"--tmpdir="+dir,
+		"--secure-file-priv="+dir,
+		"--server-id="+port(addr),
+		"--report-host=127.0.0.1",
+		"--log-bin=binlog",
+		"--relay-log=relay",
+		"--binlog-format=ROW",
+		"--binlog-row-metadata=FULL",
+		"--sync-binlog=1",
+		"--default-time-zone=+00:00",
+		"--max-connections=300",
+	)
+	if d.mariaDB {
+		return append(flags, "--gtid-strict-mode=ON", "--log-slave-updates")
+	}
+	return append(flags, "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--loose-mysqlx=OFF")
+}

@@ -1,0 +1,141 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	natsModule = "github.com/nats-io/nats-server/v2"
+	// oldNATSVersion predates fast ingest.
+	oldNATSVersion = "v2.10.27"
+)
+
+var natsBinary = sync.OnceValues(func() (string, error) { return goBuild("nats-server", natsModule) })
+
+func oldNATSBinary(ctx context.Context) (string, error) {
+	dir, err := provide("nats-server-"+oldNATSVersion, func(dir string) error {
+		if exists(filepath.Join(dir, "nats-server")) {
+			return nil
+		}
+		cmd := exec.CommandContext(ctx, "go", "install", natsModule+"@"+oldNATSVersion)
+		cmd.Env = append(os.Environ(), "GOBIN="+dir)
+		_, err := output(cmd)
+		return err
+	})
+	return filepath.Join(dir, "nats-server"), err
+}
+
+// NATSServers is a running NATS with JetStream, of one node or three.
+type NATSServers struct{ Nodes }
+
+// NATS starts a single server. Each config is a line for its configuration
+// file, such as "max_payload: 64KB" or "jetstream { max_file_store: 1MB }".
+func NATS(t T, config ...string) *NATSServers {
+	t.Helper()
+	binary, err := natsBinary()
+	must(t, "build NATS", err)
+	return startNATS(t, binary, 1, config)
+}
+
+// NATSCluster starts three servers, configured as for NATS.
+func NATSCluster(t T, config ...string) *NATSServers {
+	t.Helper()
+	binary, err := natsBinary()
+	must(t, "build NATS", err)
+	return startNATS(t, binary, 3, config)
+}
+
+// OldNATS starts a single server that lacks fast ingest, configured as for NATS.
+func OldNATS(t T, config ...string) *NATSServers {
+	t.Helper()
+	binary, err := oldNATSBinary(t.Context())
+	must(t, "install NATS "+oldNATSVersion, err)
+	return startNATS(t, binary, 1, config)
+}
+
+func startNATS(t T, binary string, size int, config []string) *NATSServers {
+	t.Helper()
+	var routes []string
+	for range size {
+		routes = append(routes, "nats://"+Addr(t))
+	}
+	s := &NATSServers{}
+	for i, route := range routes {
+		dir, monitor := TempDir(t), Addr(t)
+		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
+		file := filepath.Join(dir, "nats.conf")
+		lines := append([]string{fmt.Sprintf("listen: %q", n.Addr), fmt.Sprintf("http: %q", monitor)}, config...)
+		must(t, "configure NATS", os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+		args := []string{"--config", file, "--name", fmt.Sprintf("n%d", i), "--jetstream", "--store_dir", n.DataDir}
+		if size > 1 {
+			// A client that learnt the nodes' own addresses could get round a proxy.
+			args = append(args, "--cluster_name", "rig", "--cluster", route, "--routes", strings.Join(routes, ","), "--no_advertise")
+		}
+		n.Process = newProcess(t, "nats-server "+n.Addr, dir, binary, args...)
+		n.ready = func(t T) error { return probe(t.Context(), "http://"+monitor+"/healthz") }
+		s.Nodes = append(s.Nodes, n)
+	}
+	s.Start(t)
+	return s
+}
+
+// URL is the nats.url of all nodes.
+func (s *NATSServers) URL() string { return strings.Join(s.urls("nats"), ",") }
+
+// Conn returns a new connection that survives restarts and is closed in cleanup.
+func (s *NATSServers) Conn(t T) *nats.Conn {
+	t.Helper()
+	return Connect(t, s.URL())
+}
+
+// JetStream returns a client on a new Conn.
+func (s *NATSServers) JetStream(t T) jetstream.JetStream {
+	t.Helper()
+	js, err := jetstream.New(s.Conn(t))
+	must(t, "use JetStream", err)
+	return js
+}
+
+// Connect is Conn for a server that the rig did not start.
+func Connect(t T, url string) *nats.Conn {
+	t.Helper()
+	conn, err := nats.Connect(url, nats.Timeout(10*time.Second),
+		nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.PingInterval(2*time.Second))
+	must(t, "connect to NATS", err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// StreamLeader waits until a running node leads the stream.
+func (s *NATSServers) StreamLeader(t T, stream string) *Node {
+	t.Helper()
+	js := s.JetStream(t)
+	var leader *Node
+	Eventually(t, "stream "+stream+" to have a leader", func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		handle, err := js.Stream(ctx, stream)
+		if err != nil {
+			return err
+		}
+		cluster := handle.CachedInfo().Cluster
+		for i, n := range s.Nodes {
+			if n.Running() && (len(s.Nodes) == 1 || cluster != nil && cluster.Leader == fmt.Sprintf("n%d", i)) {
+				leader = n
+				return nil
+			}
+		}
+		return fmt.Errorf("its cluster is %+v", cluster)
+	})
+	return leader
+}
