@@ -1,0 +1,3 @@
+package charset
+
+var corrections = map[string][]correction{}

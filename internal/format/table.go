@@ -1,0 +1,160 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/quote"
+	"github.com/binlogd/binlogd/internal/row"
+)
+
+// Table writes the row events of one table. It is safe for concurrent use.
+type Table struct {
+	table   *row.Table
+	names   []byte // "db":…,"table":…
+	columns []column
+}
+
+// column holds the JSON that is the same for every row.
+type column struct {
+	member []byte   // ,"name":
+	labels [][]byte // of a SET, each as ,"label"
+	scale  int
+}
+
+// NewTable prepares for the rows of t.
+func NewTable(t *row.Table) *Table {
+	f := &Table{table: t, names: appendNames(nil, t.DB, t.Name), columns: make([]column, len(t.Columns))}
+	for i, c := range t.Columns {
+		f.columns[i] = column{member: append(appendString(nil, ",", c.Name), ':'), scale: c.Scale}
+		if c.Type == row.TypeSet {
+			for _, label := range c.Labels {
+				f.columns[i].labels = append(f.columns[i].labels, quote.JSON([]byte{','}, label))
+			}
+		}
+	}
+	return f
+}
+
+// AppendRow appends the event for one change, without "commit". An image that op
+// has must hold a value for each column; the other is ignored. After an error
+// dst is returned as it was.
+func (t *Table) AppendRow(dst []byte, m Meta, op row.Op, before, after []row.Value) ([]byte, error) {
+	before, after, err := t.images(op, before, after)
+	if err != nil {
+		return dst, err
+	}
+	out := appendHead(dst, m, op, t.names)
+	if len(t.table.Key) > 0 {
+		if out, err = t.appendKey(append(out, `,"key":`...), before, after); err != nil {
+			return dst, err
+		}
+	}
+	if before != nil {
+		if out, err = t.appendImage(append(out, `,"before":`...), before); err != nil {
+			return dst, err
+		}
+	}
+	if after != nil {
+		if out, err = t.appendImage(append(out, `,"after":`...), after); err != nil {
+			return dst, err
+		}
+	}
+	if op == row.Update {
+		out = t.appendChanged(append(out, `,"changed":`...), before, after)
+	}
+	return append(out, '}'), nil
+}
+
+// AppendKey appends the object that AppendRow gives as "key", or nothing for a
+// table without a primary key.
+func (t *Table) AppendKey(dst []byte, op row.Op, before, after []row.Value) ([]byte, error) {
+	before, after, err := t.images(op, before, after)
+	if err != nil || len(t.table.Key) == 0 {
+		return dst, err
+	}
+	out, err := t.appendKey(dst, before, after)
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+// images returns the images that op has, and nil for the other.
+func (t *Table) images(op row.Op, before, after []row.Value) (_, _ []row.Value, err error) {
+	n := len(t.columns)
+	switch {
+	case op == row.Update && len(before) == n && len(after) == n:
+		return before, after, nil
+	case (op == row.Insert || op == row.Read) && len(after) == n:
+		return nil, after, nil
+	case op == row.Delete && len(before) == n:
+		return before, nil, nil
+	}
+	return nil, nil, fmt.Errorf("table %q: a row for %s does not have the table's %d columns: this is a bug in binlogd, please report it",
+		t.table.DB+"."+t.table.Name, op, n)
+}
+
+// appendKey takes each key column from the new row if it is there. A MINIMAL
+// update logs only those that it sets, so the rest come from the old row.
+func (t *Table) appendKey(dst []byte, before, after []row.Value) ([]byte, error) {
+	start := len(dst)
+	for _, i := range t.table.Key {
+		var v *row.Value
+		switch {
+		case after != nil && after[i].Kind != row.Absent:
+			v = &after[i]
+		case before != nil && before[i].Kind != row.Absent:
+			v = &before[i]
+		default:
+			continue
+		}
+		var ok bool
+		if dst, ok = t.columns[i].append(dst, v); !ok {
+			return nil, t.notFinite(i)
+		}
+	}
+	return enclose(dst, start, '{', '}'), nil
+}
+
+func (t *Table) appendImage(dst []byte, values []row.Value) ([]byte, error) {
+	start := len(dst)
+	for i := range values {
+		if values[i].Kind == row.Absent {
+			continue
+		}
+		var ok bool
+		if dst, ok = t.columns[i].append(dst, &values[i]); !ok {
+			return nil, t.notFinite(i)
+		}
+	}
+	return enclose(dst, start, '{', '}'), nil
+}
+
+// appendChanged lists the columns whose new value differs from the old. One whose
+// old value was not logged counts as changed, since the update set it.
+func (t *Table) appendChanged(dst []byte, before, after []row.Value) []byte {
+	start := len(dst)
+	for i := range after {
+		if after[i].Kind != row.Absent && !after[i].Equal(&before[i]) {
+			member := t.columns[i].member
+			dst = append(dst, member[:len(member)-1]...)
+		}
+	}
+	return enclose(dst, start, '[', ']')
+}
+
+func (t *Table) notFinite(i int) error {
+	return fmt.Errorf("table %q, column %q: it holds NaN or an infinity, for which JSON has no number: "+
+		"mend the row at the source; to go on, exclude the table, or set the position past the mending and snapshot the table",
+		t.table.DB+"."+t.table.Name, t.table.Columns[i].Name)
+}
+
+// enclose finishes a list whose items were appended from start on, each after a
+// comma. The first comma becomes the opening bracket.
+func enclose(dst []byte, start int, opening, closing byte) []byte {
+	if len(dst) == start {
+		return append(dst, opening, closing)
+	}
+	dst[start] = opening
+	return append(dst, closing)
+}

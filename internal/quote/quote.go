@@ -1,0 +1,82 @@
+// Package quote writes JSON strings, quickly and always as valid UTF-8.
+package quote
+
+import (
+	"encoding/binary"
+	"unicode/utf8"
+)
+
+// JSON appends s as a JSON string. It escapes exactly what MySQL escapes in a
+// JSON document, so that a document reads the same from the binlog as from
+// SELECT. Whatever is not UTF-8 becomes U+FFFD.
+func JSON(dst, s []byte) []byte {
+	dst = append(dst, '"')
+	copied := 0
+	for i := 0; i < len(s); {
+		if len(s)-i >= 8 && plain(binary.LittleEndian.Uint64(s[i:])) {
+			i += 8
+			continue
+		}
+		// Go bytewise over the word that held something special.
+		for end := min(i+8, len(s)); i < end; {
+			c := s[i]
+			switch {
+			case c >= utf8.RuneSelf:
+				n, valid := sequence(s[i:])
+				if !valid {
+					dst = append(append(dst, s[copied:i]...), "\uFFFD"...)
+					copied = i + n
+				}
+				i += n
+			case c < ' ' || c == '"' || c == '\\':
+				dst = escape(append(dst, s[copied:i]...), c)
+				i++
+				copied = i
+			default:
+				i++
+			}
+		}
+	}
+	return append(append(dst, s[copied:]...), '"')
+}
+
+// plain reports whether all eight bytes of w are ASCII that needs no escape.
+// Subtracting sets the top bit of a byte that was below the amount taken.
+func plain(w uint64) bool {
+	const each = 0x0101010101010101
+	control := w - each*' '
+	quote := (w ^ each*'"') - each
+	backslash := (w ^ each*'\\') - each
+	return (w|control|quote|backslash)&(each*0x80) == 0
+}
+
+// sequence measures the multi-byte character that starts s.
+func sequence(s []byte) (n int, valid bool) {
+	if _, n := utf8.DecodeRune(s); n > 1 {
+		return n, true
+	}
+	// The servers store half of a surrogate pair as one character.
+	if len(s) >= 3 && s[0] == 0xED && s[1]&0xE0 == 0xA0 && s[2]&0xC0 == 0x80 {
+		return 3, false
+	}
+	return 1, false
+}
+
+func escape(dst []byte, c byte) []byte {
+	const hex = "0123456789abcdef"
+	switch c {
+	case '"', '\\':
+		return append(dst, '\\', c)
+	case '\b':
+		return append(dst, `\b`...)
+	case '\f':
+		return append(dst, `\f`...)
+	case '\n':
+		return append(dst, `\n`...)
+	case '\r':
+		return append(dst, `\r`...)
+	case '\t':
+		return append(dst, `\t`...)
+	}
+	return append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+}

@@ -1,0 +1,112 @@
+package row
+
+import "encoding/binary"
+
+// decode sets v from raw, which is a whole value without its length prefix.
+func (r *Rows) decode(v *Value, f *field, raw []byte) error {
+	valid := true
+	*v = Value{}
+	switch f.Type {
+	case TypeTinyInt, TypeSmallInt, TypeMediumInt, TypeInt, TypeBigInt:
+		v.Kind, v.Num = Uint, littleEndian(raw)
+		if !f.Unsigned {
+			spare := uint(64-8*len(raw)) & 63
+			v.Kind, v.Num = Int, uint64(int64(v.Num<<spare)>>spare)
+		}
+	case TypeYear:
+		if v.Kind = Uint; raw[0] != 0 {
+			v.Num = 1900 + uint64(raw[0])
+		}
+	case TypeBit:
+		v.Kind, v.Num = Uint, bigEndian(raw)
+	case TypeFloat:
+		v.Kind, v.Num = Float32, littleEndian(raw)
+	case TypeDouble:
+		v.Kind, v.Num = Float64, littleEndian(raw)
+	case TypeDecimal:
+		var out []byte
+		out, valid = appendDecimal(r.scratch, raw, f.Length, f.Scale)
+		v.Kind, v.Bytes = Decimal, r.keep(out)
+	case TypeDate, TypeDateTime, TypeTimestamp, TypeTime:
+		valid = decodeTemporal(v, f.Type, raw)
+	case TypeChar, TypeVarChar, TypeText, TypeBinary, TypeVarBinary, TypeBlob:
+		return r.decodeString(v, f, raw)
+	case TypeEnum:
+		v.Kind, v.Num = Enum, littleEndian(raw)
+		if valid = v.Num <= uint64(len(f.Labels)); valid && v.Num > 0 {
+			v.Bytes = f.Labels[v.Num-1]
+		}
+	case TypeSet:
+		v.Kind, v.Num = Set, littleEndian(raw)
+		valid = v.Num>>len(f.Labels) == 0
+	case TypeJSON:
+		var out []byte
+		out, valid = appendDocument(r.scratch, raw)
+		v.Kind, v.Bytes = JSON, r.keep(out)
+	case TypeGeometry:
+		// Adding a NOT NULL column to a table leaves its rows with empty values.
+		if v.Kind = Geometry; len(raw) >= 4 {
+			v.Num, v.Bytes = littleEndian(raw[:4]), raw[4:]
+		} else {
+			valid = len(raw) == 0
+		}
+	case TypeVector:
+		v.Kind, v.Bytes = Vector, raw
+		valid = len(raw)%4 == 0
+	}
+	if !valid {
+		return damaged("a value is impossible for its type")
+	}
+	return nil
+}
+
+func (r *Rows) decodeString(v *Value, f *field, raw []byte) error {
+	if f.compressed {
+		out, err := r.inflater.append(r.scratch, raw)
+		if err != nil {
+			return err
+		}
+		raw = r.keep(out)
+	}
+	switch f.Type {
+	case TypeBinary:
+		// The binlog drops the trailing zero bytes that SELECT shows.
+		if missing := f.Length - len(raw); missing > 0 {
+			out := append(r.scratch, raw...) //nolint:gocritic // keep stores it
+			for range missing {
+				out = append(out, 0)
+			}
+			raw = r.keep(out)
+		}
+		v.Kind = Binary
+	case TypeVarBinary, TypeBlob:
+		v.Kind = Binary
+	default:
+		if !f.charset.Verbatim(raw) {
+			raw = r.keep(f.charset.Append(r.scratch, raw))
+		}
+		v.Kind = Text
+	}
+	v.Bytes = raw
+	return nil
+}
+
+func littleEndian(b []byte) (n uint64) {
+	switch len(b) {
+	case 8:
+		return binary.LittleEndian.Uint64(b)
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(b))
+	}
+	for i := len(b) - 1; i >= 0; i-- {
+		n = n<<8 | uint64(b[i])
+	}
+	return n
+}
+
+func bigEndian(b []byte) (n uint64) {
+	for _, c := range b {
+		n = n<<8 | uint64(c)
+	}
+	return n
+}
