@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/traditionalchinese"
 )
 
-//go:generate go test -run TestMatchesServer/mysql -update
+//go:generate go test -run TestMatchesServer -update
 
 // legacy describes a character set that is not an encoding of Unicode: the
 // nearest standard one, which the generated corrections then bring into line
@@ -79,6 +79,13 @@ type correction struct {
 	r           rune
 }
 
+func (c correction) at(code uint32) rune {
+	if c.r == unmapped {
+		return unmapped
+	}
+	return c.r + rune(code-c.first)
+}
+
 // table holds the character of each sequence, or zero where a multi-byte
 // sequence is ill-formed.
 type table struct {
@@ -119,11 +126,8 @@ func (l *legacy) table(fixes []correction) *table {
 		t.set(seq, r)
 	}
 	for _, fix := range fixes {
-		for code, r := fix.first, fix.r; code <= fix.last; code++ {
-			t.set(sequenceOf(code), r)
-			if r != unmapped {
-				r++
-			}
+		for code := fix.first; code <= fix.last; code++ {
+			t.set(sequenceOf(code), fix.at(code))
 		}
 	}
 	return t
