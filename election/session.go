@@ -1,0 +1,147 @@
+// Package election chooses one leader among identical processes, by etcd lease.
+//
+// Each process joins a group with a Session. The leader is whoever the group's
+// leader key names; the key is bound to that member's lease. A lease cannot
+// stop a paused process from waking and acting, so whatever a leader writes to
+// must reject a former leader by itself.
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// Keys under a group's prefix.
+const (
+	leaderKey  = "leader"
+	membersDir = "members/"
+)
+
+// retryPause separates attempts to renew the lease or read the group.
+const retryPause = 100 * time.Millisecond
+
+// Config describes a group.
+type Config struct {
+	// Prefix holds the group's keys. It ends with a slash.
+	Prefix string
+	// TTL is how long a silent member stays one, in whole seconds.
+	TTL time.Duration
+	// Timeout bounds one request. Renewals go out every TTL/4 and the session
+	// gives up TTL/10 early, so two requests should fit in what is left.
+	Timeout time.Duration
+}
+
+// Session is one membership of a group. When it ends, join again.
+type Session struct {
+	client *clientv3.Client
+	cfg    Config
+	lease  clientv3.LeaseID
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	views  chan View
+	wg     sync.WaitGroup
+}
+
+// Join registers a member that describes itself with info. ctx bounds only the
+// joining; the session lasts until it fails or is closed.
+func Join(ctx context.Context, client *clientv3.Client, cfg Config, info []byte) (*Session, error) {
+	grantCtx, cancel := context.WithTimeout(ctx, cfg.Timeout)
+	defer cancel()
+	sent := time.Now()
+	grant, err := client.Grant(grantCtx, int64(cfg.TTL/time.Second))
+	if err != nil {
+		return nil, fmt.Errorf("grant a lease: %w", err)
+	}
+	cfg.TTL = time.Duration(grant.TTL) * time.Second // etcd may raise it
+
+	s := &Session{client: client, cfg: cfg, lease: grant.ID, views: make(chan View, 1)}
+	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	if err := s.Announce(ctx, info); err != nil {
+		return nil, errors.Join(err, s.Close(ctx))
+	}
+	s.wg.Go(func() { s.cancel(s.renew(sent)) })
+	s.wg.Go(func() { s.cancel(s.follow()) })
+	return s, nil
+}
+
+// ID names this member in views.
+func (s *Session) ID() string { return strconv.FormatInt(int64(s.lease), 16) }
+
+// Context ends, with a cause, before etcd can have let the lease expire.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Views delivers the group's state when it changes. A slow reader gets only the latest.
+func (s *Session) Views() <-chan View { return s.views }
+
+// Announce replaces this member's info.
+func (s *Session) Announce(ctx context.Context, info []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
+	defer cancel()
+	if _, err := s.client.Put(ctx, s.cfg.Prefix+membersDir+s.ID(), string(info), clientv3.WithLease(s.lease)); err != nil {
+		return fmt.Errorf("register as a member: %w", err)
+	}
+	return nil
+}
+
+// Close ends the session and revokes its lease, which frees the leadership at
+// once. Stop the leader's work first.
+func (s *Session) Close(ctx context.Context) error {
+	s.cancel(errors.New("the session was closed"))
+	s.wg.Wait()
+	return s.revoke(ctx, s.lease)
+}
+
+func (s *Session) revoke(ctx context.Context, lease clientv3.LeaseID) error {
+	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
+	defer cancel()
+	if _, err := s.client.Revoke(ctx, lease); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return fmt.Errorf("revoke lease %x: %w", int64(lease), err)
+	}
+	return nil
+}
+
+// renew keeps the lease alive and returns why it no longer can. It counts from
+// when a renewal was sent: the client's own keep-alive counts from the reply,
+// and so can outlast the lease.
+func (s *Session) renew(sent time.Time) error {
+	pause := s.cfg.TTL / 4
+	for {
+		deadline := sent.Add(s.cfg.TTL - s.cfg.TTL/10)
+		if !sleep(s.ctx, min(pause, time.Until(deadline))) {
+			return s.ctx.Err()
+		}
+		now := time.Now()
+		if !now.Before(deadline) {
+			return fmt.Errorf("the lease was not renewed within %s", s.cfg.TTL)
+		}
+		ctx, cancel := context.WithTimeout(s.ctx, min(s.cfg.Timeout, deadline.Sub(now)))
+		_, err := s.client.KeepAliveOnce(ctx, s.lease)
+		cancel()
+		switch {
+		case err == nil:
+			sent, pause = now, s.cfg.TTL/4
+		case errors.Is(err, rpctypes.ErrLeaseNotFound):
+			return errors.New("the lease expired or was revoked")
+		default:
+			pause = retryPause
+		}
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,60 @@
+// Package fault marks errors with where they arose and what can be done about them.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Component is the part of the system that failed.
+type Component string
+
+// The components, as the errors metric labels them.
+const (
+	Source Component = "source"
+	Decode Component = "decode"
+	NATS   Component = "nats"
+	Etcd   Component = "etcd"
+)
+
+// Error is a marked error. An unmarked one is expected to pass by itself.
+type Error struct {
+	Component Component
+	// Halt means that a person must act.
+	Halt bool
+	// Local means that the fault may be this replica's alone, so that another could take over.
+	Local bool
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Halt makes an error that a person must act on. Its text gives cause and remedy.
+func Halt(c Component, format string, args ...any) error {
+	return &Error{Component: c, Halt: true, Err: fmt.Errorf(format, args...)}
+}
+
+// Unreachable marks a failure to get through to a server.
+func Unreachable(c Component, err error) error { return mark(Error{Component: c, Local: true}, err) }
+
+// In marks a passing failure.
+func In(c Component, err error) error { return mark(Error{Component: c}, err) }
+
+// mark leaves nil alone, and an error that was marked closer to its cause.
+func mark(e Error, err error) error {
+	if err == nil || Of(err).Component != "" {
+		return err
+	}
+	e.Err = err
+	return &e
+}
+
+// Of returns the marks on err.
+func Of(err error) Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return *e
+	}
+	return Error{Err: err}
+}

@@ -1,0 +1,56 @@
+package position
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+)
+
+// ID names a change: "<gtid>/<db>.<table>/<n>" is the nth change to that table
+// in that transaction. Counting per table keeps it the same under any filter,
+// and on any server, however that one splits rows into events.
+type ID struct {
+	GTID  gtid.GTID
+	Table string // from TableKey
+	N     uint64
+}
+
+// TableKey writes a table's name for use in IDs. It is plain ASCII, since some
+// NATS clients accept nothing else in a header.
+func TableKey(db, table string) string { return escape(db) + "." + escape(table) }
+
+func escape(name string) string {
+	var b strings.Builder
+	for _, c := range []byte(name) {
+		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_' || c == '-' {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, "%%%02X", c)
+		}
+	}
+	return b.String()
+}
+
+// Append adds the ID's text to dst.
+func (id ID) Append(dst []byte) []byte {
+	dst = append(id.GTID.Append(dst), '/')
+	dst = append(append(dst, id.Table...), '/')
+	return strconv.AppendUint(dst, id.N, 10)
+}
+
+func (id ID) String() string { return string(id.Append(nil)) }
+
+// ParseID reads what Append wrote.
+func ParseID(s string) (ID, error) {
+	parts := strings.Split(s, "/")
+	if len(parts) == 3 {
+		g, errGTID := gtid.ParseOne(parts[0])
+		n, errN := strconv.ParseUint(parts[2], 10, 64)
+		if errGTID == nil && errN == nil {
+			return ID{GTID: g, Table: parts[1], N: n}, nil
+		}
+	}
+	return ID{}, fmt.Errorf("%q is not an event's id", s)
+}

@@ -1,0 +1,103 @@
+// Package position says how much of the binlog is in the stream, how that is
+// stored, and how a new leader works it out. It does no I/O.
+package position
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+)
+
+// Position is what has been published.
+type Position struct {
+	// Done holds the transactions that need nothing more.
+	Done gtid.Set `json:"gtids"`
+	// Partial counts, per table, the changes published of unfinished
+	// transactions. A change of server can leave more than one.
+	Partial map[gtid.GTID]map[string]uint64 `json:"partial,omitempty"`
+	// Prepared lists, oldest first, the XA transactions that await their outcome.
+	Prepared []Prepared `json:"prepared,omitempty"`
+	Place    Place      `json:"place,omitzero"`
+}
+
+// Prepared is an XA transaction whose rows are in the binlog but not yet committed.
+type Prepared struct {
+	XID  string    `json:"xid"`
+	GTID gtid.GTID `json:"gtid"`
+	// Before is where to read from to see the rows again.
+	Before gtid.Set `json:"before"`
+}
+
+// Place is a point in one server's binlog files with only finished
+// transactions before it. It spares that server a scan of the file, and shows
+// when the server was reset and has used the same GTIDs again.
+type Place struct {
+	Server  string `json:"server"`
+	File    string `json:"file"`
+	Created uint32 `json:"created"` // the file's, in Unix seconds
+	Offset  uint32 `json:"offset"`
+}
+
+// Published notes that a change is in the stream, and so all of its table before it.
+func (p *Position) Published(id ID) {
+	if p.Partial[id.GTID] == nil {
+		if p.Partial == nil {
+			p.Partial = map[gtid.GTID]map[string]uint64{}
+		}
+		p.Partial[id.GTID] = map[string]uint64{}
+	}
+	p.Partial[id.GTID][id.Table] = id.N
+}
+
+// Finish notes that all of a transaction is in the stream.
+func (p *Position) Finish(g gtid.GTID) {
+	p.Done.Add(g)
+	if len(p.Partial) > 0 {
+		delete(p.Partial, g)
+	}
+}
+
+// Prepare notes the first half of an XA transaction.
+func (p *Position) Prepare(xid string, g gtid.GTID) {
+	p.Prepared = append(p.Prepared, Prepared{XID: xid, GTID: g, Before: p.Done.Clone()})
+	p.Finish(g)
+}
+
+// Resolve notes that an XA transaction was rolled back, or committed and published.
+func (p *Position) Resolve(xid string) {
+	if i := slices.IndexFunc(p.Prepared, func(x Prepared) bool { return x.XID == xid }); i >= 0 {
+		p.Prepared = slices.Delete(p.Prepared, i, i+1)
+	}
+}
+
+// From returns the transactions that the server need not send.
+func (p Position) From() gtid.Set {
+	if len(p.Prepared) > 0 {
+		return p.Prepared[0].Before
+	}
+	return p.Done
+}
+
+// Touched returns the transactions of which anything is published. A server
+// that lacks one has a different history.
+func (p Position) Touched() gtid.Set {
+	touched := p.Done.Clone()
+	for g := range p.Partial {
+		if !touched.Contains(g) {
+			touched.Add(g)
+		}
+	}
+	return touched
+}
+
+// Clone returns a copy that changes independently.
+func (p Position) Clone() Position {
+	p.Done = p.Done.Clone()
+	p.Prepared = slices.Clone(p.Prepared)
+	p.Partial = maps.Clone(p.Partial)
+	for g, counts := range p.Partial {
+		p.Partial[g] = maps.Clone(counts)
+	}
+	return p
+}

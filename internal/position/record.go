@@ -1,0 +1,124 @@
+package position
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
+)
+
+// Version is the version of all that binlogd stores. Fields are added without
+// raising it; it rises only when an older release would misread the data.
+const Version = 1
+
+// ErrUnreadable means that stored data is damaged or from a later release.
+var ErrUnreadable = errors.New("this release cannot read what is stored")
+
+// Record is what a leader leaves in the stream for its successors: everything
+// that has to outlive a loss of etcd.
+type Record struct {
+	Time     time.Time `json:"time"`
+	Node     string    `json:"node"`
+	ServerID uint32    `json:"server_id,omitempty"`
+	// Position is nil if the environment has never reached its source.
+	Position *Position `json:"position"`
+	// AsOf is the time up to which all of the source's commits are published.
+	AsOf time.Time `json:"as_of,omitzero"`
+	// Control holds the operators' orders, which Position already obeys.
+	Control Control `json:"control,omitzero"`
+}
+
+// Checkpoint is etcd's copy of a record. It is exact as of message Seq of the
+// stream that was created at Stream.
+type Checkpoint struct {
+	Record
+	Stream time.Time `json:"stream_created"`
+	Seq    uint64    `json:"stream_seq"`
+}
+
+// Control is what operators have ordered. It is kept in etcd and in every
+// record, and the copy with the higher Rev holds.
+type Control struct {
+	// Rev is the time of the last order in microseconds, so that an order
+	// given after etcd was wiped still outranks the stream's.
+	Rev        int64           `json:"rev"`
+	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
+	Move       *Move           `json:"move,omitempty"`
+}
+
+// Move is an order to change the position. It is carried out once.
+type Move struct {
+	Rev int64  `json:"rev"`
+	By  string `json:"by"`
+	// Skip is one transaction to pass over. If it is nil, To is the new position.
+	Skip *gtid.GTID `json:"skip,omitempty"`
+	To   gtid.Set   `json:"to"`
+}
+
+// Next returns a copy of c to hold a new order.
+func (c Control) Next(now time.Time) Control {
+	c.Rev = max(c.Rev+1, now.UnixMicro())
+	return c
+}
+
+// Newer returns whichever of c and other holds.
+func (c Control) Newer(other Control) Control {
+	if other.Rev > c.Rev {
+		return other
+	}
+	return c
+}
+
+// Disconnected returns the disconnect that is in force, or nil.
+func (c Control) Disconnected(now time.Time) *api.Disconnect {
+	if d := c.Disconnect; d != nil && (d.Until == nil || now.Before(*d.Until)) {
+		return d
+	}
+	return nil
+}
+
+// Obey makes c the record's orders, and carries out its move if that is new.
+func (r *Record) Obey(c Control) (moved bool) {
+	c = r.Control.Newer(c)
+	moved = c.Move != nil && (r.Control.Move == nil || c.Move.Rev > r.Control.Move.Rev)
+	r.Control = c
+	switch {
+	case !moved:
+	case c.Move.Skip == nil:
+		r.Position = &Position{Done: c.Move.To.Clone()}
+	case r.Position != nil && !r.Position.Done.Contains(*c.Move.Skip):
+		r.Position.Finish(*c.Move.Skip)
+	}
+	return moved
+}
+
+// Encode writes a struct as JSON, with the format's version as its first field.
+func Encode[T any](v T) []byte {
+	body, err := json.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("encode %T: %v", v, err)) // only a programming error can get here
+	}
+	return append(fmt.Appendf(nil, `{"v":%d,`, Version), body[1:]...)
+}
+
+// Decode reads what Encode wrote. Errors wrap ErrUnreadable.
+func Decode[T any](data []byte) (T, error) {
+	var v T
+	var head struct {
+		V int `json:"v"`
+	}
+	err := json.Unmarshal(data, &head)
+	if err == nil && head.V != Version {
+		return v, fmt.Errorf("%w: it has format version %d, not %d; run the release that wrote it", ErrUnreadable, head.V, Version)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &v)
+	}
+	if err != nil {
+		return v, fmt.Errorf("%w: it is damaged (%w); remove it", ErrUnreadable, err)
+	}
+	return v, nil
+}

@@ -1,0 +1,192 @@
+// Package store lays out an environment's keys in etcd:
+//
+//	<prefix>/envs/<env>/leader          the leading member, under its lease
+//	<prefix>/envs/<env>/members/<id>    each member, under its lease
+//	<prefix>/envs/<env>/server-id
+//	<prefix>/envs/<env>/control         operators' orders
+//	<prefix>/envs/<env>/checkpoint      a copy of the last position record
+//	<prefix>/envs/<env>/switchover      a request to one term's leader
+//	<prefix>/server-ids/<id>            the environment that holds a server-id
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/binlogd/binlogd/election"
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+const (
+	serverIDKey   = "server-id"
+	controlKey    = "control"
+	checkpointKey = "checkpoint"
+	switchoverKey = "switchover"
+)
+
+// Env is one environment's part of etcd.
+type Env struct {
+	Client  *clientv3.Client
+	Prefix  string
+	Name    string
+	Timeout time.Duration
+}
+
+// Dir returns the prefix of the environment's keys, which is its election's too.
+func (e Env) Dir() string { return e.Prefix + "/envs/" + e.Name + "/" }
+
+// Member is what a replica tells the others. It changes only with the replica's
+// state, because every write costs etcd a revision.
+type Member struct {
+	api.Member
+	Since time.Time `json:"since"`
+	Error string    `json:"error,omitempty"`
+	// Obeyed is the revision of the orders that a leader has acted on.
+	Obeyed int64 `json:"obeyed,omitempty"`
+	// Stuck is set by a leader that cannot reach the source or NATS, and Able by
+	// a standby that has since reached both.
+	Stuck bool `json:"stuck,omitempty"`
+	Able  bool `json:"able,omitempty"`
+}
+
+// Switchover asks the leader of a term to hand over to a member.
+type Switchover struct {
+	Term election.Term `json:"term"`
+	To   string        `json:"to"`
+	By   string        `json:"by"`
+}
+
+// View is an environment at one moment.
+type View struct {
+	Leader     string // a key of Members, or empty
+	Term       election.Term
+	Members    map[string]Member
+	ServerID   uint32
+	Control    position.Control
+	Checkpoint *position.Checkpoint
+	Switchover Switchover
+	// Unreadable is set if a key is damaged or from a later release.
+	Unreadable error
+}
+
+// DecodeView reads the keys of an election's view.
+func DecodeView(raw election.View) View {
+	v := View{Leader: raw.Leader, Term: raw.Term, Members: map[string]Member{}}
+	for id, info := range raw.Members {
+		m, err := position.Decode[Member](info)
+		if err != nil {
+			m = Member{Member: api.Member{Node: id, State: api.Starting}}
+		}
+		m.Leader = id == raw.Leader
+		v.Members[id] = m
+	}
+	var id serverID
+	v.Unreadable = errors.Join(
+		decodeKey(raw, serverIDKey, &id),
+		decodeKey(raw, controlKey, &v.Control),
+		decodeKey(raw, checkpointKey, &v.Checkpoint),
+		decodeKey(raw, switchoverKey, &v.Switchover))
+	v.ServerID = id.ID
+	return v
+}
+
+func decodeKey[T any](raw election.View, key string, into *T) (err error) {
+	data, ok := raw.Values[key]
+	if !ok {
+		return nil
+	}
+	if *into, err = position.Decode[T](data); err != nil {
+		return fmt.Errorf("etcd key %s: %w", key, err)
+	}
+	return nil
+}
+
+// MemberIDs lists the members in the order of their node names.
+func (v View) MemberIDs() []string {
+	return slices.SortedFunc(maps.Keys(v.Members), func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.Members[a].Node, v.Members[b].Node), cmp.Compare(a, b))
+	})
+}
+
+// MemberList lists the members as the admin API shows them.
+func (v View) MemberList() []api.Member {
+	list := []api.Member{}
+	for _, id := range v.MemberIDs() {
+		list = append(list, v.Members[id].Member)
+	}
+	return list
+}
+
+// Read returns the environment as it is now.
+func (e Env) Read(ctx context.Context) (View, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
+	defer cancel()
+	raw, err := election.Read(ctx, e.Client, e.Dir())
+	return DecodeView(raw), err
+}
+
+// Members lists an environment's running replicas.
+func Members(ctx context.Context, client *clientv3.Client, prefix, env string) ([]api.Member, error) {
+	raw, err := election.Read(ctx, client, Env{Prefix: prefix, Name: env}.Dir())
+	return DecodeView(raw).MemberList(), err
+}
+
+// UpdateControl replaces the orders with what change makes of them, and returns that.
+func (e Env) UpdateControl(ctx context.Context, change func(position.Control) position.Control) (position.Control, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*e.Timeout)
+	defer cancel()
+	key := e.Dir() + controlKey
+	for {
+		resp, err := e.Client.Get(ctx, key)
+		if err != nil {
+			return position.Control{}, fmt.Errorf("read %s: %w", key, err)
+		}
+		var control position.Control
+		var revision int64
+		if len(resp.Kvs) > 0 {
+			revision = resp.Kvs[0].ModRevision
+			if control, err = position.Decode[position.Control](resp.Kvs[0].Value); err != nil {
+				return position.Control{}, fmt.Errorf("etcd key %s: %w", key, err)
+			}
+		}
+		control = change(control)
+		put, err := e.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", revision)).
+			Then(clientv3.OpPut(key, string(position.Encode(control)))).Commit()
+		if err != nil {
+			return position.Control{}, fmt.Errorf("write %s: %w", key, err)
+		}
+		if put.Succeeded {
+			return control, nil
+		}
+	}
+}
+
+// Term is an environment during one term. Its writes fail with
+// election.ErrNotLeader once the term is over.
+type Term struct {
+	Env
+	Session *election.Session
+	Term    election.Term
+}
+
+// Confirm checks with etcd that the term still runs.
+func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, t.Term) }
+
+// SaveCheckpoint stores etcd's copy of the position.
+func (t Term) SaveCheckpoint(ctx context.Context, c position.Checkpoint) error {
+	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(position.Encode(c))))
+}
+
+// RequestSwitchover asks the term's leader to hand over to a member.
+func (t Term) RequestSwitchover(ctx context.Context, to, by string) error {
+	request := position.Encode(Switchover{Term: t.Term, To: to, By: by})
+	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+switchoverKey, string(request)))
+}

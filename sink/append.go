@@ -1,0 +1,172 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// ErrFenced means that the stream has moved on without this writer.
+var ErrFenced = errors.New("another writer has appended to the stream")
+
+// headerCommit marks the last message of a transaction, so that a successor
+// need not parse any event.
+const headerCommit = "Binlogd-Commit"
+
+// HeaderRoom is the most that a message's headers add to it, besides its ID.
+const HeaderRoom = 128
+
+// Message is an event or a record.
+type Message struct {
+	Subject string
+	ID      string // empty for a record
+	Commit  bool
+	Data    []byte
+}
+
+// Record makes the message that stores a writer's progress.
+func (l *Log) Record(data []byte) Message {
+	return Message{Subject: l.cfg.recordSubject(), Data: data}
+}
+
+// Last returns the sequence that the next message will follow.
+func (l *Log) Last() uint64 { return l.last }
+
+// Append stores msgs in order, right after Last, and returns once all are
+// acknowledged. They go out with no flow control, so keep to a few megabytes.
+func (l *Log) Append(ctx context.Context, msgs []Message) error {
+	var err error
+	if len(msgs) > 1 && l.info.Config.AllowBatchPublish {
+		err = l.appendBatch(ctx, msgs)
+	} else {
+		err = l.appendEach(ctx, msgs)
+	}
+	if err != nil {
+		return explain(fmt.Errorf("append to %s: %w", l.name(), err))
+	}
+	l.last += uint64(len(msgs))
+	return nil
+}
+
+// appendEach waits for each acknowledgement. Sending ahead would not be safe:
+// a rival's message can fill the very sequence that the next one expects.
+func (l *Log) appendEach(ctx context.Context, msgs []Message) error {
+	env := newEnvelope()
+	for i := range msgs {
+		ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+		_, err := l.js.PublishMsg(ctx, env.wrap(&msgs[i], l.last+uint64(i)), jetstream.WithRetryAttempts(0))
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendBatch sends one fast-ingest batch, in which a rejected message takes all later ones with it.
+func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	batch, err := jetstreamext.NewFastPublisher(l.js,
+		// The window is wider than any batch, because a publisher that waits for it cannot be interrupted.
+		jetstreamext.FastPublishFlowControl{Flow: 500, MaxOutstandingAcks: math.MaxUint16, AckTimeout: l.cfg.Timeout},
+		jetstreamext.WithFastPublisherErrorHandler(func(err error) { fail(err) }))
+	if err != nil {
+		return err
+	}
+	env, n := newEnvelope(), len(msgs)-1
+	for i := range n {
+		if _, err := batch.AddMsg(env.wrap(&msgs[i], l.last+uint64(i))); err != nil {
+			return firstCause(ctx, err)
+		}
+	}
+	// Ending on a real message keeps the empty end marker away from core subscribers.
+	ack, err := batch.CommitMsg(ctx, env.wrap(&msgs[n], l.last+uint64(n)))
+	if err != nil {
+		return firstCause(ctx, err)
+	}
+	// A batch that was cut short is acknowledged too.
+	if ack.BatchSize != uint64(len(msgs)) || ack.Sequence != l.last+uint64(len(msgs)) {
+		return firstCause(ctx, fmt.Errorf("%w: %d of %d messages were stored", ErrFenced, ack.BatchSize, len(msgs)))
+	}
+	return nil
+}
+
+func firstCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+// envelope reuses one NATS message and its headers.
+type envelope struct {
+	msg                  nats.Msg
+	id, expected, commit [1]string
+}
+
+func newEnvelope() *envelope {
+	e := &envelope{commit: [1]string{"1"}}
+	e.msg.Header = nats.Header{}
+	return e
+}
+
+func (e *envelope) wrap(m *Message, after uint64) *nats.Msg {
+	clear(e.msg.Header)
+	e.msg.Subject, e.msg.Data = m.Subject, m.Data
+	e.id[0], e.expected[0] = m.ID, strconv.FormatUint(after, 10)
+	e.msg.Header[jetstream.ExpectedLastSeqHeader] = e.expected[:]
+	if m.ID != "" {
+		e.msg.Header[event.HeaderID] = e.id[:]
+	}
+	if m.Commit {
+		e.msg.Header[headerCommit] = e.commit[:]
+	}
+	return &e.msg
+}
+
+// Bucket names the object store for events too large for a message.
+func (l *Log) Bucket() string { return l.name() }
+
+// Store puts data in the bucket, which it creates to expire with the stream.
+func (l *Log) Store(ctx context.Context, name string, data []byte) error {
+	if l.objects == nil {
+		if err := l.openBucket(ctx); err != nil {
+			return explain(fmt.Errorf("open object store %s: %w", l.Bucket(), err))
+		}
+	}
+	const chunk = 128 << 10
+	// One timeout for each few megabytes lets a large object through a slow link.
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout*time.Duration(1+len(data)>>22))
+	defer cancel()
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunk, l.js.Conn().MaxPayload()))}}
+	if _, err := l.objects.Put(ctx, meta, bytes.NewReader(data)); err != nil {
+		return explain(fmt.Errorf("store object in %s: %w", l.Bucket(), err))
+	}
+	return nil
+}
+
+func (l *Log) openBucket(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	l.objects, err = l.js.ObjectStore(ctx, l.Bucket())
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		l.objects, err = l.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
+			Bucket:      l.Bucket(),
+			Description: "Events too large for stream " + l.name(),
+			TTL:         l.info.Config.MaxAge,
+			Replicas:    l.info.Config.Replicas,
+		})
+	}
+	return err
+}

@@ -1,0 +1,81 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// HasFastIngest reports whether the server is new enough for fast-ingest
+// batches. Whether a stream has them on shows only in its configuration.
+func HasFastIngest(nc *nats.Conn) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(nc.ConnectedServerVersion(), "%d.%d", &major, &minor)
+	return err == nil && (major > 2 || major == 2 && minor >= 14)
+}
+
+// Fits returns an ErrUnfit if a stream would drop messages from the middle of
+// the log or not take them at all.
+func Fits(have jetstream.StreamConfig, cfg Config) error {
+	problem := ""
+	switch {
+	case have.Retention != jetstream.LimitsPolicy:
+		problem = fmt.Sprintf("has %s retention, which removes messages that binlogd needs to resume; recreate it with limits retention", have.Retention)
+	case have.MaxMsgsPerSubject > 0:
+		problem = "limits the messages per subject, which drops changes; set max_msgs_per_subject to -1"
+	case have.Sealed || have.NoAck || have.Mirror != nil || have.AllowMsgCounter:
+		problem = "is sealed, a mirror, a counter or without acknowledgements; delete it, and binlogd creates its own"
+	case have.SubjectTransform != nil:
+		problem = "transforms subjects; remove the transform"
+	default:
+		for _, subject := range []string{event.Subjects(cfg.Env), cfg.recordSubject()} {
+			if !slices.ContainsFunc(have.Subjects, func(pattern string) bool { return covers(pattern, subject) }) {
+				problem = fmt.Sprintf("lacks a subject; give it %s and %s", event.Subjects(cfg.Env), cfg.recordSubject())
+			}
+		}
+	}
+	if problem == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: %s %s", ErrUnfit, have.Name, problem)
+}
+
+// covers reports whether pattern matches all that subject does.
+func covers(pattern, subject string) bool {
+	want, have := strings.Split(subject, "."), strings.Split(pattern, ".")
+	for i, token := range have {
+		switch {
+		case i == len(want):
+			return false
+		case token == ">":
+			return true
+		case token != want[i] && (token != "*" || want[i] == ">"):
+			return false
+		}
+	}
+	return len(have) == len(want)
+}
+
+// Doubts lists the ways in which a usable stream is slow, weak or not as configured.
+func Doubts(have jetstream.StreamConfig, cfg Config) []string {
+	var doubts []string
+	add := func(when bool, text string) {
+		if when {
+			doubts = append(doubts, "stream "+have.Name+" "+text)
+		}
+	}
+	add(!have.AllowBatchPublish, "has no fast ingest (NATS 2.14 or later, allow_batched), so events go out one at a time, which is slow")
+	add(have.Storage != jetstream.FileStorage, "is kept in memory, so a restart of NATS loses its events")
+	add(have.RePublish != nil, "republishes, which loses messages when the target is another stream; use a source or a mirror")
+	add(len(have.Sources) > 0, "has sources, but nobody except binlogd may write to it")
+	add(have.Discard == jetstream.DiscardNew, "refuses new messages when full, which stalls binlogd")
+	add(have.MaxAge != cfg.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s; binlogd does not change an existing stream", have.MaxAge, cfg.MaxAge))
+	add(max(have.MaxBytes, 0) != cfg.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d; binlogd does not change an existing stream", have.MaxBytes, cfg.MaxBytes))
+	add(cfg.Replicas != 0 && have.Replicas != cfg.Replicas, fmt.Sprintf("has %d replicas, not the configured %d; binlogd does not change an existing stream", have.Replicas, cfg.Replicas))
+	return doubts
+}

@@ -1,0 +1,242 @@
+// Package sink uses a JetStream stream as a compare-and-swap log.
+//
+// Every message names the sequence that it must follow, so of two writers only
+// the one that appended last can go on. Between the events the writer leaves
+// records of its progress; its successor reads the last record and what follows.
+//
+// Nothing here retries. After any error, close the connection, open the log
+// again and read its tail: an append that failed may have been stored in part.
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// ErrUnfit means that the stream cannot serve as a log until a person changes something.
+var ErrUnfit = errors.New("the stream cannot be used")
+
+// Config describes an environment's log.
+type Config struct {
+	Env string
+	// MaxAge, MaxBytes and Replicas shape a stream that is missing. Zero means
+	// no limit, and 3 replicas on a cluster.
+	MaxAge   time.Duration
+	MaxBytes int64
+	Replicas int
+	// Timeout bounds each wait for the server.
+	Timeout time.Duration
+}
+
+func (c Config) recordSubject() string { return "binlogd." + c.Env + ".position" }
+
+// Log is an open stream. Append and Store are for one goroutine at a time.
+type Log struct {
+	js      jetstream.JetStream
+	cfg     Config
+	info    *jetstream.StreamInfo // as it was when opened
+	last    uint64
+	objects jetstream.ObjectStore
+}
+
+// Open finds the environment's stream or creates it. nc should neither
+// reconnect nor buffer, or it could send a message again.
+func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(cfg.Timeout))
+	if err != nil {
+		return nil, fmt.Errorf("open JetStream: %w", err)
+	}
+	l := &Log{js: js, cfg: cfg}
+	l.info, err = l.fetchInfo(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		l.info, err = l.create(ctx)
+	}
+	if err != nil {
+		return nil, explain(err)
+	}
+	if err := Fits(l.info.Config, cfg); err != nil {
+		return nil, err
+	}
+	if !l.info.Config.AllowBatchPublish && HasFastIngest(nc) {
+		if err := l.enableFastIngest(ctx); err != nil {
+			return nil, err
+		}
+	}
+	l.last = l.info.State.LastSeq
+	return l, nil
+}
+
+func (l *Log) name() string { return event.StreamName(l.cfg.Env) }
+
+func (l *Log) fetchInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, l.name())
+	if err != nil {
+		return nil, fmt.Errorf("look up stream %s: %w", l.name(), err)
+	}
+	info := stream.CachedInfo()
+	// Without a leader, a replica answers from what may be an old state.
+	if info.Cluster != nil && info.Cluster.Leader == "" {
+		return nil, fmt.Errorf("stream %s has no leader", l.name())
+	}
+	return info, nil
+}
+
+func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	want := jetstream.StreamConfig{
+		Name:              l.name(),
+		Description:       "MySQL changes, written by binlogd",
+		Subjects:          []string{event.Subjects(l.cfg.Env), l.cfg.recordSubject()},
+		MaxAge:            l.cfg.MaxAge,
+		MaxBytes:          l.cfg.MaxBytes,
+		Replicas:          l.cfg.Replicas,
+		AllowBatchPublish: HasFastIngest(l.js.Conn()),
+	}
+	if want.Replicas == 0 && l.js.Conn().ConnectedClusterName() != "" {
+		want.Replicas = 3
+	}
+	stream, err := l.js.CreateStream(ctx, want)
+	if l.cfg.Replicas == 0 && hasCode(err, codeNotClustered) {
+		// A lone server can have a cluster name too.
+		want.Replicas = 1
+		stream, err = l.js.CreateStream(ctx, want)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("create stream %s: %w", l.name(), err)
+	}
+	return stream.CachedInfo(), nil
+}
+
+// enableFastIngest edits the stream's configuration as JSON, so that fields
+// which this client does not know keep their values. A refusal is no error:
+// the log then works one message at a time.
+func (l *Log) enableFastIngest(ctx context.Context) error {
+	var current struct {
+		Config map[string]json.RawMessage `json:"config"`
+	}
+	if err := l.request(ctx, "STREAM.INFO", nil, &current); err != nil {
+		return err
+	}
+	current.Config["allow_batched"] = json.RawMessage("true")
+	var updated jetstream.StreamInfo
+	if err := l.request(ctx, "STREAM.UPDATE", current.Config, &updated); err == nil {
+		l.info.Config = updated.Config
+	}
+	return nil
+}
+
+// request calls the JetStream API about this stream.
+func (l *Log) request(ctx context.Context, api string, req, resp any) error {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	var body []byte
+	if req != nil {
+		var err error
+		if body, err = json.Marshal(req); err != nil {
+			return fmt.Errorf("%s: %w", api, err)
+		}
+	}
+	msg, err := l.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+api+"."+l.name(), body)
+	if err != nil {
+		return fmt.Errorf("%s of %s: %w", api, l.name(), err)
+	}
+	var failure struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := errors.Join(json.Unmarshal(msg.Data, &failure), json.Unmarshal(msg.Data, resp)); err != nil {
+		return fmt.Errorf("%s of %s: %w", api, l.name(), err)
+	}
+	if failure.Error != nil {
+		return fmt.Errorf("%s of %s: %w", api, l.name(), failure.Error)
+	}
+	return nil
+}
+
+// Limits is what the stream takes and keeps. Zero is no limit.
+type Limits struct {
+	Message int // bytes of one message, headers included
+	Age     time.Duration
+	Bytes   int64
+	Count   int64
+}
+
+// Limits returns the limits that the stream had when it was opened.
+func (l *Log) Limits() Limits {
+	c := l.info.Config
+	lim := Limits{Message: int(l.js.Conn().MaxPayload()), Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0)}
+	if c.MaxMsgSize > 0 {
+		lim.Message = min(lim.Message, int(c.MaxMsgSize))
+	}
+	return lim
+}
+
+// Warnings lists what is doubtful or slow about the stream.
+func (l *Log) Warnings() []string { return Doubts(l.info.Config, l.cfg) }
+
+// Extent identifies a stream and tells which sequences it holds.
+type Extent struct {
+	// Created tells a stream from an earlier one of the same name.
+	Created     time.Time
+	First, Last uint64
+}
+
+func extentOf(info *jetstream.StreamInfo) Extent {
+	return Extent{Created: info.Created, First: info.State.FirstSeq, Last: info.State.LastSeq}
+}
+
+// Extent asks the server what the stream holds now.
+func (l *Log) Extent(ctx context.Context) (Extent, error) {
+	info, err := l.fetchInfo(ctx)
+	if err != nil {
+		return Extent{}, err
+	}
+	return extentOf(info), nil
+}
+
+// Codes of JetStream's errors that the client has no names for.
+const (
+	codeNoMemory     jetstream.ErrorCode = 10028
+	codeNoStorage    jetstream.ErrorCode = 10047
+	codeOverlap      jetstream.ErrorCode = 10065
+	codeNotClustered jetstream.ErrorCode = 10074
+	codeStoreFailed  jetstream.ErrorCode = 10077
+	codeNeedsLimit   jetstream.ErrorCode = 10113
+	// A cluster's form of "wrong last sequence".
+	codeWrongSequence jetstream.ErrorCode = 10164
+)
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	apiErr, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, apiErr.ErrorCode)
+}
+
+// explain adds the remedy to the errors that have one.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, nats.ErrNoResponders), hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
+		return fmt.Errorf("%w; if this lasts, check that JetStream is enabled for this server and account", err)
+	case hasCode(err, codeOverlap):
+		return fmt.Errorf("%w: %w; take binlogd's subjects out of the other stream", ErrUnfit, err)
+	case hasCode(err, codeNotClustered):
+		return fmt.Errorf("%w: %w; set nats.stream.replicas to 1", ErrUnfit, err)
+	case hasCode(err, codeNoStorage, codeNoMemory, codeNeedsLimit):
+		return fmt.Errorf("%w: %w; set nats.stream.max_bytes to what the account has room for", ErrUnfit, err)
+	case hasCode(err, codeStoreFailed):
+		return fmt.Errorf("%w; the stream is full: raise its limits or let it discard old messages", err)
+	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence):
+		return fmt.Errorf("%w: %w", ErrFenced, err)
+	}
+	return err
+}
