@@ -2,8 +2,13 @@
 package config
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/hex"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/filter"
@@ -22,6 +27,16 @@ type Config struct {
 	NATS     NATS
 	Admin    Admin
 	Log      Log
+	// Warnings are doubts about the settings, for the command to pass on.
+	Warnings []string
+}
+
+// Fingerprint digests the settings that shape the stream, so that replicas
+// which disagree can be told apart. No secret goes into it.
+func (c Config) Fingerprint() string {
+	hosts := slices.Sorted(slices.Values(c.Source.Hosts))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q", hosts, c.Source.ServerID, c.Tables, c.NATS.Format))
+	return hex.EncodeToString(sum[:4])
 }
 
 // Source says which database to read.
@@ -56,7 +71,23 @@ type Etcd struct {
 type NATS struct {
 	URL     Secret // may hold credentials, and several servers separated by commas
 	Timeout time.Duration
+	Format  string // FormatBinlogd
 	Stream  Stream
+}
+
+// FormatBinlogd is the nats.format that package event describes.
+const FormatBinlogd = "binlogd"
+
+// Hosts returns the servers' addresses without credentials, for messages.
+func (n NATS) Hosts() string {
+	var hosts []string
+	for server := range strings.SplitSeq(string(n.URL), ",") {
+		if _, rest, ok := strings.Cut(server, "://"); ok {
+			server = rest
+		}
+		hosts = append(hosts, server[strings.LastIndex(server, "@")+1:])
+	}
+	return strings.Join(hosts, ",")
 }
 
 // Stream holds the limits that a missing stream is created with.
@@ -84,6 +115,9 @@ type Secret string
 
 // String hides the value; convert to string to read it.
 func (Secret) String() string { return "[hidden]" }
+
+// GoString hides the value from %#v.
+func (s Secret) GoString() string { return s.String() }
 
 // MarshalText hides the value from JSON and slog.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -1,0 +1,127 @@
+package config
+
+import "strings"
+
+// Part is a group of keys. A command reads only the parts that it uses, so
+// that it does not fail over a setting or a secret file that is not its concern.
+type Part uint8
+
+// The parts of the settings. A key may belong to several.
+const (
+	PartEnv     Part = 1 << iota // the environment's name
+	PartEtcd                     // how to reach etcd
+	PartNATS                     // how to reach NATS
+	PartAdmin                    // how to call the admin API
+	PartReplica                  // all else that a replica needs
+
+	AllParts = PartEnv | PartEtcd | PartNATS | PartAdmin | PartReplica
+)
+
+type trait uint8
+
+const (
+	required trait = 1 << iota
+	secret         // has a _file twin
+	list           // may be a YAML sequence or a repeated flag, which are joined by commas
+	toggle         // its flag needs no value
+)
+
+// A key is one setting. Its variable, flag and _file twin follow from its name.
+type key struct {
+	name   string
+	parts  Part
+	traits trait
+	def    string
+	set    setter
+	help   string // a word in backticks names the flag's value
+}
+
+// A setter parses text, which is never empty, into its place in a draft. Its
+// error continues a sentence that starts with the key's name. A value under
+// the wrong key may be a password, so errors describe values without quoting them.
+type setter func(text string) error
+
+// A draft is a Config with the values that wait for others before they go in.
+type draft struct {
+	Config
+	password         Secret
+	include, exclude []string
+}
+
+// keys is the table of all settings, bound to the fields of d.
+func (d *draft) keys() []key {
+	const replica = PartReplica
+	return []key{
+		{"env", PartEnv, required, "", into(&d.Env, parseEnv), "`name` of the environment"},
+		{"node", replica, 0, "", into(&d.Node, parseNode), "`label` of this replica (default: the host name)"},
+		{"spool_dir", replica, 0, "", into(&d.SpoolDir, parseDir), "`directory` for transactions too large for memory (default: the temporary one)"},
+
+		{"source.url", replica, required | secret, "", d.Source.setURL, "`URL` of the database: mysql://user:password@host:3306"},
+		{"source.password", replica, secret, "", into(&d.password, parsePassword), "`password` to use instead of the one in the URL"},
+		{"source.server_id", replica, 0, "", into(&d.Source.ServerID, parseServerID), "replication server `id` (default: allotted)"},
+		{"source.start", replica, 0, StartLatest, into(&d.Source.Start, parseStart), "`position` of the very first run: latest, earliest or a GTID set"},
+		{"source.timeout", replica, 0, "5s", into(&d.Source.Timeout, parseTimeout), "`duration` of silence after which the database counts as gone"},
+
+		{"tables.include", replica, list, "", into(&d.include, parsePatterns), "db.table `patterns` to publish (default: all but the system schemas)"},
+		{"tables.exclude", replica, list, "", into(&d.exclude, parsePatterns), "db.table `patterns` to leave out"},
+
+		{"etcd.endpoints", PartEtcd, required | list, "", into(&d.Etcd.Endpoints, parseEndpoints), "`addresses` of etcd's servers"},
+		{"etcd.prefix", PartEtcd | replica, 0, "/binlogd", into(&d.Etcd.Prefix, parsePrefix), "`prefix` of binlogd's keys in etcd"},
+		{"etcd.lease_ttl", replica, 0, "5s", into(&d.Etcd.LeaseTTL, parseLeaseTTL), "`duration` for which a silent leader keeps its place"},
+		{"etcd.timeout", PartEtcd | replica, 0, "", into(&d.Etcd.Timeout, parseTimeout), "`duration` allowed for a request to etcd (default: a quarter of the lease)"},
+		{"etcd.fast_takeover", replica, toggle, "true", into(&d.Etcd.FastTakeover, parseBool), "replace a dead leader without waiting for its lease to end"},
+
+		{"nats.url", PartNATS, required | secret | list, "", into(&d.NATS.URL, parseNATSURL), "`URLs` of NATS servers: nats://host:4222"},
+		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
+		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd)), "`format` of events"},
+		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge), "`duration` for which a new stream keeps events, or none"},
+		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes), "`size` limit of a new stream, such as 10GiB"},
+		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas), "`number` of copies of a new stream (default: 3 on a cluster, else 1)"},
+
+		{"admin.listen", replica, 0, "127.0.0.1:8470", into(&d.Admin.Listen, parseListen), "`address` of the admin API, health checks and metrics"},
+		{"admin.advertise", replica, 0, "", into(&d.Admin.Advertise, ParseAdminURL), "`URL` at which others reach the admin API (default: from the address and host name)"},
+		{"admin.token", PartAdmin, secret, "", into(&d.Admin.Token, parseToken), "bearer `token` of the admin API"},
+
+		{"log.level", replica, 0, "info", into(&d.Log.Level, parseLevel), "`level`: debug, info, warn or error"},
+		{"log.format", replica, 0, "text", into(&d.Log.Format, oneOf("text", "json")), "`format`: text or json"},
+	}
+}
+
+func into[T any](field *T, parse func(string) (T, error)) setter {
+	return func(text string) (err error) {
+		*field, err = parse(text)
+		return err
+	}
+}
+
+func (k key) is(t trait) bool { return k.traits&t != 0 }
+
+const fileSuffix = "_file"
+
+// settable returns every key that a user may write, _file twins included.
+func settable() []key {
+	var all []key
+	for _, k := range new(draft).keys() {
+		all = append(all, k)
+		if k.is(secret) {
+			all = append(all, key{name: k.name + fileSuffix, parts: k.parts, help: "`file` that holds " + k.name})
+		}
+	}
+	return all
+}
+
+const variablePrefix = "BINLOGD_"
+
+func variable(name string) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(name, ".", "_"))
+}
+
+// FlagName returns the flag for a key. As a flag normalizer it lets users
+// write --etcd.lease_ttl for --etcd-lease-ttl.
+func FlagName(name string) string {
+	name = strings.NewReplacer(".", "-", "_", "-").Replace(name)
+	if name == "source-url" {
+		return "source"
+	}
+	return name
+}
