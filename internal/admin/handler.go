@@ -1,0 +1,170 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
+)
+
+// Replica is what the API reports on and gives orders to. An order returns
+// once it has taken effect, or with an error that wraps one of package api's.
+type Replica interface {
+	Status(ctx context.Context) api.Status
+	Alive() bool
+	Ready() bool
+	// Disconnect lasts for d or, if that is zero, until Connect.
+	Disconnect(ctx context.Context, by, reason string, d time.Duration) error
+	Connect(ctx context.Context, by string) error
+	// Switchover hands over to the named node or, if to is empty, any standby.
+	Switchover(ctx context.Context, by, to string) error
+}
+
+// Options holds what the routes serve.
+type Options struct {
+	Replica Replica
+	Metrics http.Handler
+	Token   config.Secret
+	Log     *slog.Logger
+}
+
+type handler struct{ Options }
+
+// Handler returns the routes of the admin API.
+func Handler(o Options) http.Handler {
+	h := &handler{o}
+
+	v1 := newMux()
+	route(v1, http.MethodGet, "/v1/status", h.status)
+	route(v1, http.MethodPost, "/v1/disconnect", h.disconnect)
+	route(v1, http.MethodPost, "/v1/connect", h.connect)
+	route(v1, http.MethodPost, "/v1/switchover", h.switchover)
+
+	root := newMux()
+	route(root, http.MethodGet, "/healthz", probe(o.Replica.Alive, "this replica's main loop is not running"))
+	route(root, http.MethodGet, "/readyz", probe(o.Replica.Ready, "this replica has not joined yet, or is stopping"))
+	route(root, http.MethodGet, "/metrics", o.Metrics.ServeHTTP)
+	root.Handle("/v1/", h.guard(v1))
+	return root
+}
+
+// newMux and route replace ServeMux's plain-text 404 and 405 with JSON.
+func newMux() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		fail(w, http.StatusNotFound, "no such route; try /v1/status, /healthz, /readyz or /metrics")
+	})
+	return mux
+}
+
+func route(mux *http.ServeMux, method, path string, serve http.HandlerFunc) {
+	mux.HandleFunc(method+" "+path, serve)
+	mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Allow", method)
+		fail(w, http.StatusMethodNotAllowed, path+" takes "+method)
+	})
+}
+
+func probe(ok func() bool, otherwise string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !ok() {
+			fail(w, http.StatusServiceUnavailable, otherwise)
+			return
+		}
+		reply(w, http.StatusOK, map[string]bool{"ok": true})
+	}
+}
+
+func (h *handler) status(w http.ResponseWriter, r *http.Request) {
+	status := h.Replica.Status(r.Context())
+	// Clients iterate over these, so they are never null.
+	status.Members = append([]api.Member{}, status.Members...)
+	status.Warnings = append([]string{}, status.Warnings...)
+	reply(w, http.StatusOK, status)
+}
+
+func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
+	var o DisconnectOrder
+	if !decode(w, r, &o) {
+		return
+	}
+	var d time.Duration
+	if o.For != "" {
+		var err error
+		if d, err = config.ParseDuration(o.For); err != nil {
+			fail(w, http.StatusBadRequest, `"for" `+err.Error())
+			return
+		}
+	}
+	h.carryOut(w, r, h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For), o.By,
+		func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) })
+}
+
+func (h *handler) connect(w http.ResponseWriter, r *http.Request) {
+	var o ConnectOrder
+	if decode(w, r, &o) {
+		h.carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect)
+	}
+}
+
+func (h *handler) switchover(w http.ResponseWriter, r *http.Request) {
+	var o SwitchoverOrder
+	if decode(w, r, &o) {
+		h.carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By,
+			func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) })
+	}
+}
+
+// carryOut logs an order, gives it to the replica and answers with the outcome.
+func (h *handler) carryOut(w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error) {
+	// Anyone can claim a name, so the address always goes with it.
+	by := client(r)
+	if name != "" {
+		by = name + " (" + by + ")"
+	}
+	log = log.With("by", by)
+	log.Info("admin order received")
+
+	// An order is not abandoned halfway because its client hung up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), orderTimeout)
+	defer cancel()
+	if err := order(ctx, by); err != nil {
+		log.Warn("admin order failed", "error", err)
+		fail(w, statusCode(err), err.Error())
+		return
+	}
+	h.status(w, r)
+}
+
+func statusCode(err error) int {
+	switch {
+	case errors.Is(err, api.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, api.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, api.ErrUnavailable):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, api.ErrUnconfirmed), errors.Is(err, context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
+	}
+	return http.StatusInternalServerError
+}
+
+type errorBody struct {
+	Error string `json:"error"`
+}
+
+func fail(w http.ResponseWriter, code int, why string) { reply(w, code, errorBody{why}) }
+
+func reply[T any](w http.ResponseWriter, code int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // fails only when the client is gone
+}

@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// DisconnectOrder is the body of POST /v1/disconnect.
+type DisconnectOrder struct {
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	For    string `json:"for,omitempty"` // a duration; empty for until connect
+}
+
+// ConnectOrder is the body of POST /v1/connect.
+type ConnectOrder struct {
+	By string `json:"by,omitempty"`
+}
+
+// SwitchoverOrder is the body of POST /v1/switchover.
+type SwitchoverOrder struct {
+	By string `json:"by,omitempty"`
+	To string `json:"to,omitempty"` // a node; empty for any standby
+}
+
+// An order's text is stored in etcd and shown in every status, so it is bounded.
+const maxText = 1024
+
+type order interface{ longest() int }
+
+func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
+func (o ConnectOrder) longest() int    { return len(o.By) }
+func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
+
+// decode reads an optional JSON body. If it is wrong, decode answers and returns false.
+func decode(w http.ResponseWriter, r *http.Request, o order) bool {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+	// A misspelt "for" must not turn a short disconnect into an endless one.
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(o)
+	if err == nil {
+		if _, err = decoder.Token(); err == nil {
+			err = errors.New("more follows the object")
+		}
+	}
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	typeErr, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case tooLarge:
+		fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxBody>>10))
+	case wrongType && typeErr.Field != "":
+		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be a string", typeErr.Field))
+	case wrongType:
+		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object")
+	case !errors.Is(err, io.EOF):
+		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object of this route's fields: "+strings.TrimPrefix(err.Error(), "json: "))
+	case o.longest() > maxText:
+		fail(w, http.StatusBadRequest, fmt.Sprintf("a field is longer than %d bytes", maxText))
+	default:
+		return true
+	}
+	return false
+}

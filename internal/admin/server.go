@@ -1,0 +1,93 @@
+// Package admin serves a replica's HTTP API, and calls it.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/config"
+)
+
+const (
+	maxBody = 64 << 10
+	// orderTimeout is longer than a replica waits for an order to be confirmed,
+	// so that the client hears the replica's own verdict.
+	orderTimeout = 30 * time.Second
+)
+
+// Server is a bound admin address.
+type Server struct {
+	listener  net.Listener
+	advertise string
+}
+
+// Listen binds the address, so that its URL is known before the replica starts.
+func Listen(ctx context.Context, c config.Admin) (*Server, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("admin.listen: %w; choose another address, or port 0 for any free one", err)
+	}
+	s := &Server{listener: listener, advertise: c.Advertise}
+	if s.advertise == "" {
+		if s.advertise, err = advertised(listener.Addr().String()); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func advertised(bound string) (string, error) {
+	host, port, err := net.SplitHostPort(bound)
+	if err == nil && net.ParseIP(host).IsUnspecified() {
+		host, err = os.Hostname()
+	}
+	if err != nil {
+		return "", fmt.Errorf("admin.advertise is not set and cannot be derived: %w", err)
+	}
+	return httpURL(net.JoinHostPort(host, port)), nil
+}
+
+func httpURL(host string) string { return (&url.URL{Scheme: "http", Host: host}).String() }
+
+// URL returns the bound address.
+func (s *Server) URL() string { return httpURL(s.listener.Addr().String()) }
+
+// Advertised returns the URL that others should use.
+func (s *Server) Advertised() string { return s.advertise }
+
+// Close frees the address. It is needed only if Serve is never called.
+func (s *Server) Close() error { return s.listener.Close() }
+
+// Serve answers requests until ctx ends, then gives open ones a moment to finish.
+func (s *Server) Serve(ctx context.Context, h http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      orderTimeout + 10*time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(s.listener) }()
+	select {
+	case err := <-served:
+		return fmt.Errorf("serve the admin API: %w", err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // it can only repeat the listener's error
+	}
+	<-served
+	return nil
+}
