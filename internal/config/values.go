@@ -106,10 +106,25 @@ func parseStart(text string) (string, error) {
 
 func parsePatterns(text string) ([]string, error) {
 	patterns := splitList(text)
-	if _, err := filter.New(patterns, nil); err != nil {
-		return nil, fmt.Errorf("has a wrong %w", err)
+	for _, pattern := range patterns {
+		if _, err := ParsePattern(pattern); err != nil {
+			return nil, err
+		}
 	}
 	return patterns, nil
+}
+
+// ParsePattern returns the filter that includes one db.table pattern.
+// Its error continues a sentence that starts with the name of the value.
+func ParsePattern(text string) (filter.Filter, error) {
+	f, err := filter.New([]string{text}, nil)
+	switch {
+	case err == nil:
+		return f, nil
+	case strings.ContainsAny(text, ":@"): // the filter's error would quote it
+		return f, errors.New("looks like an address, where a db.table pattern belongs")
+	}
+	return f, fmt.Errorf("has a wrong %w", err)
 }
 
 // splitList cuts at commas and line ends outside backticks, and drops blanks.
