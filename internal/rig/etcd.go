@@ -43,7 +43,7 @@ func (ns Nodes) Start(t T) {
 	t.Helper()
 	for _, n := range ns {
 		if !n.Running() {
-			n.launch(t)
+			n.Launch(t)
 		}
 	}
 	for _, n := range ns {

@@ -68,11 +68,12 @@ func newProcess(t T, name, dir, path string, args ...string) *Process {
 // Start starts a process that is down, on its old ports and data, and waits until it serves.
 func (p *Process) Start(t T) {
 	t.Helper()
-	p.launch(t)
+	p.Launch(t)
 	p.awaitReady(t)
 }
 
-func (p *Process) launch(t T) {
+// Launch is Start without the wait.
+func (p *Process) Launch(t T) {
 	t.Helper()
 	if p.Running() {
 		t.Fatalf("%s is already running", p.Name)
