@@ -78,7 +78,7 @@ func (c Client) call(ctx context.Context, method, path string, body []byte) (api
 	if err != nil {
 		return api.Status{}, fmt.Errorf("no answer from %s: %w", c.URL, err)
 	}
-	defer func() { _ = resp.Body.Close() }()
+	defer resp.Body.Close()
 
 	// A status and an error both have the field "error".
 	var status api.Status

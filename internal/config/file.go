@@ -69,7 +69,7 @@ func (f *file) section(prefix string, n *yaml.Node) error {
 	}
 	if n.Kind != yaml.MappingNode {
 		example := f.keys[f.firstUnder(prefix)].name
-		return fmt.Errorf("%s: expected keys such as %s here, each followed by a colon and a space", f.at(n), example)
+		return fmt.Errorf("%s: expected keys such as %s here, each followed by a colon and a plain space", f.at(n), example)
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		label, content := pair[0], resolve(pair[1])

@@ -243,11 +243,11 @@ func readText(path string) (text []byte, err error) {
 			err = pathErr.Err
 		}
 	}()
-	f, err := os.Open(path) //nolint:gosec // The user chooses the file.
+	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	text, err = io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), limit+1))
 	if len(text) > limit {
 		return nil, errors.New("the file is larger than 1 MiB")

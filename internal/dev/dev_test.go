@@ -29,7 +29,7 @@ func visit(t *testing.T, dir string, use func(context.Context, *clientv3.Client,
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = etcd.Close() }()
+	defer etcd.Close()
 	conn, err := dial.NATS(config.NATS{URL: config.Secret(s.NATSURL), Timeout: 10 * time.Second}, "test")
 	if err != nil {
 		t.Fatal(err)
@@ -80,7 +80,7 @@ func TestABusyPortNamesItsFlagAndReleasesTheDirectory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = busy.Close() }()
+	defer busy.Close()
 	dir, port := t.TempDir(), busy.Addr().(*net.TCPAddr).Port
 	for flag, o := range map[string]dev.Options{
 		"--etcd-port": {DataDir: dir, EtcdPort: port},

@@ -19,7 +19,7 @@ func TestEtcdDoesNotWaitForAServer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = mute.Close() }()
+	defer mute.Close()
 	client, err := dial.Etcd(config.Etcd{Endpoints: []string{mute.Addr().String()}, Timeout: time.Hour})
 	if err != nil {
 		t.Fatal(err)
