@@ -172,11 +172,14 @@ func (p *Process) Thaw(t T) {
 	p.signal(t, syscall.SIGCONT)
 }
 
+// ExpectExit keeps the end of the running process, or the last one, from counting as a failure.
+func (p *Process) ExpectExit() { p.current().expected.Store(true) }
+
 // Wait expects the process to end, and returns its exit code.
 func (p *Process) Wait(t T) int {
 	t.Helper()
+	p.ExpectExit()
 	r := p.current()
-	r.expected.Store(true)
 	select {
 	case <-r.done:
 	case <-time.After(Patience):

@@ -77,7 +77,7 @@ func TestRunCleansUpAfterAFatalFailure(t *testing.T) {
 	err := rig.Run(context.Background(), func(t rig.T) {
 		t.Cleanup(func() { steps = append(steps, "first") })
 		t.Cleanup(func() { steps = append(steps, "second") })
-		t.Fatalf("broken")
+		t.Fatalf("broken") //nolint:revive // that the next line is never reached is the point
 		steps = append(steps, "after the failure")
 	})
 	if got := strings.Join(steps, ", "); err == nil || got != "second, first" {

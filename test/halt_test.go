@@ -1,0 +1,53 @@
+package test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// remedySQL finds the statements in a halt's message.
+var remedySQL = regexp.MustCompile(`\b(?:SET (?:GLOBAL|PERSIST)|GRANT) [^;]+;`)
+
+func TestUnfitSourceHaltsWithTheSQLThatMendsIt(t *testing.T) {
+	t.Parallel()
+	source := rig.MySQL(t)
+	faults := map[string][]string{
+		"statement format":      {"SET GLOBAL binlog_format = STATEMENT"},
+		"minimal metadata":      {"SET GLOBAL binlog_row_metadata = MINIMAL"},
+		"no replication grants": {"REVOKE REPLICATION SLAVE, REPLICATION CLIENT ON *.* FROM " + rig.User},
+	}
+	if !source.MariaDB { // which cannot switch GTIDs off
+		faults["no GTIDs"] = []string{
+			"SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = OFF_PERMISSIVE",
+			"SET GLOBAL gtid_mode = OFF", "SET GLOBAL enforce_gtid_consistency = OFF",
+		}
+	}
+	for name, fault := range faults {
+		mended := t.Run(name, func(t *testing.T) {
+			f := shared.withMySQL(source).newFixture(t, "halt")
+			source.Unlogged(t, fault...)
+			r := f.Start(t, "a")
+			status := r.Await(t, api.Halted)
+			awaitReady(t, r)
+			r.AwaitMetric(t, "binlogd_state", is(1), "state=halted")
+
+			remedy := remedySQL.FindAllString(status.Error, -1)
+			if len(remedy) == 0 {
+				t.Fatalf("the halt offers no SQL: %s", status.Error)
+			}
+			source.Exec(t, remedy...)
+			r.AwaitStatus(t, "stream by itself, without an error", func(s api.Status) bool {
+				return s.State == api.Streaming && s.Error == ""
+			})
+			source.DB.SetMaxIdleConns(0) // an old session keeps the old binlog_format
+			f.ledger.Insert(t, 3)
+			f.ledger.Audit(t, f.stream)
+		})
+		if !mended {
+			return // the other cases need a sound server
+		}
+	}
+}
