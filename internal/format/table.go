@@ -144,8 +144,8 @@ func (t *Table) appendChanged(dst []byte, before, after []row.Value) []byte {
 }
 
 func (t *Table) notFinite(i int) error {
-	return fmt.Errorf("table %q, column %q: it holds NaN or an infinity, for which JSON has no number: "+
-		"mend the row at the source; to go on, exclude the table, or set the position past the mending and snapshot the table",
+	return fmt.Errorf("table %q, column %q: it holds NaN or an infinity, which no known server stores and JSON cannot express: "+
+		"check the row at the source; to go on, exclude the table, or set the position past this transaction",
 		t.table.DB+"."+t.table.Name, t.table.Columns[i].Name)
 }
 

@@ -65,7 +65,11 @@ func appendBase64(dst, b []byte) []byte {
 // appendFloat uses an exponent only where JavaScript would.
 func appendFloat(dst []byte, f float64, bits int) (out []byte, ok bool) {
 	abs := math.Abs(f)
-	if abs == 0 || abs >= 1e-6 && abs < 1e21 {
+	least, limit := 1e-6, 1e21
+	if bits == 32 {
+		least, limit = float64(float32(least)), float64(float32(limit))
+	}
+	if abs == 0 || abs >= least && abs < limit {
 		return strconv.AppendFloat(dst, f, 'f', -1, bits), true
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)

@@ -21,6 +21,8 @@ func JSON(dst, s []byte) []byte {
 		for end := min(i+8, len(s)); i < end; {
 			c := s[i]
 			switch {
+			case c >= 0xE1 && c <= 0xEC && len(s)-i >= 3 && s[i+1]&0xC0 == 0x80 && s[i+2]&0xC0 == 0x80:
+				i += 3 // most of Chinese, Japanese and Korean
 			case c >= utf8.RuneSelf:
 				n, valid := sequence(s[i:])
 				if !valid {

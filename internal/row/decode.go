@@ -44,7 +44,7 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 		out, valid = appendDocument(r.scratch, raw)
 		v.Kind, v.Bytes = JSON, r.keep(out)
 	case TypeGeometry:
-		// Adding a NOT NULL column to a table leaves its rows with empty values.
+		// A NOT NULL column that was given no value holds no bytes.
 		if v.Kind = Geometry; len(raw) >= 4 {
 			v.Num, v.Bytes = littleEndian(raw[:4]), raw[4:]
 		} else {

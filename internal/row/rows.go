@@ -59,7 +59,7 @@ func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
 		r.err = t.fault(damaged("a rows event does not have the columns of its table map"))
 	case r.before.count+r.after.count == 0:
 		// Such rows take no bytes, so nothing tells how many there were.
-		r.err = t.fault(fmt.Errorf("a change was logged without any column, as binlog_row_image=MINIMAL does for a row of defaults: "+
+		r.err = t.fault(fmt.Errorf("a change was logged without any column, as MariaDB does for a row of defaults under binlog_row_image=MINIMAL: "+
 			"use binlog_row_image=FULL on the connections that write to it; %s", wayOn))
 	default:
 		r.err = nil
