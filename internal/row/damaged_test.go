@@ -2,8 +2,10 @@ package row_test
 
 import (
 	"encoding/binary"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/binlogd/binlogd/internal/row"
 )
@@ -83,6 +85,23 @@ func TestRefusals(t *testing.T) {
 			survives(t, c.logged, d)
 		})
 	}
+}
+
+func TestLargeEventIsNotKept(t *testing.T) {
+	table, err := row.ParseTable(oneColumn("\xfc", "\x04", "\x03\x01\x3f"), row.Dialect{})
+	check(t, err)
+	var rows row.Rows
+	body := insert(nil, long(strings.Repeat("x", 5<<20))).Body
+	held := weak.Make(&body[0])
+	check(t, rows.Reset(table, row.Insert, false, body))
+	if !rows.Next() || len(rows.After()[0].Bytes) != 5<<20 || rows.Next() {
+		t.Fatalf("want one row, got error %v", rows.Err())
+	}
+	runtime.GC()
+	if held.Value() != nil {
+		t.Error("the event is still reachable")
+	}
+	check(t, rows.Err())
 }
 
 func TestTableName(t *testing.T) {

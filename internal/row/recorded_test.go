@@ -17,6 +17,10 @@ import (
 	"github.com/binlogd/binlogd/internal/row"
 )
 
+// To record again, with BINLOGD_TEST_MYSQLD naming MySQL 9 and then MariaDB:
+//
+//	go test -run TestAgainstServer -record mysql
+//	go test -run TestAgainstServer -record mariadb
 var record = flag.String("record", "", "after TestAgainstServer passes, save a sample of its events as testdata/`NAME`.jsonl")
 
 // sample is a rows event from a real server, with the JSON that agreed with SELECT.

@@ -8,9 +8,9 @@ import (
 	"github.com/binlogd/binlogd/internal/wire"
 )
 
-// keepScratch is the largest buffer kept from one event to the next, so that one
-// huge row does not hold its memory for good.
-const keepScratch = 4 << 20
+// largeEvent is the size past which Rows lets go of an event and of its own
+// buffers at the event's end, so that one huge row does not hold memory for good.
+const largeEvent = 4 << 20
 
 // Rows walks the rows of one rows event. The zero value is ready for Reset, and
 // one that is reused stops allocating once its buffers have grown.
@@ -18,6 +18,7 @@ type Rows struct {
 	table   *Table
 	partial bool
 	in      wire.Reader
+	size    int
 	err     error
 
 	before, after image
@@ -42,9 +43,7 @@ type image struct {
 // body, which must not change while they are in use.
 func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
 	r.table, r.partial, r.in = t, partialJSON, wire.NewReader(body)
-	if cap(r.scratch) > keepScratch {
-		r.scratch, r.patcher = nil, patcher{}
-	}
+	r.size = len(body)
 	if partialJSON {
 		r.docs = slices.Grow(r.docs[:0], len(t.plan))[:len(t.plan)]
 	}
@@ -85,6 +84,9 @@ func (m *image) reset(in *wire.Reader, columns int, present bool) {
 // Next decodes the next row. It returns false at the end and after an error.
 func (r *Rows) Next() bool {
 	if r.err != nil || r.in.Len() == 0 {
+		if r.size > largeEvent || cap(r.scratch) > largeEvent {
+			*r = Rows{err: r.err}
+		}
 		return false
 	}
 	r.scratch = r.scratch[:0]

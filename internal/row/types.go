@@ -119,11 +119,11 @@ func (f *field) temporal(t Type, wholeBytes int, params *wire.Reader) bool {
 // fixedString compiles CHAR, ENUM and SET, which share a code.
 func (f *field) fixedString(params *wire.Reader) bool {
 	code, size := params.Byte(), int(params.Byte())
-	switch {
-	case code == codeEnum:
+	switch code {
+	case codeEnum:
 		f.Type, f.size = TypeEnum, size
 		return size == 1 || size == 2
-	case code == codeSet:
+	case codeSet:
 		f.Type, f.size = TypeSet, size
 		return size >= 1 && size <= 8
 	}
