@@ -88,6 +88,8 @@ func (s *Server) Serve(ctx context.Context, h http.Handler, log *slog.Logger) er
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // it can only repeat the listener's error
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve the admin API: %w", err)
+	}
 	return nil
 }

@@ -101,7 +101,7 @@ func (f *file) unknown(prefix string, label *yaml.Node) error {
 			f.at(label), prefix, word)
 	}
 	if near := nearest(prefix + word); near != "" {
-		return fmt.Errorf("%s: unknown key %s%s; did you mean %s?", f.at(label), prefix, word, near) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("%s: unknown key %s%s; did you mean %s?", f.at(label), prefix, word, near)
 	}
 	return fmt.Errorf("%s: unknown key %s%s; binlogd run --help lists the settings", f.at(label), prefix, word)
 }

@@ -1,0 +1,22 @@
+// Command binlogd publishes MySQL row changes to NATS JetStream.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/binlogd/binlogd/internal/cli"
+)
+
+// version is stamped with -ldflags "-X main.version=...".
+var version string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	program := cli.Program{Version: version, Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}
+	code := program.Main(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/internal/admin"
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/dial"
+	"github.com/binlogd/binlogd/internal/store"
+)
+
+// askTimeout bounds the wait for etcd's member list, and for each member's status.
+const askTimeout = 5 * time.Second
+
+// An order changes an environment through one of its replicas.
+type order func(context.Context, admin.Client) (api.Status, error)
+
+func (p Program) statusCommand() *cobra.Command {
+	return p.adminCommand("status", "Show an environment's state, position and replicas", nil)
+}
+
+func (p Program) connectCommand() *cobra.Command {
+	return p.adminCommand("connect", "Resume after a disconnect, or retry after a halt",
+		func(ctx context.Context, c admin.Client) (api.Status, error) {
+			return c.Connect(ctx, admin.ConnectOrder{By: userName()})
+		})
+}
+
+func (p Program) disconnectCommand() *cobra.Command {
+	var o admin.DisconnectOrder
+	cmd := p.adminCommand("disconnect", "Stop reading the database, across restarts, until connect",
+		func(ctx context.Context, c admin.Client) (api.Status, error) {
+			o.By = userName()
+			return c.Disconnect(ctx, o)
+		})
+	cmd.Flags().StringVar(&o.Reason, "reason", "", "`text` to show in the status")
+	cmd.Flags().StringVar(&o.For, "for", "", "`duration` after which to resume, such as 30m")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if _, err := config.ParseDuration(o.For); err != nil && cmd.Flags().Changed("for") {
+			return usagef("--for %w", err)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (p Program) switchoverCommand() *cobra.Command {
+	var o admin.SwitchoverOrder
+	cmd := p.adminCommand("switchover", "Hand the leadership to a standby",
+		func(ctx context.Context, c admin.Client) (api.Status, error) {
+			o.By = userName()
+			return c.Switchover(ctx, o)
+		})
+	cmd.Flags().StringVar(&o.To, "to", "", "`node` that should lead (default: any standby)")
+	return cmd
+}
+
+func userName() string {
+	u, err := user.Current()
+	if err != nil {
+		return "" // the server still records the address
+	}
+	return u.Username
+}
+
+// adminCommand returns a command that gives an order, if any, and prints the status.
+func (p Program) adminCommand(name, short string, give order) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Long:  short + ".\n\nName any replica with --admin, or give env and etcd.endpoints to find one.",
+	}
+	config.AddFlags(cmd.Flags(), config.PartEnv|config.PartEtcd|config.PartAdmin)
+	cmd.Flags().String("admin", "", "`URL` of a replica's admin API, such as http://127.0.0.1:8470")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, urls, err := p.findAdmins(cmd)
+		if err != nil {
+			return err
+		}
+		status, err := callAny(cmd.Context(), cfg, urls, give)
+		if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == http.StatusBadRequest {
+			return usageError{err}
+		}
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(p.Stdout, status)
+		}
+		_, err = io.WriteString(p.Stdout, formatStatus(status))
+		return err
+	}
+	return cmd
+}
+
+// findAdmins returns the settings and the URLs to try.
+func (p Program) findAdmins(cmd *cobra.Command) (config.Config, []string, error) {
+	in := config.Input{Parts: config.PartEnv | config.PartAdmin, Optional: true}
+	given := cmd.Flags().Lookup("admin")
+	if !given.Changed {
+		in.Parts |= config.PartEtcd
+	}
+	cfg, err := p.load(cmd, in)
+	switch {
+	case err != nil:
+		return cfg, nil, err
+	case given.Changed:
+		url, err := config.ParseAdminURL(given.Value.String())
+		if err != nil {
+			return cfg, nil, usagef("--admin %w", err)
+		}
+		return cfg, []string{url}, nil
+	case cfg.Env == "" || len(cfg.Etcd.Endpoints) == 0:
+		return cfg, nil, usagef("name a replica, as in --admin http://127.0.0.1:8470, or set env and etcd.endpoints to find one, as with --config")
+	}
+	urls, err := memberURLs(cmd.Context(), cfg)
+	return cfg, urls, err
+}
+
+func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
+	client, err := dial.Etcd(cfg.Etcd)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, max(askTimeout, cfg.Etcd.Timeout))
+	defer cancel()
+	members, err := store.Members(ctx, client, cfg.Etcd.Prefix, cfg.Env)
+	if err != nil {
+		return nil, fmt.Errorf("etcd at %s did not list the replicas: %w; check etcd.endpoints, or name a replica with --admin", cfg.Etcd.Endpoints, err)
+	}
+	if len(members) == 0 {
+		return nil, fmt.Errorf("no replica of %s is registered in etcd under %s; start one, or check env and etcd.prefix", cfg.Env, cfg.Etcd.Prefix)
+	}
+	urls := make([]string, len(members))
+	for i, m := range members {
+		urls[i] = m.Admin
+	}
+	return urls, nil
+}
+
+// callAny uses the first replica that answers. An order goes on to the next
+// one only when it surely had no effect.
+func callAny(ctx context.Context, cfg config.Config, urls []string, give order) (api.Status, error) {
+	var failures []error
+	for _, url := range urls {
+		client := admin.Client{URL: url, Token: cfg.Admin.Token}
+		status, err := ask(ctx, client, cfg.Env)
+		if err == nil && give != nil {
+			status, err = give(ctx, client)
+			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {
+				return status, err
+			}
+		}
+		if err == nil {
+			return status, nil
+		}
+		failures = append(failures, err)
+	}
+	return api.Status{}, errors.Join(failures...)
+}
+
+// ask also checks whom it reached: an advertised 127.0.0.1:8470 leads to
+// another environment's replica when it is read on another host.
+func ask(ctx context.Context, client admin.Client, env string) (api.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	status, err := client.Status(ctx)
+	if err == nil && env != "" && status.Env != env {
+		err = fmt.Errorf("%s serves the environment %s, not %s; check env, --admin and the replicas' admin.advertise", client.URL, status.Env, env)
+	}
+	return status, err
+}

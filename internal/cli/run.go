@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/binlogd/binlogd/internal/admin"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/metrics"
+	"github.com/binlogd/binlogd/internal/worker"
+)
+
+const precedence = `Each flag is also a variable and a key of the --config file: --etcd-lease-ttl is
+BINLOGD_ETCD_LEASE_TTL and etcd.lease_ttl. Flags win over variables, and those over the file.`
+
+func (p Program) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run one replica",
+		Long:  "Run one replica until SIGTERM or SIGINT, waiting for any server that is down.\n\n" + precedence,
+	}
+	config.AddFlags(cmd.Flags(), config.AllParts)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := p.load(cmd, config.Input{Parts: config.AllParts})
+		if err != nil {
+			return err
+		}
+		server, err := admin.Listen(cmd.Context(), cfg.Admin)
+		if err != nil {
+			return usageError{err}
+		}
+		return p.replicate(cmd.Context(), cfg, server, p.logger(cfg.Log))
+	}
+	return cmd
+}
+
+func (p Program) logger(c config.Log) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Level}
+	if c.Format == "json" {
+		return slog.New(slog.NewJSONHandler(p.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(p.Stderr, options))
+}
+
+// replicate runs a replica and its admin API until ctx ends.
+func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin.Server, log *slog.Logger) error {
+	for _, warning := range cfg.Warnings {
+		log.Warn(warning)
+	}
+	log.Info("admin API listening", "url", server.URL(), "advertise", server.Advertised())
+
+	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log})
+	routes := admin.Handler(admin.Options{Replica: w, Metrics: metrics.Handler(w), Token: cfg.Admin.Token, Log: log})
+
+	// The API outlives the signal, so that it can report the handover.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(serving, routes, log) })
+	group.Go(func() error {
+		defer stopServing()
+		return w.Run(ctx)
+	})
+	err := group.Wait()
+	if errors.Is(err, worker.ErrSettings) {
+		return usageError{err}
+	}
+	return err
+}
