@@ -34,7 +34,7 @@ func Fits(have jetstream.StreamConfig, cfg Config) error {
 		problem = "transforms subjects; remove the transform"
 	default:
 		for _, subject := range []string{event.Subjects(cfg.Env), cfg.recordSubject()} {
-			if !slices.ContainsFunc(have.Subjects, func(pattern string) bool { return covers(pattern, subject) }) {
+			if !Captures(have, subject) {
 				problem = fmt.Sprintf("lacks a subject; give it %s and %s", event.Subjects(cfg.Env), cfg.recordSubject())
 			}
 		}
@@ -43,6 +43,11 @@ func Fits(have jetstream.StreamConfig, cfg Config) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s %s", ErrUnfit, have.Name, problem)
+}
+
+// Captures reports whether a stream stores all that is published to subject.
+func Captures(stream jetstream.StreamConfig, subject string) bool {
+	return slices.ContainsFunc(stream.Subjects, func(pattern string) bool { return covers(pattern, subject) })
 }
 
 // covers reports whether pattern matches all that subject does.
@@ -73,6 +78,7 @@ func Doubts(have jetstream.StreamConfig, cfg Config) []string {
 	add(have.Storage != jetstream.FileStorage, "is kept in memory, so a restart of NATS loses its events")
 	add(have.RePublish != nil, "republishes, which loses messages when the target is another stream; use a source or a mirror")
 	add(len(have.Sources) > 0, "has sources, but nobody except binlogd may write to it")
+	add(Captures(have, "binlogd."+cfg.Env+".>"), "stores all of binlogd."+cfg.Env+".>, so replicas cannot talk to each other and a crash costs a whole lease; narrow that subject to "+cfg.recordSubject())
 	add(have.Discard == jetstream.DiscardNew, "refuses new messages when full, which stalls binlogd")
 	add(have.MaxAge != cfg.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s; binlogd does not change an existing stream", have.MaxAge, cfg.MaxAge))
 	add(max(have.MaxBytes, 0) != cfg.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d; binlogd does not change an existing stream", have.MaxBytes, cfg.MaxBytes))

@@ -25,6 +25,9 @@ import (
 // ErrUnfit means that the stream cannot serve as a log until a person changes something.
 var ErrUnfit = errors.New("the stream cannot be used")
 
+// ErrFull means that the stream or the server's storage has no room.
+var ErrFull = errors.New("the stream is full")
+
 // Config describes an environment's log.
 type Config struct {
 	Env string
@@ -73,6 +76,20 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 	}
 	l.last = l.info.State.LastSeq
 	return l, nil
+}
+
+// Inspect returns the state of the environment's stream as its leader has it,
+// or nil if there is no such stream. It changes nothing.
+func Inspect(ctx context.Context, nc *nats.Conn, cfg Config) (*jetstream.StreamInfo, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, fmt.Errorf("open JetStream: %w", err)
+	}
+	info, err := (&Log{js: js, cfg: cfg}).fetchInfo(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return info, explain(err)
 }
 
 func (l *Log) name() string { return event.StreamName(l.cfg.Env) }
@@ -170,12 +187,14 @@ type Limits struct {
 	Age     time.Duration
 	Bytes   int64
 	Count   int64
+	// Batches is false if messages are acknowledged one at a time.
+	Batches bool
 }
 
 // Limits returns the limits that the stream had when it was opened.
 func (l *Log) Limits() Limits {
 	c := l.info.Config
-	lim := Limits{Message: int(l.js.Conn().MaxPayload()), Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0)}
+	lim := Limits{Message: int(l.js.Conn().MaxPayload()), Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0), Batches: c.AllowBatchPublish}
 	if c.MaxMsgSize > 0 {
 		lim.Message = min(lim.Message, int(c.MaxMsgSize))
 	}
@@ -207,6 +226,8 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 
 // Codes of JetStream's errors that the client has no names for.
 const (
+	codeAccountFull  jetstream.ErrorCode = 10002
+	codeServerFull   jetstream.ErrorCode = 10023
 	codeNoMemory     jetstream.ErrorCode = 10028
 	codeNoStorage    jetstream.ErrorCode = 10047
 	codeOverlap      jetstream.ErrorCode = 10065
@@ -233,8 +254,8 @@ func explain(err error) error {
 		return fmt.Errorf("%w: %w; set nats.stream.replicas to 1", ErrUnfit, err)
 	case hasCode(err, codeNoStorage, codeNoMemory, codeNeedsLimit):
 		return fmt.Errorf("%w: %w; set nats.stream.max_bytes to what the account has room for", ErrUnfit, err)
-	case hasCode(err, codeStoreFailed):
-		return fmt.Errorf("%w; the stream is full: raise its limits or let it discard old messages", err)
+	case hasCode(err, codeStoreFailed, codeAccountFull, codeServerFull):
+		return fmt.Errorf("%w: %w; raise its limits or let it discard old messages", ErrFull, err)
 	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence):
 		return fmt.Errorf("%w: %w", ErrFenced, err)
 	}

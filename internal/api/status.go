@@ -2,7 +2,10 @@
 // the HTTP server sends and the commands read.
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // State is a stage in a replica's life.
 type State string
@@ -57,4 +60,9 @@ type Disconnect struct {
 	Since  time.Time `json:"since"`
 	// Until is nil when only a connect ends the order.
 	Until *time.Time `json:"until"`
+}
+
+// SettingsDiffer reports whether some members would publish a different stream from others.
+func (s Status) SettingsDiffer() bool {
+	return slices.ContainsFunc(s.Members, func(m Member) bool { return m.Settings != s.Members[0].Settings })
 }

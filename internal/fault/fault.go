@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Component is the part of the system that failed.
@@ -25,6 +26,8 @@ type Error struct {
 	// Local means that the fault may be this replica's alone, so that another could take over.
 	Local bool
 	Err   error
+	// Private is row data that helps to find the cause. Status shows it; Error, and so the log, does not.
+	Private string
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -57,4 +60,12 @@ func Of(err error) Error {
 		return *e
 	}
 	return Error{Err: err}
+}
+
+// Describe gives all that is known of err, for status and never for logs.
+func Describe(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.TrimSpace(err.Error() + " " + Of(err).Private)
 }

@@ -1,0 +1,119 @@
+package binlog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/zlib"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/binlogd/binlogd/internal/wire"
+)
+
+// maxEvent is the most that a server sends as one event.
+const maxEvent = 1<<30 + 1<<10
+
+// keepBuffer is the largest scratch buffer that is kept for reuse.
+const keepBuffer = 1 << 20
+
+// inflate appends the contents of one of MariaDB's compressed events to dst.
+func inflate(dst, data []byte) ([]byte, error) {
+	r := wire.NewReader(data)
+	var size int64
+	for _, b := range r.Bytes(int(r.Byte() & 7)) {
+		size = size<<8 | int64(b)
+	}
+	if r.Err() != nil || size > maxEvent {
+		return nil, errTruncated
+	}
+	z, err := zlib.NewReader(bytes.NewReader(r.Rest()))
+	if err != nil {
+		return nil, fmt.Errorf("inflate an event: %w", err)
+	}
+	return readMore(dst, z, size)
+}
+
+// readMore appends n bytes to dst. It grows with the data, so a false n costs nothing.
+func readMore(dst []byte, r io.Reader, n int64) ([]byte, error) {
+	if n <= int64(cap(dst)-len(dst)) {
+		whole := dst[:len(dst)+int(n)]
+		_, err := io.ReadFull(r, whole[len(dst):])
+		return whole, err
+	}
+	buf := bytes.NewBuffer(dst)
+	_, err := io.CopyN(buf, r, n)
+	return buf.Bytes(), err
+}
+
+// payload hands out the events of one of MySQL's compressed transactions, one at a time.
+type payload struct {
+	active  bool
+	end     uint32 // of the outer event
+	source  bytes.Reader
+	decoder *zstd.Decoder
+	in      *bufio.Reader
+	buf     []byte
+}
+
+func (p *payload) open(e event) error {
+	const fieldEnd, fieldCompression = 0, 2
+	const withZstd, uncompressed = 0, 255
+	r := wire.NewReader(e.body)
+	compression := uint64(uncompressed)
+	for field := r.Packed(); field != fieldEnd; field = r.Packed() {
+		if value := wire.NewReader(r.Bytes(int(r.Packed()))); field == fieldCompression {
+			compression = value.Packed()
+		}
+	}
+	if r.Err() != nil {
+		return errTruncated
+	}
+	if p.decoder == nil {
+		// With a concurrency of one, the decoder has no goroutines to close.
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(1<<27))
+		if err != nil {
+			return err
+		}
+		p.decoder, p.in = decoder, bufio.NewReader(nil)
+	}
+	p.active, p.end = true, e.end
+	p.source.Reset(r.Rest())
+	switch compression {
+	case withZstd:
+		p.in.Reset(p.decoder)
+		return p.decoder.Reset(&p.source)
+	case uncompressed:
+		p.in.Reset(&p.source)
+		return nil
+	}
+	return fmt.Errorf("a transaction is compressed with unknown method %d", compression)
+}
+
+// next returns false when the payload is used up.
+func (p *payload) next() (event, bool, error) {
+	if cap(p.buf) > keepBuffer {
+		p.buf = nil
+	}
+	header, err := p.in.Peek(headerSize)
+	if len(header) == 0 && errors.Is(err, io.EOF) {
+		p.active = false
+		p.source.Reset(nil)
+		return event{}, false, nil
+	}
+	if err == nil {
+		p.buf, err = readMore(p.buf[:0], p.in, int64(min(binary.LittleEndian.Uint32(header[9:]), maxEvent)))
+	}
+	if err != nil {
+		return event{}, false, fmt.Errorf("inflate a transaction: %w", err)
+	}
+	e, err := parseEvent(p.buf, false)
+	if e.kind == payloadEvent {
+		err = errors.New("a compressed transaction holds another")
+	}
+	e.end = p.end
+	return e, true, err
+}

@@ -1,0 +1,248 @@
+// Package binlog turns a server's binlog events into committed transactions on the selected tables.
+package binlog
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/row"
+)
+
+// Events is a server's binlog. Each event is valid until the next.
+type Events interface {
+	Next() ([]byte, error)
+}
+
+// Config says how to read a binlog.
+type Config struct {
+	Dialect row.Dialect
+	Tables  filter.Filter
+	// LowerCase is the server's lower_case_table_names.
+	LowerCase int
+	// Start is the position whose From the events follow.
+	Start    position.Position
+	SpoolDir string
+}
+
+// Kind says what a Step is.
+type Kind uint8
+
+// The kinds of step.
+const (
+	// Finished is the end of a transaction. One that was rolled back has no changes.
+	Finished Kind = iota + 1
+	// Prepared is the first half of an XA transaction, whose changes come with its commit.
+	Prepared
+	// Settled means that an earlier run has published an XA transaction's outcome.
+	Settled
+	// Heartbeat means that the server is alive and has nothing to send.
+	Heartbeat
+	// NewFile is the start of a binlog file.
+	NewFile
+)
+
+// Step is one advance through the binlog.
+type Step struct {
+	Kind Kind
+	GTID gtid.GTID
+	Time time.Time // of the commit
+	// XID is the XA transaction that was prepared, or that this one settles.
+	XID string
+	// Orphan marks the commit of an XA transaction that was prepared before the
+	// environment's first position, so that its rows are unknown.
+	Orphan bool
+	// Place is where the step ends. Its Server is not filled in.
+	Place   position.Place
+	changes *spool
+}
+
+// Statements lists the step's DDL, which precedes its rows.
+func (s *Step) Statements() []Statement { return s.changes.statements }
+
+// Rows yields the step's rows events.
+func (s *Step) Rows() iter.Seq2[Rows, error] { return s.changes.rows() }
+
+// Reader assembles steps.
+type Reader struct {
+	events Events
+	cfg    Config
+
+	checksummed bool
+	place       position.Place
+	origins     origins
+	payload     payload
+	tables      tableCache
+	inflated    []byte
+
+	txn      transaction
+	spool    spool
+	prepared map[string]*spool // by XID
+	// reread holds the finished transactions that the server sends again
+	// because an XA transaction was prepared before them.
+	reread rereading
+	step   Step
+}
+
+// NewReader reads events. Close it to free its temporary files.
+func NewReader(events Events, cfg Config) *Reader {
+	if cfg.LowerCase != 0 {
+		cfg.Tables = cfg.Tables.Fold()
+	}
+	return &Reader{
+		events: events, cfg: cfg,
+		tables:   tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
+		spool:    spool{dir: cfg.SpoolDir},
+		prepared: map[string]*spool{},
+		reread:   newRereading(cfg.Start),
+	}
+}
+
+// Close drops whatever is held back.
+func (r *Reader) Close() {
+	r.release()
+	r.spool.reset()
+	for _, s := range r.prepared {
+		s.reset()
+	}
+}
+
+func (r *Reader) release() {
+	if r.step.changes != nil {
+		r.step.changes.reset()
+	}
+	r.step = Step{}
+}
+
+// Next returns the next step, which is valid until the next call. An error
+// that does not come from the events is a halt.
+func (r *Reader) Next() (*Step, error) {
+	r.release()
+	for r.step.Kind == 0 {
+		e, err := r.nextEvent()
+		if err == nil {
+			err = r.handle(e)
+		}
+		if err != nil {
+			return nil, Halt(r.txn.gtid, err)
+		}
+	}
+	r.step.Place = r.place
+	return &r.step, nil
+}
+
+// Halt makes a halt of a failure to understand transaction g, which may be
+// zero, and names the way past it. An error that is already marked stays as it is.
+func Halt(g gtid.GTID, err error) error {
+	switch {
+	case fault.Of(err).Component != "":
+		return err
+	case g.IsZero():
+		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, run `binlogd position set latest`", err)
+	}
+	return fault.Halt(fault.Decode, "transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
+}
+
+func (r *Reader) nextEvent() (event, error) {
+	if r.payload.active {
+		if e, ok, err := r.payload.next(); ok || err != nil {
+			return e, err
+		}
+	}
+	raw, err := r.events.Next()
+	if err != nil {
+		return event{}, err
+	}
+	return parseEvent(raw, r.checksummed)
+}
+
+func (r *Reader) handle(e event) error {
+	switch e.kind {
+	case gtidEvent, taggedGTIDEvent, mariaGTIDEvent:
+		return r.begin(e)
+	case tableMapEvent, writeRowsV1, updateRowsV1, deleteRowsV1, writeRowsV2, updateRowsV2, deleteRowsV2, partialUpdateRows,
+		deflatedWriteV1, deflatedUpdateV1, deflatedDeleteV1, queryEvent, deflatedQuery, executeLoadEvent, xidEvent, xaPrepareEvent:
+		return r.continueTransaction(e)
+	case payloadEvent:
+		return r.payload.open(e)
+	case heartbeatEvent, heartbeatV2Event:
+		if r.txn.gtid.IsZero() {
+			r.step.Kind = Heartbeat
+		}
+	case rotateEvent:
+		if len(e.body) < 8 {
+			return errTruncated
+		}
+		r.place = position.Place{File: string(e.body[8:])}
+	case formatEvent:
+		return r.newFile(e)
+	case anonymousEvent:
+		return errors.New("a transaction has no GTID, because gtid_mode was not ON when it ran")
+	case incidentEvent:
+		if !r.txn.reread {
+			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
+		}
+		r.finish(e)
+	default:
+		if e.flags&flagIgnorable == 0 && !harmless(e.kind) {
+			return fmt.Errorf("event type %d is unknown to this release, and may hold changes", e.kind)
+		}
+	}
+	return nil
+}
+
+// harmless reports whether events of a kind never hold a change. Those that
+// give context to a statement are followed by it, and it is judged by itself.
+func harmless(kind byte) bool {
+	return slices.Contains([]byte{
+		stopEvent, ignorableEvent, rowsQueryEvent, previousEvent, contextEvent, viewChangeEvent,
+		annotateEvent, checkpointEvent, gtidListEvent, encryptionEvent,
+		intvarEvent, randEvent, userVarEvent, beginLoadEvent, appendBlockEvent, deleteFileEvent,
+	}, kind)
+}
+
+func (r *Reader) newFile(e event) error {
+	const crc32 = 1
+	if len(e.body) <= checksumSize {
+		return errTruncated
+	}
+	r.checksummed = e.body[len(e.body)-checksumSize-1] == crc32
+	// No transaction spans files: one left open was cut short by a crash, and rolled back.
+	r.txn = transaction{}
+	r.spool.reset()
+	r.place.Created, r.place.Offset = e.seconds, 0
+	r.step.Kind = NewFile
+	return nil
+}
+
+// rereading recognises transactions that were finished in an earlier run.
+type rereading struct {
+	done gtid.Set
+	// pending holds the origins with finished transactions still to come. It
+	// keeps a MariaDB GTID that is out of order from passing for an old one.
+	pending map[string]bool
+}
+
+func newRereading(start position.Position) rereading {
+	r := rereading{done: start.Done, pending: map[string]bool{}}
+	for _, origin := range start.Done.Minus(start.From()).Origins() {
+		r.pending[origin] = true
+	}
+	return r
+}
+
+func (r rereading) includes(g gtid.GTID) bool {
+	if len(r.pending) == 0 || !r.pending[g.Origin] {
+		return false
+	}
+	if g.MariaDB() && g == r.done.Last(g.Origin) {
+		delete(r.pending, g.Origin)
+	}
+	return r.done.Contains(g)
+}

@@ -1,0 +1,231 @@
+package binlog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/row"
+	"github.com/binlogd/binlogd/internal/statement"
+)
+
+// transaction is the one being read. Between transactions it is zero.
+type transaction struct {
+	opening
+	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
+	reread, wanted bool
+	savepoints     []savepoint
+}
+
+type savepoint struct {
+	name string
+	size int64
+}
+
+func (r *Reader) begin(e event) (err error) {
+	if !r.txn.gtid.IsZero() {
+		return errors.New("it has no end in the binlog")
+	}
+	switch e.kind {
+	case gtidEvent:
+		r.txn.opening, err = parseGTID(e, &r.origins)
+	case taggedGTIDEvent:
+		r.txn.opening, err = parseTaggedGTID(e, &r.origins)
+	default:
+		r.txn.opening, err = parseMariaGTID(e)
+	}
+	r.txn.reread = r.reread.includes(r.txn.gtid)
+	r.txn.wanted = !r.txn.reread || slices.ContainsFunc(r.cfg.Start.Prepared, func(p position.Prepared) bool { return p.GTID == r.txn.gtid })
+	r.tables.endStatement()
+	return err
+}
+
+func (r *Reader) continueTransaction(e event) error {
+	if r.txn.gtid.IsZero() {
+		return fmt.Errorf("an event of type %d stands outside any transaction", e.kind)
+	}
+	switch e.kind {
+	case xidEvent:
+		r.finish(e)
+		return nil
+	case xaPrepareEvent:
+		return r.prepare(e)
+	case queryEvent, deflatedQuery, executeLoadEvent:
+		return r.query(e)
+	}
+	if !r.txn.wanted {
+		return nil
+	}
+	if e.kind == tableMapEvent {
+		return r.tables.add(e.body)
+	}
+	return r.rows(e)
+}
+
+// finish ends the transaction, with whatever the spool holds as its changes.
+func (r *Reader) finish(e event) {
+	if r.txn.reread {
+		r.spool.reset()
+	} else {
+		r.step = Step{Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, changes: &r.spool}
+	}
+	r.place.Offset = e.end
+	r.txn = transaction{}
+}
+
+func (r *Reader) prepare(e event) error {
+	xid, onePhase, err := parseXAPrepare(e)
+	if err != nil {
+		return err
+	}
+	if !onePhase && r.txn.wanted {
+		if r.prepared[xid], err = r.spool.detach(); err != nil {
+			delete(r.prepared, xid)
+			return err
+		}
+	}
+	if r.finish(e); !onePhase && r.step.Kind == Finished {
+		r.step.Kind, r.step.XID = Prepared, xid
+	}
+	return nil
+}
+
+// settle ends the transaction that commits or rolls back a prepared one.
+func (r *Reader) settle(e event, xid string, commit bool) {
+	held, known := r.prepared[xid]
+	delete(r.prepared, xid)
+	reread := r.txn.reread
+	r.finish(e)
+	if !reread {
+		r.step.XID, r.step.Orphan = xid, commit && !known
+	} else if known {
+		// The last record was written before this outcome was published.
+		r.step = Step{Kind: Settled, XID: xid}
+	}
+	if known && commit && !reread {
+		r.step.changes = held
+	} else if known {
+		held.reset()
+	}
+}
+
+func (r *Reader) query(e event) error {
+	q, err := parseQuery(e)
+	if err != nil {
+		return err
+	}
+	if string(q.text) == "BEGIN" {
+		r.txn.open = true
+		return nil
+	}
+	sql, s, err := r.classify(q)
+	if err != nil {
+		return err
+	}
+	switch s.Kind {
+	case statement.Begin:
+		r.txn.open = true
+	case statement.Rollback:
+		r.spool.reset()
+		r.txn.open = false
+	case statement.Commit:
+		r.txn.open = false
+	case statement.Savepoint:
+		r.txn.savepoints = slices.DeleteFunc(r.txn.savepoints, func(p savepoint) bool { return p.name == s.Name })
+		r.txn.savepoints = append(r.txn.savepoints, savepoint{s.Name, r.spool.size()})
+	case statement.RollbackTo:
+		r.rollBackTo(s.Name)
+	case statement.XACommit, statement.XARollback:
+		r.settle(e, s.Name, s.Kind == statement.XACommit)
+		return nil
+	case statement.DDL, statement.Truncate:
+		r.txn.open = r.txn.open || s.Opens
+		r.addStatement(s, sql)
+	case statement.Write:
+		if err := r.refuseWrite(s); err != nil {
+			return err
+		}
+	case statement.Other:
+	}
+	if !r.txn.open {
+		r.finish(e)
+	}
+	return nil
+}
+
+// classify converts before it tokenizes: in some character sets the second byte of a letter can be a backslash or a backtick.
+func (r *Reader) classify(q query) (string, statement.Statement, error) {
+	mode, collation := q.session()
+	mode.MariaDB = r.cfg.Dialect.MariaDB
+	mode.Brackets = mode.Brackets && mode.MariaDB
+	sql, err := charset.Decode(cmp.Or(r.cfg.Dialect.Charsets[collation], "utf8mb4"), q.text)
+	if err != nil {
+		return "", statement.Statement{}, err
+	}
+	s := statement.Parse(sql, string(q.db), mode)
+	if r.cfg.LowerCase == 1 { // the server's names are in lower case, however they were typed
+		for i := range s.Targets {
+			t := &s.Targets[i]
+			for _, name := range []*string{&t.DB, &t.Name, &t.From.DB, &t.From.Name} {
+				*name = strings.ToLower(*name)
+			}
+		}
+	}
+	return sql, s, nil
+}
+
+func (r *Reader) rollBackTo(name string) {
+	i := slices.IndexFunc(r.txn.savepoints, func(p savepoint) bool { return p.name == name })
+	if i < 0 { // it was set before anything was logged
+		r.spool.truncate(0)
+		r.txn.savepoints = nil
+		return
+	}
+	r.spool.truncate(r.txn.savepoints[i].size)
+	r.txn.savepoints = r.txn.savepoints[:i+1]
+}
+
+func (r *Reader) selected(t statement.Table) bool {
+	if t.Name == "" {
+		return t.DB != "" && r.cfg.Tables.MatchDB(t.DB)
+	}
+	return r.cfg.Tables.Match(t.DB, t.Name)
+}
+
+func (r *Reader) addStatement(s statement.Statement, sql string) {
+	if r.txn.tentative {
+		return
+	}
+	op := row.DDL
+	if s.Kind == statement.Truncate {
+		op = row.Truncate
+	}
+	counts := map[statement.Table]uint64{}
+	for _, t := range s.Targets {
+		counts[t.Table]++
+		if r.selected(t.Table) || r.selected(t.From) {
+			r.spool.statements = append(r.spool.statements, Statement{Target: t, Op: op, SQL: sql, N: counts[t.Table]})
+		}
+	}
+}
+
+// refuseWrite never quotes the statement, which holds row data.
+func (r *Reader) refuseWrite(s statement.Statement) error {
+	const remedy = "so its rows are not in the binlog; make sure that every session has binlog_format = ROW"
+	if !r.txn.wanted {
+		return nil
+	}
+	if len(s.Targets) == 0 {
+		return errors.New("a stored function's change was logged as a statement, " + remedy)
+	}
+	for _, t := range s.Targets {
+		if r.selected(t.Table) {
+			return fmt.Errorf("a change to %s.%s was logged as a statement, %s", t.DB, t.Name, remedy)
+		}
+	}
+	return nil
+}

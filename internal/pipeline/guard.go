@@ -1,0 +1,79 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/source"
+)
+
+// guard returns an error when the stream of events looks healthy but is not:
+// the server was demoted, its address leads elsewhere now, or it is taking
+// changes that it does not log. The next run then chooses a server afresh.
+func (r *run) guard(ctx context.Context, current source.Server) error {
+	ticker := time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	var earlier survey
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		// The reading comes first, so that no server can seem to lack what was published meanwhile.
+		now := survey{reading: r.Progress.Reading(), servers: source.Survey(ctx, r.Config.Source), at: time.Now()}
+		if err := now.judge(current, earlier); err != nil {
+			return fault.In(fault.Source, err)
+		}
+		earlier = now
+	}
+}
+
+// survey is what the source's addresses answered, and how far the run had got just before.
+type survey struct {
+	reading Reading
+	servers []source.Server
+	at      time.Time
+}
+
+func (s survey) find(identity string) (source.Server, bool) {
+	i := slices.IndexFunc(s.servers, func(server source.Server) bool { return server.Identity == identity })
+	if i < 0 {
+		return source.Server{}, false
+	}
+	return s.servers[i], true
+}
+
+// judge compares with what servers had one survey earlier, so that ordinary replication lag is no reason to leave.
+func (s survey) judge(current source.Server, earlier survey) error {
+	pos := s.reading.Position
+	if !s.reading.Flowing {
+		return nil
+	}
+	// Idle, the position is all that the server has to send.
+	idle := s.reading.Lag == 0 && s.reading.AsOf.Sub(earlier.at) > checkEvery/4
+	if fresh, reached := s.find(current.Identity); reached {
+		if !fresh.Logged.Covers(pos.Touched()) {
+			return fmt.Errorf("source %s has lost transactions that it had sent", current.Addr)
+		}
+		if before, ok := earlier.find(current.Identity); ok && idle && !pos.Done.Covers(before.Executed) {
+			return fmt.Errorf("source %s has transactions that it does not send", current.Addr)
+		}
+		current = fresh
+	} else if idle {
+		current.Logged, current.ReadOnly = pos.Done, true // no address leads to it any more
+	} else {
+		return nil
+	}
+	for _, before := range earlier.servers {
+		other, ok := s.find(before.Identity)
+		if ok && other.Identity != current.Identity && !current.Logged.Covers(before.Executed) &&
+			(other.Continues(pos) == nil || other.Supersedes(current, pos)) {
+			return fmt.Errorf("leaving a server that stays behind the one at %s", other.Addr)
+		}
+	}
+	return nil
+}

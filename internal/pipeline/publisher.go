@@ -1,0 +1,263 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/election"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/sink"
+)
+
+const (
+	// recordEvery is the longest that a moved position goes unrecorded in the stream.
+	recordEvery = 10 * time.Second
+	// checkpointEvery spares etcd, which by default keeps every revision.
+	checkpointEvery = 10 * time.Second
+	// checkEvery is how often an idle run makes sure of the stream and the source.
+	checkEvery = 2 * time.Second
+)
+
+// batchCapacity also spaces the records: one follows whenever half a batch has
+// gone by, which bounds what a successor must read and keeps one within the stream's limits.
+func batchCapacity(limits sink.Limits) capacity {
+	c := capacity{messages: 4096, bytes: 4 << 20}
+	if !limits.Batches {
+		c.messages = 512
+	}
+	if limits.Count > 0 {
+		c.messages = int(max(min(int64(c.messages), limits.Count/4), 1))
+	}
+	if limits.Bytes > 0 {
+		c.bytes = int(max(min(int64(c.bytes), limits.Bytes/8), 1))
+	}
+	return c
+}
+
+// publisher appends batches and keeps the position, which so covers only what was acknowledged.
+type publisher struct {
+	*run
+	queue *queue
+	// backlog is what the source had when the run began. Until that is
+	// published, a heartbeat only means that the server is skipping ahead.
+	backlog  gtid.Set
+	messages []sink.Message
+}
+
+// publish works until Stop, or the first error.
+func (p *publisher) publish(ctx context.Context) error {
+	ticker := time.NewTicker(min(checkEvery, p.refreshEvery()))
+	defer ticker.Stop()
+	b := &batch{}
+	for {
+		var err, last error
+		select {
+		case <-p.queue.ready:
+			b, last = p.queue.take(b)
+			err = p.send(ctx, b)
+		case <-ticker.C:
+			err = p.checkStream(ctx)
+		case <-p.Stop:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if err == nil && p.fenced {
+			err = p.persist(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if last != nil {
+			return last
+		}
+	}
+}
+
+func (p *publisher) send(ctx context.Context, b *batch) error {
+	pos := p.record.Position
+	// A run that fails before it gets anywhere leaves no trace, however often it is retried.
+	if !p.fenced && (len(b.entries) > 0 || len(b.marks) > 0 || b.idle && pos.Done.Covers(p.backlog)) {
+		if err := p.fence(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.append(ctx, b); err != nil {
+		return err
+	}
+	b.advance(pos)
+	if len(b.entries) > 0 || len(b.marks) > 0 {
+		p.unrecorded.moved, p.unsaved = true, true
+	}
+	if b.sealed && p.fenced || p.unrecorded.messages*2 >= p.queue.capacity.messages || p.unrecorded.bytes*2 >= p.queue.capacity.bytes {
+		p.unrecorded.urgent = true
+	}
+	if pos.Done.Covers(p.backlog) {
+		p.backlog = gtid.Set{}
+	}
+	if p.fenced && !b.asOf.IsZero() && (!b.idle || p.backlog.IsEmpty()) {
+		p.report(b)
+	}
+	return nil
+}
+
+func (p *publisher) append(ctx context.Context, b *batch) error {
+	for _, o := range b.objects {
+		if err := p.log.Store(ctx, o.name, o.data); err != nil {
+			return natsError(ctx, err)
+		}
+	}
+	ids, id, data := string(b.ids), 0, 0
+	p.messages = p.messages[:0]
+	for _, e := range b.entries {
+		p.messages = append(p.messages, sink.Message{Subject: e.route.subject, ID: ids[id:e.idEnd], Commit: e.commit, Data: b.data[data:e.dataEnd]})
+		id, data = e.idEnd, e.dataEnd
+	}
+	if err := p.appendToLog(ctx, p.messages...); err != nil {
+		return err
+	}
+	for _, e := range b.entries {
+		e.route.count.Add(1)
+	}
+	p.Progress.Bytes.Add(uint64(b.size))
+	p.unrecorded.messages += len(b.entries)
+	p.unrecorded.bytes += b.size
+	return nil
+}
+
+func (p *publisher) report(b *batch) {
+	now := time.Now()
+	reading := Reading{Position: new(p.record.Position.Clone()), AsOf: b.asOf, Flowing: true, At: now}
+	if !b.idle {
+		reading.Lag = max(now.Sub(b.asOf), time.Microsecond) // zero is kept for an idle source
+	}
+	p.record.AsOf = b.asOf.UTC()
+	p.Progress.Set(reading)
+}
+
+// persist writes the record and the checkpoint that are due.
+func (p *publisher) persist(ctx context.Context) error {
+	age := time.Since(p.record.Time)
+	if p.unrecorded.urgent || p.unrecorded.moved && age >= recordEvery || age >= p.refreshEvery() {
+		if err := p.writeRecord(ctx); err != nil {
+			return err
+		}
+	}
+	if !p.live {
+		if err := p.saveCheckpoint(ctx); err != nil {
+			return err
+		}
+		p.live = true
+		p.Live()
+	}
+	if p.unsaved && time.Since(p.savedAt) >= checkpointEvery {
+		// The stream has the position, so only the loss of the term matters here.
+		if err := p.saveCheckpoint(ctx); errors.Is(err, election.ErrNotLeader) {
+			return err
+		} else if err != nil {
+			p.Log.Warn("etcd's copy of the position is out of date", "error", err)
+		}
+	}
+	return nil
+}
+
+// checkStream notices what an idle writer would not: a stream that was purged, replaced or written to.
+func (p *publisher) checkStream(ctx context.Context) error {
+	if !p.fenced {
+		return nil
+	}
+	extent, err := p.log.Extent(ctx)
+	if err != nil {
+		return natsError(ctx, err)
+	}
+	if !extent.Created.Equal(p.created) || extent.Last != p.log.Last() {
+		return fault.In(fault.NATS, fmt.Errorf("%w, or it was replaced", sink.ErrFenced))
+	}
+	// A size limit can remove any record but the last; otherwise even the previous check's must still be there.
+	kept := p.checkedSeq
+	if limits := p.log.Limits(); limits.Bytes > 0 || limits.Count > 0 {
+		kept = p.recordSeq
+	}
+	if extent.First > kept {
+		p.damaged("the stream was purged", false)
+		if err := p.writeRecord(ctx); err != nil {
+			return err
+		}
+	}
+	p.checkedSeq = p.recordSeq
+	return nil
+}
+
+// refreshEvery keeps a record from expiring under an idle source.
+func (r *run) refreshEvery() time.Duration {
+	if age := r.log.Limits().Age; age > 0 {
+		return age / 4
+	}
+	return 24 * time.Hour
+}
+
+// fence writes the run's first record, after which no earlier writer's message is accepted.
+//
+// The term is confirmed after the tail was read. So a leader that was paused
+// either fails here, or holds a sequence from before its successor's record.
+func (r *run) fence(ctx context.Context) error {
+	if err := r.Term.Confirm(ctx); err != nil {
+		return fault.In(fault.Etcd, err)
+	}
+	if err := r.writeRecord(ctx); err != nil {
+		return err
+	}
+	r.fenced, r.checkedSeq = true, r.recordSeq
+	if r.start.Reset != "" {
+		r.damaged(r.start.Reset, r.start.Repeats)
+	}
+	if r.start.Foreign > 0 {
+		r.notice(fmt.Sprintf("the stream holds %d recent messages that binlogd did not write; nobody else may publish to it", r.start.Foreign))
+	}
+	if move := r.record.Control.Move; r.moved {
+		r.Log.Warn("the position was changed by order", "by", move.By, "position", r.record.Position.Done)
+	}
+	return nil
+}
+
+func (r *run) writeRecord(ctx context.Context) error {
+	r.record.Time, r.record.Node = time.Now().UTC(), r.Config.Node
+	if err := r.appendToLog(ctx, r.log.Record(position.Encode(r.record))); err != nil {
+		return err
+	}
+	r.recordSeq, r.unrecorded, r.unsaved = r.log.Last(), unrecorded{}, true
+	return nil
+}
+
+func (r *run) appendToLog(ctx context.Context, messages ...sink.Message) error {
+	err := r.log.Append(ctx, messages)
+	r.broken = r.broken || err != nil
+	return natsError(ctx, err)
+}
+
+func (r *run) saveCheckpoint(ctx context.Context) error {
+	r.savedAt = time.Now()
+	err := r.Term.SaveCheckpoint(ctx, position.Checkpoint{Record: r.record, Stream: r.created, Seq: r.log.Last()})
+	r.unsaved = err != nil
+	return fault.In(fault.Etcd, err)
+}
+
+func (r *run) damaged(how string, repeats bool) {
+	r.Progress.Resets.Add(1)
+	if repeats {
+		r.Progress.Repeats.Add(1)
+		how += "; going on from the last known position, so consumers may see repeats of events, with the same ids"
+	} else {
+		how += "; going on with no repeats"
+	}
+	r.notice(how + ". Events that consumers had not read may be gone")
+}
+
+func (r *run) notice(text string) {
+	r.Log.Warn(text)
+	r.Progress.addNotice(text)
+}

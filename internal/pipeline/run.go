@@ -1,0 +1,265 @@
+// Package pipeline is the leader's work: one run from the source to the stream.
+//
+// First start, takeover, reconnect and recovery from any error are all the
+// same: a new run with new connections, which works out the position from the
+// stream. A run ends at its first error, and retries nothing.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/binlogd/binlogd/internal/binlog"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/source"
+	"github.com/binlogd/binlogd/internal/store"
+	"github.com/binlogd/binlogd/sink"
+)
+
+// Options describes a run.
+type Options struct {
+	Config  config.Config
+	Term    store.Term
+	Control position.Control
+	// Park makes a run that reads nothing. It shuts out earlier writers and keeps the orders on record.
+	Park bool
+	// Stop asks for a tidy end: no more batches, then a record and a checkpoint.
+	Stop <-chan struct{}
+	// Live is called once the position is stored and, unless parked, the source is being followed.
+	Live     func()
+	Progress *Progress
+	Log      *slog.Logger
+}
+
+type run struct {
+	Options
+	log     *sink.Log
+	created time.Time // the stream's identity
+	start   position.Start
+	moved   bool // by an order that is not yet on record
+
+	// The rest belongs to the publisher.
+	record                position.Record
+	recordSeq, checkedSeq uint64
+	unrecorded            unrecorded
+	unsaved               bool
+	savedAt               time.Time
+	fenced, live          bool
+	broken                bool // an append has failed
+}
+
+// unrecorded is what has happened since the last record.
+type unrecorded struct {
+	messages, bytes int
+	moved, urgent   bool
+}
+
+// Run streams until it is stopped, ctx ends or something fails. It also
+// returns nil after finding newer orders in the stream, which it puts in etcd.
+func Run(ctx context.Context, o Options) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	nc, err := dialNATS(ctx, o.Config, "writer", nats.ClosedHandler(func(*nats.Conn) { cancel(errNATSLost) }))
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+
+	r := &run{Options: o}
+	view, err := r.resume(ctx, nc)
+	if err != nil {
+		return err
+	}
+	if r.record.Control.Rev > o.Control.Rev {
+		_, err := o.Term.UpdateControl(ctx, r.record.Control.Newer)
+		return fault.In(fault.Etcd, err)
+	}
+	if o.Park {
+		err = r.park(ctx)
+	} else {
+		err = r.stream(ctx, view)
+	}
+	r.finish(ctx)
+	if cause := context.Cause(ctx); err != nil && cause != nil {
+		return cause // whatever else failed, failed because of it
+	}
+	return err
+}
+
+// resume opens the log and works out the position.
+func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
+	view, err := r.Term.Read(ctx)
+	if err = errors.Join(err, view.Unreadable); err != nil {
+		return view, fault.In(fault.Etcd, err)
+	}
+	if r.log, err = sink.Open(ctx, nc, SinkConfig(r.Config)); err != nil {
+		return view, natsError(ctx, err)
+	}
+	var saved sink.Extent
+	if c := view.Checkpoint; c != nil {
+		saved = sink.Extent{Created: c.Stream, Last: c.Seq}
+	}
+	tail, err := r.log.Tail(ctx, saved)
+	if err != nil {
+		return view, natsError(ctx, err)
+	}
+	r.start, err = position.Resume(tail, view.Checkpoint)
+	r.created, r.record = tail.Created, r.start.Record
+	ordersKnown := r.record.Control.Rev >= r.Control.Rev
+	r.moved = r.record.Obey(r.Control)
+	if errors.Is(err, position.ErrLost) {
+		if r.record.Position == nil {
+			return view, fault.Halt(fault.NATS, "%w. Say where to go on from with `binlogd position set`", err)
+		}
+	} else if err != nil {
+		return view, fault.In(fault.NATS, err)
+	}
+	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Reset != ""
+	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At}
+	if pos := r.record.Position; pos != nil {
+		reading.Position = new(pos.Clone())
+	}
+	r.Progress.Set(reading)
+	return view, nil
+}
+
+func (r *run) park(ctx context.Context) error {
+	if err := r.fence(ctx); err != nil {
+		return err
+	}
+	p := publisher{run: r, queue: newQueue(capacity{})}
+	if err := p.persist(ctx); err != nil {
+		return err
+	}
+	return p.publish(ctx)
+}
+
+func (r *run) stream(ctx context.Context, view store.View) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	// Ending the reading leaves the publisher free to finish what is queued.
+	reading, stopReading := context.WithCancelCause(ctx)
+	defer stopReading(nil)
+
+	conn, err := source.Connect(reading, r.Config.Source, r.record.Position)
+	if err != nil {
+		return err
+	}
+	reader, err := r.openBinlog(reading, conn, view)
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	queue := newQueue(batchCapacity(r.log.Limits()))
+	producer := producer{run: r, server: conn.Server, start: r.record.Position.Clone(), reader: reader, queue: queue, limit: r.log.Limits().Message}
+	wg.Go(func() {
+		defer conn.Close()
+		defer reader.Close()
+		err := producer.produce(reading)
+		if cause := context.Cause(reading); cause != nil {
+			err = cause
+		}
+		queue.close(err)
+	})
+	wg.Go(func() { stopReading(r.guard(reading, conn.Server)) })
+
+	err = (&publisher{run: r, queue: queue, backlog: conn.Executed}).publish(ctx)
+	if errors.Is(err, source.ErrRefused) && !r.fenced {
+		return fault.Halt(fault.Source, "%w. If the server cannot be mended, %s", err, source.Remedy)
+	}
+	return err
+}
+
+// openBinlog settles what an environment's first run leaves open, and starts the dump.
+func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View) (*binlog.Reader, error) {
+	pos, err := r.firstPosition(conn.Server)
+	if err != nil {
+		return nil, err
+	}
+	replica, err := r.identify(ctx, conn, view)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := conn.ReaderConfig()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, pos.Clone(), r.Config.SpoolDir
+	dump, err := conn.Dump(replica, *pos)
+	if err != nil {
+		return nil, err
+	}
+	doubts := r.log.Warnings()
+	for _, doubt := range conn.Doubts() {
+		doubts = append(doubts, conn.Describe(doubt))
+	}
+	for _, doubt := range r.Progress.setDoubts(doubts) {
+		r.Log.Warn(doubt)
+	}
+	r.record.Position, r.record.ServerID = pos, replica.ServerID
+	return binlog.NewReader(dump, cfg), nil
+}
+
+func (r *run) firstPosition(server source.Server) (*position.Position, error) {
+	if r.record.Position != nil {
+		return r.record.Position, nil
+	}
+	done, err := server.Resolve(r.Config.Source.Start)
+	if err != nil {
+		return nil, fault.Halt(fault.Source, "source.start: %w", err)
+	}
+	return &position.Position{Done: done}, nil
+}
+
+// finish records where the run ended, as far as NATS and etcd still allow. A
+// run that never reached the source only does so if the stream needs a record.
+func (r *run) finish(ctx context.Context) {
+	reading := r.Progress.Reading()
+	reading.Flowing = false
+	r.Progress.Set(reading)
+
+	var err error
+	switch {
+	case ctx.Err() != nil || r.broken:
+	case r.fenced:
+		if r.unrecorded.moved {
+			err = r.writeRecord(ctx)
+		}
+	case r.start.Record.Position == nil && !r.moved: // source.start applies again next time
+	case r.unrecorded.urgent || time.Since(r.record.Time) >= r.refreshEvery():
+		err = r.fence(ctx)
+	}
+	if r.fenced && r.Term.Session.Context().Err() == nil {
+		err = errors.Join(err, r.saveCheckpoint(context.WithoutCancel(ctx)))
+	}
+	if err != nil {
+		r.Log.Debug("the run's end was not recorded", "error", err)
+	}
+}
+
+// Probe reports whether this replica could reach all that a run needs. It changes nothing.
+func Probe(ctx context.Context, cfg config.Config, pos *position.Position) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	nc, err := dialNATS(ctx, cfg, "probe")
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	if _, err := sink.Inspect(ctx, nc, SinkConfig(cfg)); err != nil {
+		return fmt.Errorf("NATS: %w", err)
+	}
+	conn, err := source.Connect(ctx, cfg.Source, pos)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}

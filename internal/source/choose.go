@@ -1,0 +1,191 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Remedy ends the halts after which the binlog cannot be followed without a gap.
+const Remedy = "go on from here with `binlogd position set latest`, and reload consumers' copies of the data"
+
+// errLacks marks a server that does not have all that was published.
+var errLacks = errors.New("lacks transactions that were already published")
+
+// Continues returns nil if the server has all that was published at pos, and
+// all that was not. A nil pos is an environment's first run.
+func (s Server) Continues(pos *position.Position) error {
+	if pos == nil {
+		return nil
+	}
+	if lacking := pos.Touched().Minus(s.Logged); !lacking.IsEmpty() {
+		ownLost := slices.ContainsFunc(lacking.Origins(), func(origin string) bool { return strings.HasPrefix(origin, s.Identity) })
+		if s.ReadOnly && !ownLost {
+			return fault.In(fault.Source, fmt.Errorf("source %s %w (%s); waiting for it to catch up", s.Addr, errLacks, lacking))
+		}
+		return fault.Halt(fault.Source, "source %s %w (%s): it was reset, restored from a backup, or promoted too early. "+
+			"Point source.url at a server that has them, or %s", s.Addr, errLacks, lacking, Remedy)
+	}
+	if lost := s.Purged.Minus(pos.From()); !lost.IsEmpty() {
+		return fault.Halt(fault.Source, "source %s has purged binlogs that were not yet published (%s). "+
+			"Point source.url at a server that still has them, or %s", s.Addr, lost, Remedy)
+	}
+	return nil
+}
+
+// Resolve turns "latest", "earliest" or a GTID set into a position that the server can continue from.
+func (s Server) Resolve(start string) (gtid.Set, error) {
+	switch start {
+	case config.StartLatest:
+		return s.Executed.Clone(), nil
+	case config.StartEarliest:
+		return s.Purged.Clone(), nil
+	}
+	set, err := gtid.Parse(start)
+	if err != nil {
+		return set, err
+	}
+	if unknown := set.Minus(s.Logged); !unknown.IsEmpty() {
+		return set, fmt.Errorf("source %s has not run %s; it is at %s", s.Addr, unknown, s.Executed)
+	}
+	if lost := s.Purged.Minus(set); !lost.IsEmpty() {
+		return set, fmt.Errorf("source %s has purged %s; the earliest position is %s", s.Addr, lost, s.Purged)
+	}
+	return set, nil
+}
+
+// Supersedes reports whether s has taken over from old, and gone on without
+// transactions of old's that are published. Staying on old would be silent for ever.
+func (s Server) Supersedes(old Server, pos *position.Position) bool {
+	return old.ReadOnly && !s.ReadOnly && !old.Logged.Covers(s.Executed) && errors.Is(s.Continues(pos), errLacks)
+}
+
+// stragglerWait is how long Connect waits for other hosts once it has a usable one.
+const stragglerWait = 100 * time.Millisecond
+
+type attempt struct {
+	order  int
+	conn   *Conn // nil if the host was not reached
+	err    error
+	cancel context.CancelFunc
+}
+
+// Connect dials all hosts and keeps the most advanced of those that can continue from pos.
+func Connect(ctx context.Context, cfg config.Source, pos *position.Position) (*Conn, error) {
+	attempts := tryAll(ctx, cfg, pos)
+	best, err := choose(attempts, pos)
+	for _, a := range attempts {
+		if a.conn != nil && a.conn == best {
+			release := best.release
+			best.release = func() bool { defer a.cancel(); return release() }
+			continue
+		}
+		if a.conn != nil {
+			a.conn.Close()
+		}
+		a.cancel()
+	}
+	return best, err
+}
+
+func tryAll(ctx context.Context, cfg config.Source, pos *position.Position) []attempt {
+	attempts := make([]attempt, len(cfg.Hosts))
+	results := make(chan attempt)
+	for i, addr := range cfg.Hosts {
+		ctx, cancel := context.WithCancel(ctx)
+		attempts[i].cancel = cancel
+		go func() {
+			conn, err := Dial(ctx, cfg, addr)
+			if err == nil {
+				err = cmp.Or(conn.require(), conn.Continues(pos))
+			}
+			results <- attempt{order: i, conn: conn, err: err, cancel: cancel}
+		}()
+	}
+	var patience <-chan time.Time
+	for pending := len(attempts); pending > 0; {
+		select {
+		case a := <-results:
+			pending--
+			if errors.Is(attempts[a.order].err, context.Canceled) {
+				a.err = context.Canceled
+			}
+			if attempts[a.order] = a; a.err == nil && patience == nil {
+				patience = time.After(stragglerWait)
+			}
+		case <-patience:
+			for i, a := range attempts {
+				if a.conn == nil && a.err == nil {
+					attempts[i].err = context.Canceled
+					a.cancel()
+				}
+			}
+		}
+	}
+	return attempts
+}
+
+func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
+	var best *Conn
+	for _, a := range attempts {
+		if a.err == nil && (best == nil || a.conn.outranks(best.Server)) {
+			best = a.conn
+		}
+	}
+	if best == nil {
+		return nil, summarise(attempts)
+	}
+	for _, a := range attempts {
+		if a.conn != nil && a.conn.Supersedes(best.Server, pos) {
+			return nil, a.conn.Continues(pos)
+		}
+	}
+	return best, nil
+}
+
+func (s Server) outranks(other Server) bool {
+	if mine, theirs := s.Executed.Count(), other.Executed.Count(); mine != theirs {
+		return mine > theirs
+	}
+	return other.ReadOnly && !s.ReadOnly
+}
+
+// summarise names every host's failure. A person is needed if one host needs
+// one, and another replica may do better if one host was out of reach.
+func summarise(attempts []attempt) error {
+	sum := &fault.Error{Component: fault.Source}
+	var texts []string
+	for _, a := range attempts {
+		f := fault.Of(a.err)
+		sum.Halt, sum.Local = sum.Halt || f.Halt, sum.Local || f.Local
+		texts = append(texts, a.err.Error())
+	}
+	sum.Err = errors.New(strings.Join(texts, "; "))
+	return sum
+}
+
+// Survey inspects the servers that answer at the source's addresses.
+func Survey(ctx context.Context, cfg config.Source) []Server {
+	servers := make([]Server, len(cfg.Hosts))
+	var wg sync.WaitGroup
+	for i, addr := range cfg.Hosts {
+		wg.Go(func() {
+			if conn, err := Dial(ctx, cfg, addr); err == nil {
+				servers[i] = conn.Server
+				conn.Close()
+			}
+		})
+	}
+	wg.Wait()
+	return slices.DeleteFunc(servers, func(s Server) bool { return s.Addr == "" })
+}

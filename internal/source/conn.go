@@ -1,0 +1,148 @@
+// Package source talks to MySQL and MariaDB: it inspects a server, judges
+// whether that can continue from a position, and reads its binlog events.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
+)
+
+// Conn is a connection to one server. The same connection is inspected and
+// then streamed from, because an address can lead to another server each time.
+type Conn struct {
+	Server
+	client  *client.Conn
+	timeout time.Duration
+	release func() bool
+}
+
+// Dial connects and inspects the server. The connection breaks when ctx ends.
+func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
+	c := &Conn{Server: Server{Addr: addr}, timeout: cfg.Timeout, release: func() bool { return false }}
+	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		socket, err := (&net.Dialer{Timeout: cfg.Timeout}).DialContext(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
+		return impatientConn{socket, cfg.Timeout}, nil
+	}
+	secure := func(conn *client.Conn) error {
+		if cfg.TLS != nil {
+			tlsConfig := cfg.TLS.Clone()
+			if tlsConfig.ServerName == "" {
+				tlsConfig.ServerName, _, _ = net.SplitHostPort(addr)
+			}
+			conn.SetTLSConfig(tlsConfig)
+		}
+		// The library's default collation is unknown to MariaDB.
+		return conn.SetCollation("utf8mb4_general_ci")
+	}
+	var err error
+	if c.client, err = client.ConnectWithDialer(ctx, "tcp", addr, cfg.User, string(cfg.Password), "", dial, secure); err != nil {
+		c.release()
+		return nil, loginError(addr, err)
+	}
+	if err := c.inspect(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Codes that go-mysql has no names for.
+const (
+	codeInsecureTransport = 3159
+	codeAccountLocked     = 3118
+)
+
+func loginError(addr string, err error) error {
+	e := &fault.Error{Component: fault.Source, Local: true, Halt: true}
+	switch code(err) {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
+		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password in source.url, or the account on the server", addr, cause(err))
+	case codeInsecureTransport:
+		e.Err = fmt.Errorf("%s accepts only TLS connections; turn TLS on for the source", addr)
+	default:
+		e.Halt, e.Err = false, fmt.Errorf("connect to %s: %w", addr, err)
+	}
+	return e
+}
+
+// code returns the server's number for err, or zero.
+func code(err error) uint16 {
+	if e, ok := errors.AsType[*mysql.MyError](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+// cause strips the library's wrapping from a server's error.
+func cause(err error) error {
+	if e, ok := errors.AsType[*mysql.MyError](err); ok {
+		return e
+	}
+	return err
+}
+
+// Close says goodbye, so that the server logs no aborted connection.
+func (c *Conn) Close() {
+	c.release()
+	if c.client.Quit() != nil {
+		_ = c.client.Close()
+	}
+}
+
+// Query runs a statement and returns its rows as text. NULL is empty.
+func (c *Conn) Query(sql string) ([][]string, error) {
+	result, err := c.client.Execute(sql)
+	if err != nil {
+		return nil, fault.Unreachable(fault.Source, fmt.Errorf("query %s: %w", c.Addr, err))
+	}
+	defer result.Close()
+	if result.Resultset == nil {
+		return nil, nil
+	}
+	rows := make([][]string, result.RowNumber())
+	for i := range rows {
+		for j := range result.ColumnNumber() {
+			value, err := result.GetString(i, j)
+			if err != nil {
+				return nil, fmt.Errorf("query %s: %w", c.Addr, err)
+			}
+			rows[i] = append(rows[i], strings.Clone(value)) // the result's memory is reused
+		}
+	}
+	return rows, nil
+}
+
+// impatientConn fails a read or write that makes no progress, which is the
+// only sign of a frozen server or a half-open connection.
+type impatientConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}

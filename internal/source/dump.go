@@ -1,0 +1,211 @@
+package source
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/google/uuid"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// ErrRefused means that the server will not, or can no longer, send its binlog from the position.
+var ErrRefused = errors.New("cannot send its binlog")
+
+// Replica is how binlogd presents itself to the server.
+type Replica struct {
+	ServerID uint32
+	Host     string
+}
+
+// Dump is a stream of binlog events.
+type Dump struct {
+	conn *Conn
+	in   *bufio.Reader
+	// used is how much of in the last event still occupies.
+	used int
+}
+
+// readBuffer holds most events whole, so that they are never copied.
+const readBuffer = 256 << 10
+
+// HeartbeatPeriod is how often a server with nothing to send says so.
+func HeartbeatPeriod(timeout time.Duration) time.Duration {
+	return min(timeout/4, 500*time.Millisecond)
+}
+
+// Dump asks for the binlog from pos on. After it, only Close may be called on c.
+func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
+	seek, err := c.locate(pos)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Query(c.dumpSettings(pos)); err != nil {
+		return nil, err
+	}
+	register := binary.LittleEndian.AppendUint32(nil, as.ServerID)
+	register = append(append(register, byte(len(as.Host))), as.Host...)
+	register = append(register, make([]byte, 1+1+2+4+4)...) // no user, password, port, rank or source id
+	if err = c.command(mysql.COM_REGISTER_SLAVE, register); err == nil {
+		_, err = c.client.ReadOKPacket()
+	}
+	if err == nil {
+		err = c.requestDump(as.ServerID, pos, seek)
+	}
+	if err != nil {
+		return nil, c.dumpError(err)
+	}
+	return &Dump{conn: c, in: bufio.NewReaderSize(c.client.Conn.Conn, readBuffer)}, nil
+}
+
+func (c *Conn) dumpSettings(pos position.Position) string {
+	// With NATS slow, binlogd stops reading; the server is to wait rather than hang up.
+	// A checksum of NONE says that checksums are understood, and that the first event is to have none.
+	settings := fmt.Sprintf("SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
+		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", HeartbeatPeriod(c.timeout).Nanoseconds())
+	if c.MariaDB {
+		return settings + fmt.Sprintf(", @mariadb_slave_capability = 4, @slave_gtid_strict_mode = 1, @slave_connect_state = '%s'", pos.From())
+	}
+	// With a UUID of its own, this connection evicts no other that has its server-id.
+	return settings + fmt.Sprintf(", @slave_uuid = '%[1]s', @replica_uuid = '%[1]s'", uuid.NewString())
+}
+
+func (c *Conn) requestDump(serverID uint32, pos position.Position, seek bool) error {
+	le := binary.LittleEndian
+	if c.MariaDB {
+		return c.command(mysql.COM_BINLOG_DUMP, le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, 4), 0), serverID))
+	}
+	set, err := mysql.ParseMysqlGTIDSet(pos.From().String())
+	if err != nil {
+		return err
+	}
+	file, offset := "", uint64(4)
+	if seek {
+		file, offset = pos.Place.File, uint64(max(pos.Place.Offset, 4))
+	}
+	body := le.AppendUint32(le.AppendUint16(nil, 0), serverID)
+	body = le.AppendUint64(append(le.AppendUint32(body, uint32(len(file))), file...), offset)
+	encoded := set.Encode()
+	return c.command(mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(encoded))), encoded...))
+}
+
+func (c *Conn) command(command byte, body []byte) error {
+	c.client.ResetSequence()
+	return c.client.WritePacket(append([]byte{0, 0, 0, 0, command}, body...))
+}
+
+// locate checks pos.Place against the server's files, and reports whether the
+// dump can start right there instead of scanning up to a gigabyte to find it.
+func (c *Conn) locate(pos position.Position) (seek bool, err error) {
+	place := pos.Place
+	if place.Server != c.Identity {
+		return false, nil
+	}
+	files, err := c.Files()
+	if err != nil || len(files) == 0 {
+		return false, err
+	}
+	i := slices.IndexFunc(files, func(f File) bool { return f.Name == place.File })
+	if precedes(files[len(files)-1].Name, place.File) || i >= 0 && files[i].Size < uint64(place.Offset) {
+		return false, c.wasReset(place)
+	}
+	// Events give their offsets in 32 bits.
+	return i >= 0 && files[i].Size < math.MaxUint32 && len(pos.Prepared) == 0, nil
+}
+
+// VerifyStart checks the first file that a dump from pos sends against the one last read.
+func (s Server) VerifyStart(pos position.Position, first position.Place) error {
+	last := pos.Place
+	if last.Server != s.Identity {
+		return nil
+	}
+	if first.File == last.File && first.Created != last.Created || precedes(first.File, last.File) && len(pos.Prepared) == 0 {
+		return s.wasReset(last)
+	}
+	return nil
+}
+
+func (s Server) wasReset(place position.Place) error {
+	return fault.Halt(fault.Source, "source %s no longer has the binlog that was read up to %s:%d: it was reset or restored from a backup, "+
+		"so its GTIDs may name other transactions now. To accept that, %s", s.Addr, place.File, place.Offset, Remedy)
+}
+
+// precedes reports whether a is an earlier file of the same binlog as b.
+func precedes(a, b string) bool {
+	split := func(name string) (string, int) {
+		dot := strings.LastIndexByte(name, '.')
+		n, _ := strconv.Atoi(name[dot+1:])
+		return name[:dot+1], n
+	}
+	baseA, numberA := split(a)
+	baseB, numberB := split(b)
+	return baseA == baseB && numberA < numberB
+}
+
+// Next returns the next event, with its header and checksum. It is valid until the next call.
+func (d *Dump) Next() ([]byte, error) {
+	packet, err := d.packet()
+	switch {
+	case err != nil:
+	case len(packet) > 0 && packet[0] == mysql.OK_HEADER:
+		return packet[1:], nil
+	case len(packet) > 3 && packet[0] == mysql.ERR_HEADER:
+		err = d.conn.client.HandleErrorPacket(slices.Clone(packet))
+	default:
+		err = io.EOF
+	}
+	return nil, d.conn.dumpError(err)
+}
+
+// packet reads in place what go-mysql would copy twice and allocate for.
+func (d *Dump) packet() ([]byte, error) {
+	if _, err := d.in.Discard(d.used); err != nil {
+		return nil, err
+	}
+	d.used = 0
+	var large []byte
+	for {
+		header, err := d.in.Peek(4)
+		if err != nil {
+			return nil, err
+		}
+		size := int(binary.LittleEndian.Uint32(header) & 0xffffff)
+		if large == nil && 4+size <= readBuffer {
+			whole, err := d.in.Peek(4 + size)
+			d.used = len(whole)
+			return whole[4:], err
+		}
+		if _, err := d.in.Discard(4); err != nil {
+			return nil, err
+		}
+		large = slices.Grow(large, size)[:len(large)+size]
+		if _, err := io.ReadFull(d.in, large[len(large)-size:]); err != nil || size < mysql.MaxPayloadLen {
+			return large, err
+		}
+	}
+}
+
+const codeSameServerID = 4052 // MariaDB
+
+func (c *Conn) dumpError(err error) error {
+	switch code(err) {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
+		return fault.Halt(fault.Source, "%s", c.Describe(c.grantsProblem()))
+	case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+		return fault.In(fault.Source, fmt.Errorf("source %s %w: %w", c.Addr, ErrRefused, cause(err)))
+	case codeSameServerID:
+		return fault.In(fault.Source, fmt.Errorf("source %s has let another replica with this server-id take its place; "+
+			"if this recurs, set source.server_id to a free one", c.Addr))
+	}
+	return fault.Unreachable(fault.Source, fmt.Errorf("read the binlog of %s: %w", c.Addr, err))
+}

@@ -1,0 +1,193 @@
+// Package statement finds the kind of a logged SQL statement and the tables that it names.
+//
+// It is no parser: the server has already accepted the text, and no value
+// depends on it. What it does not recognise is Other.
+package statement
+
+import "strings"
+
+// Kind is what a statement means to a reader of the binlog.
+type Kind uint8
+
+// The kinds of statement.
+const (
+	Other Kind = iota // changes no table
+	Begin
+	Commit
+	Rollback
+	Savepoint
+	RollbackTo
+	XACommit
+	XARollback
+	DDL
+	Truncate
+	// Write changes rows that are not in the binlog. Without Targets, it may change any.
+	Write
+)
+
+// Table is a table, or a whole database if Name is empty.
+type Table struct{ DB, Name string }
+
+// The actions of DDL.
+const (
+	Create = "create"
+	Alter  = "alter"
+	Rename = "rename"
+	Drop   = "drop"
+)
+
+// Target is a table that a statement acts on.
+type Target struct {
+	Table
+	Action string
+	From   Table // of a Rename
+}
+
+// Statement is what Parse found.
+type Statement struct {
+	Kind    Kind
+	Targets []Target
+	// Name is a savepoint's name or an XA transaction's id, in lower case.
+	Name string
+	// Opens is set on the CREATE TABLE whose rows follow in the same transaction.
+	Opens bool
+}
+
+// Parse classifies sql, which is UTF-8 and ran with db as its default database.
+func Parse(sql, db string, mode Mode) Statement {
+	p := parser{lexer: lexer{rest: sql, mode: mode}, db: db}
+	p.advance()
+	p.skipPrefixes()
+	switch {
+	case p.accept("BEGIN"), p.accept("START"):
+		return Statement{Kind: Begin}
+	case p.accept("COMMIT"):
+		return Statement{Kind: Commit}
+	case p.accept("ROLLBACK"):
+		if !p.accept("TO") {
+			return Statement{Kind: Rollback}
+		}
+		return Statement{Kind: RollbackTo, Name: p.lastName()}
+	case p.accept("SAVEPOINT"):
+		return Statement{Kind: Savepoint, Name: p.lastName()}
+	case p.accept("XA"):
+		return p.xa()
+	case p.accept("CREATE"):
+		return p.create()
+	case p.accept("ALTER"):
+		return p.alter()
+	case p.accept("DROP"):
+		return p.drop()
+	case p.accept("RENAME"):
+		return p.rename()
+	case p.accept("TRUNCATE"):
+		p.accept("TABLE")
+		return Statement{Kind: Truncate, Targets: []Target{{Table: p.table()}}}
+	}
+	return p.write()
+}
+
+type parser struct {
+	lexer
+	db    string
+	token token
+	depth int // of parentheses, before token
+}
+
+func (p *parser) advance() {
+	previous := p.token
+	if previous.is("(") {
+		p.depth++
+	} else if previous.is(")") {
+		p.depth--
+	}
+	p.token = p.next()
+	// After a dot even a reserved word is a name.
+	if previous.is(".") && p.token.kind == word {
+		p.token.kind = quoted
+	}
+}
+
+// accept takes the next token if it is one of keywords.
+func (p *parser) accept(keywords ...string) bool {
+	ok := p.token.is(keywords...)
+	if ok {
+		p.advance()
+	}
+	return ok
+}
+
+// skip takes any run of keywords.
+func (p *parser) skip(keywords ...string) {
+	for p.token.is(keywords...) {
+		p.advance()
+	}
+}
+
+// seek stops at the next of keywords outside parentheses, and reports whether there is one.
+func (p *parser) seek(keywords ...string) bool {
+	for p.token.kind != end && (p.depth > 0 || !p.token.is(keywords...)) {
+		p.advance()
+	}
+	return p.token.kind != end
+}
+
+// skipPrefixes passes what can stand before the statement proper.
+func (p *parser) skipPrefixes() {
+	if p.token.is("SET") {
+		if p.advance(); p.accept("STATEMENT") && p.seek("FOR") {
+			p.advance()
+		} else {
+			p.token = token{}
+		}
+	}
+	if p.accept("ANALYZE") && p.accept("FORMAT") {
+		p.seek("UPDATE", "DELETE", "INSERT", "REPLACE")
+	}
+	if p.accept("WITH") {
+		p.seek("UPDATE", "DELETE", "SELECT")
+	}
+}
+
+func (p *parser) skipIfExists() {
+	if p.accept("IF") {
+		p.skip("NOT", "EXISTS")
+	}
+}
+
+func (p *parser) name() string {
+	name := p.token.text
+	p.advance()
+	return name
+}
+
+func (p *parser) lastName() (name string) {
+	for p.token.kind != end {
+		name = p.name()
+	}
+	return strings.ToLower(name)
+}
+
+func (p *parser) table() Table {
+	p.accept(".")
+	first := p.name()
+	if p.accept(".") {
+		return Table{DB: first, Name: p.name()}
+	}
+	return Table{DB: p.db, Name: first}
+}
+
+// xa reads the forms that the servers log, which give the id as X'…',X'…',n.
+func (p *parser) xa() Statement {
+	var s Statement
+	switch {
+	case p.token.is("START", "BEGIN"):
+		s.Kind = Begin
+	case p.token.is("COMMIT"):
+		s.Kind = XACommit
+	case p.token.is("ROLLBACK"):
+		s.Kind = XARollback
+	}
+	s.Name = strings.ToLower(strings.TrimSpace(p.rest))
+	return s
+}

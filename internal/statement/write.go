@@ -1,0 +1,50 @@
+package statement
+
+// maxTargets bounds the tables collected from one write; past it, the write may change any.
+const maxTargets = 256
+
+// write recognises the statements that change rows. Where several tables are
+// joined it names them all, since a needless halt is better than a lost change.
+func (p *parser) write() Statement {
+	s := Statement{Kind: Write}
+	switch {
+	case p.accept("INSERT", "REPLACE"):
+		p.skip("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
+		s.Targets = []Target{{Table: p.table()}}
+	case p.accept("UPDATE"):
+		p.skip("LOW_PRIORITY", "IGNORE")
+		s.Targets = p.tableList("SET")
+	case p.accept("DELETE"):
+		if p.seek("FROM") {
+			p.advance()
+			s.Targets = p.tableList("WHERE", "ORDER", "LIMIT", "RETURNING")
+		}
+	case p.accept("LOAD"):
+		if p.seek("TABLE") {
+			p.advance()
+			s.Targets = []Target{{Table: p.table()}}
+		}
+	case p.accept("SELECT", "DO", "CALL"): // logged for a stored function that writes
+	default:
+		return Statement{}
+	}
+	return s
+}
+
+// tableList collects the tables of a join, up to one of the keywords that end it.
+func (p *parser) tableList(until ...string) []Target {
+	var targets []Target
+	expected := true
+	for p.token.kind != end && (p.depth > 0 || !p.token.is(until...)) {
+		if expected && p.token.isName() {
+			if targets = append(targets, Target{Table: p.table()}); len(targets) > maxTargets {
+				return nil
+			}
+			expected = false
+			continue
+		}
+		expected = p.token.is(",", "JOIN", "STRAIGHT_JOIN", "USING") || expected && p.token.is("(")
+		p.advance()
+	}
+	return targets
+}

@@ -1,0 +1,88 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/pipeline"
+)
+
+// Alive reports whether the loop is turning. A turn makes a few requests to etcd at most.
+func (w *Worker) Alive() bool {
+	return time.Since(w.board.read().turnedAt) < 10*time.Second+4*w.Config.Etcd.Timeout
+}
+
+// Ready reports whether the replica has joined and is not stopping.
+func (w *Worker) Ready() bool {
+	s := w.board.read()
+	return s.joined && s.self.State != api.Stopping
+}
+
+// Status describes the environment. It answers whatever is down.
+func (w *Worker) Status(ctx context.Context) api.Status {
+	if s := w.board.read(); s.view.Leader != "" && !s.leading() {
+		_ = s.peers.ask(ctx, s.view.Leader) // without an answer, the last reading ages
+	}
+	return w.status(w.board.read(), time.Now())
+}
+
+func (w *Worker) status(s snapshot, now time.Time) api.Status {
+	reading := w.progress.Reading()
+	status := api.Status{
+		Env: w.Config.Env, Node: w.Config.Node, State: s.self.State, ServerID: s.view.ServerID,
+		LagSeconds: reading.LagAt(now).Seconds(), Error: s.self.Error,
+		EnvState: api.Leaderless, Since: s.leaderless,
+		Disconnect: s.view.Control.Disconnected(now), Members: []api.Member{}, Warnings: []string{},
+	}
+	if reading.Position != nil {
+		status.Position = reading.Position.Done.String()
+	}
+	for _, id := range s.view.MemberIDs() {
+		member := s.view.Members[id]
+		if id == s.term.Session.ID() { // etcd's copy of it may be a moment old
+			member = s.self
+			member.Leader = id == s.view.Leader
+		}
+		status.Members = append(status.Members, member.Member)
+		if !member.Leader {
+			continue
+		}
+		status.Leader, status.EnvState, status.Since = member.Node, member.State, member.Since
+		status.Error = cmp.Or(status.Error, member.Error)
+		if member.State == api.Standby || member.State == api.Starting { // it has yet to hear that it won
+			status.EnvState = api.Connecting
+		}
+	}
+	if s.leading() {
+		status.Warnings = w.progress.Warnings(now)
+	} else if s.view.Leader != "" {
+		status.Warnings = s.peers.leaderWarnings()
+	}
+	if status.SettingsDiffer() {
+		status.Warnings = append(status.Warnings, "the replicas' settings differ, so a failover would change what is published")
+	}
+	return status
+}
+
+// Metrics is what a replica exports.
+type Metrics struct {
+	Status        api.Status
+	Version       string
+	Settings      string
+	Leading       bool
+	LeaderChanges uint64
+	Errors        map[fault.Component]uint64
+	Progress      *pipeline.Progress
+}
+
+// Metrics returns the present figures, without waiting for any server.
+func (w *Worker) Metrics() Metrics {
+	s := w.board.read()
+	return Metrics{
+		Status: w.status(s, time.Now()), Version: w.Version, Settings: w.Config.Fingerprint(),
+		Leading: s.leading(), LeaderChanges: s.leaderChanges, Errors: s.errors, Progress: &w.progress,
+	}
+}
