@@ -71,7 +71,7 @@ func awaitReady(t *testing.T, r *rig.Replica) {
 func TestSIGTERMRevokesTheLease(t *testing.T) {
 	t.Parallel()
 	f := shared.newFixture(t, "revoke")
-	f.Settings["etcd.lease_ttl"] = "10m" // so that expiry cannot pass for revocation
+	f.Settings["etcd.lease_ttl"] = "5m" // so that expiry cannot pass for revocation
 	a := f.Start(t, "a")
 	a.Await(t, api.Streaming)
 	b := f.Start(t, "b")

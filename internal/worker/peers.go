@@ -167,7 +167,7 @@ func (p *peers) watchLeader(ctx context.Context) {
 
 func (p *peers) isGone(ctx context.Context, v *vigil) bool {
 	err := p.ask(ctx, v.leader)
-	if errors.Is(err, errNotAsked) && time.Since(v.checkedAt) > time.Second {
+	if errors.Is(err, errNotAsked) && time.Since(v.checkedAt) > 3*askEvery {
 		if v.checkedAt = time.Now(); p.reachStream(ctx, v.leader) {
 			err = p.ask(ctx, v.leader)
 		}
