@@ -15,7 +15,7 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	program := cli.Program{Version: version, Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}
+	program := cli.Program{Version: version, Environ: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	code := program.Main(ctx, os.Args[1:])
 	stop()
 	os.Exit(code)

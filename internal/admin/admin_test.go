@@ -45,6 +45,13 @@ func (r *replica) Switchover(_ context.Context, by, to string) error {
 	return r.err
 }
 
+func (r *replica) Position(context.Context) api.Position { return api.Position{Position: r.order} }
+
+func (r *replica) Move(_ context.Context, by string, m api.Move) (api.Moved, error) {
+	r.order = fmt.Sprintf("move %s %+v", by, m)
+	return api.Moved{Position: r.order}, r.err
+}
+
 func routes(r *replica, token config.Secret, log *strings.Builder) http.Handler {
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
 	return Handler(Options{Replica: r, Metrics: metrics, Token: token, Log: slog.New(slog.NewTextHandler(log, nil))})

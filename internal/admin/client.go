@@ -15,7 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 )
 
-// Client calls one replica's admin API. Each order returns the status after it.
+// Client calls one replica's admin API.
 type Client struct {
 	URL   string // without a final slash
 	Token config.Secret
@@ -31,36 +31,45 @@ func (e *Error) Error() string { return e.Message }
 
 // Status describes the replica's environment.
 func (c Client) Status(ctx context.Context) (api.Status, error) {
-	return c.call(ctx, http.MethodGet, "/v1/status", nil)
+	return call[api.Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
 // Disconnect makes the environment stop reading its source.
 func (c Client) Disconnect(ctx context.Context, o DisconnectOrder) (api.Status, error) {
-	return c.post(ctx, "/v1/disconnect", o)
+	return call[api.Status](ctx, c, http.MethodPost, "/v1/disconnect", o)
 }
 
 // Connect ends a disconnect, or retries after a halt.
 func (c Client) Connect(ctx context.Context, o ConnectOrder) (api.Status, error) {
-	return c.post(ctx, "/v1/connect", o)
+	return call[api.Status](ctx, c, http.MethodPost, "/v1/connect", o)
 }
 
 // Switchover moves the leadership to a standby.
 func (c Client) Switchover(ctx context.Context, o SwitchoverOrder) (api.Status, error) {
-	return c.post(ctx, "/v1/switchover", o)
+	return call[api.Status](ctx, c, http.MethodPost, "/v1/switchover", o)
 }
 
-func (c Client) post(ctx context.Context, path string, o order) (api.Status, error) {
-	body, err := json.Marshal(o)
-	if err != nil {
-		return api.Status{}, err
+// Position tells how far the environment has published.
+func (c Client) Position(ctx context.Context) (api.Position, error) {
+	return call[api.Position](ctx, c, http.MethodGet, "/v1/position", nil)
+}
+
+// Move changes the position.
+func (c Client) Move(ctx context.Context, o MoveOrder) (api.Moved, error) {
+	return call[api.Moved](ctx, c, http.MethodPut, "/v1/position", o)
+}
+
+// call sends o, unless that is nil, and reads the answer.
+func call[T any](ctx context.Context, c Client, method, path string, o order) (answer T, err error) {
+	var body []byte
+	if o != nil {
+		if body, err = json.Marshal(o); err != nil {
+			return answer, err
+		}
 	}
-	return c.call(ctx, http.MethodPost, path, body)
-}
-
-func (c Client) call(ctx context.Context, method, path string, body []byte) (api.Status, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(body))
 	if err != nil {
-		return api.Status{}, err
+		return answer, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
@@ -76,18 +85,18 @@ func (c Client) call(ctx context.Context, method, path string, body []byte) (api
 		err = urlErr.Err
 	}
 	if err != nil {
-		return api.Status{}, fmt.Errorf("no answer from %s: %w", c.URL, err)
+		return answer, fmt.Errorf("no answer from %s: %w", c.URL, err)
 	}
 	defer resp.Body.Close()
 
-	// A status and an error both have the field "error".
-	var status api.Status
-	err = json.NewDecoder(io.LimitReader(resp.Body, 4<<20)).Decode(&status)
+	decoder := json.NewDecoder(io.LimitReader(resp.Body, 4<<20))
+	var refusal errorBody
 	switch {
-	case err == nil && resp.StatusCode == http.StatusOK && status.Env != "":
-		return status, nil
-	case err == nil && resp.StatusCode != http.StatusOK && status.Error != "":
-		return api.Status{}, fmt.Errorf("%s: %w", c.URL, &Error{Code: resp.StatusCode, Message: status.Error})
+	case resp.Header.Get(apiHeader) == "":
+	case resp.StatusCode < http.StatusMultipleChoices && decoder.Decode(&answer) == nil:
+		return answer, nil
+	case resp.StatusCode >= http.StatusBadRequest && decoder.Decode(&refusal) == nil && refusal.Error != "":
+		return answer, fmt.Errorf("%s: %w", c.URL, &Error{Code: resp.StatusCode, Message: refusal.Error})
 	}
-	return api.Status{}, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL", c.URL, resp.StatusCode)
+	return answer, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL", c.URL, resp.StatusCode)
 }

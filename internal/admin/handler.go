@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -23,6 +26,8 @@ type Replica interface {
 	Connect(ctx context.Context, by string) error
 	// Switchover hands over to the named node or, if to is empty, any standby.
 	Switchover(ctx context.Context, by, to string) error
+	Position(ctx context.Context) api.Position
+	Move(ctx context.Context, by string, m api.Move) (api.Moved, error)
 }
 
 // Options holds what the routes serve.
@@ -40,15 +45,16 @@ func Handler(o Options) http.Handler {
 	h := &handler{o}
 
 	v1 := newMux()
-	route(v1, http.MethodGet, "/v1/status", h.status)
-	route(v1, http.MethodPost, "/v1/disconnect", h.disconnect)
-	route(v1, http.MethodPost, "/v1/connect", h.connect)
-	route(v1, http.MethodPost, "/v1/switchover", h.switchover)
+	route(v1, "/v1/status", methods{http.MethodGet: h.status})
+	route(v1, "/v1/disconnect", methods{http.MethodPost: h.disconnect})
+	route(v1, "/v1/connect", methods{http.MethodPost: h.connect})
+	route(v1, "/v1/switchover", methods{http.MethodPost: h.switchover})
+	route(v1, "/v1/position", methods{http.MethodGet: h.position, http.MethodPut: h.move})
 
 	root := newMux()
-	route(root, http.MethodGet, "/healthz", probe(o.Replica.Alive, "this replica's main loop is not running"))
-	route(root, http.MethodGet, "/readyz", probe(o.Replica.Ready, "this replica has not joined yet, or is stopping"))
-	route(root, http.MethodGet, "/metrics", o.Metrics.ServeHTTP)
+	route(root, "/healthz", methods{http.MethodGet: probe(o.Replica.Alive, "this replica's main loop is not running")})
+	route(root, "/readyz", methods{http.MethodGet: probe(o.Replica.Ready, "this replica has not joined yet, or is stopping")})
+	route(root, "/metrics", methods{http.MethodGet: o.Metrics.ServeHTTP})
 	root.Handle("/v1/", h.guard(v1))
 	return root
 }
@@ -62,11 +68,16 @@ func newMux() *http.ServeMux {
 	return mux
 }
 
-func route(mux *http.ServeMux, method, path string, serve http.HandlerFunc) {
-	mux.HandleFunc(method+" "+path, serve)
+type methods map[string]http.HandlerFunc
+
+func route(mux *http.ServeMux, path string, serve methods) {
+	for method, handler := range serve {
+		mux.HandleFunc(method+" "+path, handler)
+	}
+	allowed := strings.Join(slices.Sorted(maps.Keys(serve)), ", ")
 	mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Allow", method)
-		fail(w, http.StatusMethodNotAllowed, path+" takes "+method)
+		w.Header().Set("Allow", allowed)
+		fail(w, http.StatusMethodNotAllowed, path+" takes "+allowed)
 	})
 }
 
@@ -101,27 +112,45 @@ func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	h.carryOut(w, r, h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For), o.By,
-		func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) })
+	if h.carryOut(w, r, h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For), o.By,
+		func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) }) {
+		h.status(w, r)
+	}
 }
 
 func (h *handler) connect(w http.ResponseWriter, r *http.Request) {
 	var o ConnectOrder
-	if decode(w, r, &o) {
-		h.carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect)
+	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect) {
+		h.status(w, r)
 	}
 }
 
 func (h *handler) switchover(w http.ResponseWriter, r *http.Request) {
 	var o SwitchoverOrder
-	if decode(w, r, &o) {
-		h.carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By,
-			func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) })
+	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By,
+		func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) }) {
+		h.status(w, r)
 	}
 }
 
-// carryOut logs an order, gives it to the replica and answers with the outcome.
-func (h *handler) carryOut(w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error) {
+func (h *handler) position(w http.ResponseWriter, r *http.Request) {
+	reply(w, http.StatusOK, h.Replica.Position(r.Context()))
+}
+
+func (h *handler) move(w http.ResponseWriter, r *http.Request) {
+	var o MoveOrder
+	var moved api.Moved
+	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "dry_run", o.DryRun), o.By,
+		func(ctx context.Context, by string) (err error) {
+			moved, err = h.Replica.Move(ctx, by, o.Move)
+			return err
+		}) {
+		reply(w, http.StatusOK, moved)
+	}
+}
+
+// carryOut logs an order and gives it to the replica. If that fails, it answers and returns false.
+func (h *handler) carryOut(w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error) bool {
 	// Anyone can claim a name, so the address always goes with it.
 	by := client(r)
 	if name != "" {
@@ -136,9 +165,9 @@ func (h *handler) carryOut(w http.ResponseWriter, r *http.Request, log *slog.Log
 	if err := order(ctx, by); err != nil {
 		log.Warn("admin order failed", "error", err)
 		fail(w, statusCode(err), err.Error())
-		return
+		return false
 	}
-	h.status(w, r)
+	return true
 }
 
 func statusCode(err error) int {
@@ -161,7 +190,11 @@ type errorBody struct {
 
 func fail(w http.ResponseWriter, code int, why string) { reply(w, code, errorBody{why}) }
 
+// apiHeader tells binlogd's answers from those of whatever else a wrong URL leads to.
+const apiHeader = "Binlogd-Api"
+
 func reply[T any](w http.ResponseWriter, code int, body T) {
+	w.Header().Set(apiHeader, "1")
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/binlogd/binlogd/internal/api"
 )
 
 // DisconnectOrder is the body of POST /v1/disconnect.
@@ -27,6 +29,12 @@ type SwitchoverOrder struct {
 	To string `json:"to,omitempty"` // a node; empty for any standby
 }
 
+// MoveOrder is the body of PUT /v1/position.
+type MoveOrder struct {
+	api.Move
+	By string `json:"by,omitempty"`
+}
+
 // An order's text is stored in etcd and shown in every status, so it is bounded.
 const maxText = 1024
 
@@ -34,6 +42,7 @@ type order interface{ longest() int }
 
 func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
 func (o ConnectOrder) longest() int    { return len(o.By) }
+func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
 
 // decode reads an optional JSON body. If it is wrong, decode answers and returns false.
@@ -53,7 +62,7 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 	case tooLarge:
 		fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxBody>>10))
 	case wrongType && typeErr.Field != "":
-		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be a string", typeErr.Field))
+		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be a %s", typeErr.Field, typeErr.Type.Kind()))
 	case wrongType:
 		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object")
 	case !errors.Is(err, io.EOF):

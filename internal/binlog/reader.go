@@ -146,8 +146,11 @@ func Halt(g gtid.GTID, err error) error {
 	case g.IsZero():
 		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, run `binlogd position set latest`", err)
 	}
-	return fault.Halt(fault.Decode, "transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
+	return fault.Halt(fault.Decode, "transaction %s: %w. To go on without this transaction's changes, run %s", g, err, SkipCommand(g))
 }
+
+// SkipCommand is the order that passes over g, as a halt quotes it.
+func SkipCommand(g gtid.GTID) string { return "`binlogd position skip " + g.String() + "`" }
 
 func (r *Reader) nextEvent() (event, error) {
 	if r.payload.active {

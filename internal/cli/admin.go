@@ -21,11 +21,9 @@ import (
 // askTimeout bounds the wait for etcd's member list, and for each member's status.
 const askTimeout = 5 * time.Second
 
-// An order changes an environment through one of its replicas.
-type order func(context.Context, admin.Client) (api.Status, error)
-
 func (p Program) statusCommand() *cobra.Command {
-	return p.adminCommand("status", "Show an environment's state, position and replicas", nil)
+	return p.adminCommand("status", "Show an environment's state, position and replicas",
+		func(ctx context.Context, c admin.Client) (api.Status, error) { return c.Status(ctx) })
 }
 
 func (p Program) connectCommand() *cobra.Command {
@@ -72,8 +70,14 @@ func userName() string {
 	return u.Username
 }
 
-// adminCommand returns a command that gives an order, if any, and prints the status.
-func (p Program) adminCommand(name, short string, give order) *cobra.Command {
+// adminCommand returns a command that makes one call and prints the status.
+func (p Program) adminCommand(name, short string, call func(context.Context, admin.Client) (api.Status, error)) *cobra.Command {
+	return remoteCommand(p, name, short,
+		func(ctx context.Context, c admin.Client, _ []string) (api.Status, error) { return call(ctx, c) }, formatStatus)
+}
+
+// remoteCommand returns a command that finds a replica, calls it and prints the answer.
+func remoteCommand[T any](p Program, name, short string, call func(context.Context, admin.Client, []string) (T, error), show func(T) string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name,
 		Short: short,
@@ -82,12 +86,16 @@ func (p Program) adminCommand(name, short string, give order) *cobra.Command {
 	config.AddFlags(cmd.Flags(), config.PartEnv|config.PartEtcd|config.PartAdmin)
 	cmd.Flags().String("admin", "", "`URL` of a replica's admin API, such as http://127.0.0.1:8470")
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, urls, err := p.findAdmins(cmd)
 		if err != nil {
 			return err
 		}
-		status, err := callAny(cmd.Context(), cfg, urls, give)
+		var answer T
+		err = callAny(cmd.Context(), cfg, urls, func(c admin.Client) (err error) {
+			answer, err = call(cmd.Context(), c, args)
+			return err
+		})
 		if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == http.StatusBadRequest {
 			return usageError{err}
 		}
@@ -95,9 +103,9 @@ func (p Program) adminCommand(name, short string, give order) *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return printJSON(p.Stdout, status)
+			return printJSON(p.Stdout, answer)
 		}
-		_, err = io.WriteString(p.Stdout, formatStatus(status))
+		_, err = io.WriteString(p.Stdout, show(answer))
 		return err
 	}
 	return cmd
@@ -151,33 +159,30 @@ func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
 
 // callAny uses the first replica that answers. An order goes on to the next
 // one only when it surely had no effect.
-func callAny(ctx context.Context, cfg config.Config, urls []string, give order) (api.Status, error) {
+func callAny(ctx context.Context, cfg config.Config, urls []string, call func(admin.Client) error) error {
 	var failures []error
 	for _, url := range urls {
 		client := admin.Client{URL: url, Token: cfg.Admin.Token}
-		status, err := ask(ctx, client, cfg.Env)
-		if err == nil && give != nil {
-			status, err = give(ctx, client)
-			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {
-				return status, err
-			}
-		}
+		err := greet(ctx, client, cfg.Env)
 		if err == nil {
-			return status, nil
+			err = call(client)
+			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {
+				return err
+			}
 		}
 		failures = append(failures, err)
 	}
-	return api.Status{}, errors.Join(failures...)
+	return errors.Join(failures...)
 }
 
-// ask also checks whom it reached: an advertised 127.0.0.1:8470 leads to
+// greet checks whom it reached: an advertised 127.0.0.1:8470 leads to
 // another environment's replica when it is read on another host.
-func ask(ctx context.Context, client admin.Client, env string) (api.Status, error) {
+func greet(ctx context.Context, client admin.Client, env string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	status, err := client.Status(ctx)
 	if err == nil && env != "" && status.Env != env {
 		err = fmt.Errorf("%s serves the environment %s, not %s; check env, --admin and the replicas' admin.advertise", client.URL, status.Env, env)
 	}
-	return status, err
+	return err
 }

@@ -21,6 +21,7 @@ import (
 type Program struct {
 	Version        string // empty to take the one that the Go toolchain recorded
 	Environ        []string
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
 
@@ -72,7 +73,7 @@ func (p Program) root() *cobra.Command {
 	})
 	for _, cmd := range []*cobra.Command{
 		p.runCommand(), p.devCommand(), p.tailCommand(), p.statusCommand(),
-		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.versionCommand(),
+		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.positionCommand(), p.versionCommand(),
 	} {
 		if cmd.Args == nil {
 			cmd.Args = atMost(0)
@@ -103,6 +104,15 @@ func atMost(n int) cobra.PositionalArgs {
 			return usagef("too many arguments; usage: %s", cmd.UseLine())
 		}
 		return nil
+	}
+}
+
+func exactly(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < n {
+			return usagef("an argument is missing; usage: %s", cmd.UseLine())
+		}
+		return atMost(n)(cmd, args)
 	}
 }
 

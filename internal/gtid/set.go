@@ -196,6 +196,18 @@ func (s Set) String() string {
 	return string(b)
 }
 
+// Ranges is String for the result of Minus: it also shows where a MariaDB domain's transactions begin.
+func (s Set) Ranges() string {
+	if !s.MariaDB() {
+		return s.String()
+	}
+	var parts []string
+	for _, origin := range s.Origins() {
+		parts = append(parts, string(s.origins[origin].appendSpans([]byte("domain "+origin))))
+	}
+	return strings.Join(parts, ", ")
+}
+
 func (h *history) appendSpans(b []byte) []byte {
 	for _, sp := range h.spans {
 		b = strconv.AppendUint(append(b, ':'), sp.first, 10)

@@ -53,7 +53,7 @@ type Control struct {
 type Move struct {
 	Rev int64  `json:"rev"`
 	By  string `json:"by"`
-	// Skip is one transaction to pass over. If it is nil, To is the new position.
+	// Skip is one transaction to pass over, once To is reached. If it is nil, To is the new position.
 	Skip *gtid.GTID `json:"skip,omitempty"`
 	To   gtid.Set   `json:"to"`
 }
@@ -89,7 +89,7 @@ func (r *Record) Obey(c Control) (moved bool) {
 	case !moved:
 	case c.Move.Skip == nil:
 		r.Position = &Position{Done: c.Move.To.Clone()}
-	case r.Position != nil && !r.Position.Done.Contains(*c.Move.Skip):
+	case r.Position != nil && r.Position.Done.Covers(c.Move.To) && !r.Position.Done.Contains(*c.Move.Skip):
 		r.Position.Finish(*c.Move.Skip)
 	}
 	return moved

@@ -74,7 +74,7 @@ func loginError(addr string, err error) error {
 	case codeInsecureTransport:
 		e.Err = fmt.Errorf("%s accepts only TLS connections; turn TLS on for the source", addr)
 	default:
-		e.Halt, e.Err = false, fmt.Errorf("connect to %s: %w", addr, err)
+		e.Halt, e.Err = false, fmt.Errorf("connect to source %s: %w; check that MySQL runs there, and source.url", addr, err)
 	}
 	return e
 }

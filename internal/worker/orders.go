@@ -22,16 +22,17 @@ func (w *Worker) Disconnect(ctx context.Context, by, reason string, d time.Durat
 	if d > 0 {
 		disconnect.Until = new(now.Add(d))
 	}
-	return w.order(ctx, func(c *position.Control) { c.Disconnect = disconnect })
+	return w.order(ctx, func(c *position.Control) { c.Disconnect = disconnect }, nil)
 }
 
 // Connect ends a disconnect and retries a halt. It returns once the leader has tried.
 func (w *Worker) Connect(ctx context.Context, _ string) error {
-	return w.order(ctx, func(c *position.Control) { c.Disconnect = nil })
+	return w.order(ctx, func(c *position.Control) { c.Disconnect = nil }, nil)
 }
 
-// order stores a change of the orders and waits for the leader to act on it.
-func (w *Worker) order(ctx context.Context, change func(*position.Control)) error {
+// order stores a change of the orders and waits for the leader to act on it,
+// and for done if that is not nil.
+func (w *Worker) order(ctx context.Context, change func(*position.Control), done func(snapshot) bool) error {
 	s, err := w.session()
 	if err != nil {
 		return err
@@ -46,8 +47,10 @@ func (w *Worker) order(ctx context.Context, change func(*position.Control)) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
-	if !w.board.await(ctx, func(s snapshot) bool { return s.view.Members[s.view.Leader].Obeyed >= control.Rev }) {
-		return fmt.Errorf("%w: the order is stored and the next leader will follow it, but none has yet", api.ErrUnconfirmed)
+	if !w.board.await(ctx, func(s snapshot) bool {
+		return s.view.Members[s.view.Leader].Obeyed >= control.Rev && (done == nil || done(s))
+	}) {
+		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
 	}
 	return nil
 }

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/internal/admin"
+	"github.com/binlogd/binlogd/internal/api"
+)
+
+func (p Program) positionCommand() *cobra.Command {
+	cmd := remoteCommand(p, "position", "Show how far an environment has published",
+		func(ctx context.Context, c admin.Client, _ []string) (api.Position, error) { return c.Position(ctx) },
+		func(pos api.Position) string {
+			text := cmp.Or(escape(pos.Position), "(empty)") + "\n"
+			if pos.AsOf != nil {
+				text += "as of " + stamp(*pos.AsOf) + "\n"
+			}
+			return text
+		})
+	cmd.AddCommand(
+		p.moveCommand("set GTIDS|earliest|latest", "Go on from another position, while disconnected or halted",
+			func(arg string) api.Move { return api.Move{To: arg} }),
+		p.moveCommand("skip GTID", "Pass over the one transaction that an environment has halted on",
+			func(arg string) api.Move { return api.Move{Skip: arg} }))
+	return cmd
+}
+
+func (p Program) moveCommand(use, short string, move func(arg string) api.Move) *cobra.Command {
+	var yes bool
+	cmd := remoteCommand(p, use, short, func(ctx context.Context, c admin.Client, args []string) (api.Moved, error) {
+		o := admin.MoveOrder{Move: move(args[0]), By: userName()}
+		if !yes {
+			o.DryRun = true
+			plan, err := c.Move(ctx, o)
+			if err != nil {
+				return plan, err
+			}
+			_, _ = io.WriteString(p.Stderr, formatMoved(plan))
+			if err := p.confirm(ctx, "Change the position?"); err != nil {
+				return plan, err
+			}
+			// "latest" may have moved on since; what was shown is what was agreed to.
+			if o.DryRun = false; o.To != "" && plan.Position != "" {
+				o.To = plan.Position
+			}
+		}
+		return c.Move(ctx, o)
+	}, func(m api.Moved) string {
+		if yes {
+			return formatMoved(m) + "The position is changed.\n"
+		}
+		return "The position is changed.\n"
+	})
+	cmd.Args = exactly(1)
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return cmd
+}
+
+func formatMoved(m api.Moved) string {
+	count := func(t api.Transactions) string {
+		if t.Count == 0 {
+			return "nothing"
+		}
+		return fmt.Sprintf("%d transaction(s): %s", t.Count, escape(t.GTIDs))
+	}
+	return fmt.Sprintf("from     %s\nto       %s\nreplays  %s\nskips    %s\n",
+		cmp.Or(escape(m.From), "(empty)"), cmp.Or(escape(m.Position), "(empty)"), count(m.Replayed), count(m.Skipped))
+}
