@@ -40,10 +40,16 @@ func (l *Ledger) Audit(t T, stream *Stream) []Message {
 	t.Helper()
 	l.Sync(t, stream)
 	messages := stream.Read(t, 1)
-	if err := audit(messages, l.DB, l.selectAll(t)); err != nil {
-		t.Fatalf("the audit of %s failed: %v", event.StreamName(stream.env), err)
-	}
+	l.AuditMessages(t, messages)
 	return messages
+}
+
+// AuditMessages is Audit for events that were gathered from a stream which no longer holds them all.
+func (l *Ledger) AuditMessages(t T, messages []Message) {
+	t.Helper()
+	if err := audit(messages, l.DB, l.selectAll(t)); err != nil {
+		t.Fatalf("the audit of %s failed: %v", l.DB, err)
+	}
 }
 
 func (l *Ledger) selectAll(t T) ledgerState {

@@ -34,6 +34,24 @@ func (n *Node) Wipe(t T) {
 	must(t, "wipe "+n.Name, os.RemoveAll(n.DataDir))
 }
 
+// Backup copies the data of a node that is down, and returns the copy's path.
+func (n *Node) Backup(t T) string {
+	t.Helper()
+	if n.Running() {
+		t.Fatalf("stop %s before copying its data", n.Name)
+	}
+	dir := TempDir(t)
+	must(t, "back up "+n.Name, os.CopyFS(dir, os.DirFS(n.DataDir)))
+	return dir
+}
+
+// Restore replaces the data of a node that is down with a Backup.
+func (n *Node) Restore(t T, backup string) {
+	t.Helper()
+	n.Wipe(t)
+	must(t, "restore "+n.Name, os.CopyFS(n.DataDir, os.DirFS(backup)))
+}
+
 // Nodes are the servers of one cluster, or a single server.
 type Nodes []*Node
 

@@ -1,0 +1,167 @@
+package test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// expectLeaderless requires that, without etcd, nobody publishes and everybody says why.
+func (f *fixture) expectLeaderless(t *testing.T, writer *rig.Writer) {
+	t.Helper()
+	for _, r := range f.Replicas {
+		r.AwaitStatus(t, "say that nobody leads without etcd", func(s api.Status) bool {
+			return s.EnvState == api.Leaderless && s.Leader == "" && strings.Contains(s.Error, "etcd")
+		})
+		r.AwaitMetric(t, "binlogd_leader", is(0))
+		r.AwaitMetric(t, "binlogd_streaming", is(0))
+		awaitGrowingLag(t, r)
+		for _, path := range []string{"/healthz", "/readyz"} {
+			if code, body := r.Request(t, http.MethodGet, path, ""); code != http.StatusOK {
+				t.Errorf("without etcd, %s answers %d: %s", path, code, body)
+			}
+		}
+	}
+	count := f.stream.Count(t)
+	writer.Advance(t, 10)
+	f.expectCount(t, count)
+}
+
+func TestEtcdFaults(t *testing.T) {
+	t.Parallel()
+	s := shared
+	s.etcd = rig.Etcd(t, "--heartbeat-interval=20", "--election-timeout=200")
+	f, server := s.newFixture(t, "etcd"), s.etcd.Nodes[0]
+	f.Settings["etcd.lease_ttl"] = "3s"
+
+	// The environment keeps an id that it could not derive again.
+	const serverID = 4242
+	a := f.Start(t, "a", rig.Settings{"source.server_id": formatID(serverID)})
+	a.Await(t, api.Streaming)
+	stopCleanly(t, a)
+	a.Set(rig.Settings{"source.server_id": ""})
+	a.Start(t)
+	f.Start(t, "b")
+	awaitAll := func(t *testing.T, state api.State, reason string) {
+		t.Helper()
+		for _, r := range f.Replicas {
+			r.AwaitStatus(t, "see the environment "+string(state), func(s api.Status) bool {
+				return s.EnvState == state && s.Error == "" && len(s.Members) == 2 && (state != api.Streaming || s.ServerID == serverID) &&
+					(s.Disconnect == nil && reason == "" || s.Disconnect != nil && s.Disconnect.Reason == reason)
+			})
+		}
+	}
+	order := func(t *testing.T, path, body string) {
+		t.Helper()
+		// On a busy machine so short a lease can lapse, and the order then gets a 503.
+		rig.Eventually(t, "an answer to "+path, func() error {
+			if code, answer := a.Request(t, http.MethodPost, path, body); code != http.StatusOK {
+				return fmt.Errorf("%d: %s", code, answer)
+			}
+			return nil
+		})
+	}
+	awaitAll(t, api.Streaming, "")
+
+	// The backup holds an old position, an old order, and leases of its own.
+	order(t, "/v1/disconnect", `{"reason": "old"}`)
+	server.Stop(t)
+	backup := server.Backup(t)
+	server.Start(t)
+	order(t, "/v1/connect", "")
+
+	f.survive(t, "restarted", func(t *testing.T, _ *rig.Writer) {
+		server.Stop(t)
+		server.Start(t)
+	})
+	f.survive(t, "down for longer than the lease", func(t *testing.T, writer *rig.Writer) {
+		server.Kill(t)
+		f.expectLeaderless(t, writer)
+		if code, body := a.Request(t, http.MethodPost, "/v1/disconnect", ""); code != http.StatusServiceUnavailable {
+			t.Errorf("without etcd, an order gets %d: %s", code, body)
+		}
+		server.Start(t)
+	})
+
+	for name, lose := range map[string]func(*testing.T){
+		"wiped":    func(t *testing.T) { server.Wipe(t) },
+		"restored": func(t *testing.T) { server.Restore(t, backup) },
+	} {
+		f.survive(t, name+" under running replicas", func(t *testing.T, _ *rig.Writer) {
+			server.Kill(t)
+			lose(t)
+			server.Start(t)
+			f.awaitCheckpoint(t)
+			awaitAll(t, api.Streaming, "")
+		})
+		// With the replicas gone too, only the stream remembers.
+		f.survive(t, name+" during a disconnect", func(t *testing.T, writer *rig.Writer) {
+			order(t, "/v1/disconnect", `{"reason": "new"}`)
+			awaitAll(t, api.Disconnected, "new")
+			count := f.stream.Count(t)
+			for _, r := range f.Replicas {
+				r.Kill(t)
+			}
+			server.Kill(t)
+			lose(t)
+			server.Start(t)
+			for _, r := range f.Replicas {
+				r.Start(t)
+			}
+			awaitAll(t, api.Disconnected, "new")
+			writer.Advance(t, 5)
+			f.expectCount(t, count)
+			order(t, "/v1/connect", "")
+			awaitAll(t, api.Streaming, "")
+		})
+	}
+}
+
+// awaitCheckpoint waits until etcd holds a position that was written from now on.
+func (f *fixture) awaitCheckpoint(t *testing.T) {
+	t.Helper()
+	client, now := f.etcd.Client(t), time.Now()
+	rig.Eventually(t, "a new checkpoint", func() error {
+		resp, err := client.Get(t.Context(), f.etcdKey("checkpoint"))
+		if err != nil || len(resp.Kvs) == 0 {
+			return errors.Join(err, errors.New("there is none"))
+		}
+		c, err := position.Decode[position.Checkpoint](resp.Kvs[0].Value)
+		if err == nil && c.Time.Before(now) {
+			return fmt.Errorf("it is %s", resp.Kvs[0].Value)
+		}
+		return err
+	})
+}
+
+func TestEtcdClusterFaults(t *testing.T) {
+	t.Parallel()
+	s := shared
+	s.etcd = rig.EtcdCluster(t)
+	f := s.newFixture(t, "quorum")
+	f.Settings["etcd.lease_ttl"] = "3s"
+	f.startPair(t)
+
+	f.survive(t, "leader lost", func(t *testing.T, _ *rig.Writer) {
+		f.etcd.Leader(t).Kill(t)
+		// Streaming alone needs no etcd for a while; a handover does.
+		rig.Eventually(t, "a switchover on the two nodes that are left", func() error {
+			if code, body := f.Await(t, api.Streaming).Request(t, http.MethodPost, "/v1/switchover", ""); code != http.StatusOK {
+				return fmt.Errorf("%d: %s", code, body)
+			}
+			return nil
+		})
+	})
+	f.survive(t, "quorum lost and regained", func(t *testing.T, writer *rig.Writer) {
+		f.etcd.Leader(t).Kill(t)
+		f.expectLeaderless(t, writer)
+		f.etcd.Start(t)
+	})
+}

@@ -1,0 +1,85 @@
+package test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// A sleeper is a frozen leader, with a batch on its way to NATS that has not arrived.
+type sleeper struct {
+	*fixture
+	old, successor *rig.Replica
+	link           *rig.Proxy
+	writer         *rig.Writer
+}
+
+func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) sleeper {
+	t.Helper()
+	f := shared.newFixture(t, "freeze").steady()
+	s := sleeper{fixture: f, link: rig.NewProxy(t, f.nats.Nodes[0].Addr)}
+	s.old = f.Start(t, "old", rig.Settings{"etcd.lease_ttl": "2s", "nats.url": "nats://" + s.link.Addr})
+	s.old.Await(t, api.Streaming)
+	s.successor = f.Start(t, "successor", successor(f))
+	awaitReady(t, s.successor)
+	s.writer = f.ledger.StartWriter(t, writerPause)
+	f.ledger.Sync(t, f.stream)
+	s.link.BlackHole()
+	s.writer.Advance(t, 5)
+	s.old.Freeze(t)
+	return s
+}
+
+// wake delivers the late batch, and lets its sender go on.
+func (s sleeper) wake(t *testing.T) {
+	t.Helper()
+	s.writer.Advance(t, 5)
+	s.link.Heal(t)
+	s.old.Thaw(t)
+	s.old.AwaitStatus(t, "follow its successor", func(s api.Status) bool { return s.State == api.Standby && s.Leader == "successor" })
+	s.writer.Advance(t, 5)
+	s.writer.Stop()
+}
+
+func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
+	t.Parallel()
+	same := func(*fixture) rig.Settings { return nil }
+
+	t.Run("same settings", func(t *testing.T) {
+		t.Parallel()
+		s := freezeLeader(t, same)
+		s.successor.Await(t, api.Streaming)
+		s.wake(t)
+		s.ledger.Audit(t, s.stream)
+
+		s.successor.Post(t, "/v1/switchover", "") // the sleeper is fit to lead again
+		s.ledger.Audit(t, s.stream)
+	})
+
+	t.Run("another filter", func(t *testing.T) {
+		t.Parallel()
+		s := freezeLeader(t, func(f *fixture) rig.Settings { return rig.Settings{"tables.exclude": f.db + ".clock"} })
+		s.successor.Await(t, api.Streaming)
+		takeover := s.stream.Count(t)
+		s.wake(t)
+		later := s.ledger.Audit(t, s.stream)[takeover:]
+		if i := slices.IndexFunc(later, func(m rig.Message) bool { return m.Table == "clock" }); i >= 0 {
+			t.Errorf("the former leader published %s after the takeover", later[i].ID)
+		}
+	})
+
+	// A successor that publishes no event must shut the sleeper out all the same.
+	t.Run("after a disconnect", func(t *testing.T) {
+		t.Parallel()
+		s := freezeLeader(t, same)
+		s.successor.Post(t, "/v1/disconnect", "")
+		s.successor.AwaitStatus(t, "lead without reading", func(s api.Status) bool { return s.State == api.Disconnected && s.Error == "" })
+		count := s.stream.Count(t)
+		s.wake(t)
+		s.expectCount(t, count)
+		s.successor.Post(t, "/v1/connect", "")
+		s.ledger.Audit(t, s.stream)
+	})
+}
