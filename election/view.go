@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -63,6 +64,7 @@ func (v *View) apply(prefix string, kv *mvccpb.KeyValue, deleted bool) {
 func (s *Session) follow() error {
 	var revision int64
 	for {
+		began := time.Now()
 		ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Timeout)
 		view, err := Read(ctx, s.client, s.cfg.Prefix)
 		cancel()
@@ -74,7 +76,7 @@ func (s *Session) follow() error {
 				return err
 			}
 		}
-		if !sleep(s.ctx, retryPause) {
+		if !sleep(s.ctx, retryPause-time.Since(began)) || s.ctx.Err() != nil {
 			return s.ctx.Err()
 		}
 	}

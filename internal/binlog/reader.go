@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
+	"github.com/binlogd/binlogd/internal/statement"
 )
 
 // Events is a server's binlog. Each event is valid until the next.
@@ -58,6 +59,8 @@ type Step struct {
 	// Orphan marks the commit of an XA transaction that was prepared before the
 	// environment's first position, so that its rows are unknown.
 	Orphan bool
+	// Unlogged is an unselected table, outside the system schemas, that was changed in statement format.
+	Unlogged statement.Table
 	// Place is where the step ends. Its Server is not filled in.
 	Place   position.Place
 	changes *spool

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -19,6 +20,7 @@ type transaction struct {
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
 	savepoints     []savepoint
+	unlogged       statement.Table
 }
 
 type savepoint struct {
@@ -71,7 +73,7 @@ func (r *Reader) finish(e event) {
 	if r.txn.reread {
 		r.spool.reset()
 	} else {
-		r.step = Step{Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, changes: &r.spool}
+		r.step = Step{Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, Unlogged: r.txn.unlogged, changes: &r.spool}
 	}
 	r.place.Offset = e.end
 	r.txn = transaction{}
@@ -225,6 +227,9 @@ func (r *Reader) refuseWrite(s statement.Statement) error {
 	for _, t := range s.Targets {
 		if r.selected(t.Table) {
 			return fmt.Errorf("a change to %s.%s was logged as a statement, %s", t.DB, t.Name, remedy)
+		}
+		if (filter.Filter{}).Match(t.DB, t.Name) {
+			r.txn.unlogged = t.Table
 		}
 	}
 	return nil

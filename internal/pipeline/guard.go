@@ -28,7 +28,21 @@ func (r *run) guard(ctx context.Context, current source.Server) error {
 		if err := now.judge(current, earlier); err != nil {
 			return fault.In(fault.Source, err)
 		}
+		if fresh, ok := now.find(current.Identity); ok {
+			r.doubt(fresh)
+		}
 		earlier = now
+	}
+}
+
+// doubt puts up the warnings about the stream and the server, and logs those that are new.
+func (r *run) doubt(server source.Server) {
+	doubts := slices.Clone(r.fixedDoubts)
+	for _, problem := range server.Doubts() {
+		doubts = append(doubts, server.Describe(problem))
+	}
+	for _, doubt := range r.Progress.setDoubts(doubts) {
+		r.Log.Warn(doubt)
 	}
 }
 
@@ -70,7 +84,7 @@ func (s survey) judge(current source.Server, earlier survey) error {
 	}
 	for _, before := range earlier.servers {
 		other, ok := s.find(before.Identity)
-		if ok && other.Identity != current.Identity && !current.Logged.Covers(before.Executed) &&
+		if ok && other.Identity != current.Identity && before.AheadOf(current) &&
 			(other.Continues(pos) == nil || other.Supersedes(current, pos)) {
 			return fmt.Errorf("leaving a server that stays behind the one at %s", other.Addr)
 		}

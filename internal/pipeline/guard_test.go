@@ -41,6 +41,8 @@ func TestGuardLeavesOnlyAServerThatStaysBehind(t *testing.T) {
 		{name: "ordinary replication lag", earlier: servers{a("B:1-5"), b("B:1-9")}, now: servers{a("B:1-15"), b("B:1-20")}, published: "B:1-15"},
 		{name: "nobody answers", earlier: servers{a("A:1-9")}, published: "A:1-9"},
 		{name: "a stopped replica", earlier: servers{a("A:1-9"), server(uuidB, "A:1-3,B:1", true)}, now: servers{a("A:1-9"), server(uuidB, "A:1-3,B:1", true)}, published: "A:1-9"},
+		{name: "a standby host that is ahead", earlier: servers{a("B:1-5"), server(uuidB, "B:1-9", true)}, now: servers{a("B:1-5"), server(uuidB, "B:1-9", true)}, published: "B:1-5", want: "stays behind"},
+		{name: "an errant transaction", earlier: servers{server(uuidA, "A:1-9", false), server(uuidB, "A:1-9,B:1", true)}, now: servers{server(uuidA, "A:1-9", false), server(uuidB, "A:1-9,B:1", true)}, published: "A:1-9"},
 		{name: "demoted", earlier: servers{a("A:1-9"), b("A:1-9,B:1")}, now: servers{a("A:1-9"), b("A:1-9,B:1-2")}, published: "A:1-9", want: "stays behind"},
 		{name: "the address has moved", earlier: servers{b("A:1-9,B:1")}, now: servers{b("A:1-9,B:1")}, published: "A:1-9", want: "stays behind"},
 		{name: "promoted too early", earlier: servers{a("A:1-9"), b("A:1-7,B:1")}, now: servers{a("A:1-9"), b("A:1-7,B:1")}, published: "A:1-9", want: "stays behind"},

@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/source"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -37,6 +38,9 @@ type producer struct {
 	reader *binlog.Reader
 	queue  *queue
 	limit  int // of a message
+	passed passed
+	// unlogged holds the unselected tables whose statement-format changes have been warned of.
+	unlogged map[statement.Table]bool
 
 	plans  map[*row.Table]*plan
 	rows   row.Rows
@@ -54,7 +58,7 @@ type draft struct {
 }
 
 func (p *producer) produce(ctx context.Context) error {
-	p.plans, p.counts = map[*row.Table]*plan{}, map[string]uint64{}
+	p.plans, p.counts, p.unlogged = map[*row.Table]*plan{}, map[string]uint64{}, map[statement.Table]bool{}
 	for first := true; ; first = false {
 		step, err := p.reader.Next()
 		if err != nil {
@@ -64,7 +68,7 @@ func (p *producer) produce(ctx context.Context) error {
 		switch {
 		case first:
 			err = p.accepted(ctx, step)
-		case step.Kind == binlog.Finished:
+		case step.Kind == binlog.Finished && !p.passed.includes(step.GTID):
 			err = p.transaction(ctx, step)
 		default:
 			err = p.queue.mark(ctx, step)
@@ -86,11 +90,7 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 	if last := p.start.Place; last.Server == step.Place.Server && last.File == step.Place.File {
 		step.Place = last
 	}
-	if err := p.queue.mark(ctx, step); err != nil {
-		return err
-	}
-	// If there is nothing to catch up on, that is known without waiting for a heartbeat.
-	return p.queue.mark(ctx, &binlog.Step{Kind: binlog.Heartbeat})
+	return p.queue.mark(ctx, step)
 }
 
 func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
@@ -98,6 +98,11 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		p.Progress.Orphans.Add(1)
 		p.notice(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
 			"its changes are not in the stream", step.GTID, step.XID))
+	}
+	if t := step.Unlogged; t.Name != "" && len(p.unlogged) < 10 && !p.unlogged[t] {
+		p.unlogged[t] = true
+		p.notice(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
+			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
 	p.gtid, p.skip = step.GTID.Append(p.gtid[:0]), p.start.Partial[step.GTID]
 	if len(p.counts) > 8 {

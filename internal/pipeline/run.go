@@ -46,6 +46,8 @@ type run struct {
 	start   position.Start
 	moved   bool // by an order that is not yet on record
 
+	fixedDoubts []string
+
 	// The rest belongs to the publisher.
 	record                position.Record
 	recordSeq, checkedSeq uint64
@@ -87,7 +89,7 @@ func Run(ctx context.Context, o Options) error {
 	} else {
 		err = r.stream(ctx, view)
 	}
-	r.finish(ctx)
+	r.finish(ctx, err)
 	if cause := context.Cause(ctx); err != nil && cause != nil {
 		return cause // whatever else failed, failed because of it
 	}
@@ -122,6 +124,10 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	} else if err != nil {
 		return view, fault.In(fault.NATS, err)
 	}
+	// An idle source moves AsOf without a record.
+	if c := view.Checkpoint; c != nil && r.start.Reset == "" && c.AsOf.After(r.record.AsOf) {
+		r.record.AsOf = c.AsOf
+	}
 	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Reset != ""
 	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At}
 	if pos := r.record.Position; pos != nil {
@@ -153,16 +159,15 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 	if err != nil {
 		return err
 	}
-	reader, err := r.openBinlog(reading, conn, view)
+	producer, err := r.openBinlog(reading, conn, view)
 	if err != nil {
 		conn.Close()
 		return err
 	}
-	queue := newQueue(batchCapacity(r.log.Limits()))
-	producer := producer{run: r, server: conn.Server, start: r.record.Position.Clone(), reader: reader, queue: queue, limit: r.log.Limits().Message}
+	queue := producer.queue
 	wg.Go(func() {
 		defer conn.Close()
-		defer reader.Close()
+		defer producer.reader.Close()
 		err := producer.produce(reading)
 		if cause := context.Cause(reading); cause != nil {
 			err = cause
@@ -171,15 +176,17 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 	})
 	wg.Go(func() { stopReading(r.guard(reading, conn.Server)) })
 
+	began := time.Now()
 	err = (&publisher{run: r, queue: queue, backlog: conn.Executed}).publish(ctx)
-	if errors.Is(err, source.ErrRefused) && !r.fenced {
+	// If a server refuses after a while, the next run finds out why.
+	if errors.Is(err, source.ErrRefused) && (!r.fenced || time.Since(began) < checkEvery) {
 		return fault.Halt(fault.Source, "%w. If the server cannot be mended, %s", err, source.Remedy)
 	}
 	return err
 }
 
 // openBinlog settles what an environment's first run leaves open, and starts the dump.
-func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View) (*binlog.Reader, error) {
+func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View) (*producer, error) {
 	pos, err := r.firstPosition(conn.Server)
 	if err != nil {
 		return nil, err
@@ -192,20 +199,27 @@ func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View
 	if err != nil {
 		return nil, err
 	}
-	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, pos.Clone(), r.Config.SpoolDir
-	dump, err := conn.Dump(replica, *pos)
+	unlogged, err := conn.Unlogged(r.Config.Tables)
 	if err != nil {
 		return nil, err
 	}
-	doubts := r.log.Warnings()
-	for _, doubt := range conn.Doubts() {
-		doubts = append(doubts, conn.Describe(doubt))
+	r.fixedDoubts = r.log.Warnings()
+	for _, problem := range unlogged {
+		r.fixedDoubts = append(r.fixedDoubts, conn.Describe(problem))
 	}
-	for _, doubt := range r.Progress.setDoubts(doubts) {
-		r.Log.Warn(doubt)
+	r.doubt(conn.Server)
+
+	start, passed := r.rewind(pos.Clone(), conn.Server)
+	dump, err := conn.Dump(replica, start)
+	if err != nil {
+		return nil, err
 	}
-	r.record.Position, r.record.ServerID = pos, replica.ServerID
-	return binlog.NewReader(dump, cfg), nil
+	r.record.Position, r.record.ServerID, r.record.Tables = pos, replica.ServerID, digest(r.Config.Tables)
+	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, start, r.Config.SpoolDir
+	return &producer{
+		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),
+		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message,
+	}, nil
 }
 
 func (r *run) firstPosition(server source.Server) (*position.Position, error) {
@@ -221,7 +235,7 @@ func (r *run) firstPosition(server source.Server) (*position.Position, error) {
 
 // finish records where the run ended, as far as NATS and etcd still allow. A
 // run that never reached the source only does so if the stream needs a record.
-func (r *run) finish(ctx context.Context) {
+func (r *run) finish(ctx context.Context, cause error) {
 	reading := r.Progress.Reading()
 	reading.Flowing = false
 	r.Progress.Set(reading)
@@ -233,7 +247,8 @@ func (r *run) finish(ctx context.Context) {
 		if r.unrecorded.moved {
 			err = r.writeRecord(ctx)
 		}
-	case r.start.Record.Position == nil && !r.moved: // source.start applies again next time
+	case r.start.Record.Position == nil && !r.moved && fault.Of(cause).Component != fault.Decode:
+		// source.start applies again next time. A halt on a transaction needs a position to skip it from.
 	case r.unrecorded.urgent || time.Since(r.record.Time) >= r.refreshEvery():
 		err = r.fence(ctx)
 	}

@@ -23,6 +23,8 @@ type Record struct {
 	Time     time.Time `json:"time"`
 	Node     string    `json:"node"`
 	ServerID uint32    `json:"server_id,omitempty"`
+	// Tables is the writer's table filter, as a digest.
+	Tables string `json:"tables,omitempty"`
 	// Position is nil if the environment has never reached its source.
 	Position *Position `json:"position"`
 	// AsOf is the time up to which all of the source's commits are published.
@@ -91,6 +93,8 @@ func (r *Record) Obey(c Control) (moved bool) {
 		r.Position = &Position{Done: c.Move.To.Clone()}
 	case r.Position != nil && r.Position.Done.Covers(c.Move.To) && !r.Position.Done.Contains(*c.Move.Skip):
 		r.Position.Finish(*c.Move.Skip)
+	default:
+		return false
 	}
 	return moved
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -20,6 +21,8 @@ type Start struct {
 	Reset string
 	// Repeats means that events may be published a second time.
 	Repeats bool
+	// Through is the transaction of the last event after the record, if there is one.
+	Through gtid.GTID
 	// Foreign counts messages that binlogd did not write.
 	Foreign int
 }
@@ -51,7 +54,7 @@ func Resume(tail sink.Tail, saved *Checkpoint) (Start, error) {
 
 func (s *Start) apply(entry sink.Entry) (err error) {
 	if entry.Record != nil {
-		s.Seq = entry.Seq
+		s.Seq, s.Through = entry.Seq, gtid.GTID{}
 		s.Record, err = Decode[Record](entry.Record)
 		return err
 	}
@@ -59,11 +62,13 @@ func (s *Start) apply(entry sink.Entry) (err error) {
 	switch {
 	case err != nil || s.Record.Position == nil:
 		s.Foreign++
+		return nil
 	case entry.Commit:
 		s.Record.Position.Finish(id.GTID)
 	default:
 		s.Record.Position.Published(id)
 	}
+	s.Through = id.GTID
 	return nil
 }
 

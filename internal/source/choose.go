@@ -29,7 +29,7 @@ func (s Server) Continues(pos *position.Position) error {
 		return nil
 	}
 	if lacking := pos.Touched().Minus(s.Logged); !lacking.IsEmpty() {
-		ownLost := slices.ContainsFunc(lacking.Origins(), func(origin string) bool { return strings.HasPrefix(origin, s.Identity) })
+		ownLost := slices.ContainsFunc(lacking.Origins(), func(origin string) bool { return s.wrote(lacking.Last(origin)) })
 		if s.ReadOnly && !ownLost {
 			return fault.In(fault.Source, fmt.Errorf("source %s %w (%s); waiting for it to catch up", s.Addr, errLacks, lacking))
 		}
@@ -67,7 +67,7 @@ func (s Server) Resolve(start string) (gtid.Set, error) {
 // Supersedes reports whether s has taken over from old, and gone on without
 // transactions of old's that are published. Staying on old would be silent for ever.
 func (s Server) Supersedes(old Server, pos *position.Position) bool {
-	return old.ReadOnly && !s.ReadOnly && !old.Logged.Covers(s.Executed) && errors.Is(s.Continues(pos), errLacks)
+	return old.ReadOnly && !s.ReadOnly && s.AheadOf(old) && errors.Is(s.Continues(pos), errLacks)
 }
 
 // stragglerWait is how long Connect waits for other hosts once it has a usable one.
@@ -154,10 +154,31 @@ func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
 }
 
 func (s Server) outranks(other Server) bool {
-	if mine, theirs := s.Executed.Count(), other.Executed.Count(); mine != theirs {
-		return mine > theirs
+	if ahead := s.AheadOf(other); ahead != other.AheadOf(s) {
+		return ahead
 	}
-	return other.ReadOnly && !s.ReadOnly
+	if s.ReadOnly != other.ReadOnly {
+		return other.ReadOnly
+	}
+	return s.Executed.Count() > other.Executed.Count()
+}
+
+// AheadOf reports whether s has transactions that other is missing. Against a
+// writable server, a read-only one's own do not count: they are errant, and
+// once published would shut the writable server out.
+func (s Server) AheadOf(other Server) bool {
+	extra := s.Executed.Minus(other.Logged)
+	return slices.ContainsFunc(extra.Origins(), func(origin string) bool {
+		g := extra.Last(origin)
+		return !s.ReadOnly || other.ReadOnly || !s.wrote(g) && !other.wrote(g)
+	})
+}
+
+func (s Server) wrote(g gtid.GTID) bool {
+	if g.MariaDB() {
+		return g.Server == s.ServerID
+	}
+	return strings.HasPrefix(g.Origin, s.Identity)
 }
 
 // summarise names every host's failure. A person is needed if one host needs

@@ -105,25 +105,49 @@ func (c *Conn) Close() {
 
 // Query runs a statement and returns its rows as text. NULL is empty.
 func (c *Conn) Query(sql string) ([][]string, error) {
+	_, rows, err := c.query(sql)
+	return rows, err
+}
+
+// show runs the first spelling of a SHOW statement that the server knows, and returns its rows by column name.
+func (c *Conn) show(spelling, older string) ([]map[string]string, error) {
+	names, rows, err := c.query("SHOW " + spelling)
+	if code(err) == mysql.ER_PARSE_ERROR {
+		names, rows, err = c.query("SHOW " + older)
+	}
+	named := make([]map[string]string, len(rows))
+	for i, row := range rows {
+		named[i] = map[string]string{}
+		for j, name := range names {
+			named[i][strings.Replace(strings.ToLower(name), "slave", "replica", 1)] = row[j]
+		}
+	}
+	return named, err
+}
+
+func (c *Conn) query(sql string) (names []string, rows [][]string, err error) {
 	result, err := c.client.Execute(sql)
 	if err != nil {
-		return nil, fault.Unreachable(fault.Source, fmt.Errorf("query %s: %w", c.Addr, err))
+		return nil, nil, fault.Unreachable(fault.Source, fmt.Errorf("query %s: %w", c.Addr, err))
 	}
 	defer result.Close()
 	if result.Resultset == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
-	rows := make([][]string, result.RowNumber())
+	for _, field := range result.Fields {
+		names = append(names, string(field.Name))
+	}
+	rows = make([][]string, result.RowNumber())
 	for i := range rows {
 		for j := range result.ColumnNumber() {
 			value, err := result.GetString(i, j)
 			if err != nil {
-				return nil, fmt.Errorf("query %s: %w", c.Addr, err)
+				return nil, nil, fmt.Errorf("query %s: %w", c.Addr, err)
 			}
 			rows[i] = append(rows[i], strings.Clone(value)) // the result's memory is reused
 		}
 	}
-	return rows, nil
+	return names, rows, nil
 }
 
 // impatientConn fails a read or write that makes no progress, which is the

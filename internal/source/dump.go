@@ -39,9 +39,10 @@ type Dump struct {
 // readBuffer holds most events whole, so that they are never copied.
 const readBuffer = 256 << 10
 
-// HeartbeatPeriod is how often a server with nothing to send says so.
-func HeartbeatPeriod(timeout time.Duration) time.Duration {
-	return min(timeout/4, 500*time.Millisecond)
+// heartbeatPeriod is how often a server with nothing to send says so. It is
+// short because a run on an idle source counts as streaming only from the first.
+func heartbeatPeriod(timeout time.Duration) time.Duration {
+	return min(timeout/4, 100*time.Millisecond)
 }
 
 // Dump asks for the binlog from pos on. After it, only Close may be called on c.
@@ -72,7 +73,7 @@ func (c *Conn) dumpSettings(pos position.Position) string {
 	// With NATS slow, binlogd stops reading; the server is to wait rather than hang up.
 	// A checksum of NONE says that checksums are understood, and that the first event is to have none.
 	settings := fmt.Sprintf("SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
-		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", HeartbeatPeriod(c.timeout).Nanoseconds())
+		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", heartbeatPeriod(c.timeout).Nanoseconds())
 	if c.MariaDB {
 		return settings + fmt.Sprintf(", @mariadb_slave_capability = 4, @slave_gtid_strict_mode = 1, @slave_connect_state = '%s'", pos.From())
 	}

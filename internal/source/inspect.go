@@ -23,6 +23,8 @@ type Server struct {
 	Identity string
 	ServerID uint32
 	ReadOnly bool
+	// Replicates is set if the server is known to be a replica, and Stalled if its replication is not running.
+	Replicates, Stalled bool
 	// Account is the user that binlogd is logged in as, quoted for SQL.
 	Account string
 	// Variables holds the global variables that binlogd cares about.
@@ -51,6 +53,9 @@ func (c *Conn) inspect() error {
 	c.Variables, c.Version, c.ReadOnly = v, v["version"], v["read_only"] != "OFF"
 	c.MariaDB = strings.Contains(c.Version, "MariaDB")
 	c.ServerID = uint32(number(v["server_id"]))
+	if c.ReadOnly || !c.logsReplicatedChanges() {
+		c.inspectReplication()
+	}
 	if c.Identity = v["server_uuid"]; c.MariaDB {
 		c.Identity = v["server_id"] + "@" + v["hostname"] + ":" + v["port"]
 		return c.inspectMariaDB()
@@ -70,6 +75,19 @@ func (c *Conn) inspect() error {
 	owned, err := gtid.Parse(ownerPattern.ReplaceAllString(rows[0][2], ""))
 	c.Logged = c.Executed.Union(owned)
 	return err
+}
+
+func (s Server) logsReplicatedChanges() bool {
+	return s.Variables["log_replica_updates"] == "ON" || s.Variables["log_slave_updates"] == "ON"
+}
+
+func (c *Conn) inspectReplication() {
+	channels, err := c.show("REPLICA STATUS", "SLAVE STATUS")
+	// MariaDB wants a grant for this that binlogd does not ask for.
+	c.Replicates = len(channels) > 0 || err != nil && c.ReadOnly
+	for _, channel := range channels {
+		c.Stalled = c.Stalled || channel["replica_io_running"] != "Yes" || channel["replica_sql_running"] != "Yes"
+	}
 }
 
 // ownerPattern matches the thread that gtid_owned names after each GTID.
@@ -141,16 +159,13 @@ func (c *Conn) Files() ([]File, error) {
 
 // Replicas returns the host that each connected replica reports, by server-id.
 func (c *Conn) Replicas() (map[uint32]string, error) {
-	rows, err := c.Query("SHOW REPLICAS")
-	if code(err) == mysql.ER_PARSE_ERROR { // MariaDB, and MySQL before 8.0.22
-		rows, err = c.Query("SHOW SLAVE HOSTS")
-	}
+	rows, err := c.show("REPLICAS", "SLAVE HOSTS")
 	if c.MariaDB && code(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
 		err = nil // MariaDB shows them only to administrators
 	}
 	replicas := map[uint32]string{}
 	for _, row := range rows {
-		replicas[uint32(number(row[0]))] = row[1]
+		replicas[uint32(number(row["server_id"]))] = row["host"]
 	}
 	return replicas, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/filter"
 )
 
 // Problem is something wrong with a server's settings or binlogd's account.
@@ -31,6 +32,17 @@ func (c *Conn) Problems() ([]Problem, error) {
 	}
 	problems := slices.Concat(c.want("binlog_format", "ROW", ""), c.wantGTIDs(), c.want("binlog_row_metadata", "FULL", ""))
 
+	if c.Replicates && !c.logsReplicatedChanges() && (c.ReadOnly || !c.Stalled) {
+		variable := "log_replica_updates"
+		if c.Variables[variable] == "" {
+			variable = "log_slave_updates"
+		}
+		problems = append(problems, Problem{
+			Cause:    "it is a replica that keeps what it applies out of its binlog; add " + variable + " to its option file and restart it, or read from its primary",
+			Variable: variable, Value: "ON",
+		})
+	}
+
 	_, err := c.Files()
 	if err == nil {
 		_, err = c.Replicas() // on MySQL, needs what streaming needs
@@ -50,7 +62,30 @@ func (s Server) Doubts() []Problem {
 	if s.MariaDB {
 		doubts = append(doubts, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
 	}
+	if s.ReadOnly && s.Stalled {
+		doubts = append(doubts, Problem{Cause: "it is a replica whose replication is not running, so changes on its primary do not arrive; start it, or add the primary to source.url"})
+	}
 	return doubts
+}
+
+// Unlogged lists the server's own binlog filters that may hide selected tables.
+func (c *Conn) Unlogged(tables filter.Filter) ([]Problem, error) {
+	status, err := c.show("BINARY LOG STATUS", "MASTER STATUS")
+	if len(status) == 0 {
+		return nil, err
+	}
+	var problems []Problem
+	if only := status[0]["binlog_do_db"]; only != "" {
+		problems = append(problems, Problem{Cause: "binlog_do_db limits the binlog to " + only +
+			", so changes to other databases are not published. If you need those, remove it from the server's option file and restart it"})
+	}
+	for db := range strings.SplitSeq(status[0]["binlog_ignore_db"], ",") {
+		if db != "" && tables.MatchDB(db) {
+			problems = append(problems, Problem{Cause: "binlog_ignore_db keeps database " + db + " out of the binlog, so its changes are not published. " +
+				"Remove that from the server's option file and restart it, or add the database to tables.exclude"})
+		}
+	}
+	return problems, nil
 }
 
 func (s Server) want(variable, value, consequence string) []Problem {
