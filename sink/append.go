@@ -84,8 +84,11 @@ func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
 	if err != nil {
 		return err
 	}
+	if err := startBatch(ctx, batch, msgs[0], l.last); err != nil {
+		return firstCause(ctx, err)
+	}
 	env, n := newEnvelope(), len(msgs)-1
-	for i := range n {
+	for i := 1; i < n; i++ {
 		if _, err := batch.AddMsg(env.wrap(&msgs[i], l.last+uint64(i))); err != nil {
 			return firstCause(ctx, err)
 		}
@@ -100,6 +103,24 @@ func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
 		return firstCause(ctx, fmt.Errorf("%w: %d of %d messages were stored", ErrFenced, ack.BatchSize, len(msgs)))
 	}
 	return nil
+}
+
+// startBatch sends the first message, for whose acknowledgement the library
+// waits with no regard to a context or a closed connection. If ctx ends first,
+// that wait is left to its timeout, with its own copy of the message.
+func startBatch(ctx context.Context, batch jetstreamext.FastPublisher, m Message, after uint64) error {
+	m.Data = bytes.Clone(m.Data)
+	done := make(chan error, 1)
+	go func() {
+		_, err := batch.AddMsg(newEnvelope().wrap(&m, after))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func firstCause(ctx context.Context, err error) error {

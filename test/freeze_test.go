@@ -20,7 +20,8 @@ func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) sleeper {
 	t.Helper()
 	f := shared.newFixture(t, "freeze").steady()
 	s := sleeper{fixture: f, link: rig.NewProxy(t, f.nats.Nodes[0].Addr)}
-	s.old = f.Start(t, "old", rig.Settings{"etcd.lease_ttl": "2s", "nats.url": "nats://" + s.link.Addr})
+	// The timeout outlasts the test: the loss of the lease must end the wait for that batch.
+	s.old = f.Start(t, "old", rig.Settings{"etcd.lease_ttl": "2s", "nats.url": "nats://" + s.link.Addr, "nats.timeout": "5m"})
 	s.old.Await(t, api.Streaming)
 	s.successor = f.Start(t, "successor", successor(f))
 	awaitReady(t, s.successor)

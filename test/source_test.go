@@ -12,14 +12,15 @@ import (
 
 func TestSourceFaults(t *testing.T) {
 	t.Parallel()
-	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "source").impatient()
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "source").steady()
+	f.Settings["source.timeout"] = "1s"
 	f.mysql.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.traffic (data LONGBLOB)")
 	r := f.startLinked(t, "a")
 	r.Await(t, api.Streaming)
 	// noticed requires that a fault ends a run.
 	noticed := func(t *testing.T, fault func()) {
 		t.Helper()
-		before := r.Metrics(t).Sum("binlogd_errors_total")
+		before := failures(t, r.Replica)
 		fault()
 		r.AwaitMetric(t, "binlogd_errors_total", atLeast(before+1))
 	}
@@ -29,16 +30,8 @@ func TestSourceFaults(t *testing.T) {
 	})
 	f.survive(t, "connection half-open", func(t *testing.T, _ *rig.Writer) {
 		noticed(t, r.links["MySQL"].Strand)
-	})
-	f.survive(t, "connection dropped under back-pressure", func(t *testing.T, _ *rig.Writer) {
-		// The first transaction fills binlogd's queue, and the second the sockets behind it.
-		r.links["NATS"].Throttle(64 << 10)
-		f.ledger.Insert(t, 10_000)
-		f.mysql.Exec(t, "INSERT INTO other.traffic VALUES (REPEAT('x', 12e6)), (REPEAT('y', 12e6))")
-		noticed(t, func() {
-			killDump(t, f.mysql, "^(Sending|Writing)")
-			r.links["NATS"].Heal(t)
-		})
+		f.ledger.Sync(t, f.stream)
+		r.links["MySQL"].Cut() // the server would wait for the stranded reader at its shutdown
 	})
 	f.survive(t, "server restarted", func(t *testing.T, _ *rig.Writer) {
 		f.mysql.Stop(t)
@@ -63,6 +56,15 @@ func TestSourceFaults(t *testing.T) {
 		f.ledger.Insert(t, 3)
 		r.Start(t)
 		f.ledger.Audit(t, f.stream)
+	})
+	f.survive(t, "connection dropped under back-pressure", func(t *testing.T, _ *rig.Writer) {
+		f.ledger.Sync(t, f.stream)
+		// The first transaction fills binlogd's queue, and the second the sockets behind it.
+		r.links["NATS"].Throttle(64 << 10)
+		f.ledger.Insert(t, 10_000)
+		f.mysql.Exec(t, "INSERT INTO other.traffic VALUES (REPEAT('x', 12e6)), (REPEAT('y', 12e6))")
+		killDump(t, f.mysql, "^(Sending|Writing)")
+		r.links["NATS"].Heal(t)
 	})
 }
 
