@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build test lint demo clean
+.PHONY: build test test-alerts lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -15,6 +15,12 @@ build:
 # BINLOGD_TEST_MYSQLD, else mysqld on PATH, else it is installed under .tools.
 test:
 	go test -race -count=1 -timeout 20m $(TESTFLAGS) $(PACKAGES)
+
+# Check the alert rules. promtool comes with Prometheus.
+PROMTOOL ?= promtool
+test-alerts:
+	$(PROMTOOL) check rules configs/alerts.yaml
+	$(PROMTOOL) test rules configs/alerts_test.yaml
 
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
@@ -29,6 +35,17 @@ $(GOLANGCI):
 demo:
 	@go build -o bin/demo ./internal/demo
 	@exec bin/demo $(if $(KEEP),-keep)
+
+# Cause random faults and audit the stream: make chaos SEED=7 FAULTS=200 LIMIT=5m.
+# BINARY names another build to test. See docs/testing.md.
+chaos:
+	@go build -o bin/chaos ./internal/chaos
+	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
+
+# Measure, on a quiet machine: make bench SUITES=takeover ROUNDS=7. The default is every suite.
+bench:
+	@go build -o bin/bench ./internal/bench
+	@exec bin/bench $(if $(ROUNDS),-rounds $(ROUNDS)) $(SUITES)
 
 # Remove what was built. Installed servers and the linter stay in .tools.
 clean:

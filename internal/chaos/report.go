@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// tally counts outcomes.
+type tally struct{ faults, effective, leader, flowing, overlapped int }
+
+// tally counts the faults of one kind, or all of them if name is empty.
+func (s *storm) tally(name string) tally {
+	var sum tally
+	count := func(n *int, ok bool) {
+		if ok {
+			*n++
+		}
+	}
+	for _, o := range s.log {
+		if name == "" || o.name == name {
+			sum.faults++
+			count(&sum.effective, o.effective)
+			count(&sum.leader, o.leader && !o.shared)
+			count(&sum.flowing, o.flowing)
+			count(&sum.overlapped, o.overlapped)
+		}
+	}
+	return sum
+}
+
+func (s *storm) printTally() {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "\nfault\tcount\ttook effect\ton the leader\twhile streaming\tduring another")
+	line := func(name string, n tally, shared bool) {
+		leader := strconv.Itoa(n.leader)
+		if shared {
+			leader = "-"
+		}
+		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\t%d\n", name, n.faults, n.effective, leader, n.flowing, n.overlapped)
+	}
+	for _, k := range slices.Compact(newDeck()) {
+		line(k.name, s.tally(k.name), k.shared)
+	}
+	line("all", s.tally(""), false)
+	_ = w.Flush() // standard output
+}
+
+// judgeStorm fails a run whose faults hit too little for the audit to mean
+// anything, or that made a replica ask for a person.
+func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
+	var during int
+	var silence time.Duration
+	for i, m := range messages {
+		if m.Stored.Before(s.ended) {
+			during++
+		}
+		if i > 0 {
+			silence = max(silence, m.Stored.Sub(messages[i-1].Stored))
+		}
+	}
+	all, late, takeovers := s.tally(""), s.tally(lateBatch), len(slices.Compact(writers))-1
+	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time, the longest silence was %v\n",
+		all.faults, s.ended.Sub(s.began).Round(time.Second), takeovers, s.witness.look().repeats, silence.Round(time.Millisecond))
+
+	if takeovers*10 < all.faults {
+		t.Errorf("only %d takeovers in %d faults", takeovers, all.faults)
+	}
+	if all.flowing*4 < all.faults || all.effective*2 < all.faults {
+		t.Errorf("of %d faults only %d took effect and %d met a moving stream", all.faults, all.effective, all.flowing)
+	}
+	if during*2 < len(messages) {
+		t.Errorf("only %d of %d events were stored while the faults went on", during, len(messages))
+	}
+	if late.effective == 0 {
+		t.Errorf("no deposed leader's batch reached NATS, so fencing was not tested")
+	}
+	for _, r := range s.replicas {
+		for line := range strings.Lines(r.Log(t)) {
+			if strings.Contains(line, string(api.Halted)) {
+				t.Errorf("%s halted, though no fault needs a person: %s", r.Name, line)
+				break
+			}
+		}
+	}
+}
+
+// history lists the faults with times that match the replicas' logs.
+func (s *storm) history() string {
+	var b strings.Builder
+	for i, o := range s.log {
+		fmt.Fprintf(&b, "%s %d %q victim=%s leader=%t length=%v effective=%t\n",
+			o.at.Format("2006-01-02T15:04:05.000Z07:00"), i+1, o.name, o.victim, o.leader, o.length.Round(time.Millisecond), o.effective)
+	}
+	return b.String()
+}
+
+// keepLogs copies what explains a failure to a directory that outlives the run.
+func keepLogs(t rig.T, c *cluster, history string) {
+	dir, err := os.MkdirTemp("", "binlogd-chaos-")
+	must(t, "keep the logs", err)
+	logs := map[string]string{"faults": history}
+	for _, r := range c.replicas {
+		logs[r.Node] = r.Log(t)
+	}
+	for s := range services {
+		logs[s.String()] = c.servers[s].Log(t)
+	}
+	for name, text := range logs {
+		must(t, "keep the logs", os.WriteFile(filepath.Join(dir, name+".log"), []byte(text), 0o600))
+	}
+	t.Errorf("the list of faults and all logs are in %s", dir)
+}
