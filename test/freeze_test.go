@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/rig"
 )
 
@@ -25,9 +26,16 @@ func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) sleeper {
 	s.old.Await(t, api.Streaming)
 	s.successor = f.Start(t, "successor", successor(f))
 	awaitReady(t, s.successor)
-	s.writer = f.ledger.StartWriter(t, writerPause)
-	f.ledger.Sync(t, f.stream)
+	f.ledger.Insert(t, 3)
+	// A leader that still awaits an acknowledgement would send nothing more.
+	written, err := gtid.Parse(f.mysql.GTIDs(t))
+	must(t, err)
+	s.old.AwaitStatus(t, "catch up", func(s api.Status) bool {
+		published, err := gtid.Parse(s.Position)
+		return err == nil && published.Covers(written)
+	})
 	s.link.BlackHole()
+	s.writer = f.ledger.StartWriter(t, writerPause)
 	s.writer.Advance(t, 5)
 	s.old.Freeze(t)
 	return s

@@ -153,6 +153,7 @@ func (d mysqld) serveFlags(dir, addr string) []string {
 		"--sync-binlog=1",
 		"--default-time-zone=+00:00",
 		"--max-connections=300",
+		"--event-scheduler=OFF", // with a reader connected, its thread delays a shutdown by 8 s
 	)
 	if d.mariaDB {
 		return append(flags, "--gtid-strict-mode=ON", "--log-slave-updates")
