@@ -31,6 +31,9 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	m, out := c.worker.Metrics(), output(ch)
 	out.replica(m)
 	out.progress(m)
+	if m.Leading {
+		out.gauges(c.worker.Gauges())
+	}
 }
 
 type output chan<- prometheus.Metric

@@ -36,6 +36,7 @@ type Worker struct {
 	Options
 	progress pipeline.Progress
 	board    *board
+	gauges   gauges
 }
 
 // New returns a replica that does nothing until Run.
@@ -94,6 +95,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer l.leave(context.WithoutCancel(ctx))
 	defer cancel()
 	l.wg.Go(func() { l.announce(work) })
+	l.wg.Go(func() { l.measure(work) })
 	l.wg.Go(func() { l.peers.watchLeader(work) })
 	return l.spin(work, ctx.Done())
 }

@@ -1,0 +1,173 @@
+package gauge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// maxConsumers caps the series, and the lookups of one measurement.
+const maxConsumers = 100
+
+// Stream measures an environment's stream and its durable consumers. With an
+// error it still returns what it could measure.
+func Stream(ctx context.Context, nc *nats.Conn, env string) (*api.Stream, *api.Consumers, error) {
+	at := time.Now()
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open JetStream: %w", err)
+	}
+	stream, err := js.Stream(ctx, event.StreamName(env))
+	if err != nil {
+		return nil, nil, fmt.Errorf("look up stream %s: %w", event.StreamName(env), err)
+	}
+	info := stream.CachedInfo()
+	if info.Cluster != nil && info.Cluster.Leader == "" { // the answer may be an old state
+		return nil, nil, fmt.Errorf("stream %s has no leader", info.Config.Name)
+	}
+	m := meter{stream: stream, env: env, size: api.Stream{
+		At: at, Bytes: info.State.Bytes, Messages: info.State.Msgs,
+		FirstSequence: info.State.FirstSeq, LastSequence: info.State.LastSeq,
+		MaxBytes: uint64(max(info.Config.MaxBytes, 0)), MaxMessages: uint64(max(info.Config.MaxMsgs, 0)),
+		MaxAgeSeconds: info.Config.MaxAge.Seconds(), DiscardsNew: info.Config.Discard == jetstream.DiscardNew,
+	}}
+	consumers, err := m.consumers(ctx)
+	return &m.size, consumers, err
+}
+
+// meter measures consumers against one state of their stream.
+type meter struct {
+	stream jetstream.Stream
+	env    string
+	size   api.Stream
+}
+
+func (m meter) consumers(ctx context.Context) (*api.Consumers, error) {
+	var durable []*jetstream.ConsumerInfo
+	lister := m.stream.ListConsumers(ctx)
+	for c := range lister.Info() {
+		if c.Config.Durable != "" {
+			durable = append(durable, c)
+		}
+	}
+	if err := lister.Err(); err != nil {
+		return nil, fmt.Errorf("list the consumers: %w", err)
+	}
+	slices.SortFunc(durable, func(a, b *jetstream.ConsumerInfo) int {
+		return cmp.Or(cmp.Compare(cursor(a), cursor(b)), cmp.Compare(a.Name, b.Name))
+	})
+	// The list comes in pages, which overlap if a consumer is added meanwhile. A series twice would fail the scrape.
+	seen := map[string]bool{}
+	durable = slices.DeleteFunc(durable, func(c *jetstream.ConsumerInfo) bool {
+		again := seen[c.Name]
+		seen[c.Name] = true
+		return again
+	})
+
+	list := make([]api.Consumer, min(len(durable), maxConsumers))
+	var g errgroup.Group
+	g.SetLimit(4)
+	for i, c := range durable[:len(list)] {
+		g.Go(func() (err error) {
+			list[i] = api.Consumer{Name: c.Name, Backlog: c.NumPending + uint64(c.NumAckPending)}
+			list[i].Oldest, err = m.oldest(ctx, c)
+			return err
+		})
+	}
+	err := g.Wait()
+	slices.SortFunc(list, func(a, b api.Consumer) int { return cmp.Compare(a.Name, b.Name) })
+	return &api.Consumers{At: m.size.At, Total: len(durable), List: list}, err
+}
+
+// caughtUp is the cursor of a consumer without a backlog.
+const caughtUp = math.MaxUint64
+
+// cursor returns the sequence before which a consumer wants nothing.
+func cursor(c *jetstream.ConsumerInfo) uint64 {
+	switch {
+	case c.NumAckPending > 0 && c.AckFloor.Stream == 0 && c.Config.DeliverPolicy != jetstream.DeliverAllPolicy:
+		// Until the first acknowledgement, NATS 2.10 does not say where a consumer began.
+		return cmp.Or(c.Config.OptStartSeq, c.Delivered.Stream)
+	case c.NumAckPending > 0:
+		return c.AckFloor.Stream + 1
+	case c.NumPending > 0:
+		return c.Delivered.Stream + 1
+	}
+	return caughtUp
+}
+
+func (m meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (*api.Unread, error) {
+	var oldest api.Unread
+	from := cursor(c)
+	if from == caughtUp {
+		return &oldest, nil
+	}
+	for _, filter := range eventFilters(c.Config, m.env) {
+		msg, err := m.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(filter))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("find the oldest event of consumer %q: %w", c.Name, err)
+		}
+		if oldest.Sequence == 0 || msg.Sequence < oldest.Sequence {
+			// Both times are NATS's, so this host's clock plays no part.
+			oldest = api.Unread{Sequence: msg.Sequence, AgeSeconds: max(c.TimeStamp.Sub(msg.Time), 0).Seconds()}
+			oldest.RetentionUsed = retentionUsed(m.size, oldest)
+		}
+	}
+	return &oldest, nil
+}
+
+// eventFilters narrows a consumer's filters to events, which leaves out binlogd's records.
+func eventFilters(c jetstream.ConsumerConfig, env string) []string {
+	filters := c.FilterSubjects
+	if len(filters) == 0 {
+		filters = []string{cmp.Or(c.FilterSubject, ">")}
+	}
+	prefix := strings.TrimSuffix(event.Subjects(env), ">")
+	var narrowed []string
+filters:
+	for _, rest := range filters {
+		for want := range strings.SplitSeq(strings.TrimSuffix(prefix, "."), ".") {
+			token, after, more := strings.Cut(rest, ".")
+			if token == ">" {
+				break
+			}
+			if !more || token != want && token != "*" {
+				continue filters
+			}
+			rest = after
+		}
+		narrowed = append(narrowed, prefix+rest)
+	}
+	return narrowed
+}
+
+// retentionUsed takes the messages from the event on to be of the stream's average size.
+func retentionUsed(s api.Stream, u api.Unread) float64 {
+	share := func(used, limit float64) float64 {
+		if limit == 0 {
+			return 0
+		}
+		return min(used/limit, 1)
+	}
+	used := share(u.AgeSeconds, s.MaxAgeSeconds)
+	if s.DiscardsNew || u.Sequence > s.LastSequence {
+		return used
+	}
+	messages := float64(s.LastSequence - u.Sequence + 1)
+	bytes := float64(s.Bytes) * share(messages, float64(s.Messages))
+	return max(used, share(messages, float64(s.MaxMessages)), share(bytes, float64(s.MaxBytes)))
+}

@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gauge"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+const (
+	measureEvery   = 5 * time.Second
+	measureTimeout = 10 * time.Second
+	// gaugeLife spans a slow measurement and the pause before it.
+	gaugeLife = 20 * time.Second
+)
+
+// gauges holds the latest measurements, which are never changed.
+type gauges struct {
+	binlog    atomic.Pointer[api.Binlog]
+	stream    atomic.Pointer[api.Stream]
+	consumers atomic.Pointer[api.Consumers]
+}
+
+// Gauges returns the recent measurements. Only a leader has any.
+func (w *Worker) Gauges() api.Gauges {
+	var g api.Gauges
+	if !w.board.read().leading() {
+		return g
+	}
+	if b := w.gauges.binlog.Load(); b != nil && time.Since(b.At) < gaugeLife {
+		g.Binlog = b
+	}
+	if s := w.gauges.stream.Load(); s != nil && time.Since(s.At) < gaugeLife {
+		g.Stream = s
+	}
+	if c := w.gauges.consumers.Load(); c != nil && time.Since(c.At) < gaugeLife {
+		g.Consumers = c
+	}
+	return g
+}
+
+// measure keeps the gauges up to date. An outage of one server leaves the other's alone.
+func (l *loop) measure(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		l.whileLeading(ctx, "binlog", func(ctx context.Context) error {
+			binlog, err := gauge.Binlog(ctx, l.Config.Source, func() *position.Position { return l.progress.Reading().Position })
+			l.gauges.binlog.Store(binlog)
+			return err
+		})
+	})
+	l.whileLeading(ctx, "stream", func(ctx context.Context) error {
+		stream, consumers, err := gauge.Stream(ctx, l.peers.conn, l.Config.Env)
+		l.gauges.stream.Store(stream)
+		l.gauges.consumers.Store(consumers)
+		return err
+	})
+	wg.Wait()
+}
+
+func (w *Worker) whileLeading(ctx context.Context, what string, measure func(context.Context) error) {
+	for pause := time.Second; ; {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		if !w.board.read().leading() {
+			pause = time.Second
+			continue
+		}
+		pause = measureEvery
+		attempt, cancel := context.WithTimeout(ctx, measureTimeout)
+		if err := measure(attempt); err != nil {
+			w.Log.Debug("could not measure the "+what, "error", err)
+		}
+		cancel()
+	}
+}
