@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/store"
+	"github.com/binlogd/binlogd/sink"
 )
 
 const (
@@ -29,6 +30,10 @@ const (
 	// patience is how long a standby must be able before a stuck leader yields.
 	// It exceeds lastRetry, so a fault that ends for everybody changes no leader.
 	patience = 2 * time.Second
+	// maxDoublings limits how far patience grows while handovers do not help.
+	maxDoublings = 4
+	// viewLag is how long a view may go on showing a term that is over.
+	viewLag = 2 * time.Second
 )
 
 // Machine is one replica.
@@ -41,10 +46,12 @@ type Machine struct {
 	view    *store.View // nil until the session's first
 	control position.Control
 	// spent is a term that the view may still show but that is known to be over.
-	spent election.Term
-	// refused is the revision of the orders when the stream proved unreadable. A new order makes the replica try again.
-	refused *int64
-	etcdAt  time.Time // no etcd request before this
+	spent   election.Term
+	spentAt time.Time
+	// refused is why the stream proved unreadable, under the orders refusedRev. A new order makes the replica try again.
+	refused    error
+	refusedRev int64
+	etcdAt     time.Time // no etcd request before this
 
 	run      *run // in progress
 	last     run  // the latest to be started
@@ -54,6 +61,9 @@ type Machine struct {
 	stuck    bool
 	// ableSince is when a stuck leader first saw an able standby.
 	ableSince time.Time
+	// yields counts the terms given up as stuck since anybody last streamed. A
+	// probe cannot see every fault, so the standbys may be no better off.
+	yields int
 
 	probing bool
 	probeAt time.Time
@@ -117,8 +127,11 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 		m.etcdAt, m.probeAt, m.able = now, now, false
 	}
 	m.view, m.control = &view, m.control.Newer(view.Control)
-	if m.refused != nil && *m.refused != m.control.Rev {
+	if m.refusedRev != m.control.Rev {
 		m.refused = nil
+	}
+	if view.Members[view.Leader].State == api.Streaming {
+		m.yields = 0
 	}
 	if !view.Members[view.Leader].Stuck {
 		m.able = false
@@ -127,7 +140,7 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 	case view.Unreadable != nil:
 		m.becomeFollower(now, api.Halted, view.Unreadable)
 	case m.refused != nil:
-		m.becomeFollower(now, api.Halted, m.problem)
+		m.becomeFollower(now, api.Halted, m.refused)
 	case !m.leading():
 		m.becomeFollower(now, api.Standby, nil)
 	case m.last.term != view.Term:
@@ -176,7 +189,7 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 	case errors.Is(err, election.ErrNotLeader):
 		m.HandedOver(now, r.term)
 	case errors.Is(err, position.ErrUnreadable):
-		m.refused = new(m.control.Rev)
+		m.refused, m.refusedRev = err, m.control.Rev
 		m.becomeFollower(now, api.Halted, err)
 		return err
 	case err == nil || r.ending != Wait:
@@ -203,7 +216,12 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 		m.retryAt = now.Add(haltRetry)
 	}
 	m.failures++
-	m.obeyed, m.stuck = r.rev, f.Local
+	m.stuck = f.Local
+	// Until a parked run has written its record, an earlier writer can still
+	// publish. A disconnect waits for that, unless it is NATS that fails.
+	if !r.park || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
+		m.obeyed = r.rev
+	}
 	switch {
 	case r.park:
 		m.enter(now, api.Disconnected, err)
@@ -216,7 +234,9 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 
 // HandedOver reports that a term of this replica's is over.
 func (m *Machine) HandedOver(now time.Time, term election.Term) {
-	m.spent = term
+	if m.spent, m.spentAt = term, now; m.stuck {
+		m.yields++
+	}
 	m.becomeFollower(now, api.Standby, nil)
 }
 
