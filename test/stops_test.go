@@ -70,12 +70,15 @@ func (s stop) expectHalt(t *testing.T, cause string) api.Status {
 
 var wayOut = regexp.MustCompile("`binlogd (position [^`]+)`")
 
-// followAdvice runs the command that a halt names.
+// followAdvice does what a halt says.
 func (s stop) followAdvice(t *testing.T, halted api.Status) {
 	t.Helper()
 	advice := wayOut.FindStringSubmatch(halted.Error)
 	if advice == nil {
 		t.Fatalf("the halt names no way out: %s", halted.Error)
+	}
+	if flush := "FLUSH BINARY LOGS"; strings.Contains(halted.Error, flush) {
+		s.mysql.Exec(t, flush)
 	}
 	invoke(t, s.Settings, append(strings.Fields(advice[1]), "--yes")...).exit(0, "")
 	s.leader.AwaitStatus(t, "stream again", func(s api.Status) bool { return s.State == api.Streaming && s.Error == "" })
