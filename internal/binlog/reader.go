@@ -147,7 +147,9 @@ func Halt(g gtid.GTID, err error) error {
 	case fault.Of(err).Component != "":
 		return err
 	case g.IsZero():
-		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, run `binlogd position set latest`", err)
+		// No GTID leads past an event that has none: the server sends it with the rest of its file.
+		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, "+
+			"run FLUSH BINARY LOGS on the source and then `binlogd position set latest`", err)
 	}
 	return fault.Halt(fault.Decode, "transaction %s: %w. To go on without this transaction's changes, run %s", g, err, SkipCommand(g))
 }
@@ -178,9 +180,7 @@ func (r *Reader) handle(e event) error {
 	case payloadEvent:
 		return r.payload.open(e)
 	case heartbeatEvent, heartbeatV2Event:
-		if r.txn.gtid.IsZero() {
-			r.step.Kind = Heartbeat
-		}
+		r.heartbeat(e)
 	case rotateEvent:
 		if len(e.body) < 8 {
 			return errTruncated
@@ -211,6 +211,17 @@ func harmless(kind byte) bool {
 		annotateEvent, checkpointEvent, gtidListEvent, encryptionEvent,
 		intvarEvent, randEvent, userVarEvent, beginLoadEvent, appendBlockEvent, deleteFileEvent,
 	}, kind)
+}
+
+// heartbeat also moves the place past the transactions that the server skipped as already read.
+func (r *Reader) heartbeat(e event) {
+	if !r.txn.gtid.IsZero() {
+		return
+	}
+	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
+		r.place.Offset = e.end
+	}
+	r.step.Kind = Heartbeat
 }
 
 func (r *Reader) newFile(e event) error {

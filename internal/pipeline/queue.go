@@ -165,7 +165,7 @@ func (q *queue) mark(ctx context.Context, step *binlog.Step) error {
 	b := q.filling
 	switch step.Kind {
 	case binlog.Heartbeat:
-		b.asOf, b.idle = time.Now(), true
+		b.place, b.asOf, b.idle = step.Place, time.Now(), true
 	case binlog.NewFile:
 		// With a record here, the file before can be purged at any time.
 		b.place, b.sealed = step.Place, true

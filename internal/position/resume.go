@@ -76,7 +76,8 @@ func (s *Start) apply(entry sink.Entry) (err error) {
 // sequence that the position accounts for.
 func damage(stream sink.Extent, saved *Checkpoint, hasRecord bool, through uint64) (reset string, repeats bool) {
 	switch {
-	case saved != nil && !saved.Stream.Equal(stream.Created):
+	// The time alone proves nothing: NATS 2.10 can change it at a restart.
+	case saved != nil && !saved.Stream.Equal(stream.Created) && (!hasRecord || saved.Seq > stream.Last):
 		return "the stream was deleted and made anew", true
 	case saved != nil && saved.Seq > stream.Last:
 		return fmt.Sprintf("the stream lost its messages after sequence %d", stream.Last), true

@@ -9,7 +9,7 @@ import (
 var ErrNoNames = errors.New("the binlog has no column names for it")
 
 // wayOn is the remedy for a change that is already logged and will never decode.
-const wayOn = "to go on, exclude the table, or set the position past this transaction and snapshot the table"
+const wayOn = "excluding the table gets past it"
 
 // damaged describes bytes that no known server writes.
 func damaged(what string) error {

@@ -108,7 +108,10 @@ func (l *loop) announce(ctx context.Context) {
 		if s.self.Error != "" && told.self.Error != "" && s.self.State != api.Halted && time.Since(toldAt) < repeatAfter {
 			s.self.Error = told.self.Error
 		}
-		return s.term.Session != told.term.Session || s.self != told.self
+		// A lost reply, or a restore from a backup, can leave etcd with something else than it was last told.
+		stored := s.view.Members[s.term.Session.ID()]
+		differs := stored.State != s.self.State || stored.Obeyed != s.self.Obeyed || stored.Stuck != s.self.Stuck || stored.Able != s.self.Able
+		return s.term.Session != told.term.Session || s.self != told.self || differs && time.Since(toldAt) > time.Second
 	}
 	for l.board.await(ctx, due) && ctx.Err() == nil {
 		s := l.board.read()
