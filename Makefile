@@ -5,11 +5,15 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build test test-alerts lint demo chaos bench clean
+.PHONY: build dist test test-alerts lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
 	CGO_ENABLED=0 go build -o bin/binlogd ./cmd/binlogd
+
+# Build release archives in dist/: make dist VERSION=v1.2.3 PLATFORMS=linux/arm64. Both are optional.
+dist:
+	scripts/dist.sh
 
 # Run unit and end-to-end tests against real servers. MySQL is the one named by
 # BINLOGD_TEST_MYSQLD, else mysqld on PATH, else it is installed under .tools.
