@@ -27,6 +27,9 @@ type replica struct {
 func (r *replica) Status(context.Context) api.Status {
 	return api.Status{Env: "prod", Position: r.order}
 }
+
+func (r *replica) Activity(context.Context) api.Activity { return api.Activity{} }
+
 func (r *replica) Alive() bool { return true }
 func (r *replica) Ready() bool { return false }
 
@@ -113,6 +116,13 @@ func TestAccess(t *testing.T) {
 		{"s3cret", "GET /healthz", remote, 200},
 		{"s3cret", "GET /readyz", remote, 503},
 		{"s3cret", "GET /metrics", remote, 200},
+		{"s3cret", "GET /v1/activity", "", 401},
+		{"s3cret", "GET /v1/activity", bearer, 200},
+		{"s3cret", "GET /", remote + "|Sec-Fetch-Site: cross-site", 200},
+		{"s3cret", "GET /page/main.js", remote, 200},
+		{"", "GET /page/other.js", "", 404},
+		{"", "GET /page/..%2Fpage.go", "", 404},
+		{"", "POST /", "", 405},
 		{"", "GET /other", "", 404},
 		{"", "GET /v1/other", "", 404},
 		{"", "GET /v1/connect", "", 405},
@@ -216,7 +226,7 @@ func TestAdvertised(t *testing.T) {
 	for bound, want := range map[string]string{
 		"[::]:1": "http://" + host + ":1", "0.0.0.0:1": "http://" + host + ":1", "[::1]:1": "http://[::1]:1",
 	} {
-		if got, err := advertised(bound); err != nil || got != want {
+		if got, err := advertised("http", bound); err != nil || got != want {
 			t.Errorf("%s gave %s, %v, want %s", bound, got, err, want)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 // once it has taken effect, or with an error that wraps one of package api's.
 type Replica interface {
 	Status(ctx context.Context) api.Status
+	Activity(ctx context.Context) api.Activity
 	Alive() bool
 	Ready() bool
 	// Disconnect lasts for d or, if that is zero, until Connect.
@@ -46,12 +47,15 @@ func Handler(o Options) http.Handler {
 
 	v1 := newMux()
 	route(v1, "/v1/status", methods{http.MethodGet: h.status})
+	route(v1, "/v1/activity", methods{http.MethodGet: h.activity})
 	route(v1, "/v1/disconnect", methods{http.MethodPost: h.disconnect})
 	route(v1, "/v1/connect", methods{http.MethodPost: h.connect})
 	route(v1, "/v1/switchover", methods{http.MethodPost: h.switchover})
 	route(v1, "/v1/position", methods{http.MethodGet: h.position, http.MethodPut: h.move})
 
 	root := newMux()
+	route(root, "/{$}", methods{http.MethodGet: page})
+	route(root, "/page/{file}", methods{http.MethodGet: page})
 	route(root, "/healthz", methods{http.MethodGet: probe(o.Replica.Alive, "this replica's main loop is not running")})
 	route(root, "/readyz", methods{http.MethodGet: probe(o.Replica.Ready, "this replica has not joined yet, or is stopping")})
 	route(root, "/metrics", methods{http.MethodGet: o.Metrics.ServeHTTP})
@@ -63,7 +67,7 @@ func Handler(o Options) http.Handler {
 func newMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		fail(w, http.StatusNotFound, "no such route; try /v1/status, /healthz, /readyz or /metrics")
+		fail(w, http.StatusNotFound, "no such route; try /, /v1/status, /healthz, /readyz or /metrics")
 	})
 	return mux
 }
@@ -75,9 +79,9 @@ func route(mux *http.ServeMux, path string, serve methods) {
 		mux.HandleFunc(method+" "+path, handler)
 	}
 	allowed := strings.Join(slices.Sorted(maps.Keys(serve)), ", ")
-	mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", allowed)
-		fail(w, http.StatusMethodNotAllowed, path+" takes "+allowed)
+		fail(w, http.StatusMethodNotAllowed, clip(r.URL.Path)+" takes "+allowed)
 	})
 }
 
@@ -97,6 +101,12 @@ func (h *handler) status(w http.ResponseWriter, r *http.Request) {
 	status.Members = append([]api.Member{}, status.Members...)
 	status.Warnings = append([]string{}, status.Warnings...)
 	reply(w, http.StatusOK, status)
+}
+
+func (h *handler) activity(w http.ResponseWriter, r *http.Request) {
+	activity := h.Replica.Activity(r.Context())
+	activity.Changes = append([]api.Change{}, activity.Changes...)
+	reply(w, http.StatusOK, activity)
 }
 
 func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {

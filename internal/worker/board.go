@@ -25,6 +25,7 @@ type snapshot struct {
 	turnedAt      time.Time // the loop's last sign of life
 	leaderChanges uint64
 	errors        map[fault.Component]uint64
+	history       history
 }
 
 func (s snapshot) leading() bool {
@@ -66,6 +67,9 @@ func (b *board) post(self store.Member, view store.View, term store.Term, peers 
 		}
 		s.self, s.view, s.term, s.peers = self, view, term, peers
 		s.joined = s.joined || len(view.Members) > 0
+		if s.joined {
+			s.noteChange(s.turnedAt)
+		}
 	})
 }
 

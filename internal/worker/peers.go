@@ -57,6 +57,10 @@ func (p *peers) answerAs(member string) {
 	}
 	var err error
 	p.sub, err = p.conn.Subscribe(p.subject(member), func(msg *nats.Msg) {
+		if string(msg.Data) == activityQuestion {
+			p.answerActivity(msg)
+			return
+		}
 		now := time.Now()
 		if data, err := json.Marshal(report{p.progress.Reading(), p.progress.Warnings(now), now}); err == nil {
 			_ = msg.Respond(data) // the standby asks again
@@ -67,24 +71,32 @@ func (p *peers) answerAs(member string) {
 	}
 }
 
-var errNotAsked = errors.New("the leader cannot be asked")
+var errNotAsked = errors.New("this replica is not in touch with the stream")
 
-// ask fetches the leader's report and makes its reading this replica's.
-func (p *peers) ask(ctx context.Context, leader string) error {
+func (p *peers) request(ctx context.Context, leader string, question []byte) ([]byte, error) {
 	p.mu.Lock()
 	usable := p.usable == leader
 	p.mu.Unlock()
 	if !usable || !p.conn.IsConnected() {
-		return errNotAsked
+		return nil, errNotAsked
 	}
+	msg, err := p.conn.RequestWithContext(ctx, p.subject(leader), question)
+	if err != nil {
+		return nil, err
+	}
+	return msg.Data, nil
+}
+
+// ask fetches the leader's report and makes its reading this replica's.
+func (p *peers) ask(ctx context.Context, leader string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	msg, err := p.conn.RequestWithContext(ctx, p.subject(leader), nil)
+	data, err := p.request(ctx, leader, nil)
 	if err != nil {
 		return err
 	}
 	var r report
-	if err := json.Unmarshal(msg.Data, &r); err != nil {
+	if err := json.Unmarshal(data, &r); err != nil {
 		return err
 	}
 	if r.Reading.Flowing {

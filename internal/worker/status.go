@@ -50,11 +50,8 @@ func (w *Worker) status(s snapshot, now time.Time) api.Status {
 		if !member.Leader {
 			continue
 		}
-		status.Leader, status.EnvState, status.Since = member.Node, member.State, member.Since
+		status.Leader, status.EnvState, status.Since = member.Node, envState(member.State), member.Since
 		status.Error = cmp.Or(status.Error, member.Error)
-		if member.State == api.Standby || member.State == api.Starting { // it has yet to hear that it won
-			status.EnvState = api.Connecting
-		}
 	}
 	if s.leading() {
 		status.Warnings = w.progress.Warnings(now)
@@ -65,6 +62,14 @@ func (w *Worker) status(s snapshot, now time.Time) api.Status {
 		status.Warnings = append(status.Warnings, "the replicas' settings differ, so a failover would change what is published")
 	}
 	return status
+}
+
+// envState is the state of an environment whose leader is in the given one.
+func envState(leader api.State) api.State {
+	if leader == api.Standby || leader == api.Starting { // it has yet to hear that it won
+		return api.Connecting
+	}
+	return leader
 }
 
 // Metrics is what a replica exports.

@@ -37,6 +37,7 @@ type Worker struct {
 	progress pipeline.Progress
 	board    *board
 	gauges   gauges
+	meter    meter
 }
 
 // New returns a replica that does nothing until Run.
@@ -96,6 +97,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer cancel()
 	l.wg.Go(func() { l.announce(work) })
 	l.wg.Go(func() { l.measure(work) })
+	l.wg.Go(func() { l.meter.watch(work, &l.progress) })
 	l.wg.Go(func() { l.peers.watchLeader(work) })
 	return l.spin(work, ctx.Done())
 }

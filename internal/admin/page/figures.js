@@ -1,0 +1,107 @@
+// The cards below the summary.
+
+import { Chart } from "./chart.js";
+import { el, fill, memberLink, quiet, table, text } from "./dom.js";
+import { bytes, capital, clock, count, duration, rate, unknown } from "./format.js";
+
+const rateChart = new Chart("rate-chart", 10, (n) => `${rate(n)}/s`);
+const lagChart = new Chart("lag-chart", 0.1, duration);
+
+const tag = (label) => el("span", { className: "tag" }, label);
+const alarm = (words) => el("span", { className: "alarm" }, words);
+
+function badge(state) {
+  const node = el("span", { className: "state" }, capital(state));
+  node.dataset.state = state;
+  return node;
+}
+
+function bar(share) {
+  const node = el("div", { className: "bar" });
+  node.style.width = `${Math.round(100 * share)}%`;
+  return node;
+}
+
+function figure(id, value, note) {
+  fill(id, el("strong", {}, value), " ", el("span", { className: "quiet" }, note));
+}
+
+function showRate({ traffic }) {
+  rateChart.add(traffic?.events_per_second ?? null);
+  if (traffic) figure("rate", rate(traffic.events_per_second), `events/s · ${bytes(traffic.bytes_per_second)}/s`);
+  else figure("rate", unknown, "not known");
+}
+
+function showLag({ position, lag_seconds }, { unavailable }) {
+  lagChart.add(position ? lag_seconds : null);
+  if (position) figure("lag", duration(lag_seconds), unavailable ? "by this replica’s last news" : "behind the source");
+  else figure("lag", unknown, "no position yet");
+}
+
+function tables({ traffic }) {
+  if (!traffic) return [quiet("Not known without the leader.")];
+  if (!traffic.tables.length) return [quiet("This leader has published no events yet.")];
+  const top = traffic.tables[0].events_per_second || 1;
+  return [table(["Table", "Events/s", "By this leader"], traffic.tables.map((t) => [
+    [text(t.db), ...(t.table ? [".", text(t.table)] : []), bar(t.events_per_second / top)],
+    rate(t.events_per_second), count(t.events),
+  ]))];
+}
+
+function consumerRow({ name, backlog, oldest_unread: oldest }) {
+  const used = oldest?.retention_used ?? 0;
+  return [
+    [text(name), used >= 0.5 ? el("div", {}, alarm(`${Math.round(100 * used)}% of retention used`)) : ""],
+    count(backlog), !oldest ? unknown : oldest.sequence ? duration(oldest.age_seconds) : "none",
+  ];
+}
+
+function consumers({ consumers: all, unavailable }) {
+  if (!all) return [quiet(unavailable ? "Not known without the leader." : "The leader has no recent measurement.")];
+  if (!all.total) return [quiet("The stream has no durable consumers.")];
+  const rows = [...all.list].sort((a, b) => b.backlog - a.backlog).map(consumerRow);
+  const rest = all.total - rows.length;
+  return [table(["Consumer", "Backlog", "Oldest unread"], rows), rest > 0 ? quiet(`And ${count(rest)} more.`) : ""];
+}
+
+function members(status) {
+  if (!status.members.length) return [quiet("Not known without etcd.")];
+  const leader = status.members.find((m) => m.leader);
+  return [table(["Node", "State", "Version"], status.members.map((m) => [
+    [memberLink(m), m.leader ? tag("leader") : "", leader && m.settings !== leader.settings ? el("div", {}, alarm("other settings")) : ""],
+    badge(m.state), text(m.version),
+  ]))];
+}
+
+function facts({ server_id }, { binlog, stream }) {
+  const unread = binlog?.unread_bytes ?? null;
+  return Object.entries({
+    "Source": binlog ? text(binlog.server) : unknown,
+    "Server id": server_id ? String(server_id) : unknown,
+    "Binlog": !binlog ? unknown : binlog.purged ? alarm("unpublished transactions are purged")
+      : `${bytes(binlog.bytes)} kept` + (unread === null ? "" : `, ${bytes(unread)} unread`),
+    "Stream": stream ? `${count(stream.messages)} messages, ${bytes(stream.bytes)}` : unknown,
+  }).flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]);
+}
+
+function changes(activity) {
+  if (!activity.changes.length) return [quiet("None seen yet.")];
+  return [table(["Time", "State", "Leader", "Reason"], [...activity.changes].reverse().map((c) => [
+    el("time", { dateTime: c.at, title: c.at }, clock(c.at)), badge(c.state), text(c.leader),
+    [text(c.reason), c.by ? el("span", { className: "quiet" }, " by ", text(c.by)) : ""],
+  ]))];
+}
+
+export function showFigures(status, activity) {
+  // Without a leader, the summary has said why there are no figures.
+  const warnings = [status.leader && activity.unavailable, ...status.warnings].filter(Boolean);
+  fill("warnings", ...warnings.map((w) => el("li", {}, text(w))));
+  showRate(activity);
+  showLag(status, activity);
+  fill("tables", ...tables(activity));
+  fill("consumers", ...consumers(activity));
+  fill("members", ...members(status));
+  fill("position", status.position || "None yet");
+  fill("facts", ...facts(status, activity));
+  fill("changes", ...changes(activity));
+}
