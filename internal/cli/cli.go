@@ -72,7 +72,7 @@ func (p Program) root() *cobra.Command {
 		return pflag.NormalizedName(config.FlagName(name))
 	})
 	for _, cmd := range []*cobra.Command{
-		p.runCommand(), p.devCommand(), p.tailCommand(), p.statusCommand(),
+		p.runCommand(), p.devCommand(), p.healthCommand(), p.tailCommand(), p.statusCommand(),
 		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.positionCommand(), p.versionCommand(),
 	} {
 		if cmd.Args == nil {
