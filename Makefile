@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-alerts lint demo chaos bench clean
+.PHONY: build dist test test-alerts test-page lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -26,10 +26,15 @@ test-alerts:
 	$(PROMTOOL) check rules configs/alerts.yaml
 	$(PROMTOOL) test rules configs/alerts_test.yaml
 
+# Drive the status page in Chromium, which must be on PATH. SCREENSHOTS names a directory for pictures of it.
+test-page:
+	$(if $(SCREENSHOTS),mkdir -p "$(SCREENSHOTS)")
+	BINLOGD_TEST_SCREENSHOTS="$(abspath $(SCREENSHOTS))" go test -tags page -count=1 $(TESTFLAGS) ./test/page
+
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
-	go vet ./...
+	go vet -tags page ./...
 	$(GOLANGCI) run ./...
 
 $(GOLANGCI):
