@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,18 +59,15 @@ func (s *storm) printTally() {
 // anything, or that made a replica ask for a person.
 func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 	var during int
-	var silence time.Duration
-	for i, m := range messages {
+	for _, m := range messages {
 		if m.Stored.Before(s.ended) {
 			during++
 		}
-		if i > 0 {
-			silence = max(silence, m.Stored.Sub(messages[i-1].Stored))
-		}
 	}
 	all, late, takeovers := s.tally(""), s.tally(lateBatch), len(slices.Compact(writers))-1
-	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time, the longest silence was %v\n",
-		all.faults, s.ended.Sub(s.began).Round(time.Second), takeovers, s.witness.look().repeats, silence.Round(time.Millisecond))
+	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time\n",
+		all.faults, s.ended.Sub(s.began).Round(time.Second), takeovers, s.witness.look().repeats)
+	s.printSlowest(messages)
 
 	if takeovers*10 < all.faults {
 		t.Errorf("only %d takeovers in %d faults", takeovers, all.faults)
@@ -91,6 +89,22 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 			}
 		}
 	}
+}
+
+// printSlowest names the faults around the event that took longest, so that a slow recovery can be told from a long outage.
+func (s *storm) printSlowest(messages []rig.Message) {
+	if len(messages) == 0 {
+		return
+	}
+	delay := func(m rig.Message) time.Duration { return m.Stored.Sub(m.Time) }
+	slowest := slices.MaxFunc(messages, func(a, b rig.Message) int { return cmp.Compare(delay(a), delay(b)) })
+	var names []string
+	for _, o := range s.log {
+		if o.at.Before(slowest.Stored) && o.mended.After(slowest.Time.Add(-time.Second)) {
+			names = append(names, fmt.Sprintf("%s (%v)", o.name, o.mended.Sub(o.at).Round(100*time.Millisecond)))
+		}
+	}
+	fmt.Printf("the slowest event took %v from commit to stream, through: %s\n", delay(slowest).Round(time.Millisecond), strings.Join(names, ", "))
 }
 
 // history lists the faults with times that match the replicas' logs.

@@ -38,7 +38,7 @@ type card struct {
 type outcome struct {
 	card
 	victim                      string
-	at                          time.Time
+	at, mended                  time.Time
 	leader, flowing, overlapped bool
 	effective                   bool
 }
@@ -137,6 +137,6 @@ func (s *storm) begin(c card, victim, leader string) *outcome {
 func (s *storm) end(o *outcome, effective bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	o.effective = effective
+	o.effective, o.mended = effective, time.Now()
 	s.active--
 }
