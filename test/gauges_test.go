@@ -117,6 +117,7 @@ func TestGaugesFollowConsumersAndTheLeader(t *testing.T) {
 	a.AwaitMetric(t, "binlogd_stream_first_sequence", is(1))
 	a.AwaitMetric(t, "binlogd_stream_last_sequence", atLeast(4))
 	checkRulesAndManual(t, a.Metrics(t))
+	checkDashboard(t, a.Metrics(t))
 
 	b.Await(t, api.Standby)
 	a.Post(t, "/v1/switchover", "")
