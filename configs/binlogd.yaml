@@ -15,6 +15,14 @@ source:
   # server_id: 4001             # example; default: allotted
   # start: latest               # or earliest, or a GTID set; first run only
   # timeout: 5s
+  # etcd, nats and admin take the same tls keys. Any of them turns TLS on. See docs/security.md.
+  # tls:                        # example
+  #   enabled: true
+  #   ca_file: /etc/binlogd/ca.pem
+  #   cert_file: /etc/binlogd/client.pem
+  #   key_file: /etc/binlogd/client.key
+  #   server_name: db.internal
+  #   skip_verify: false
 
 # Default: every table outside the system schemas. Quote patterns that start with *.
 tables:
@@ -26,6 +34,8 @@ tables:
 etcd:
   endpoints:
     - 127.0.0.1:2379
+  # user: binlogd               # example
+  # password_file: /run/secrets/etcd-password    # example
   # prefix: /binlogd
   # lease_ttl: 5s
   # timeout: 1250ms             # a quarter of lease_ttl
@@ -33,6 +43,8 @@ etcd:
 
 nats:
   url: nats://127.0.0.1:4222
+  # Or user and password_file, or token_file, or nkey_file.
+  # credentials_file: /run/secrets/binlogd.creds # example
   # timeout: 3s
   # format: binlogd
   # These apply when binlogd creates the stream, and never to one that exists.
@@ -46,6 +58,10 @@ admin:
   # advertise: http://binlogd-a.internal:8470    # example
   # Needed to give orders from another host.
   # token_file: /run/secrets/admin-token         # example
+  # tls:                        # example: serve HTTPS
+  #   cert_file: /etc/binlogd/admin.pem
+  #   key_file: /etc/binlogd/admin.key
+  #   ca_file: /etc/binlogd/ca.pem               # for the commands
 
 log:
   level: info

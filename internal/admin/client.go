@@ -19,6 +19,7 @@ import (
 type Client struct {
 	URL   string // without a final slash
 	Token config.Secret
+	TLS   *config.TLS // nil to allow HTTP, and to trust the system's authorities for HTTPS
 }
 
 // Error is a replica's refusal.
@@ -75,17 +76,9 @@ func call[T any](ctx context.Context, c Client, method, path string, o order) (a
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+string(c.Token))
 	}
-	client := http.Client{
-		Timeout: orderTimeout + 10*time.Second,
-		// A redirect turns an order into a GET, whose answer could pass for success.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	resp, err := client.Do(req)
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		err = urlErr.Err
-	}
+	resp, err := c.send(req)
 	if err != nil {
-		return answer, fmt.Errorf("no answer from %s: %w", c.URL, err)
+		return answer, err
 	}
 	defer resp.Body.Close()
 
@@ -98,5 +91,35 @@ func call[T any](ctx context.Context, c Client, method, path string, o order) (a
 	case resp.StatusCode >= http.StatusBadRequest && decoder.Decode(&refusal) == nil && refusal.Error != "":
 		return answer, fmt.Errorf("%s: %w", c.URL, &Error{Code: resp.StatusCode, Message: refusal.Error})
 	}
-	return answer, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL", c.URL, resp.StatusCode)
+	return answer, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL, and whether it should be https://", c.URL, resp.StatusCode)
+}
+
+func (c Client) send(req *http.Request) (*http.Response, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if c.TLS != nil {
+		if req.URL.Scheme != "https" {
+			return nil, fmt.Errorf("%s is not HTTPS although admin.tls is on; give that replica a certificate, or remove the admin.tls settings", c.URL)
+		}
+		var err error
+		if transport.TLSClientConfig, err = c.TLS.Client(); err != nil {
+			return nil, err
+		}
+	}
+	client := http.Client{
+		Transport: transport,
+		Timeout:   orderTimeout + 10*time.Second,
+		// A redirect turns an order into a GET, whose answer could pass for success.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	resp, err := client.Do(req)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	if err == nil {
+		return resp, nil
+	}
+	if remedy := config.TLSRemedy("admin", err); remedy != "" {
+		err = fmt.Errorf("%w; %s", err, remedy)
+	}
+	return nil, fmt.Errorf("no answer from %s: %w", c.URL, err)
 }

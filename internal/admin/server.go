@@ -3,6 +3,7 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,6 +26,7 @@ const (
 // Server is a bound admin address.
 type Server struct {
 	listener  net.Listener
+	scheme    string
 	advertise string
 }
 
@@ -34,16 +36,21 @@ func Listen(ctx context.Context, c config.Admin) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin.listen: %w; choose another address, or port 0 for any free one", err)
 	}
-	s := &Server{listener: listener, advertise: c.Advertise}
+	if c.TLS != nil {
+		listener = tls.NewListener(listener, &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.TLS.Certificate() },
+		})
+	}
+	s := &Server{listener: listener, scheme: c.Scheme(), advertise: c.Advertise}
 	if s.advertise == "" {
-		if s.advertise, err = advertised(listener.Addr().String()); err != nil {
+		if s.advertise, err = advertised(s.scheme, listener.Addr().String()); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
 	return s, nil
 }
 
-func advertised(bound string) (string, error) {
+func advertised(scheme, bound string) (string, error) {
 	host, port, err := net.SplitHostPort(bound)
 	if err == nil && net.ParseIP(host).IsUnspecified() {
 		host, err = os.Hostname()
@@ -51,13 +58,13 @@ func advertised(bound string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("admin.advertise is not set and cannot be derived: %w", err)
 	}
-	return httpURL(net.JoinHostPort(host, port)), nil
+	return baseURL(scheme, net.JoinHostPort(host, port)), nil
 }
 
-func httpURL(host string) string { return (&url.URL{Scheme: "http", Host: host}).String() }
+func baseURL(scheme, host string) string { return (&url.URL{Scheme: scheme, Host: host}).String() }
 
 // URL returns the bound address.
-func (s *Server) URL() string { return httpURL(s.listener.Addr().String()) }
+func (s *Server) URL() string { return baseURL(s.scheme, s.listener.Addr().String()) }
 
 // Advertised returns the URL that others should use.
 func (s *Server) Advertised() string { return s.advertise }

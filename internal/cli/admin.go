@@ -123,7 +123,7 @@ func (p Program) findAdmins(cmd *cobra.Command) (config.Config, []string, error)
 	case err != nil:
 		return cfg, nil, err
 	case given.Changed:
-		url, err := config.ParseAdminURL(given.Value.String())
+		url, err := cfg.Admin.ParseURL(given.Value.String())
 		if err != nil {
 			return cfg, nil, usagef("--admin %w", err)
 		}
@@ -162,7 +162,7 @@ func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
 func callAny(ctx context.Context, cfg config.Config, urls []string, call func(admin.Client) error) error {
 	var failures []error
 	for _, url := range urls {
-		client := admin.Client{URL: url, Token: cfg.Admin.Token}
+		client := admin.Client{URL: url, Token: cfg.Admin.Token, TLS: cfg.Admin.TLS}
 		err := greet(ctx, client, cfg.Env)
 		if err == nil {
 			err = call(client)

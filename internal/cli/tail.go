@@ -58,6 +58,7 @@ func (p Program) tailCommand() *cobra.Command {
 			t.tables = &tables
 		}
 		conn, err := dial.NATS(cfg.NATS, "binlogd tail", nats.NoCallbacksAfterClientClose(),
+			dial.OnDenied(func(err error) { p.say("%v", err) }),
 			nats.DisconnectErrHandler(func(*nats.Conn, error) { p.say("lost NATS; reconnecting") }))
 		if err != nil {
 			return err

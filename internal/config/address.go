@@ -78,6 +78,11 @@ func unescape(text string) string {
 	return text
 }
 
+func isIP(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
 // parseHost returns host:port. The host may be empty and the port 0.
 func parseHost(text, defaultPort string) (string, error) {
 	if !strings.Contains(text, ":") || strings.HasSuffix(text, "]") {
@@ -87,7 +92,7 @@ func parseHost(text, defaultPort string) (string, error) {
 	if err != nil {
 		return "", errors.New("must have the form host:port, with commas between several and an IPv6 address in brackets: [::1]:" + defaultPort)
 	}
-	if _, err := netip.ParseAddr(unescape(host)); err == nil {
+	if isIP(unescape(host)) {
 		host = unescape(host) // the % before a zone is %25 in a URL
 	} else if host != "" && !hostName.MatchString(host) {
 		return "", errors.New("has a host that is neither a DNS name nor an IP address")
@@ -109,7 +114,7 @@ func (s *Source) setURL(text string) error {
 	a, err := parseAddress(text, "3306", "mysql", "mariadb")
 	switch {
 	case errors.Is(err, errPath):
-		return fmt.Errorf("%w; %s, and choose databases with tables.include", err, form)
+		return fmt.Errorf("%w; %s, choose databases with tables.include, and TLS with source.tls", err, form)
 	case err == nil && a.user.Username() == "", err != nil && !strings.Contains(text, "@"):
 		return errors.New("needs a user and a host; " + form)
 	case err != nil:
@@ -139,51 +144,89 @@ func parseNATSURL(text string) (Secret, error) {
 	return Secret(strings.Join(servers, ",")), nil
 }
 
-func parseEndpoints(text string) ([]string, error) {
-	var endpoints []string
+func (d *draft) setNATSURL(text string) (err error) {
+	d.NATS.URL, err = parseNATSURL(text)
+	d.natsTLS.byURL = strings.Contains(","+string(d.NATS.URL), ",tls://")
+	return err
+}
+
+func (d *draft) setEndpoints(text string) error {
+	usual := d.etcdTLS.scheme()
 	var scheme string
 	for _, item := range splitList(text) {
-		a, err := parseAddress(item, "2379", "http", "https")
-		if err != nil {
-			return nil, err
+		if !schemePrefix.MatchString(item) && !strings.ContainsAny(item[:1], `"'`) {
+			item = usual + "://" + item
 		}
-		if a.user != nil {
-			return nil, errors.New("cannot hold a user or password")
+		a, err := parseAddress(item, "2379", "http", "https")
+		switch {
+		case err != nil:
+			return err
+		case a.user != nil:
+			return errors.New("cannot hold a user or password; use etcd.user and etcd.password")
+		case a.scheme == "http" && usual == "https":
+			return errors.New("has http:// although etcd.tls is on; write https://, or no scheme")
 		}
 		// The client would use the first endpoint's scheme for all of them.
 		if scheme = cmp.Or(scheme, a.scheme); scheme != a.scheme {
-			return nil, errors.New("mixes https:// with plain endpoints; use one kind")
+			return errors.New("mixes https:// with plain endpoints; use one kind")
 		}
-		endpoints = append(endpoints, a.scheme+"://"+a.hosts[0])
+		d.Etcd.Endpoints = append(d.Etcd.Endpoints, a.scheme+"://"+a.hosts[0])
 	}
-	if len(endpoints) == 0 {
-		return nil, errors.New("names no host")
+	if len(d.Etcd.Endpoints) == 0 {
+		return errors.New("names no host")
 	}
-	return endpoints, nil
+	d.etcdTLS.byURL = scheme == "https"
+	return nil
 }
 
-func parseListen(text string) (string, error) {
+var errPlainAdmin = errors.New("has http:// although admin.tls is on; use https://")
+
+func (d *draft) setListen(text string) (err error) {
 	if bareNumber.MatchString(text) {
 		text = "127.0.0.1:" + text
 	}
-	return parseHost(strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/"), "8470")
+	text, plain := strings.CutPrefix(text, "http://")
+	if plain && d.adminTLS.scheme() == "https" {
+		return errPlainAdmin
+	}
+	text, d.adminTLS.byURL = strings.CutPrefix(text, "https://")
+	d.Admin.Listen, err = parseHost(strings.TrimSuffix(text, "/"), "8470")
+	return err
 }
 
-// ParseAdminURL checks the URL of an admin API and returns it without a final
-// slash. A bare host stands for http://host:8470; a path is kept, for proxies.
+func (d *draft) setAdvertise(text string) (err error) {
+	d.Admin.Advertise, err = parseAdminURL(text, d.adminTLS.scheme())
+	return err
+}
+
+// Scheme returns http or https.
+func (a Admin) Scheme() string {
+	if a.TLS != nil {
+		return "https"
+	}
+	return "http"
+}
+
+// ParseURL checks the URL of an admin API and returns it without a final
+// slash. A bare host stands for port 8470; a path is kept, for proxies.
 // Its error continues a sentence that starts with the name of the value.
-func ParseAdminURL(text string) (string, error) {
+func (a Admin) ParseURL(text string) (string, error) { return parseAdminURL(text, a.Scheme()) }
+
+func parseAdminURL(text, scheme string) (string, error) {
 	wrong := errors.New("must be a URL such as http://host:8470, without a user or options")
 	if text = strings.TrimSpace(text); !schemePrefix.MatchString(text) {
 		host, err := parseHost(strings.TrimSuffix(text, "/"), "8470")
 		if err != nil {
 			return "", wrong
 		}
-		text = "http://" + host
+		text = scheme + "://" + host
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
 		return "", wrong
+	}
+	if u.Scheme == "http" && scheme == "https" {
+		return "", errPlainAdmin
 	}
 	return strings.TrimRight(u.String(), "/"), nil
 }

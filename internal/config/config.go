@@ -3,7 +3,6 @@ package config
 
 import (
 	"crypto/sha256"
-	"crypto/tls"
 	"encoding/hex"
 	"fmt"
 	"log/slog"
@@ -44,9 +43,9 @@ type Source struct {
 	Hosts    []string // host:port of each server of one replication group
 	User     string
 	Password Secret
-	TLS      *tls.Config // nil for a plain connection
-	ServerID uint32      // zero to have one allotted
-	Start    string      // StartLatest, StartEarliest or a GTID set
+	TLS      *TLS   // nil for a plain connection
+	ServerID uint32 // zero to have one allotted
+	Start    string // StartLatest, StartEarliest or a GTID set
 	// Timeout is how long the server may stay silent before it counts as gone.
 	Timeout time.Duration
 }
@@ -60,6 +59,9 @@ const (
 // Etcd says where and how the replicas elect a leader.
 type Etcd struct {
 	Endpoints []string
+	TLS       *TLS   // nil for a plain connection
+	User      string // empty for no login
+	Password  Secret
 	Prefix    string // starts with a slash and does not end with one
 	LeaseTTL  time.Duration
 	Timeout   time.Duration // of one request
@@ -73,6 +75,14 @@ type NATS struct {
 	Timeout time.Duration
 	Format  string // FormatBinlogd
 	Stream  Stream
+	TLS     *TLS // nil to use TLS only with a server that demands it
+
+	// At most one way to log in is set, counting the URL's.
+	User            string
+	Password        Secret
+	Token           Secret
+	NKeyFile        string
+	CredentialsFile string
 }
 
 // FormatBinlogd is the nats.format that package event describes.
@@ -102,6 +112,7 @@ type Admin struct {
 	Listen    string
 	Advertise string // empty to derive it from the bound address and the host name
 	Token     Secret
+	TLS       *TLS // nil for HTTP
 }
 
 // Log configures the process's log.

@@ -54,10 +54,15 @@ func must(t *testing.T, yaml string, words ...string) Config {
 	return c
 }
 
+func showEtcd(c Config) string {
+	e := c.Etcd
+	return fmt.Sprintf("{%v %s %v %v %v}", e.Endpoints, e.Prefix, e.LeaseTTL, e.Timeout, e.FastTakeover)
+}
+
 func TestDefaults(t *testing.T) {
 	c := must(t, minimal)
-	got := fmt.Sprintln(c.Source.Hosts, c.Source.Start, c.Source.Timeout, c.Tables, c.Etcd, c.NATS, c.Admin.Listen, c.Log)
-	want := "[db:3306] latest 5s *.* {[http://e:2379] /binlogd 5s 1.25s true} {[hidden] 3s binlogd {72h0m0s 0 0}} 127.0.0.1:8470 {INFO text}\n"
+	got := fmt.Sprintln(c.Source.Hosts, c.Source.Start, c.Source.Timeout, c.Tables, showEtcd(c), c.NATS.Hosts(), c.NATS.Timeout, c.NATS.Format, c.NATS.Stream, c.Admin.Listen, c.Log)
+	want := "[db:3306] latest 5s *.* {[http://e:2379] /binlogd 5s 1.25s true} n:4222 3s binlogd {72h0m0s 0 0} 127.0.0.1:8470 {INFO text}\n"
 	if host, _ := os.Hostname(); got != want || c.Node != host {
 		t.Errorf("node %s and\n%swant\n%s", c.Node, got, want)
 	}
@@ -78,7 +83,7 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		return fmt.Sprint(c.Source.User, " ", string(c.Source.Password), " ", c.Source.Hosts)
 	}
 	nats := func(c Config) string { return string(c.NATS.URL) }
-	etcd := func(c Config) string { return fmt.Sprint(c.Etcd) }
+	etcd := showEtcd
 	stream := func(c Config) string { return fmt.Sprint(c.NATS.Stream) }
 	admin := func(c Config) string { return c.Admin.Listen + " " + c.Admin.Advertise + string(c.Admin.Token) }
 	for _, c := range []struct {
@@ -228,7 +233,7 @@ func TestFingerprintFollowsWhatShapesTheStream(t *testing.T) {
 }
 
 func TestSecretsDoNotPrint(t *testing.T) {
-	c := must(t, minimal, "--source=u:hunter2@db", "--nats-url=u:hunter2@n", "--admin-token=hunter2")
+	c := must(t, minimal, "--source=u:hunter2@db", "--nats-url=u:hunter2@n", "--admin-token=hunter2", "--etcd-user=u", "--etcd-password=hunter2")
 	asJSON, err := json.Marshal([]Secret{c.Source.Password, c.NATS.URL, c.Admin.Token})
 	if text := fmt.Sprintf("%+v %#v %s %s", c, c, asJSON, c.NATS.Hosts()); err != nil || strings.Contains(text, "hunter2") {
 		t.Errorf("got %s, %v", text, err)
@@ -238,7 +243,7 @@ func TestSecretsDoNotPrint(t *testing.T) {
 func TestEveryKeyIsDocumented(t *testing.T) {
 	manual := read(t, "../../docs/settings.md")
 	for _, k := range new(draft).keys() {
-		row := "\n| `" + k.name + "` |"
+		row := "\n| `" + regexp.MustCompile(`^\w+\.tls\.`).ReplaceAllString(k.name, "*.tls.") + "` |"
 		if k.def != "" {
 			row += " `" + k.def + "` |"
 		}

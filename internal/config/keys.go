@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Part is a group of keys. A command reads only the parts that it uses, so
 // that it does not fail over a setting or a secret file that is not its concern.
@@ -46,10 +49,22 @@ type draft struct {
 	Config
 	password         Secret
 	include, exclude []string
+
+	sourceTLS, etcdTLS, natsTLS, adminTLS tlsDraft
 }
 
 // keys is the table of all settings, bound to the fields of d.
 func (d *draft) keys() []key {
+	return slices.Concat(d.mainKeys(), d.tlsKeys())
+}
+
+func (d *draft) tlsKeys() []key {
+	return slices.Concat(
+		d.sourceTLS.keys("source", PartReplica), d.etcdTLS.keys("etcd", PartEtcd),
+		d.natsTLS.keys("nats", PartNATS), d.adminTLS.keys("admin", PartAdmin))
+}
+
+func (d *draft) mainKeys() []key {
 	const replica = PartReplica
 	return []key{
 		{"env", PartEnv, required, "", into(&d.Env, parseEnv), "`name` of the environment"},
@@ -65,21 +80,28 @@ func (d *draft) keys() []key {
 		{"tables.include", replica, list, "", into(&d.include, parsePatterns), "db.table `patterns` to publish (default: all but the system schemas)"},
 		{"tables.exclude", replica, list, "", into(&d.exclude, parsePatterns), "db.table `patterns` to leave out"},
 
-		{"etcd.endpoints", PartEtcd, required | list, "", into(&d.Etcd.Endpoints, parseEndpoints), "`addresses` of etcd's servers"},
+		{"etcd.endpoints", PartEtcd, required | list, "", d.setEndpoints, "`addresses` of etcd's servers"},
+		{"etcd.user", PartEtcd, 0, "", into(&d.Etcd.User, parseUser), "`name` with which to log in to etcd"},
+		{"etcd.password", PartEtcd, secret, "", into(&d.Etcd.Password, parsePassword), "`password` of etcd.user"},
 		{"etcd.prefix", PartEtcd | replica, 0, "/binlogd", into(&d.Etcd.Prefix, parsePrefix), "`prefix` of binlogd's keys in etcd"},
 		{"etcd.lease_ttl", replica, 0, "5s", into(&d.Etcd.LeaseTTL, parseLeaseTTL), "`duration` for which a silent leader keeps its place"},
 		{"etcd.timeout", PartEtcd | replica, 0, "", into(&d.Etcd.Timeout, parseTimeout), "`duration` allowed for a request to etcd (default: a quarter of the lease)"},
 		{"etcd.fast_takeover", replica, toggle, "true", into(&d.Etcd.FastTakeover, parseBool), "replace a dead leader without waiting for its lease to end"},
 
-		{"nats.url", PartNATS, required | secret | list, "", into(&d.NATS.URL, parseNATSURL), "`URLs` of NATS servers: nats://host:4222"},
+		{"nats.url", PartNATS, required | secret | list, "", d.setNATSURL, "`URLs` of NATS servers: nats://host:4222"},
+		{"nats.user", PartNATS, 0, "", into(&d.NATS.User, parseUser), "`name` with which to log in to NATS"},
+		{"nats.password", PartNATS, secret, "", into(&d.NATS.Password, parsePassword), "`password` of nats.user"},
+		{"nats.token", PartNATS, secret, "", into(&d.NATS.Token, parseToken), "`token` with which to log in to NATS"},
+		{"nats.nkey_file", PartNATS, 0, "", into(&d.NATS.NKeyFile, parsePath), "`file` that holds a NATS user's nkey seed"},
+		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath), "`file` that holds a NATS user's JWT and seed (.creds)"},
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
 		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd)), "`format` of events"},
 		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge), "`duration` for which a new stream keeps events, or none"},
 		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes), "`size` limit of a new stream, such as 10GiB"},
 		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas), "`number` of copies of a new stream (default: 3 on a cluster, else 1)"},
 
-		{"admin.listen", replica, 0, "127.0.0.1:8470", into(&d.Admin.Listen, parseListen), "`address` of the admin API, health checks and metrics"},
-		{"admin.advertise", replica, 0, "", into(&d.Admin.Advertise, ParseAdminURL), "`URL` at which others reach the admin API (default: from the address and host name)"},
+		{"admin.listen", replica, 0, "127.0.0.1:8470", d.setListen, "`address` of the admin API, health checks and metrics"},
+		{"admin.advertise", replica, 0, "", d.setAdvertise, "`URL` at which others reach the admin API (default: from the address and host name)"},
 		{"admin.token", PartAdmin, secret, "", into(&d.Admin.Token, parseToken), "bearer `token` of the admin API"},
 
 		{"log.level", replica, 0, "info", into(&d.Log.Level, parseLevel), "`level`: debug, info, warn or error"},

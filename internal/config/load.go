@@ -71,7 +71,8 @@ func Load(in Input) (Config, error) {
 
 	d := &draft{Config: Config{Warnings: warnings}}
 	var missing error // reported last, since a wrong value may explain it
-	for _, k := range d.keys() {
+	// TLS goes first, because it decides the scheme of a bare address.
+	for _, k := range slices.Concat(d.tlsKeys(), d.mainKeys()) {
 		var v value
 		if k.parts&in.Parts != 0 {
 			var err error
@@ -133,6 +134,9 @@ func (d *draft) finish(parts Part) (err error) {
 	d.Source.Password = cmp.Or(d.password, d.Source.Password)
 	d.Etcd.Timeout = cmp.Or(d.Etcd.Timeout, d.Etcd.LeaseTTL/4)
 	if d.Tables, err = filter.New(d.include, d.exclude); err != nil {
+		return err
+	}
+	if err := cmp.Or(d.finishTLS(parts), d.checkLogins()); err != nil {
 		return err
 	}
 	if parts&PartReplica == 0 {

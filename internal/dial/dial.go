@@ -6,44 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/binlogd/binlogd/internal/config"
 )
-
-// Etcd returns a client without waiting for a connection. Its calls do wait
-// for one, so each needs a deadline.
-func Etcd(c config.Etcd) (*clientv3.Client, error) {
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints: c.Endpoints,
-		Logger:    zap.NewNop(),
-		// gRPC pings no more often than this, whatever it is asked.
-		DialKeepAliveTime:    10 * time.Second,
-		DialKeepAliveTimeout: max(c.Timeout, time.Second),
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
-			// The default grows to two minutes, which would prolong every outage.
-			Backoff: backoff.Config{
-				BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond,
-			},
-			MinConnectTimeout: max(c.Timeout, 2*time.Second),
-		})},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("set up the etcd client: %w", err)
-	}
-	return client, nil
-}
 
 // NATS connects under the given client name. Once connected it reconnects for
 // ever, and publishing fails in the meantime. The extra options override these.
 func NATS(c config.NATS, name string, extra ...nats.Option) (*nats.Conn, error) {
 	options := append([]nats.Option{
+		natsTLS(c.TLS),
+		natsLogin(c),
 		nats.Name(name),
 		nats.Timeout(c.Timeout),
 		nats.PingInterval(time.Second),
@@ -62,8 +38,67 @@ func NATS(c config.NATS, name string, extra ...nats.Option) (*nats.Conn, error) 
 	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
 		return nil, errors.New("nats.url is not valid; write it as nats://host:4222")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("connect to NATS at %s: %w", c.Hosts(), err)
+	if err == nil {
+		return conn, nil
 	}
-	return conn, nil
+	if remedy := config.TLSRemedy("nats", err); remedy != "" {
+		err = fmt.Errorf("%w; %s", err, remedy)
+	} else if LoginRefused(err) {
+		err = fmt.Errorf("%w; correct binlogd's NATS credentials", err)
+	}
+	return nil, fmt.Errorf("connect to NATS at %s: %w", c.Hosts(), err)
+}
+
+// LoginRefused reports whether NATS did not accept the credentials.
+func LoginRefused(err error) bool {
+	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) ||
+		errors.Is(err, nats.ErrAuthRevoked) || errors.Is(err, nats.ErrAccountAuthExpired)
+}
+
+// OnDenied reports each subject that the user lacks the permission for. NATS
+// says so apart from the request, which would otherwise just time out.
+func OnDenied(report func(error)) nats.Option {
+	return nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		// A stream that may not be switched to fast ingest still works.
+		if errors.Is(err, nats.ErrPermissionViolation) && !strings.Contains(err.Error(), "$JS.API.STREAM.UPDATE.") {
+			report(fmt.Errorf("%w; allow the NATS user the subjects in docs/security.md", err))
+		}
+	})
+}
+
+func natsTLS(files *config.TLS) nats.Option {
+	return func(o *nats.Options) error {
+		if files == nil {
+			return nil
+		}
+		c, err := files.Client()
+		if err != nil {
+			return err
+		}
+		o.RootCAsCB = files.Roots
+		return nats.Secure(c)(o)
+	}
+}
+
+func natsLogin(c config.NATS) nats.Option {
+	return func(o *nats.Options) error {
+		o.User, o.Password, o.Token = c.User, string(c.Password), string(c.Token)
+		if c.NKeyFile == "" && c.CredentialsFile == "" {
+			return nil
+		}
+		id, err := c.Identity()
+		if err != nil {
+			return err
+		}
+		if c.NKeyFile != "" {
+			return nats.Nkey(id.PublicKey, id.Key.Sign)(o)
+		}
+		// A JWT expires, so each reconnection reads the file again. The client asks for it before the signature.
+		o.UserJWT = func() (_ string, err error) {
+			id, err = c.Identity()
+			return id.JWT, err
+		}
+		o.SignatureCB = func(nonce []byte) ([]byte, error) { return id.Key.Sign(nonce) }
+		return nil
+	}
 }

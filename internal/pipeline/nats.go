@@ -27,10 +27,18 @@ func SinkConfig(c config.Config) sink.Config {
 func dialNATS(ctx context.Context, c config.Config, role string, extra ...nats.Option) (*nats.Conn, error) {
 	options := append(extra, nats.NoReconnect(), nats.SetCustomDialer(mortalDialer(ctx, c.NATS.Timeout)))
 	nc, err := dial.NATS(c.NATS, "binlogd "+c.Env+" "+c.Node+" "+role, options...)
-	if errors.Is(err, nats.ErrAuthorization) {
-		return nil, &fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: fmt.Errorf("%w; correct binlogd's NATS credentials", err)}
+	if dial.LoginRefused(err) {
+		return nil, &fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}
 	}
 	return nc, fault.Unreachable(fault.NATS, err)
+}
+
+// endsRun makes a lost connection or a missing permission the cause of a run's end.
+func endsRun(cancel context.CancelCauseFunc) []nats.Option {
+	return []nats.Option{
+		nats.ClosedHandler(func(*nats.Conn) { cancel(errNATSLost) }),
+		dial.OnDenied(func(err error) { cancel(&fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}) }),
+	}
 }
 
 type dialFunc func(network, address string) (net.Conn, error)

@@ -111,28 +111,34 @@ type EtcdServers struct{ Nodes }
 // Etcd starts a single etcd with the given extra flags.
 func Etcd(t T, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, 1, flags)
+	return EtcdAt(t, Addr(t), flags...)
+}
+
+// EtcdAt is Etcd on a given address, for flags that must name it.
+func EtcdAt(t T, addr string, flags ...string) *EtcdServers {
+	t.Helper()
+	return startEtcd(t, []string{addr}, flags)
 }
 
 // EtcdCluster starts three etcd nodes with the given extra flags.
 func EtcdCluster(t T, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, 3, flags)
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags)
 }
 
-func startEtcd(t T, size int, flags []string) *EtcdServers {
+func startEtcd(t T, addrs, flags []string) *EtcdServers {
 	t.Helper()
 	binary, err := etcdBinary()
 	must(t, "build etcd", err)
 	var peers, members []string
-	for i := range size {
+	for i := range addrs {
 		peers = append(peers, "http://"+Addr(t))
 		members = append(members, fmt.Sprintf("n%d=%s", i, peers[i]))
 	}
 	e := &EtcdServers{}
 	for i, peer := range peers {
 		dir := TempDir(t)
-		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
+		n := &Node{Addr: addrs[i], DataDir: filepath.Join(dir, "data")}
 		n.Process = newProcess(t, "etcd "+n.Addr, dir, binary, append([]string{
 			fmt.Sprintf("--name=n%d", i),
 			"--data-dir=" + n.DataDir,

@@ -107,10 +107,10 @@ func (s *NATSServers) JetStream(t T) jetstream.JetStream {
 }
 
 // Connect is Conn for a server that the rig did not start.
-func Connect(t T, url string) *nats.Conn {
+func Connect(t T, url string, extra ...nats.Option) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(url, nats.Timeout(10*time.Second),
-		nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.PingInterval(2*time.Second))
+	conn, err := nats.Connect(url, append(extra, nats.Timeout(10*time.Second),
+		nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.PingInterval(2*time.Second))...)
 	must(t, "connect to NATS", err)
 	t.Cleanup(conn.Close)
 	return conn

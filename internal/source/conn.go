@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,10 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 	}
 	secure := func(conn *client.Conn) error {
 		if cfg.TLS != nil {
-			tlsConfig := cfg.TLS.Clone()
+			tlsConfig, err := cfg.TLS.Client()
+			if err != nil {
+				return err
+			}
 			if tlsConfig.ServerName == "" {
 				tlsConfig.ServerName, _, _ = net.SplitHostPort(addr)
 			}
@@ -70,11 +74,13 @@ func loginError(addr string, err error) error {
 	e := &fault.Error{Component: fault.Source, Local: true, Halt: true}
 	switch code(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
-		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password in source.url, or the account on the server", addr, cause(err))
+		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password in source.url, or the account on the server; "+
+			"one with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
 	case codeInsecureTransport:
-		e.Err = fmt.Errorf("%s accepts only TLS connections; turn TLS on for the source", addr)
+		e.Err = fmt.Errorf("%s accepts only TLS connections; set source.tls.enabled or source.tls.ca_file", addr)
 	default:
-		e.Halt, e.Err = false, fmt.Errorf("connect to source %s: %w; check that MySQL runs there, and source.url", addr, err)
+		remedy := cmp.Or(config.TLSRemedy("source", err), "check that MySQL runs there, and source.url")
+		e.Halt, e.Err = false, fmt.Errorf("connect to source %s: %w; %s", addr, err, remedy)
 	}
 	return e
 }
