@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +28,7 @@ func (p Program) healthCommand() *cobra.Command {
 	config.AddFlags(cmd.Flags(), 0)
 	cmd.Flags().String(config.FlagName("admin.listen"), "", "`address` that the replica listens on")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := p.load(cmd, config.Input{Parts: config.PartReplica, Optional: true})
+		cfg, err := p.load(cmd, config.Input{Parts: config.PartReplica | config.PartAdmin, Optional: true})
 		if err != nil {
 			return err
 		}
@@ -44,8 +45,12 @@ func probeHealth(ctx context.Context, c config.Admin) error {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
-	target := url.URL{Scheme: "http", Host: net.JoinHostPort(host, port), Path: "/healthz"}
-	transport := &http.Transport{DisableKeepAlives: true} // and no proxy
+	target := url.URL{Scheme: c.Scheme(), Host: net.JoinHostPort(host, port), Path: "/healthz"}
+	transport := &http.Transport{ // without a proxy
+		DisableKeepAlives: true,
+		// The certificate names the replica as others see it, and a restart would not renew an expired one.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // no secret is sent
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()

@@ -39,7 +39,8 @@ const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 	'version', 'server_id', 'server_uuid', 'hostname', 'port', 'read_only', 'lower_case_table_names',
 	'log_bin', 'binlog_format', 'binlog_row_metadata', 'binlog_row_image', 'binlog_checksum', 'sync_binlog',
 	'gtid_mode', 'enforce_gtid_consistency', 'gtid_strict_mode', 'log_slave_updates', 'log_replica_updates',
-	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days')`
+	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'persisted_globals_load',
+	'innodb_native_foreign_keys', 'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
 
 func (c *Conn) inspect() error {
 	rows, err := c.Query(variablesQuery)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,47 +11,69 @@ import (
 	"github.com/binlogd/binlogd/internal/filter"
 )
 
+// Topic is the requirement that a Problem is about.
+type Topic string
+
+// The topics of Problems and Doubts.
+const (
+	TopicVersion Topic = "version"
+	TopicBinlog  Topic = "binlog"
+	TopicGTIDs   Topic = "gtids"
+	TopicReplica Topic = "replica"
+	TopicGrants  Topic = "grants"
+)
+
 // Problem is something wrong with a server's settings or binlogd's account.
 type Problem struct {
+	Topic Topic
 	Cause string
-	// SQL mends it, if SQL can.
-	SQL []string
-	// Variable and Value name the server setting to change, if it is one.
-	Variable, Value string
+	// Remedy is a sentence, less its full stop, on what SQL cannot mend.
+	Remedy string
+	SQL    []string
 }
 
 // Problems lists all that keeps binlogd from streaming this server's changes.
 func (c *Conn) Problems() ([]Problem, error) {
 	if c.MariaDB && !c.AtLeast(10, 5) || c.Variables["binlog_row_metadata"] == "" {
-		return []Problem{{Cause: "version " + c.Version + " cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
+		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version + " cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
 	}
-	if c.Variables["log_bin"] != "ON" {
-		return []Problem{{
-			Cause:    "the binlog is off; add log_bin to the server's option file, remove skip-log-bin, and restart it",
-			Variable: "log_bin", Value: "ON",
-		}}, nil
-	}
-	problems := slices.Concat(c.want("binlog_format", "ROW", ""), c.wantGTIDs(), c.want("binlog_row_metadata", "FULL", ""))
-
-	if c.Replicates && !c.logsReplicatedChanges() && (c.ReadOnly || !c.Stalled) {
-		variable := "log_replica_updates"
-		if c.Variables[variable] == "" {
-			variable = "log_slave_updates"
-		}
-		problems = append(problems, Problem{
-			Cause:    "it is a replica that keeps what it applies out of its binlog; add " + variable + " to its option file and restart it, or read from its primary",
-			Variable: variable, Value: "ON",
-		})
-	}
-
+	problems := c.settingProblems()
 	_, err := c.Files()
-	if err == nil {
+	if err == nil || code(err) == mysql.ER_NO_BINARY_LOGGING {
 		_, err = c.Replicas() // on MySQL, needs what streaming needs
 	}
 	if code(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
 		return append(problems, c.grantsProblem()), nil
 	}
 	return problems, err
+}
+
+func (s Server) settingProblems() []Problem {
+	var problems []Problem
+	service, managed := s.Service()
+	if s.Variables["log_bin"] != "ON" {
+		problems = append(problems, Problem{
+			Topic: TopicBinlog, Cause: "the binlog is off",
+			Remedy: cmp.Or(service.enableBinlog, "Add log_bin to the server's option file, remove skip-log-bin, and restart it"),
+		})
+	}
+	problems = slices.Concat(problems, s.want("binlog_format", "ROW", ""), s.wantGTIDs(), s.want("binlog_row_metadata", "FULL", ""))
+
+	if s.Replicates && !s.logsReplicatedChanges() && (s.ReadOnly || !s.Stalled) {
+		variable := "log_replica_updates"
+		if s.Variables[variable] == "" {
+			variable = "log_slave_updates"
+		}
+		remedy := "Add " + variable + " to its option file and restart it"
+		if managed {
+			remedy = service.set(variable + " to ON")
+		}
+		problems = append(problems, Problem{
+			Topic: TopicReplica, Cause: "it is a replica that keeps what it applies out of its binlog",
+			Remedy: remedy + ", or read from its primary",
+		})
+	}
+	return problems
 }
 
 // Doubts lists the settings that let binlogd stream but weaken its promise.
@@ -63,7 +86,7 @@ func (s Server) Doubts() []Problem {
 		doubts = append(doubts, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
 	}
 	if s.ReadOnly && s.Stalled {
-		doubts = append(doubts, Problem{Cause: "it is a replica whose replication is not running, so changes on its primary do not arrive; start it, or add the primary to source.url"})
+		doubts = append(doubts, Problem{Topic: TopicReplica, Cause: "it is a replica whose replication is not running, so changes on its primary do not arrive; start it, or add the primary to source.url"})
 	}
 	return doubts
 }
@@ -76,12 +99,12 @@ func (c *Conn) Unlogged(tables filter.Filter) ([]Problem, error) {
 	}
 	var problems []Problem
 	if only := status[0]["binlog_do_db"]; only != "" {
-		problems = append(problems, Problem{Cause: "binlog_do_db limits the binlog to " + only +
+		problems = append(problems, Problem{Topic: TopicBinlog, Cause: "binlog_do_db limits the binlog to " + only +
 			", so changes to other databases are not published. If you need those, remove it from the server's option file and restart it"})
 	}
 	for db := range strings.SplitSeq(status[0]["binlog_ignore_db"], ",") {
 		if db != "" && tables.MatchDB(db) {
-			problems = append(problems, Problem{Cause: "binlog_ignore_db keeps database " + db + " out of the binlog, so its changes are not published. " +
+			problems = append(problems, Problem{Topic: TopicBinlog, Cause: "binlog_ignore_db keeps database " + db + " out of the binlog, so its changes are not published. " +
 				"Remove that from the server's option file and restart it, or add the database to tables.exclude"})
 		}
 	}
@@ -92,11 +115,25 @@ func (s Server) want(variable, value, consequence string) []Problem {
 	if s.Variables[variable] == value {
 		return nil
 	}
-	return []Problem{{
-		Cause:    variable + " is " + s.Variables[variable] + ", not " + value + consequence,
-		SQL:      []string{s.set(variable, value)},
-		Variable: variable, Value: value,
-	}}
+	p := s.change(variable, value)
+	p.Cause = variable + " is " + s.Variables[variable] + ", not " + value + consequence
+	return []Problem{p}
+}
+
+// change says how to give a variable a value for good. The caller adds the cause.
+func (s Server) change(variable, value string) Problem {
+	p := Problem{Topic: TopicBinlog}
+	if strings.Contains(variable, "gtid") {
+		p.Topic = TopicGTIDs
+	}
+	if service, managed := s.Service(); managed {
+		p.Remedy = service.set(variable + " to " + value)
+		return p
+	}
+	if p.SQL = []string{s.set(variable, value)}; s.MariaDB {
+		p.Remedy = "Change the server's option file to match"
+	}
+	return p
 }
 
 func (s Server) set(variable, value string) string {
@@ -111,6 +148,10 @@ func (s Server) wantGTIDs() []Problem {
 	if s.MariaDB || problems == nil {
 		return nil
 	}
+	if service, managed := s.Service(); managed {
+		problems[0].Remedy = service.set("enforce_gtid_consistency and "+service.gtidMode+" to ON") + ", and restart the instance"
+		return problems
+	}
 	// The server moves only one step at a time.
 	sql := []string{s.set("enforce_gtid_consistency", "ON")}
 	steps := []string{"OFF", "OFF_PERMISSIVE", "ON_PERMISSIVE"}
@@ -123,25 +164,25 @@ func (s Server) wantGTIDs() []Problem {
 
 func (s Server) grantsProblem() Problem {
 	return Problem{
+		Topic: TopicGrants,
 		Cause: "the account lacks a replication grant",
 		SQL:   []string{"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + s.Account + ";"},
 	}
 }
 
-// Describe gives the causes of problems and then all the SQL, ready to paste.
+// Describe gives the causes of problems, their remedies and then all the SQL, ready to paste.
 func (s Server) Describe(problems ...Problem) string {
-	var causes, sql []string
+	var causes, remedies, sql []string
 	for _, p := range problems {
 		causes, sql = append(causes, p.Cause), append(sql, p.SQL...)
+		if p.Remedy != "" && !slices.Contains(remedies, p.Remedy) {
+			remedies = append(remedies, p.Remedy)
+		}
 	}
-	text := "source " + s.Addr + ": " + strings.Join(causes, "; ")
-	if len(sql) == 0 {
-		return text
+	if len(sql) > 0 {
+		remedies = append(remedies, "Run: "+strings.Join(sql, " "))
 	}
-	if s.MariaDB && problems[0].Variable != "" {
-		text += ". Change the server's option file to match"
-	}
-	return text + ". Run: " + strings.Join(sql, " ")
+	return strings.Join(slices.Insert(remedies, 0, "source "+s.Addr+": "+strings.Join(causes, "; ")), ". ")
 }
 
 func (c *Conn) require() error {

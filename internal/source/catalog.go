@@ -1,0 +1,105 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/filter"
+)
+
+// Table is a table's name. The server lists only those on which the account
+// has some privilege, and the replication grants are not enough.
+type Table struct{ DB, Name string }
+
+func (t Table) String() string { return t.DB + "." + t.Name }
+
+// Names lists tables for a message, leaving out all but the first twenty.
+func Names(tables []Table) string {
+	const most = 20
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.String())
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Select returns those of tables that f selects, minding case as the server does.
+func (s Server) Select(f filter.Filter, tables []Table) []Table {
+	if number(s.Variables["lower_case_table_names"]) != 0 {
+		f = f.Fold()
+	}
+	return slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return !f.Match(t.DB, t.Name) })
+}
+
+func (c *Conn) tables(query string) ([]Table, error) {
+	rows, err := c.Query(query)
+	tables := make([]Table, len(rows))
+	for i, row := range rows {
+		tables[i] = Table{DB: row[0], Name: row[1]}
+	}
+	return tables, err
+}
+
+// without returns the tables that query does not list.
+func (c *Conn) without(tables []Table, query string) ([]Table, error) {
+	listed, err := c.tables(query)
+	if err != nil {
+		return nil, err
+	}
+	set := make(map[Table]bool, len(listed))
+	for _, t := range listed {
+		set[t] = true
+	}
+	return slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return set[t] }), nil
+}
+
+// Tables lists the tables that the account can see, without views.
+func (c *Conn) Tables() ([]Table, error) {
+	return c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')")
+}
+
+// Keyless returns those of tables that have no primary key, nor a unique one that the server uses as such.
+func (c *Conn) Keyless(tables []Table) ([]Table, error) {
+	return c.without(tables, "SELECT DISTINCT TABLE_SCHEMA, TABLE_NAME FROM information_schema.COLUMNS WHERE COLUMN_KEY = 'PRI'")
+}
+
+const rulesQuery = "SELECT CONSTRAINT_SCHEMA, TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS"
+
+// Cascades returns one problem if foreign keys change selected tables without
+// the binlog showing it. It knows only of the rules that the account can see.
+func (c *Conn) Cascades(tables filter.Filter) ([]Problem, error) {
+	canLog := !c.MariaDB && c.AtLeast(9, 6)
+	if canLog && c.Variables["innodb_native_foreign_keys"] != "ON" {
+		return nil, nil
+	}
+	children, err := c.tables(rulesQuery + " WHERE DELETE_RULE IN ('CASCADE', 'SET NULL') OR UPDATE_RULE IN ('CASCADE', 'SET NULL')")
+	if children = c.Select(tables, children); len(children) == 0 {
+		return nil, err
+	}
+	remedy := "Make those changes with statements of their own, let consumers infer them from the parent's event, or use MySQL 9.6 or later"
+	if canLog {
+		remedy = "Restart the server without innodb_native_foreign_keys"
+	}
+	return []Problem{{
+		Cause:  "foreign keys with CASCADE or SET NULL change " + Names(children) + "; the server does not log those changes, so they are not published",
+		Remedy: remedy,
+	}}, nil
+}
+
+// HiddenRules lists the selected tables whose foreign keys Cascades cannot
+// judge: MariaDB shows an account with only SELECT the keys, but not their rules.
+func (c *Conn) HiddenRules(tables filter.Filter) ([]Table, error) {
+	if !c.MariaDB {
+		return nil, nil
+	}
+	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL")
+	if err != nil {
+		return nil, err
+	}
+	return c.without(c.Select(tables, children), rulesQuery)
+}
