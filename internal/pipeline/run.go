@@ -69,7 +69,7 @@ type unrecorded struct {
 func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	nc, err := dialNATS(ctx, o.Config, "writer", nats.ClosedHandler(func(*nats.Conn) { cancel(errNATSLost) }))
+	nc, err := dialNATS(ctx, o.Config, "writer", endsRun(cancel)...)
 	if err != nil {
 		return err
 	}
