@@ -34,7 +34,7 @@ function showRate({ traffic }) {
 
 function showLag({ position, lag_seconds }, { unavailable }) {
   lagChart.add(position ? lag_seconds : null);
-  if (position) figure("lag", duration(lag_seconds), unavailable ? "by this replica’s last news" : "behind the source");
+  if (position) figure("lag", duration(lag_seconds), unavailable ? "estimated without the leader" : "behind the source");
   else figure("lag", unknown, "no position yet");
 }
 

@@ -72,7 +72,7 @@ async function send() {
     fill("refusal", `${orders[question.name].verb}: ${error.message}${doubt}`);
     if (asked === question) setBusy(false);
     if (!$("confirm").open) $("confirm").showModal();
-    if (asked === question) $("cancel").focus();
+    if (asked === question) $("order").querySelector(":is(input, select, button):enabled").focus();
   }
 }
 
