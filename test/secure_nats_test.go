@@ -1,0 +1,107 @@
+package test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nkeys"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// onNATS returns a fixture on a server with that configuration, which the test itself reaches with the given settings.
+func onNATS(t *testing.T, s servers, own rig.Settings, config ...string) *fixture {
+	t.Helper()
+	f, server := s.newFixture(t, "secure_nats"), rig.NATS(t, config...)
+	f.Settings["nats.url"], f.nats = server.URL(), server
+	f.stream = rig.NewStream(t, server.ConnAs(t, own), f.Name)
+	return f
+}
+
+func newNKey(t *testing.T, kind nkeys.PrefixByte) (key nkeys.KeyPair, public, seed string) {
+	t.Helper()
+	key, err := nkeys.CreatePair(kind)
+	orFatal(t, err)
+	public, err = key.PublicKey()
+	raw, seedErr := key.Seed()
+	orFatal(t, err, seedErr)
+	return key, public, string(raw)
+}
+
+func TestSecureNATSWithUsers(t *testing.T) {
+	t.Parallel()
+	p := newPKI(t)
+	_, public, seed := newNKey(t, nkeys.PrefixByteUser)
+	_, _, unknownSeed := newNKey(t, nkeys.PrefixByteUser)
+	secure, login := p.tls("nats", p.client), rig.Settings{"nats.user": "u", "nats.password": oddPassword}
+	f := onNATS(t, shared, mergedSettings(secure, login), p.natsConfig(),
+		fmt.Sprintf(`authorization {timeout: 30, users: [{user: u, password: %q}, {nkey: %s},
+			{user: denied, password: %[1]q, permissions: {publish: "$JS.API.STREAM.>"}},
+			{user: mute, password: %[1]q, permissions: {publish: {deny: "binlog.>"}}}]}`, oddPassword, public))
+
+	f.admitted(t, secure, rig.Settings{"nats.url": "tls://u:" + oddPassword + "@" + f.nats.Nodes[0].Addr})
+	if log := f.admitted(t, secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, "\ufeff"+seed+"\r\n")}); strings.Contains(log, seed) {
+		t.Error("the log holds the seed")
+	}
+	f.refused(t, "Authorization Violation.*credentials", secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, unknownSeed)})
+	f.refused(t, "Authorization Violation", secure, login, rig.Settings{"nats.password": wrongPassword})
+	denied := rig.Settings{"nats.user": "denied"}
+	f.refused(t, `Permissions Violation for Publish to "binlogd\.`, secure, login, denied)
+	invoke(t, mergedSettings(f.Settings, secure, login, denied), "tail").exit(1, "Permissions Violation")
+	// This permission is first needed in the middle of a run. The last replica below publishes the row.
+	f.ledger.Insert(t, 1)
+	f.refused(t, `Permissions Violation for Publish to "binlog\.`+f.Name+`\..*docs/security.md`, secure, login, rig.Settings{"nats.user": "mute"})
+	f.refused(t, "signed by unknown authority", login)
+	f.refused(t, "secure connection not available", secure, rig.Settings{"nats.url": shared.nats.URL()})
+	maps.Copy(f.Settings, login)
+	f.renewed(t, p, "nats")
+	f.ledger.Audit(t, f.stream)
+}
+
+func TestSecureNATSWithAToken(t *testing.T) {
+	t.Parallel()
+	f := onNATS(t, shared, rig.Settings{"nats.token": oddPassword}, fmt.Sprintf("authorization {timeout: 30, token: %q}", oddPassword))
+	f.admitted(t, rig.Settings{"nats.token_file": rig.WriteFile(t, oddPassword+"\n")})
+	f.refused(t, "Authorization Violation", rig.Settings{"nats.token": wrongPassword})
+}
+
+func TestSecureNATSWithACredentialsFile(t *testing.T) {
+	t.Parallel()
+	operator, operatorID, _ := newNKey(t, nkeys.PrefixByteOperator)
+	account, accountID, _ := newNKey(t, nkeys.PrefixByteAccount)
+	_, systemID, _ := newNKey(t, nkeys.PrefixByteAccount)
+	_, userID, seed := newNKey(t, nkeys.PrefixByteUser)
+	sign := func(claims jwt.Claims, by nkeys.KeyPair) string {
+		token, err := claims.Encode(by)
+		orFatal(t, err)
+		return token
+	}
+	credentials := func(expires int64) string {
+		user := jwt.NewUserClaims(userID)
+		user.Expires = expires
+		text, err := jwt.FormatUserConfig(sign(user, account), []byte(seed))
+		orFatal(t, err)
+		return rig.WriteFile(t, strings.ReplaceAll(string(text), "\n", "\r\n"))
+	}
+	limits := jwt.NewAccountClaims(accountID)
+	limits.Limits.DiskStorage = jwt.NoLimit
+	valid, file := credentials(0), credentials(1)
+	f := onNATS(t, shared, rig.Settings{"nats.credentials_file": valid},
+		"operator: "+sign(jwt.NewOperatorClaims(operatorID), operator), "system_account: "+systemID, "resolver: MEMORY", "authorization {timeout: 30}",
+		fmt.Sprintf("resolver_preload: {%s: %q, %s: %q}", accountID, sign(limits, operator), systemID, sign(jwt.NewAccountClaims(systemID), operator)))
+
+	r := f.Start(t, "a", rig.Settings{"nats.credentials_file": file})
+	awaitCause(t, r, "correct binlogd's NATS credentials")
+	rig.ReplaceFile(t, file, valid)
+	r.Request(t, "POST", "/v1/connect", "")
+	r.Await(t, api.Streaming)
+	f.ledger.Sync(t, f.stream)
+	r.AwaitMetric(t, "binlogd_measured", is(1), "part=stream") // on the connection that lasts as long as the process
+	if strings.Contains(r.Log(t), seed) {
+		t.Error("the log holds the seed")
+	}
+}
