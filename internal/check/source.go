@@ -64,9 +64,9 @@ func (h *host) requirements(cfg config.Config) bool {
 	doubts := c.Doubts()
 	if len(about(source.TopicGrants, problems)) == 0 {
 		problems = append(problems, c.Ungranted(h.privileges)...)
-	}
-	if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) {
-		doubts = append(doubts, unlogged...)
+		if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) { // which takes the grants
+			doubts = append(doubts, unlogged...)
+		}
 	}
 	if replicas, err := c.Replicas(); err == nil && (!c.MariaDB || h.privileges.Any("REPLICATION MASTER ADMIN")) {
 		h.replicas = replicas
