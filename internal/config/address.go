@@ -70,9 +70,10 @@ func parseAddress(text, port string, schemes ...string) (address, error) {
 
 var errPath = errors.New("must end with host:port, without a path or options")
 
-// unescape decodes valid percent-encoding, and takes other text as it is.
+// unescape decodes the percent-encoding of printable text, and takes other text
+// as it is: in a password such as 100%debt, nobody means the byte 0xDE.
 func unescape(text string) string {
-	if decoded, err := url.PathUnescape(text); err == nil {
+	if decoded, err := url.PathUnescape(text); err == nil && printable(decoded) {
 		return decoded
 	}
 	return text

@@ -93,15 +93,21 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 	}{
 		{"SOURCE_URL=mysql://u:p@$#/?:,%ss@DB:3307/", source, "u p@$#/?:,%ss [db:3307]"},
 		{"SOURCE_URL=mysql://u%40x:p%40ss+@a, b:1,", source, "u@x p@ss+ [a:3306 b:1]"},
+		{"SOURCE_URL=mysql://u:100%debt@db", source, "u 100%debt [db:3306]"},
+		{"SOURCE_URL=mysql://u:pass%123@db", source, "u pass%123 [db:3306]"},
+		{"SOURCE_URL=mysql://u:p%C3%A9%20%25@db", source, "u pé % [db:3306]"},
 		{"SOURCE_URL= u:p@[::1],[fe80::1%25eth0]:7\n", source, "u p [[::1]:3306 [fe80::1%eth0]:7]"},
 		{"SOURCE_PASSWORD= p%40 \n", source, "u  p%40  [db:3306]"},
+		{"SOURCE_PASSWORD_FILE=" + write(t, "p@$#%40\n"), source, "u p@$#%40 [db:3306]"},
 		{"SOURCE_PASSWORD_FILE=" + write(t, "\ufeffpass\r\n"), source, "u pass [db:3306]"},
 		{"SOURCE_PASSWORD_FILE=" + write(t, "\xff\xfep\x00w\x00\r\x00\n\x00"), source, "u pw [db:3306]"},
 		{"NATS_URL=a, b:1", nats, "nats://a:4222,nats://b:1"},
 		{"NATS_URL=nats://u:p@#%@a , tls://token@[::1]", nats, "nats://u:p%40%23%25@a:4222,tls://token@[::1]:4222"},
+		{"NATS_URL=nats://u:100%debt@a", nats, "nats://u:100%25debt@a:4222"},
 		{"NATS_URL=nats://u:a%2Cb@a,b", nats, "nats://u:a%2Cb@a:4222,nats://u:a%2Cb@b:4222"},
 		{"ETCD_ENDPOINTS=a:1 , HTTP://b/,[::1]", etcd, "{[http://a:1 http://b:2379 http://[::1]:2379] /binlogd 5s 1.25s true}"},
 		{"ETCD_LEASE_TTL=8", etcd, "{[http://e:2379] /binlogd 8s 2s true}"},
+		{"SOURCE_TIMEOUT=5", func(c Config) string { return c.Source.Timeout.String() }, "5s"},
 		{"ETCD_TIMEOUT=1625 ms", etcd, "{[http://e:2379] /binlogd 5s 1.625s true}"},
 		{"ETCD_PREFIX=a/b/", etcd, "{[http://e:2379] /a/b 5s 1.25s true}"},
 		{"ETCD_FAST_TAKEOVER=No", etcd, "{[http://e:2379] /binlogd 5s 1.25s false}"},
@@ -111,6 +117,8 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		{"ADMIN_LISTEN=9000", admin, "127.0.0.1:9000 "},
 		{"ADMIN_LISTEN=:0", admin, ":0 "},
 		{"ADMIN_ADVERTISE=a", admin, "127.0.0.1:8470 http://a:8470"},
+		{"ADMIN_ADVERTISE=[10.0.0.7]:8470", admin, "127.0.0.1:8470 http://10.0.0.7:8470"}, // as the Kubernetes manifest has it
+		{"ADMIN_ADVERTISE=[fd00::7]:8470", admin, "127.0.0.1:8470 http://[fd00::7]:8470"},
 		{"ADMIN_ADVERTISE=https://a/cdc/", admin, "127.0.0.1:8470 https://a/cdc"},
 		{"ADMIN_TOKEN_FILE=" + write(t, "token \n"), admin, "127.0.0.1:8470 token"},
 		{"TABLES_EXCLUDE=a.`x,y` , b.*,", func(c Config) string { return c.Tables.String() }, "*.* except a.`x,y`, b.*"},
@@ -133,9 +141,17 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
 	}
-	for _, password := range []string{"007", "1e3", "no", "a#b$c"} {
+	for _, password := range []string{"007", "1e3", "no", "a#b$c", "p@ss%40"} {
 		if got := must(t, minimal+"source.password: "+password).Source.Password; string(got) != password {
 			t.Errorf("the password %s became %s", password, string(got))
+		}
+	}
+}
+
+func TestKubernetesOverlaysAreValidSettings(t *testing.T) {
+	for _, env := range []string{"prod", "staging"} {
+		if c := must(t, read(t, "../../docker/kubernetes/overlays/"+env+"/binlogd.yaml")); c.Env != env {
+			t.Errorf("the overlay %s is for %s", env, c.Env)
 		}
 	}
 }
@@ -148,6 +164,9 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"colour: red", "", "line 5: unknown key colour; binlogd run --help"},
 		{"env: again", "", "line 5: env is already set on line 1"},
 		{"---\nnode: a", "", "second YAML document"},
+		{"log:\n\tlevel: info", "", "indent with spaces"},
+		{"log:\n  level:\u00a0info", "", "a colon and a plain space"},
+		{"node: caf\xe9 a", "", "save the file as UTF-8"},
 		{"node: [a]", "", "node takes a plain value"},
 		{"tables.include:\n- *.orders", "", "single quotes"},
 		{"source: mysql://u:hunter2@db", "", "expected keys such as source.url"},
