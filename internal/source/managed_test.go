@@ -26,7 +26,7 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		{"Cloud SQL", "8.0.31", map[string]string{"version_comment": "(Google)"}, []string{"database flags"}},
 		{"Aliyun RDS", "8.0.36", map[string]string{"rds_release_date": "20240731"}, []string{"binlog_row_metadata to FULL in the instance's parameters"}},
 		{"", "8.4.2", map[string]string{"basedir": "/home/rdsdbbin/"}, []string{"Add log_bin", "SET PERSIST binlog_row_metadata = FULL;"}},
-		{"", "10.11.6-MariaDB", nil, []string{"option file to match. Run: SET GLOBAL binlog_format = ROW;"}},
+		{"", "10.11.6-MariaDB", nil, []string{"option file to match", "Run: SET GLOBAL binlog_format = ROW;"}},
 	} {
 		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replicates: true, Variables: map[string]string{
 			"log_bin": "OFF", "binlog_format": "MIXED", "binlog_row_metadata": "MINIMAL", "gtid_mode": "OFF_PERMISSIVE",
