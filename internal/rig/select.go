@@ -1,0 +1,124 @@
+package rig
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// Row maps column names to JSON, spelt so that equal values have equal text.
+type Row map[string]string
+
+// Tables holds the rows of each table, in no order.
+type Tables map[event.Table][]Row
+
+// Select returns the tables of some databases, invisible columns included, with
+// the values that their events should have. It shares no code with binlogd: the
+// server does the converting, and encoding/json the writing.
+func (s *MySQLServer) Select(t T, dbs ...string) Tables {
+	t.Helper()
+	tables := Tables{}
+	for _, db := range dbs {
+		for _, table := range s.Rows(t, "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'", db) {
+			tables[event.Table{DB: db, Table: table["name"]}] = s.selectTable(t, db, table["name"])
+		}
+	}
+	return tables
+}
+
+func (s *MySQLServer) selectTable(t T, db, table string) []Row {
+	t.Helper()
+	columns := s.Rows(t, "SELECT column_name AS name, data_type AS type FROM information_schema.columns WHERE table_schema = ? AND table_name = ?", db, table)
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = fmt.Sprintf(selector(c["type"])+" AS `%d`", quoteName(c["name"]), i)
+	}
+	var rows []Row
+	for _, selected := range s.Rows(t, "SELECT "+strings.Join(list, ", ")+" FROM "+quoteName(db)+"."+quoteName(table)) {
+		row := Row{}
+		for i, c := range columns {
+			row[c["name"]] = "null"
+			if text, ok := selected[strconv.Itoa(i)]; ok {
+				var err error
+				row[c["name"]], err = expectedJSON(c["type"], text)
+				must(t, "encode "+table+"."+c["name"], err)
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// selector is the format of the expression that gives a column as expectedJSON takes it.
+func selector(sqlType string) string {
+	switch sqlType {
+	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
+		return "CONCAT(%s + 0)" // drops ZEROFILL's padding
+	case "float", "double":
+		return "CAST(%s AS DOUBLE)" // a FLOAT would be printed with only six digits
+	case "uuid", "inet6":
+		return "CAST(%s AS BINARY(16))"
+	case "inet4":
+		return "CAST(%s AS BINARY(4))"
+	case "enum", "set":
+		return "CONVERT(%s USING utf8mb4)"
+	}
+	return "%s"
+}
+
+func expectedJSON(sqlType, text string) (string, error) {
+	switch sqlType {
+	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "json":
+		return canonicalJSON(text)
+	case "float", "double":
+		f, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return "", err
+		}
+		if sqlType == "float" {
+			return marshal(float32(f))
+		}
+		return marshal(f)
+	case "datetime":
+		return marshal(strings.Replace(text, " ", "T", 1))
+	case "timestamp":
+		return marshal(strings.Replace(text, " ", "T", 1) + "Z")
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "uuid", "inet4", "inet6":
+		return marshal(base64.StdEncoding.EncodeToString([]byte(text)))
+	case "set":
+		return marshal(strings.FieldsFunc(text, func(r rune) bool { return r == ',' }))
+	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geomcollection", "geometrycollection":
+		b := append([]byte(text), make([]byte, max(0, 4-len(text)))...) // MariaDB's implicit default is empty
+		return fmt.Sprintf(`{"srid":%d,"wkb":%q}`, binary.LittleEndian.Uint32(b), base64.StdEncoding.EncodeToString(b[4:])), nil
+	case "vector":
+		floats := []float32{}
+		for b := range slices.Chunk([]byte(text), 4) {
+			floats = append(floats, math.Float32frombits(binary.LittleEndian.Uint32(b)))
+		}
+		return marshal(floats)
+	}
+	return marshal(text)
+}
+
+// canonicalJSON settles spacing, escapes and the order of members, and keeps each number's digits.
+func canonicalJSON(text string) (string, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return "", err
+	}
+	return marshal(value)
+}
+
+func marshal(value any) (string, error) {
+	text, err := json.Marshal(value)
+	return string(text), err
+}
