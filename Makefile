@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-alerts test-page lint demo chaos bench clean
+.PHONY: build dist test test-matrix test-alerts test-page lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -19,6 +19,11 @@ dist:
 # BINLOGD_TEST_MYSQLD, else mysqld on PATH, else it is installed under .tools.
 test:
 	go test -race -count=1 -timeout 20m $(TESTFLAGS) $(PACKAGES)
+
+# Run the tests that depend on the server against each of SERVERS, which are installed under .tools.
+SERVERS ?= 8.0.33 8.4.2 9.6.0 mariadb
+test-matrix:
+	scripts/test-matrix.sh $(SERVERS)
 
 # Check the alert rules. promtool comes with Prometheus.
 PROMTOOL ?= promtool

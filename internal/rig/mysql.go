@@ -44,7 +44,7 @@ func MySQL(t T, flags ...string) *MySQLServer {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	template, err := d.template(t.Context())
+	template, err := d.template(t.Context(), flags)
 	must(t, "initialise MySQL", err)
 
 	dir := TempDir(t)

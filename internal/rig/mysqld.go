@@ -8,11 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 )
 
 // mysqlVersion is what gets installed when no server is found.
 const mysqlVersion = "8.4.2"
+
+// versionPattern tells a version to install from the name of a program.
+var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
 
 // mysqld is one build of the server.
 type mysqld struct {
@@ -24,10 +29,12 @@ type mysqld struct {
 // findMysqld returns the server named by BINLOGD_TEST_MYSQLD, else MySQL from
 // PATH, else its own installation.
 func findMysqld(t T) (mysqld, error) {
-	if name := os.Getenv("BINLOGD_TEST_MYSQLD"); name != "" {
+	if name := os.Getenv("BINLOGD_TEST_MYSQLD"); versionPattern.MatchString(name) {
+		return provideMySQL(t, name)
+	} else if name != "" {
 		d, err := inspectMysqld(t.Context(), name)
 		if err != nil {
-			return d, fmt.Errorf("BINLOGD_TEST_MYSQLD must name a mysqld: %w", err)
+			return d, fmt.Errorf("BINLOGD_TEST_MYSQLD must name a mysqld or a version of MySQL: %w", err)
 		}
 		return d, nil
 	}
@@ -35,7 +42,11 @@ func findMysqld(t T) (mysqld, error) {
 	if d, err := inspectMysqld(t.Context(), "mysqld"); err == nil && !d.mariaDB {
 		return d, nil
 	}
-	prefix, err := provide("mysql-"+mysqlVersion, func(prefix string) error { return installMySQL(t, prefix) })
+	return provideMySQL(t, mysqlVersion)
+}
+
+func provideMySQL(t T, version string) (mysqld, error) {
+	prefix, err := provide("mysql-"+version, func(prefix string) error { return installMySQL(t, version, prefix) })
 	if err != nil {
 		return mysqld{}, err
 	}
@@ -60,7 +71,7 @@ func inspectMysqld(ctx context.Context, name string) (mysqld, error) {
 	return mysqld{path: path, version: version, mariaDB: strings.Contains(build, "MariaDB")}, err
 }
 
-func installMySQL(t T, prefix string) error {
+func installMySQL(t T, version, prefix string) error {
 	if exists(filepath.Join(prefix, "bin", "mysqld")) {
 		return nil
 	}
@@ -68,12 +79,12 @@ func installMySQL(t T, prefix string) error {
 		if _, err := exec.LookPath(tool); err != nil {
 			continue
 		}
-		t.Logf("installing MySQL %s into %s with %s", mysqlVersion, prefix, tool)
+		t.Logf("installing MySQL %s into %s with %s", version, prefix, tool)
 		if err := os.RemoveAll(prefix); err != nil {
 			return err
 		}
 		_, err := output(exec.CommandContext(t.Context(), tool, "create", "--yes", "--quiet", "--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge", "mysql-server="+mysqlVersion))
+			"--override-channels", "--channel", "conda-forge", "mysql-server="+version))
 		if err != nil {
 			return errors.Join(err, os.RemoveAll(prefix))
 		}
@@ -84,8 +95,10 @@ func installMySQL(t T, prefix string) error {
 
 // template returns an initialised data directory to copy, which is several
 // times faster than initialising one for each server.
-func (d mysqld) template(ctx context.Context) (string, error) {
-	sum := sha256.Sum256([]byte(d.version))
+func (d mysqld) template(ctx context.Context, flags []string) (string, error) {
+	// MySQL refuses a directory that was initialised with another value of this one.
+	flags = slices.DeleteFunc(slices.Clone(flags), func(f string) bool { return !strings.HasPrefix(f, "--lower-case-table-names") })
+	sum := sha256.Sum256([]byte(d.version + strings.Join(flags, " ")))
 	return provide(fmt.Sprintf("mysql-data/%x", sum[:6]), func(dir string) error {
 		if exists(dir) {
 			return nil
@@ -94,7 +107,7 @@ func (d mysqld) template(ctx context.Context) (string, error) {
 		if err := os.RemoveAll(draft); err != nil {
 			return err
 		}
-		if _, err := output(d.initialize(ctx, draft)); err != nil {
+		if _, err := output(d.initialize(ctx, draft, flags)); err != nil {
 			return err
 		}
 		// Without auto.cnf each copy picks its own server UUID.
@@ -105,12 +118,13 @@ func (d mysqld) template(ctx context.Context) (string, error) {
 	})
 }
 
-func (d mysqld) initialize(ctx context.Context, dir string) *exec.Cmd {
-	args := d.commonFlags(dir)
+func (d mysqld) base() string { return filepath.Dir(filepath.Dir(d.path)) }
+
+func (d mysqld) initialize(ctx context.Context, dir string, flags []string) *exec.Cmd {
+	args := append(d.commonFlags(dir), flags...)
 	if d.mariaDB {
-		base := filepath.Dir(filepath.Dir(d.path))
-		return exec.CommandContext(ctx, filepath.Join(base, "bin", "mariadb-install-db"), append(args,
-			"--basedir="+base, "--auth-root-authentication-method=normal", "--skip-test-db")...)
+		return exec.CommandContext(ctx, filepath.Join(d.base(), "bin", "mariadb-install-db"), append(args,
+			"--auth-root-authentication-method=normal", "--skip-test-db")...)
 	}
 	return exec.CommandContext(ctx, d.path, append(args, "--initialize-insecure", "--skip-log-bin")...)
 }
@@ -130,7 +144,7 @@ func (d mysqld) commonFlags(dataDir string) []string {
 		flags = append(flags, "--user=root")
 	}
 	if d.mariaDB {
-		return append(flags, "--innodb-log-file-size=16M")
+		return append(flags, "--innodb-log-file-size=16M", "--basedir="+d.base())
 	}
 	return append(flags, "--loose-innodb-redo-log-capacity=16M", "--collation-server=utf8mb4_0900_ai_ci")
 }

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Runs the tests that depend on the database server against each one named:
+# a version of conda-forge's mysql-server, or "mariadb".
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(./internal/row ./internal/charset ./test/values ./test/transactions)
+takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeaderWakesUnderItsSuccessor|TestSourceFailover)$'
+
+# Unpacks Debian's server, with the libraries that this machine lacks. That needs no root, and starts no service.
+unpack_mariadb() {
+	local prefix=$1 wanted=(mariadb-server-core mariadb-client-core) missing
+	if ! missing=$(apt-get install --simulate --no-install-recommends "${wanted[@]}" | awk '$1 == "Inst" {print $2}'); then
+		echo "no MariaDB found: put mariadbd on PATH, or on Debian run apt-get update" >&2
+		exit 1
+	fi
+	rm -rf "$prefix.new"
+	mkdir -p "$prefix.new"
+	(
+		cd "$prefix.new"
+		printf '%s\n' "${wanted[@]}" "$missing" | sort -u | xargs apt-get download
+		for deb in ./*.deb; do
+			dpkg -x "$deb" .
+			rm "$deb"
+		done
+	)
+	mv "$prefix.new" "$prefix"
+}
+
+use_mariadb() {
+	local prefix=$PWD/.tools/mariadb dir
+	if [[ ! -d $prefix ]] && BINLOGD_TEST_MYSQLD=$(PATH=$PATH:/usr/sbin command -v mariadbd); then
+		return
+	fi
+	[[ -d $prefix ]] || unpack_mariadb "$prefix"
+	BINLOGD_TEST_MYSQLD=$prefix/usr/sbin/mariadbd
+	for dir in "$prefix"/{,usr/}lib/*-linux-*; do
+		export LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+	done
+}
+
+failed=()
+for server in "$@"; do
+	echo "== $server"
+	set +e
+	(
+		set -e
+		export BINLOGD_TEST_MYSQLD=$server
+		[[ $server != mariadb ]] || use_mariadb
+		status=0
+		go test -count=1 -parallel 4 "${packages[@]}" || status=1
+		go test -count=1 -parallel 4 -run "$takeovers" ./test || status=1
+		exit $status
+	)
+	[[ $? == 0 ]] || failed+=("$server")
+	set -e
+done
+if ((${#failed[@]})); then
+	echo "failed on: ${failed[*]}" >&2
+	exit 1
+fi
