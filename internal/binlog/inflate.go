@@ -17,6 +17,9 @@ import (
 // maxEvent is the most that a server sends as one event.
 const maxEvent = 1<<30 + 1<<10
 
+// maxWindow is what zstd uses at its highest level.
+const maxWindow = 1 << 27
+
 // keepBuffer is the largest scratch buffer that is kept for reuse.
 const keepBuffer = 1 << 20
 
@@ -74,7 +77,7 @@ func (p *payload) open(e event) error {
 	}
 	if p.decoder == nil {
 		// With a concurrency of one, the decoder has no goroutines to close.
-		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(1<<27))
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return err
 		}

@@ -79,6 +79,7 @@ type Reader struct {
 
 	checksummed bool
 	place       position.Place
+	beat        position.Place // what the last heartbeat named
 	origins     origins
 	payload     payload
 	tables      tableCache
@@ -214,12 +215,17 @@ func harmless(kind byte) bool {
 }
 
 // heartbeat also moves the place past the transactions that the server skipped as already read.
+// While it skips, it can name an offset inside one of them; only at rest does it name the same twice.
 func (r *Reader) heartbeat(e event) {
 	if !r.txn.gtid.IsZero() {
 		return
 	}
 	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
-		r.place.Offset = e.end
+		beat := position.Place{File: r.place.File, Offset: e.end}
+		if beat == r.beat {
+			r.place.Offset = e.end
+		}
+		r.beat = beat
 	}
 	r.step.Kind = Heartbeat
 }

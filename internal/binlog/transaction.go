@@ -19,13 +19,8 @@ type transaction struct {
 	opening
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
-	savepoints     []savepoint
+	savepoints     savepoints
 	unlogged       statement.Table
-}
-
-type savepoint struct {
-	name string
-	size int64
 }
 
 func (r *Reader) begin(e event) (err error) {
@@ -132,15 +127,18 @@ func (r *Reader) query(e event) error {
 	case statement.Begin:
 		r.txn.open = true
 	case statement.Rollback:
-		r.spool.reset()
+		r.spool.truncate(0) // DDL stands: MariaDB logs the DROP of a failed CREATE OR REPLACE this way
 		r.txn.open = false
 	case statement.Commit:
 		r.txn.open = false
 	case statement.Savepoint:
-		r.txn.savepoints = slices.DeleteFunc(r.txn.savepoints, func(p savepoint) bool { return p.name == s.Name })
-		r.txn.savepoints = append(r.txn.savepoints, savepoint{s.Name, r.spool.size()})
+		r.txn.savepoints.set(s.Name, r.spool.size())
 	case statement.RollbackTo:
-		r.rollBackTo(s.Name)
+		size, err := r.txn.savepoints.rollBack(s.Name)
+		if err != nil && r.txn.wanted && r.spool.size() > 0 {
+			return err
+		}
+		r.spool.truncate(size)
 	case statement.XACommit, statement.XARollback:
 		r.settle(e, s.Name, s.Kind == statement.XACommit)
 		return nil
@@ -178,17 +176,6 @@ func (r *Reader) classify(q query) (string, statement.Statement, error) {
 		}
 	}
 	return sql, s, nil
-}
-
-func (r *Reader) rollBackTo(name string) {
-	i := slices.IndexFunc(r.txn.savepoints, func(p savepoint) bool { return p.name == name })
-	if i < 0 { // it was set before anything was logged
-		r.spool.truncate(0)
-		r.txn.savepoints = nil
-		return
-	}
-	r.spool.truncate(r.txn.savepoints[i].size)
-	r.txn.savepoints = r.txn.savepoints[:i+1]
 }
 
 func (r *Reader) selected(t statement.Table) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
@@ -14,12 +15,26 @@ import (
 // the server was demoted, its address leads elsewhere now, or it is taking
 // changes that it does not log. The next run then chooses a server afresh.
 func (r *run) guard(ctx context.Context, current source.Server) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cascades, addr := make(chan []string, 1), current.Addr
+	wg.Go(func() { cascades <- r.cascades(ctx, addr) })
+
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	var earlier survey
+	latest := current
 	for {
 		select {
 		case <-ticker.C:
+		case warnings := <-cascades:
+			if len(warnings) > 0 {
+				r.fixedDoubts = append(r.fixedDoubts, warnings...)
+				r.doubt(latest)
+			}
+			continue
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -29,7 +44,8 @@ func (r *run) guard(ctx context.Context, current source.Server) error {
 			return fault.In(fault.Source, err)
 		}
 		if fresh, ok := now.find(current.Identity); ok {
-			r.doubt(fresh)
+			latest = fresh
+			r.doubt(latest)
 		}
 		earlier = now
 	}

@@ -23,6 +23,7 @@ import (
 type Conn struct {
 	Server
 	client  *client.Conn
+	socket  *impatientConn
 	timeout time.Duration
 	release func() bool
 }
@@ -36,7 +37,8 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 			return nil, err
 		}
 		c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
-		return impatientConn{socket, cfg.Timeout}, nil
+		c.socket = &impatientConn{Conn: socket, timeout: cfg.Timeout}
+		return c.socket, nil
 	}
 	secure := func(conn *client.Conn) error {
 		if cfg.TLS != nil {
@@ -161,16 +163,18 @@ func (c *Conn) query(sql string) (names []string, rows [][]string, err error) {
 type impatientConn struct {
 	net.Conn
 	timeout time.Duration
+	// grace is added to the timeout of reads while the server has reason to be silent.
+	grace time.Duration
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+func (c *impatientConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout + c.grace)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
-func (c impatientConn) Write(p []byte) (int, error) {
+func (c *impatientConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}

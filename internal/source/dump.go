@@ -47,7 +47,11 @@ func heartbeatPeriod(timeout time.Duration) time.Duration {
 
 // Dump asks for the binlog from pos on. After it, only Close may be called on c.
 func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
-	seek, err := c.locate(pos)
+	files, err := c.Files()
+	if err != nil {
+		return nil, c.dumpError(err)
+	}
+	seek, err := c.locate(pos, files)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +70,27 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if err != nil {
 		return nil, c.dumpError(err)
 	}
+	if c.MariaDB {
+		c.socket.grace = scanTime(files)
+	}
 	return &Dump{conn: c, in: bufio.NewReaderSize(c.client.Conn.Conn, readBuffer)}, nil
+}
+
+// scanTime is how long a slow disk may take to read one of files. MariaDB reads
+// from a file's start up to the position, and unlike MySQL sends no heartbeat meanwhile.
+func scanTime(files []File) time.Duration {
+	const bytesPerSecond = 20 << 20
+	var largest uint64
+	for _, f := range files {
+		largest = max(largest, f.Size)
+	}
+	return time.Duration(largest/bytesPerSecond) * time.Second
+}
+
+// endsScan reports whether an event shows that MariaDB has found the position.
+func endsScan(event []byte) bool {
+	const kindAt, heartbeat, mariaGTID = 4, 27, 162
+	return len(event) > kindAt && (event[kindAt] == heartbeat || event[kindAt] == mariaGTID)
 }
 
 func (c *Conn) dumpSettings(pos position.Position) string {
@@ -107,18 +131,14 @@ func (c *Conn) command(command byte, body []byte) error {
 
 // locate checks pos.Place against the server's files, and reports whether the
 // dump can start right there instead of scanning up to a gigabyte to find it.
-func (c *Conn) locate(pos position.Position) (seek bool, err error) {
+func (s Server) locate(pos position.Position, files []File) (seek bool, err error) {
 	place := pos.Place
-	if place.Server != c.Identity {
+	if place.Server != s.Identity || len(files) == 0 {
 		return false, nil
-	}
-	files, err := c.Files()
-	if err != nil || len(files) == 0 {
-		return false, err
 	}
 	i := slices.IndexFunc(files, func(f File) bool { return f.Name == place.File })
 	if precedes(files[len(files)-1].Name, place.File) || i >= 0 && files[i].Size < uint64(place.Offset) {
-		return false, c.wasReset(place)
+		return false, s.wasReset(place)
 	}
 	// Events give their offsets in 32 bits.
 	return i >= 0 && files[i].Size < math.MaxUint32 && len(pos.Prepared) == 0, nil
@@ -159,6 +179,9 @@ func (d *Dump) Next() ([]byte, error) {
 	switch {
 	case err != nil:
 	case len(packet) > 0 && packet[0] == mysql.OK_HEADER:
+		if socket := d.conn.socket; socket.grace > 0 && endsScan(packet[1:]) {
+			socket.grace = 0
+		}
 		return packet[1:], nil
 	case len(packet) > 3 && packet[0] == mysql.ERR_HEADER:
 		err = d.conn.client.HandleErrorPacket(slices.Clone(packet))
