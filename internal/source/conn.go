@@ -76,8 +76,8 @@ func loginError(addr string, err error) error {
 	e := &fault.Error{Component: fault.Source, Local: true, Halt: true}
 	switch code(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
-		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password in source.url, or the account on the server; "+
-			"one with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
+		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password, or the account on the server. In source.url a %% before two hex digits "+
+			"is an escape, so write it as %%25 or use source.password. An account with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
 	case codeInsecureTransport:
 		e.Err = fmt.Errorf("%s accepts only TLS connections; set source.tls.enabled or source.tls.ca_file", addr)
 	default:
