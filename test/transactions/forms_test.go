@@ -24,7 +24,8 @@ func TestCompressed(t *testing.T) {
 	f.exec(t, on, "ALTER TABLE t COMMENT '"+comment+"'",
 		"BEGIN", "INSERT t VALUES (1, REPEAT('a', 300000)), (2, REPEAT('b', 1000))", "UPDATE t SET v = REPEAT('c', 1000) WHERE id = 2",
 		"DELETE FROM t WHERE id = 1", "COMMIT", insert("m", 1))
-	f.prepare(t, "a", on, "INSERT t VALUES (3, REPEAT('d', 1000))")
+	xid := f.xid("a")
+	f.exec(t, on, "XA START "+xid, "INSERT t VALUES (3, REPEAT('d', 1000))", "XA END "+xid, "XA PREPARE "+xid)
 	f.settle(t, "COMMIT", "a")
 
 	got := f.expect(t, "alter t!, insert t 1, insert t 2, update t 2, delete t 1!, insert m 1!, insert t 3!")

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/rig"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -86,13 +88,17 @@ func (f *fixture) lead(t *testing.T) *rig.Replica {
 // takeOver kills the leader, calls meanwhile while nobody reads, and returns the successor once it streams.
 func (f *fixture) takeOver(t *testing.T, leader *rig.Replica, meanwhile func()) *rig.Replica {
 	t.Helper()
-	next := f.Start(t, fmt.Sprint("n", len(f.Replicas)))
-	next.Await(t, api.Standby)
-	leader.Freeze(t)
-	meanwhile()
 	leader.Kill(t)
-	next.Await(t, api.Streaming)
-	return next
+	meanwhile()
+	// No standby saw it go, so nobody else would cut the wait for its lease short.
+	etcd := shared.etcd.Client(t)
+	defer etcd.Close()
+	resp, err := etcd.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
+	check(t, err)
+	for _, kv := range resp.Kvs {
+		_, _ = etcd.Revoke(t.Context(), clientv3.LeaseID(kv.Lease)) // it may have ended just now
+	}
+	return f.lead(t)
 }
 
 // exec runs statements in one session on the fixture's database.

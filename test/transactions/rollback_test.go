@@ -10,7 +10,8 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 )
 
-// keepLog makes MariaDB log what the transaction goes on to roll back. MySQL, with GTIDs, logs nothing of it.
+// keepLog makes MariaDB log what the transaction goes on to roll back. A change to MyISAM does so too,
+// but MySQL, with GTIDs, allows one only before a transaction's first change to InnoDB.
 const keepLog = "CREATE TEMPORARY TABLE scratch (id INT)"
 
 func TestOnlyWhatCommitsIsPublished(t *testing.T) {
@@ -33,12 +34,12 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 			"BEGIN", "SAVEPOINT a", insert("t", 90), keepLog, "ROLLBACK TO a", insert("t", 6), "COMMIT",
 		}, "insert t 6!"},
 		{"a savepoint under another spelling", []string{
-			"BEGIN", insert("t", 7), "SAVEPOINT `Étape`", insert("t", 90), insert("m", 1), "ROLLBACK TO etape", "COMMIT",
+			"BEGIN", insert("m", 1), insert("t", 7), "SAVEPOINT `Étape`", insert("t", 90), keepLog, "ROLLBACK TO etape", "COMMIT",
 		}, "insert m 1!, insert t 7!"},
 		{"a rollback", []string{"BEGIN", insert("t", 90), keepLog, "ROLLBACK"}, ""},
-		{"MyISAM outlives a rollback", []string{"BEGIN", insert("t", 90), insert("m", 2, 3), insert("t", 91), "ROLLBACK"}, "insert m 2, insert m 3!"},
-		{"MyISAM goes ahead of its transaction", []string{
-			"BEGIN", insert("t", 8), insert("m", 4), "DELETE FROM t WHERE id = 1", "COMMIT",
+		{"MyISAM outlives a rollback", []string{"BEGIN", insert("m", 2, 3), insert("t", 90), "ROLLBACK"}, "insert m 2, insert m 3!"},
+		{"MyISAM commits by itself", []string{
+			"BEGIN", insert("m", 4), insert("t", 8), "DELETE FROM t WHERE id = 1", "COMMIT",
 		}, "insert m 4!, insert t 8, delete t 1!"},
 		{"CREATE TABLE SELECT", []string{
 			"CREATE TABLE copy (PRIMARY KEY (id)) SELECT id FROM t WHERE id < 4 ORDER BY id", "CREATE TABLE bare SELECT id FROM t WHERE id < 0",
@@ -74,9 +75,14 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 			fail(t, "CREATE OR REPLACE TABLE copy (PRIMARY KEY (id)) SELECT 1 AS id FROM t")
 			f.expect(t, "drop copy!")
 		})
+		t.Run("MyISAM inside what is rolled back", func(t *testing.T) {
+			f.exec(t, "BEGIN", insert("t", 9), "SAVEPOINT a", insert("t", 90), insert("m", 6), "ROLLBACK TO a", "COMMIT",
+				"BEGIN", insert("t", 91), insert("m", 7), "ROLLBACK")
+			f.expect(t, "insert m 6!, insert t 9!, insert m 7!")
+		})
 		requireLogged(t, "Query ROLLBACK;")
+		requireLogged(t, "ROLLBACK TO `etape`")
 	}
-	requireLogged(t, "ROLLBACK TO `etape`")
 }
 
 func TestALargeTransactionIsHeldOnDisk(t *testing.T) {
@@ -98,18 +104,18 @@ func TestALargeTransactionIsHeldOnDisk(t *testing.T) {
 		return statements
 	}
 	statements := append(append([]string{"BEGIN"}, fill(1)...), "SAVEPOINT a")
-	f.exec(t, append(append(statements, fill(100)...), insert("m", 1), "ROLLBACK TO a", insert("t", 50), "COMMIT")...)
+	f.exec(t, append(append(statements, fill(100)...), keepLog, "ROLLBACK TO a", insert("t", 50), "COMMIT")...)
 
 	if s := r.Await(t, api.Halted); !strings.Contains(s.Error, "spool_dir") {
 		t.Fatalf("without its directory, the halt is %q", s.Error)
 	}
 	check(t, os.Mkdir(dir, 0o700))
 	r.Post(t, "/v1/connect", "")
-	want := "insert m 1!, "
+	want := ""
 	for id := 1; id <= rows; id++ {
 		want += fmt.Sprintf("insert t %d, ", id)
 	}
-	for _, m := range f.expect(t, want+"insert t 50!")[1 : rows+1] {
+	for _, m := range f.expect(t, want+"insert t 50!")[:rows] {
 		if value(t, m.After) != body(id(t, m.Event)) {
 			t.Errorf("%s has another value than was inserted", m.ID)
 		}

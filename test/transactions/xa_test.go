@@ -1,6 +1,7 @@
 package transactions
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,8 +29,8 @@ func (f *fixture) settle(t *testing.T, verb, branch string) {
 
 const orphans = "binlogd_orphan_xa_commits_total"
 
+// It runs alone, because the count of missed commits takes in those of the whole server.
 func TestXA(t *testing.T) {
-	t.Parallel()
 	f := newFixture(t, shared.mysql, "xa")
 	f.prepare(t, "early", insert("t", 80))
 	f.prepare(t, "early, undone", insert("t", 81))
@@ -103,10 +104,12 @@ func TestXAAcrossTakeovers(t *testing.T) {
 	if got := value(t, f.expect(t, "insert t 1!")[0].After); got != strings.Repeat("x", 100000) {
 		t.Errorf("the row has %d bytes", len(got))
 	}
-	if n := r.Metrics(t).Sum(orphans); n != 0 {
-		t.Errorf("%v commits are reported as missed", n)
-	}
 
 	f.takeOver(t, r, func() { f.exec(t, insert("t", 5)) })
 	f.expect(t, "insert t 5!")
+	for _, r := range f.Replicas {
+		if strings.Contains(r.Log(t), fmt.Sprintf("XA transaction x'%x'", f.Name)) {
+			t.Errorf("%s reports a commit as missed", r.Name)
+		}
+	}
 }
