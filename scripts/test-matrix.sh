@@ -35,7 +35,7 @@ use_mariadb() {
 	[[ -d $prefix ]] || unpack_mariadb "$prefix"
 	BINLOGD_TEST_MYSQLD=$prefix/usr/sbin/mariadbd
 	for dir in "$prefix"/{,usr/}lib/*-linux-*; do
-		export LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+		[[ ! -d $dir ]] || export LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 	done
 }
 
