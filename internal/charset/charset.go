@@ -8,7 +8,6 @@ package charset
 import (
 	"encoding/binary"
 	"fmt"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -45,16 +44,6 @@ func Lookup(name string) (Charset, error) {
 		return l.charset(name), nil
 	}
 	return Charset{}, fmt.Errorf("character set %q is unknown to binlogd", name)
-}
-
-// Decode converts b from the named character set. The result is valid UTF-8
-// whatever b holds, since a statement may carry binary literals.
-func Decode(name string, b []byte) (string, error) {
-	c, err := Lookup(name)
-	if err != nil {
-		return "", err
-	}
-	return strings.ToValidUTF8(string(c.Append(nil, b)), "\uFFFD"), nil
 }
 
 // Verbatim reports whether Append would only copy b.

@@ -20,7 +20,9 @@ const Session = "SET sql_mode = 'ALLOW_INVALID_DATES'"
 // Dialect is what a server offers.
 type Dialect struct {
 	MariaDB, Vectors, UUIDs bool
-	Charsets                []string
+	// Generated allows generated columns, which MariaDB leaves out of MINIMAL images.
+	Generated bool
+	Charsets  []string
 }
 
 // For asks a server for its dialect.
@@ -30,7 +32,7 @@ func For(t rig.T, s *rig.MySQLServer) Dialect {
 	if _, err := fmt.Sscanf(s.Value(t, "SELECT @@version"), "%d.%d", &major, &minor); err != nil {
 		t.Fatalf("read the server's version: %v", err)
 	}
-	d := Dialect{MariaDB: s.MariaDB, Vectors: !s.MariaDB && major >= 9, UUIDs: s.MariaDB && (major > 10 || minor >= 7)}
+	d := Dialect{MariaDB: s.MariaDB, Generated: true, Vectors: !s.MariaDB && major >= 9, UUIDs: s.MariaDB && (major > 10 || minor >= 7)}
 	for _, set := range s.Rows(t, "SELECT character_set_name AS name FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1") {
 		d.Charsets = append(d.Charsets, set["name"])
 	}
@@ -124,7 +126,7 @@ func (b *Table) Create(t *rapid.T) string {
 		}
 	}
 	for _, generated := range []string{"twice BIGINT AS (n * 2) VIRTUAL", "spelt VARCHAR(20) AS (CONCAT('n', n)) STORED"} {
-		if pick(t, false, true) {
+		if b.dialect.Generated && pick(t, false, true) {
 			parts = slices.Insert(parts, between(t, 1, len(parts)), generated)
 		}
 	}
