@@ -138,7 +138,8 @@ func (m *Mirror) change(table *mirrorTable, e event.Event) error {
 func checkChanged(e event.Event, before, after Row) error {
 	var want []string
 	for column, value := range after {
-		if e.Op == event.Update && before[column] != value {
+		// A JSON null and an SQL NULL differ, but look the same.
+		if e.Op == event.Update && (before[column] != value || value == "null" && slices.Contains(e.Changed, column)) {
 			want = append(want, column)
 		}
 	}

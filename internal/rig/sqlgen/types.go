@@ -79,8 +79,8 @@ func matching(pattern string) func(*rapid.T) string {
 
 func double(t *rapid.T) string {
 	f := rapid.Float64Range(-math.MaxFloat64, math.MaxFloat64).Draw(t, "double")
-	if f == 0 {
-		return "0e0" // the server takes a row with -0 for equal to one with 0
+	if float32(f) == 0 {
+		f = math.Abs(f) // a FLOAT would hold -0, which MariaDB's SELECT shows as 0
 	}
 	return strconv.FormatFloat(f, 'e', -1, 64)
 }
