@@ -1,4 +1,4 @@
-// Command bench measures binlogd on real servers, and prints a table for each
+// Command bench measures binlogd on real servers, and prints tables for each
 // suite that is named, or for all. `make bench` runs it.
 package main
 
@@ -17,16 +17,23 @@ import (
 	"github.com/binlogd/binlogd/internal/rig"
 )
 
-// suite is one table of measurements. It starts its own servers, which end with t.
+// suite is one kind of measurements. It starts its own servers, which end with t.
 type suite struct {
 	name string
 	// rounds is how often each figure is measured, unless the user says otherwise.
 	rounds int
-	run    func(t rig.T, rounds int) table
+	run    func(t rig.T, rounds int) []table
+	// extra marks a part of another suite, which runs only when it is named.
+	extra bool
 }
 
 func suites() []suite {
 	return []suite{
+		{name: "throughput", rounds: 3, run: throughput(workloads()...)},
+		{name: "headline", rounds: 3, run: throughput(headline()), extra: true},
+		{name: "network", rounds: 3, run: network},
+		{name: "latency", rounds: 3, run: latency},
+		{name: "memory", rounds: 1, run: memory},
 		{name: "takeover", rounds: 7, run: takeover},
 	}
 }
@@ -61,7 +68,7 @@ func choose(args []string) ([]suite, error) {
 		chosen = append(chosen, all[i])
 	}
 	if len(chosen) == 0 {
-		return all, nil
+		return slices.DeleteFunc(all, func(s suite) bool { return s.extra }), nil
 	}
 	return chosen, nil
 }
@@ -71,8 +78,13 @@ func run(chosen []suite, rounds int) error {
 	defer stop()
 	fmt.Printf("%s %s/%s, %d CPUs\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	for _, s := range chosen {
-		fmt.Printf("\n## %s\n\n", s.name)
-		if err := rig.Run(ctx, func(t rig.T) { fmt.Print(s.run(t, cmp.Or(rounds, s.rounds))) }); err != nil {
+		fmt.Printf("\n## %s\n", s.name)
+		err := rig.Run(ctx, func(t rig.T) {
+			for _, result := range s.run(t, cmp.Or(rounds, s.rounds)) {
+				fmt.Print("\n", result)
+			}
+		})
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}

@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // table is a suite's result.
@@ -45,3 +48,14 @@ func median[N ~int64 | ~float64](values []N) N {
 func milliseconds(d time.Duration) string {
 	return fmt.Sprintf("%d ms", d.Round(time.Millisecond).Milliseconds())
 }
+
+func microseconds(d time.Duration) string { return fmt.Sprintf("%.1f", float64(d)/1e3) }
+
+// perSecond rounds to hundreds, since runs differ by more than that.
+func perSecond(rate float64) string { return humanize.Comma(int64(math.Round(rate/100)) * 100) }
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func times(ratio float64) string { return fmt.Sprintf("%.1f", ratio) }
+
+func megabytes(n int64) string { return fmt.Sprintf("%.0f MB", float64(n)/1e6) }

@@ -60,7 +60,7 @@ func scenarios() []scenario {
 }
 
 // takeover measures how long the stream is silent when the leader of two replicas goes.
-func takeover(t rig.T, rounds int) table {
+func takeover(t rig.T, rounds int) []table {
 	servers := takeoverServers{rig.MySQL(t), rig.Etcd(t), rig.NATS(t)}
 	result := table{
 		caption: fmt.Sprintf("The longest time between two events in the stream when the leader goes. Default settings, %d rounds, MySQL %s.",
@@ -79,7 +79,7 @@ func takeover(t rig.T, rounds int) table {
 		}
 		result.add(s.name, milliseconds(median(silences)), milliseconds(slices.Max(silences)), target, met, fmt.Sprintf("%.0f", rate))
 	}
-	return result
+	return []table{result}
 }
 
 type takeoverServers struct {
