@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,7 @@ type Options struct {
 	Replica Replica
 	Metrics http.Handler
 	Token   config.Secret
+	Pprof   bool
 	Log     *slog.Logger
 }
 
@@ -60,7 +62,19 @@ func Handler(o Options) http.Handler {
 	route(root, "/readyz", methods{http.MethodGet: probe(o.Replica.Ready, "this replica has not joined yet, or is stopping")})
 	route(root, "/metrics", methods{http.MethodGet: o.Metrics.ServeHTTP})
 	root.Handle("/v1/", h.guard(v1))
+	if o.Pprof {
+		root.Handle("/debug/pprof/", h.guard(profiles()))
+	}
 	return root
+}
+
+// profiles leaves out the command line, which may hold a password.
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
 }
 
 // newMux and route replace ServeMux's plain-text 404 and 405 with JSON.

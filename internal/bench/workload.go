@@ -55,12 +55,12 @@ func inTransactionsOf(name string, size, rows int) workload {
 	}
 }
 
-func headline() workload { return inTransactionsOf("10-row transactions", 10, 300_000) }
+func headline() workload { return inTransactionsOf("10-row transactions", 10, 200_000) }
 
 func workloads() []workload {
 	return []workload{
 		headline(),
-		inTransactionsOf("1-row transactions", 1, 100_000),
+		inTransactionsOf("1-row transactions", 1, 50_000),
 		wideUpdates(),
 		inTransactionsOf("a million rows in one", maxNumber, maxNumber),
 		mostlyFiltered(),
@@ -69,7 +69,7 @@ func workloads() []workload {
 }
 
 func wideUpdates() workload {
-	const rows = 50_000
+	const rows = 30_000
 	columns, values := []string{"id BIGINT PRIMARY KEY"}, []string{"n"}
 	for i := 1; i < 50; i++ {
 		kind := [][2]string{
@@ -89,7 +89,7 @@ func wideUpdates() workload {
 }
 
 func mostlyFiltered() workload {
-	const rows = 600_000
+	const rows = 400_000
 	values := mixedRows("i * 10", 10)
 	return workload{
 		name: "95% filtered out", rows: rows, events: rows / 20,
@@ -99,7 +99,7 @@ func mostlyFiltered() workload {
 }
 
 func manyTables() workload {
-	const tables, passes = 5000, 3
+	const tables, passes = 5000, 2
 	w := workload{name: "5,000 tables", rows: tables * passes * 10, events: tables * passes * 10}
 	w.setup = []string{"SET default_storage_engine = MyISAM"} // several times faster to create, and the rows are logged alike
 	for i := range tables {

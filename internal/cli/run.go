@@ -54,7 +54,7 @@ func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin
 	log.Info("admin API listening", "url", server.URL(), "advertise", server.Advertised())
 
 	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log})
-	routes := admin.Handler(admin.Options{Replica: w, Metrics: metrics.Handler(w), Token: cfg.Admin.Token, Log: log})
+	routes := admin.Handler(admin.Options{Replica: w, Metrics: metrics.Handler(w), Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log})
 
 	// The API outlives the signal, so that it can report the handover.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))

@@ -113,6 +113,7 @@ type Admin struct {
 	Advertise string // empty to derive it from the bound address and the host name
 	Token     Secret
 	TLS       *TLS // nil for HTTP
+	Pprof     bool
 }
 
 // Log configures the process's log.

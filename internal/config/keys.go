@@ -103,6 +103,7 @@ func (d *draft) mainKeys() []key {
 		{"admin.listen", replica, 0, "127.0.0.1:8470", d.setListen, "`address` of the admin API, health checks and metrics"},
 		{"admin.advertise", replica, 0, "", d.setAdvertise, "`URL` at which others reach the admin API (default: from the address and host name)"},
 		{"admin.token", PartAdmin, secret, "", into(&d.Admin.Token, parseToken), "bearer `token` of the admin API"},
+		{"admin.pprof", replica, toggle, "false", into(&d.Admin.Pprof, parseBool), "serve Go's profiles under /debug/pprof/"},
 
 		{"log.level", replica, 0, "info", into(&d.Log.Level, parseLevel), "`level`: debug, info, warn or error"},
 		{"log.format", replica, 0, "text", into(&d.Log.Format, oneOf("text", "json")), "`format`: text or json"},
