@@ -36,7 +36,10 @@ func endingAt(offset uint64, e []byte) []byte {
 	return e
 }
 
-func summed(e []byte) []byte { return le.AppendUint32(e, crc32.ChecksumIEEE(e)) }
+func summed(e []byte) []byte {
+	le.PutUint32(e[9:], uint32(len(e)+checksumSize))
+	return le.AppendUint32(e, crc32.ChecksumIEEE(e))
+}
 
 func rotate(file string) []byte { return raw(rotateEvent, make([]byte, 8), []byte(file)) }
 
@@ -87,13 +90,19 @@ func transactionOf(seq uint64, events ...[]byte) [][]byte {
 
 type script [][]byte
 
-func (s *script) Next() ([]byte, error) {
+// longEvent is the size from which a script hands an event over in two parts.
+const longEvent = 128
+
+func (s *script) Next() ([]byte, io.Reader, error) {
 	if len(*s) == 0 {
-		return nil, fault.Unreachable(fault.Source, io.EOF)
+		return nil, nil, fault.Unreachable(fault.Source, io.EOF)
 	}
 	e := (*s)[0]
 	*s = (*s)[1:]
-	return e, nil
+	if len(e) >= longEvent {
+		return e[:longEvent/2], bytes.NewReader(e[longEvent/2:]), nil
+	}
+	return e, nil, nil
 }
 
 // read passes each step to visit, and returns the error that came before the events' end.

@@ -68,7 +68,10 @@ const (
 	flagIgnorable = 0x80
 )
 
-var errTruncated = errors.New("an event is cut short")
+var (
+	errTruncated = errors.New("an event is cut short")
+	errChecksum  = errors.New("an event fails its checksum")
+)
 
 type event struct {
 	kind    byte
@@ -77,6 +80,7 @@ type event struct {
 	end     uint32 // offset in its file of the next event
 	flags   uint16
 	body    []byte
+	rest    *longBody // nil unless body is only the start
 }
 
 func parseEvent(raw []byte, checksummed bool) (event, error) {
@@ -88,7 +92,7 @@ func parseEvent(raw []byte, checksummed bool) (event, error) {
 	if checksummed && raw[4] != formatEvent {
 		size := len(raw) - checksumSize
 		if size < headerSize || crc32.ChecksumIEEE(raw[:size]) != le.Uint32(raw[size:]) {
-			return event{}, errors.New("an event fails its checksum")
+			return event{}, errChecksum
 		}
 		raw = raw[:size]
 	}

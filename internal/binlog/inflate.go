@@ -3,8 +3,8 @@ package binlog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/zlib"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +56,8 @@ func readMore(dst []byte, r io.Reader, n int64) ([]byte, error) {
 type payload struct {
 	active  bool
 	end     uint32 // of the outer event
-	source  bytes.Reader
+	start   bytes.Reader
+	rest    *longBody // nil if start is all
 	decoder *zstd.Decoder
 	in      *bufio.Reader
 	buf     []byte
@@ -83,14 +84,18 @@ func (p *payload) open(e event) error {
 		}
 		p.decoder, p.in = decoder, bufio.NewReader(nil)
 	}
-	p.active, p.end = true, e.end
-	p.source.Reset(r.Rest())
+	p.active, p.end, p.rest = true, e.end, e.rest
+	p.start.Reset(r.Rest())
+	var source io.Reader = &p.start
+	if p.rest != nil {
+		source = io.MultiReader(source, p.rest)
+	}
 	switch compression {
 	case withZstd:
 		p.in.Reset(p.decoder)
-		return p.decoder.Reset(&p.source)
+		return p.decoder.Reset(source)
 	case uncompressed:
-		p.in.Reset(&p.source)
+		p.in.Reset(source)
 		return nil
 	}
 	return fmt.Errorf("a transaction is compressed with unknown method %d", compression)
@@ -104,14 +109,20 @@ func (p *payload) next() (event, bool, error) {
 	header, err := p.in.Peek(headerSize)
 	if len(header) == 0 && errors.Is(err, io.EOF) {
 		p.active = false
-		p.source.Reset(nil)
-		return event{}, false, nil
+		p.start.Reset(nil)
+		return event{}, false, p.rest.verify()
 	}
 	if err == nil {
-		p.buf, err = readMore(p.buf[:0], p.in, int64(min(binary.LittleEndian.Uint32(header[9:]), maxEvent)))
+		p.buf, err = readMore(p.buf[:0], p.in, declaredSize(header))
+	}
+	if err == nil && p.rest != nil {
+		// The last event is the commit, which must not be believed before the checksum.
+		if _, err = p.in.Peek(1); errors.Is(err, io.EOF) {
+			err = p.rest.verify()
+		}
 	}
 	if err != nil {
-		return event{}, false, fmt.Errorf("inflate a transaction: %w", err)
+		return event{}, false, cmp.Or(p.rest.failure(), fmt.Errorf("inflate a transaction: %w", err))
 	}
 	e, err := parseEvent(p.buf, false)
 	if e.kind == payloadEvent {

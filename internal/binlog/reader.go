@@ -4,6 +4,7 @@ package binlog
 import (
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 	"time"
@@ -16,9 +17,12 @@ import (
 	"github.com/binlogd/binlogd/internal/statement"
 )
 
-// Events is a server's binlog. Each event is valid until the next.
+// Events is a server's binlog.
 type Events interface {
-	Next() ([]byte, error)
+	// Next returns an event with its header and checksum, and a nil rest. Of a long one it
+	// returns the start, and a reader of the rest with all of the checksum.
+	// start is valid until either is used again.
+	Next() (start []byte, rest io.Reader, err error)
 }
 
 // Config says how to read a binlog.
@@ -164,11 +168,20 @@ func (r *Reader) nextEvent() (event, error) {
 			return e, err
 		}
 	}
-	raw, err := r.events.Next()
+	start, rest, err := r.events.Next()
 	if err != nil {
 		return event{}, err
 	}
-	return parseEvent(raw, r.checksummed)
+	if rest == nil {
+		return parseEvent(start, r.checksummed)
+	}
+	// A compressed transaction is one event however large, so it is inflated as it arrives.
+	e, err := parseEvent(start, false)
+	if err == nil && e.kind == payloadEvent {
+		e.rest = newLongBody(start, rest, r.checksummed)
+		return e, nil
+	}
+	return parseLong(start, rest, r.checksummed)
 }
 
 func (r *Reader) handle(e event) error {

@@ -1,6 +1,8 @@
 package binlog
 
 import (
+	"crypto/sha512"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +24,10 @@ func samples() []sample {
 	le.PutUint32(oversized[9:], maxEvent)
 	ignorable := raw(200)
 	ignorable[17] = flagIgnorable
+	noise := fmt.Sprintf("s%x%x", sha512.Sum512(nil), sha512.Sum512([]byte{0}))
+	long := summed(compressed(sql("BEGIN"), tableMap('t'), write("a"), sql("SAVEPOINT "+noise), commit()))
+	damaged := slices.Clone(long)
+	damaged[len(damaged)-1]++
 	return []sample{
 		{"commit", transactionOf(1, write("a"), write("b"), commit()), "finished 1 t:a t:b", ""},
 		{"rollback", transactionOf(1, write("a"), sql("ROLLBACK")), "finished 1", ""},
@@ -38,6 +44,11 @@ func samples() []sample {
 		{"compressed", [][]byte{begin(1), compressed(sql("BEGIN"), tableMap('t'), write("a"), commit())}, "finished 1 t:a", ""},
 		{"deflated", [][]byte{mariaBegin(1), tableMap('t'), deflatedWrite(1, "a"), commit()}, "finished 1 t:\x01+a", ""},
 		{"checksums", [][]byte{format(1), summed(begin(1)), summed(commit()), begin(2)}, "file, finished 1", "checksum"},
+		{"a long event", append([][]byte{format(1), summed(begin(1)), summed(sql("BEGIN")), summed(tableMap('t'))},
+			summed(write("a")), summed(sql("SAVEPOINT "+noise)), summed(commit())), "file, finished 1 t:a", ""},
+		{"a long payload", [][]byte{format(1), summed(begin(1)), long, summed(begin(2)), long}, "file, finished 1 t:a, finished 2 t:a", ""},
+		{"a long payload that fails its checksum", [][]byte{format(1), summed(begin(1)), damaged}, "file", "checksum"},
+		{"a long payload that is cut short", [][]byte{format(1), summed(begin(1)), long[:len(long)-1]}, "file", "cut short"},
 		{"an ignorable event", transactionOf(1, ignorable, commit()), "finished 1", ""},
 		{"an unknown event", transactionOf(1, raw(200)), "", "position skip " + testUUID + ":1"},
 		{"no end", transactionOf(1, begin(2)), "", "no end"},

@@ -34,6 +34,9 @@ type Dump struct {
 	in   *bufio.Reader
 	// used is how much of in the last event still occupies.
 	used int
+	// left is the unread part of the packet, and continued is set if the event goes on in another.
+	left      int
+	continued bool
 }
 
 // readBuffer holds most events whole, so that they are never copied.
@@ -173,8 +176,8 @@ func precedes(a, b string) bool {
 	return baseA == baseB && numberA < numberB
 }
 
-// Next returns the next event, with its header and checksum. It is valid until the next call.
-func (d *Dump) Next() ([]byte, error) {
+// Next implements binlog.Events.
+func (d *Dump) Next() (start []byte, rest io.Reader, err error) {
 	packet, err := d.packet()
 	switch {
 	case err != nil:
@@ -182,41 +185,71 @@ func (d *Dump) Next() ([]byte, error) {
 		if socket := d.conn.socket; socket.grace > 0 && endsScan(packet[1:]) {
 			socket.grace = 0
 		}
-		return packet[1:], nil
+		if d.left > 0 {
+			rest = remainder{d}
+		}
+		return packet[1:], rest, nil
 	case len(packet) > 3 && packet[0] == mysql.ERR_HEADER:
 		err = d.conn.client.HandleErrorPacket(slices.Clone(packet))
 	default:
 		err = io.EOF
 	}
-	return nil, d.conn.dumpError(err)
+	return nil, nil, d.conn.dumpError(err)
 }
 
-// packet reads in place what go-mysql would copy twice and allocate for.
+const packetHeader = 4
+
+// packet reads in place what go-mysql would copy twice and allocate for. Of a long packet it reads only the start.
 func (d *Dump) packet() ([]byte, error) {
-	if _, err := d.in.Discard(d.used); err != nil {
+	if d.left > 0 || d.continued {
+		if _, err := io.Copy(io.Discard, remainder{d}); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.header(); err != nil {
 		return nil, err
 	}
-	d.used = 0
-	var large []byte
-	for {
-		header, err := d.in.Peek(4)
-		if err != nil {
-			return nil, err
-		}
-		size := int(binary.LittleEndian.Uint32(header) & 0xffffff)
-		if large == nil && 4+size <= readBuffer {
-			whole, err := d.in.Peek(4 + size)
-			d.used = len(whole)
-			return whole[4:], err
-		}
-		if _, err := d.in.Discard(4); err != nil {
-			return nil, err
-		}
-		large = slices.Grow(large, size)[:len(large)+size]
-		if _, err := io.ReadFull(d.in, large[len(large)-size:]); err != nil || size < mysql.MaxPayloadLen {
-			return large, err
-		}
+	size := d.left
+	if size > readBuffer {
+		size = readBuffer / 2 // so that the checksum is all in the rest
 	}
+	start, err := d.in.Peek(size)
+	d.used, d.left = len(start), d.left-len(start)
+	return start, err
+}
+
+func (d *Dump) header() error {
+	_, _ = d.in.Discard(d.used) // those are buffered
+	d.used = 0
+	header, err := d.in.Peek(packetHeader)
+	if err != nil {
+		return err
+	}
+	d.left = int(binary.LittleEndian.Uint32(header) & 0xffffff)
+	d.continued = d.left == mysql.MaxPayloadLen
+	_, err = d.in.Discard(packetHeader)
+	return err
+}
+
+// remainder reads the rest of an event, across packets.
+type remainder struct{ *Dump }
+
+func (r remainder) Read(p []byte) (n int, err error) {
+	for r.left == 0 && err == nil {
+		if !r.continued {
+			return 0, io.EOF
+		}
+		err = r.header()
+	}
+	if err == nil {
+		_, _ = r.in.Discard(r.used)
+		n, err = r.in.Read(p[:min(len(p), r.left)])
+		r.used, r.left = 0, r.left-n
+	}
+	if err != nil {
+		return n, r.conn.dumpError(err)
+	}
+	return n, nil
 }
 
 const codeSameServerID = 4052 // MariaDB
