@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -137,6 +138,19 @@ func TestAccess(t *testing.T) {
 		if strings.Contains(log.String(), "s3cret") {
 			t.Errorf("the log holds the token: %s", &log)
 		}
+	}
+}
+
+func TestProfilesAreOffByDefaultAndGuarded(t *testing.T) {
+	const heap, bearer = "GET /debug/pprof/heap", "Authorization: Bearer s3cret"
+	off := routes(&replica{}, "s3cret", &strings.Builder{})
+	on := Handler(Options{Replica: &replica{}, Metrics: http.NotFoundHandler(), Token: "s3cret", Pprof: true})
+	cmdline, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/debug/pprof/cmdline", nil)
+	request.Header.Set("Authorization", "Bearer s3cret")
+	on.ServeHTTP(cmdline, request)
+	got := []int{send(t, off, heap, "", bearer).Code, send(t, on, heap, "").Code, send(t, on, heap, "", bearer).Code, cmdline.Code}
+	if want := []int{404, 401, 200, 404}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

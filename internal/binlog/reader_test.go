@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 )
@@ -76,6 +77,22 @@ func TestReader(t *testing.T) {
 				t.Errorf("got %q and %v, want %q and a halt with %q", got, err, s.want, s.halt)
 			}
 		})
+	}
+}
+
+func TestUnselectedTablesAreNotRead(t *testing.T) {
+	undecodable := tableMap('u')
+	undecodable = undecodable[:len(undecodable)-8]
+	events := transactionOf(1, write("a"), undecodable, write("b"), commit())
+	if _, err := steps(t, Config{}, events); err == nil {
+		t.Fatal("the table decodes")
+	}
+	tables, err := filter.New(nil, []string{"d.u"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := steps(t, Config{Tables: tables}, events); got != "finished 1 t:a" || err != nil {
+		t.Errorf("got %q and %v, want only the selected table's rows", got, err)
 	}
 }
 

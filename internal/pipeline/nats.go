@@ -25,7 +25,10 @@ func SinkConfig(c config.Config) sink.Config {
 
 // dialNATS makes a connection that never comes back once it is lost, and that breaks when ctx ends.
 func dialNATS(ctx context.Context, c config.Config, role string, extra ...nats.Option) (*nats.Conn, error) {
-	options := append(extra, nats.NoReconnect(), nats.SetCustomDialer(mortalDialer(ctx, c.NATS.Timeout)))
+	options := append([]nats.Option{
+		nats.NoReconnect(), nats.SetCustomDialer(mortalDialer(ctx, c.NATS.Timeout)),
+		nats.WriteBufferSize(256 << 10), nats.SkipSubjectValidation(), // names are encoded in subjects
+	}, extra...)
 	nc, err := dial.NATS(c.NATS, "binlogd "+c.Env+" "+c.Node+" "+role, options...)
 	if dial.LoginRefused(err) {
 		return nil, &fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}
