@@ -56,6 +56,16 @@ func (r *replica) Move(_ context.Context, by string, m api.Move) (api.Moved, err
 	return api.Moved{Position: r.order}, r.err
 }
 
+func (r *replica) Snapshot(_ context.Context, by string, request api.SnapshotRequest) (api.Snapshot, error) {
+	r.order = fmt.Sprintf("snapshot %s %+v", by, request)
+	return api.Snapshot{}, r.err
+}
+
+func (r *replica) CancelSnapshot(_ context.Context, id string) (api.Snapshot, error) {
+	r.order = "cancel " + id
+	return api.Snapshot{}, r.err
+}
+
 func routes(r *replica, token config.Secret, log *strings.Builder) http.Handler {
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
 	return Handler(Options{Replica: r, Metrics: metrics, Token: token, Log: slog.New(slog.NewTextHandler(log, nil))})

@@ -60,6 +60,21 @@ func (c Client) Move(ctx context.Context, o MoveOrder) (api.Moved, error) {
 	return call[api.Moved](ctx, c, http.MethodPut, "/v1/position", o)
 }
 
+// Snapshot asks for a snapshot.
+func (c Client) Snapshot(ctx context.Context, o SnapshotOrder) (api.Snapshot, error) {
+	return call[api.Snapshot](ctx, c, http.MethodPost, "/v1/snapshots", o)
+}
+
+// Snapshots lists the environment's snapshots.
+func (c Client) Snapshots(ctx context.Context) (api.Snapshots, error) {
+	return call[api.Snapshots](ctx, c, http.MethodGet, "/v1/snapshots", nil)
+}
+
+// CancelSnapshot ends a snapshot where it is.
+func (c Client) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
+	return call[api.Snapshot](ctx, c, http.MethodDelete, "/v1/snapshots/"+url.PathEscape(id), nil)
+}
+
 // call sends o, unless that is nil, and reads the answer.
 func call[T any](ctx context.Context, c Client, method, path string, o order) (answer T, err error) {
 	var body []byte

@@ -30,6 +30,8 @@ type Replica interface {
 	Switchover(ctx context.Context, by, to string) error
 	Position(ctx context.Context) api.Position
 	Move(ctx context.Context, by string, m api.Move) (api.Moved, error)
+	Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error)
+	CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error)
 }
 
 // Options holds what the routes serve.
@@ -54,6 +56,8 @@ func Handler(o Options) http.Handler {
 	route(v1, "/v1/connect", methods{http.MethodPost: h.connect})
 	route(v1, "/v1/switchover", methods{http.MethodPost: h.switchover})
 	route(v1, "/v1/position", methods{http.MethodGet: h.position, http.MethodPut: h.move})
+	route(v1, "/v1/snapshots", methods{http.MethodGet: h.snapshots, http.MethodPost: h.addSnapshot})
+	route(v1, "/v1/snapshots/{id}", methods{http.MethodGet: h.snapshot, http.MethodDelete: h.cancelSnapshot})
 
 	root := newMux()
 	route(root, "/{$}", methods{http.MethodGet: page})
@@ -114,6 +118,7 @@ func (h *handler) status(w http.ResponseWriter, r *http.Request) {
 	// Clients iterate over these, so they are never null.
 	status.Members = append([]api.Member{}, status.Members...)
 	status.Warnings = append([]string{}, status.Warnings...)
+	status.Snapshots = append([]api.Snapshot{}, status.Snapshots...)
 	reply(w, http.StatusOK, status)
 }
 
@@ -198,6 +203,8 @@ func statusCode(err error) int {
 	switch {
 	case errors.Is(err, api.ErrInvalid):
 		return http.StatusBadRequest
+	case errors.Is(err, api.ErrNotFound):
+		return http.StatusNotFound
 	case errors.Is(err, api.ErrConflict):
 		return http.StatusConflict
 	case errors.Is(err, api.ErrUnavailable):

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
+	"reflect"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -35,6 +37,12 @@ type MoveOrder struct {
 	By string `json:"by,omitempty"`
 }
 
+// SnapshotOrder is the body of POST /v1/snapshots.
+type SnapshotOrder struct {
+	api.SnapshotRequest
+	By string `json:"by,omitempty"`
+}
+
 // An order's text is stored in etcd and shown in every status, so it is bounded.
 const maxText = 1024
 
@@ -44,6 +52,10 @@ func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), le
 func (o ConnectOrder) longest() int    { return len(o.By) }
 func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
+
+func (o SnapshotOrder) longest() int {
+	return max(len(o.By), len(strings.Join(o.Tables, ",")), len(strings.Join(o.From, ",")), len(strings.Join(o.To, ",")))
+}
 
 // decode reads an optional JSON body. If it is wrong, decode answers and returns false.
 func decode(w http.ResponseWriter, r *http.Request, o order) bool {
@@ -62,7 +74,7 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 	case tooLarge:
 		fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxBody>>10))
 	case wrongType && typeErr.Field != "":
-		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be a %s", typeErr.Field, typeErr.Type.Kind()))
+		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be %s", path.Ext("." + typeErr.Field)[1:], jsonType(typeErr.Type.Kind())))
 	case wrongType:
 		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object")
 	case !errors.Is(err, io.EOF):
@@ -73,4 +85,15 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 		return true
 	}
 	return false
+}
+
+func jsonType(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Slice:
+		return "an array of strings"
+	case reflect.Int:
+		return "a whole number"
+	default:
+		return "a " + kind.String()
+	}
 }

@@ -11,7 +11,7 @@ type Position struct {
 
 // Move asks for another position. It has either To or Skip.
 type Move struct {
-	// To is a GTID set, "earliest" or "latest".
+	// To is a GTID set, "earliest", "latest" or a time in RFC 3339.
 	To string `json:"to,omitempty"`
 	// Skip is the GTID of the transaction that the environment has halted on.
 	Skip string `json:"skip,omitempty"`

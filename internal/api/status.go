@@ -40,6 +40,8 @@ type Status struct {
 	Members    []Member    `json:"members"`
 	// Warnings are doubts about the guarantee that do not stop the stream.
 	Warnings []string `json:"warnings"`
+	// Snapshots lists those that are queued or running, and the last few that are over.
+	Snapshots []Snapshot `json:"snapshots"`
 }
 
 // Member is one running replica.

@@ -102,6 +102,15 @@ func parseEvent(raw []byte, checksummed bool) (event, error) {
 	}, nil
 }
 
+// hasChecksums reads a format event's word on the events that follow it.
+func hasChecksums(format event) (bool, error) {
+	const crc32 = 1
+	if len(format.body) <= checksumSize {
+		return false, errTruncated
+	}
+	return format.body[len(format.body)-checksumSize-1] == crc32, nil
+}
+
 // opening is what a GTID event says of the transaction that it starts.
 type opening struct {
 	gtid gtid.GTID
@@ -127,6 +136,17 @@ func (o *origins) of(id uuid.UUID, tag []byte) string {
 		}
 	}
 	return o.text
+}
+
+// parseOpening reads any of the three GTID events.
+func parseOpening(e event, o *origins) (opening, error) {
+	switch e.kind {
+	case gtidEvent:
+		return parseGTID(e, o)
+	case taggedGTIDEvent:
+		return parseTaggedGTID(e, o)
+	}
+	return parseMariaGTID(e)
 }
 
 func parseGTID(e event, o *origins) (opening, error) {

@@ -243,12 +243,10 @@ func (r *Reader) heartbeat(e event) {
 	r.step.Kind = Heartbeat
 }
 
-func (r *Reader) newFile(e event) error {
-	const crc32 = 1
-	if len(e.body) <= checksumSize {
-		return errTruncated
+func (r *Reader) newFile(e event) (err error) {
+	if r.checksummed, err = hasChecksums(e); err != nil {
+		return err
 	}
-	r.checksummed = e.body[len(e.body)-checksumSize-1] == crc32
 	// No transaction spans files: one left open was cut short by a crash, and rolled back.
 	r.txn = transaction{}
 	r.spool.reset()

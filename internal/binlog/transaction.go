@@ -27,14 +27,7 @@ func (r *Reader) begin(e event) (err error) {
 	if !r.txn.gtid.IsZero() {
 		return errors.New("it has no end in the binlog")
 	}
-	switch e.kind {
-	case gtidEvent:
-		r.txn.opening, err = parseGTID(e, &r.origins)
-	case taggedGTIDEvent:
-		r.txn.opening, err = parseTaggedGTID(e, &r.origins)
-	default:
-		r.txn.opening, err = parseMariaGTID(e)
-	}
+	r.txn.opening, err = parseOpening(e, &r.origins)
 	r.txn.reread = r.reread.includes(r.txn.gtid)
 	r.txn.wanted = !r.txn.reread || slices.ContainsFunc(r.cfg.Start.Prepared, func(p position.Prepared) bool { return p.GTID == r.txn.gtid })
 	r.tables.endStatement()

@@ -163,7 +163,7 @@ func callAny(ctx context.Context, cfg config.Config, urls []string, call func(ad
 	var failures []error
 	for _, url := range urls {
 		client := admin.Client{URL: url, Token: cfg.Admin.Token, TLS: cfg.Admin.TLS}
-		err := greet(ctx, client, cfg.Env)
+		_, err := greet(ctx, client, cfg.Env)
 		if err == nil {
 			err = call(client)
 			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {
@@ -177,12 +177,12 @@ func callAny(ctx context.Context, cfg config.Config, urls []string, call func(ad
 
 // greet checks whom it reached: an advertised 127.0.0.1:8470 leads to
 // another environment's replica when it is read on another host.
-func greet(ctx context.Context, client admin.Client, env string) error {
+func greet(ctx context.Context, client admin.Client, env string) (api.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	status, err := client.Status(ctx)
 	if err == nil && env != "" && status.Env != env {
 		err = fmt.Errorf("%s serves the environment %s, not %s; check env, --admin and the replicas' admin.advertise", client.URL, status.Env, env)
 	}
-	return err
+	return status, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,9 +23,19 @@ func (p Program) positionCommand() *cobra.Command {
 			}
 			return text
 		})
+	set := p.moveCommand("set GTIDS|earliest|latest|TIME", "Go on from another position, while disconnected or halted",
+		func(arg string) api.Move {
+			at, ok := parseTime(arg, time.Now())
+			if !ok {
+				return api.Move{To: arg}
+			}
+			p.say("going on from %s", at.Format(time.RFC3339Nano))
+			return api.Move{To: at.Format(time.RFC3339Nano)}
+		})
+	set.Long += "\n\n" + timeForms
+	set.Example = "  binlogd position set latest\n  binlogd position set 'yesterday 22:00'"
 	cmd.AddCommand(
-		p.moveCommand("set GTIDS|earliest|latest", "Go on from another position, while disconnected or halted",
-			func(arg string) api.Move { return api.Move{To: arg} }),
+		set,
 		p.moveCommand("skip GTID", "Pass over the one transaction that an environment has halted on",
 			func(arg string) api.Move { return api.Move{Skip: arg} }))
 	return cmd

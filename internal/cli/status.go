@@ -39,6 +39,11 @@ func formatStatus(s api.Status) string {
 	}
 	field("position", s.Position)
 	field("lag", time.Duration(s.LagSeconds*float64(time.Second)).Round(time.Millisecond).String())
+	for _, snapshot := range s.Snapshots {
+		if !snapshot.State.Over() {
+			field("snapshot", snapshot.ID+" "+describeSnapshot(snapshot))
+		}
+	}
 	field("asked", s.Node+" ("+string(s.State)+")")
 
 	if len(s.Members) > 0 {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/shape"
 )
 
 // Config is a checked set of settings, with defaults applied.
@@ -22,6 +23,8 @@ type Config struct {
 	SpoolDir string
 	Source   Source
 	Tables   filter.Filter
+	Shape    shape.Rules
+	Snapshot Snapshot
 	Etcd     Etcd
 	NATS     NATS
 	Admin    Admin
@@ -31,10 +34,10 @@ type Config struct {
 }
 
 // Fingerprint digests the settings that shape the stream, so that replicas
-// which disagree can be told apart. No secret goes into it.
+// which disagree can be told apart. It gives no secret away.
 func (c Config) Fingerprint() string {
 	hosts := slices.Sorted(slices.Values(c.Source.Hosts))
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q", hosts, c.Source.ServerID, c.Tables, c.NATS.Format))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %d %s", hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.Partitions, c.Shape.Digest()))
 	return hex.EncodeToString(sum[:4])
 }
 
@@ -56,6 +59,13 @@ const (
 	StartEarliest = "earliest"
 )
 
+// Snapshot holds the settings of snapshots.
+type Snapshot struct {
+	// AtStart makes an environment's first run take one of all selected tables.
+	AtStart bool
+	Rate    int // rows a second; zero for no limit
+}
+
 // Etcd says where and how the replicas elect a leader.
 type Etcd struct {
 	Endpoints []string
@@ -74,8 +84,10 @@ type NATS struct {
 	URL     Secret // may hold credentials, and several servers separated by commas
 	Timeout time.Duration
 	Format  string // FormatBinlogd
-	Stream  Stream
-	TLS     *TLS // nil to use TLS only with a server that demands it
+	// Partitions is zero if subjects end in the operation.
+	Partitions int
+	Stream     Stream
+	TLS        *TLS // nil to use TLS only with a server that demands it
 
 	// At most one way to log in is set, counting the URL's.
 	User            string

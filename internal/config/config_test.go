@@ -196,7 +196,7 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"", "TABLES_INCLUDE=mysql://u:hunter2@db", "looks like an address"},
 		{"", "TABLES_INCLUDE=shop", "shop.*"},
 		{"", "SOURCE_SERVER_ID=4294967296", "1 to 4294967295"},
-		{"", "SOURCE_START=snapshot", "cannot be snapshot"},
+		{"", "SNAPSHOT_RATE=-1", "rows a second"},
 		{"", "SOURCE_START=binlog.000001:4", "GTID set"},
 		{"", "SOURCE_TIMEOUT=5000", "counts seconds"},
 		{"", "NATS_FORMAT=debezium", "must be binlogd"},

@@ -55,7 +55,7 @@ type draft struct {
 
 // keys is the table of all settings, bound to the fields of d.
 func (d *draft) keys() []key {
-	return slices.Concat(d.mainKeys(), d.tlsKeys())
+	return slices.Concat(d.mainKeys(), d.shapeKeys(), d.tlsKeys())
 }
 
 func (d *draft) tlsKeys() []key {
@@ -74,11 +74,13 @@ func (d *draft) mainKeys() []key {
 		{"source.url", replica, required | secret, "", d.Source.setURL, "`URL` of the database: mysql://user:password@host:3306"},
 		{"source.password", replica, secret, "", into(&d.password, parsePassword), "`password` to use instead of the one in the URL"},
 		{"source.server_id", replica, 0, "", into(&d.Source.ServerID, parseServerID), "replication server `id` (default: allotted)"},
-		{"source.start", replica, 0, StartLatest, into(&d.Source.Start, parseStart), "`position` of the very first run: latest, earliest or a GTID set"},
+		{"source.start", replica, 0, StartLatest, d.setStart, "`position` of the very first run: latest, earliest, snapshot or a GTID set"},
 		{"source.timeout", replica, 0, "5s", into(&d.Source.Timeout, parseTimeout), "`duration` of silence after which the database counts as gone"},
 
 		{"tables.include", replica, list, "", into(&d.include, parsePatterns), "db.table `patterns` to publish (default: all but the system schemas)"},
 		{"tables.exclude", replica, list, "", into(&d.exclude, parsePatterns), "db.table `patterns` to leave out"},
+
+		{"snapshot.rate", replica, 0, "none", into(&d.Snapshot.Rate, parseRate), "`rows` a second that a snapshot reads at most, unless it names its own rate"},
 
 		{"etcd.endpoints", PartEtcd, required | list, "", d.setEndpoints, "`addresses` of etcd's servers"},
 		{"etcd.user", PartEtcd, 0, "", into(&d.Etcd.User, parseUser), "`name` with which to log in to etcd"},
@@ -96,6 +98,7 @@ func (d *draft) mainKeys() []key {
 		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath), "`file` that holds a NATS user's JWT and seed (.creds)"},
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
 		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd)), "`format` of events"},
+		{"nats.partitions", replica, 0, "none", into(&d.NATS.Partitions, parsePartitions), "`number` of partitions, by the hash of a row's key, that end each subject"},
 		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge), "`duration` for which a new stream keeps events, or none"},
 		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes), "`size` limit of a new stream, such as 10GiB"},
 		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas), "`number` of copies of a new stream (default: 3 on a cluster, else 1)"},

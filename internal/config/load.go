@@ -72,7 +72,7 @@ func Load(in Input) (Config, error) {
 	d := &draft{Config: Config{Warnings: warnings}}
 	var missing error // reported last, since a wrong value may explain it
 	// TLS goes first, because it decides the scheme of a bare address.
-	for _, k := range slices.Concat(d.tlsKeys(), d.mainKeys()) {
+	for _, k := range slices.Concat(d.tlsKeys(), d.mainKeys(), d.shapeKeys()) {
 		var v value
 		if k.parts&in.Parts != 0 {
 			var err error
@@ -136,7 +136,7 @@ func (d *draft) finish(parts Part) (err error) {
 	if d.Tables, err = filter.New(d.include, d.exclude); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.finishTLS(parts), d.checkLogins()); err != nil {
+	if err := cmp.Or(d.finishTLS(parts), d.checkLogins(), d.checkShape()); err != nil {
 		return err
 	}
 	if parts&PartReplica == 0 {

@@ -90,18 +90,31 @@ func parseReplicas(text string) (int, error) {
 	return n, nil
 }
 
-func parseStart(text string) (string, error) {
+func (d *draft) setStart(text string) error {
 	switch word := strings.ToLower(text); word {
 	case StartLatest, StartEarliest:
-		return word, nil
+		d.Source.Start = word
 	case "snapshot":
-		return "", errors.New("cannot be snapshot in this version; use latest, earliest or a GTID set")
+		d.Source.Start, d.Snapshot.AtStart = StartLatest, true
+	default:
+		set, err := gtid.Parse(text)
+		if err != nil || set.String() == "" {
+			return errors.New("must be latest, earliest, snapshot or a GTID set such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23")
+		}
+		d.Source.Start = set.String()
 	}
-	set, err := gtid.Parse(text)
-	if err != nil || set.String() == "" {
-		return "", errors.New("must be latest, earliest or a GTID set such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23")
+	return nil
+}
+
+func parseRate(text string) (int, error) {
+	if strings.EqualFold(text, "none") {
+		return 0, nil
 	}
-	return set.String(), nil
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, errors.New("must be a whole number of rows a second, such as 5000, or none")
+	}
+	return int(n), nil
 }
 
 func parsePatterns(text string) ([]string, error) {

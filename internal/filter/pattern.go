@@ -30,24 +30,32 @@ func parseAll(texts []string) ([]pattern, error) {
 }
 
 func parse(text string) (pattern, error) {
-	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return pattern{}, errors.New("a name must be UTF-8 text without NUL")
-	}
-	db, rest, err := parseName(strings.TrimSpace(text))
-	if err != nil {
+	names, err := parseNames(text)
+	switch {
+	case err != nil:
 		return pattern{}, err
-	}
-	if rest == "" {
-		return pattern{}, fmt.Errorf("write db.table, such as %[1]s.* for a database or *.%[1]s for a table", db)
-	}
-	table, rest, err := parseName(rest[1:])
-	if err != nil {
-		return pattern{}, err
-	}
-	if rest != "" {
+	case len(names) == 1:
+		return pattern{}, fmt.Errorf("write db.table, such as %[1]s.* for a database or *.%[1]s for a table", names[0])
+	case len(names) > 2:
 		return pattern{}, errors.New("more than one dot; put a name that holds a dot in backticks")
 	}
-	return pattern{db: db, table: table}, nil
+	return pattern{db: names[0], table: names[1]}, nil
+}
+
+// parseNames splits text at the dots outside backticks.
+func parseNames(text string) ([]glob, error) {
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return nil, errors.New("a name must be UTF-8 text without NUL")
+	}
+	var names []glob
+	for rest := "." + strings.TrimSpace(text); rest != ""; {
+		name, more, err := parseName(rest[1:])
+		if err != nil {
+			return nil, err
+		}
+		names, rest = append(names, name), more
+	}
+	return names, nil
 }
 
 // parseName reads up to the first dot outside backticks, where rest begins.

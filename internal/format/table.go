@@ -3,7 +3,6 @@ package format
 import (
 	"fmt"
 
-	"github.com/binlogd/binlogd/internal/quote"
 	"github.com/binlogd/binlogd/internal/row"
 )
 
@@ -16,8 +15,7 @@ type Table struct {
 
 // column holds the JSON that is the same for every row.
 type column struct {
-	member []byte   // ,"name":
-	labels [][]byte // of a SET, each as ,"label"
+	member []byte // ,"name":
 	scale  int
 }
 
@@ -26,11 +24,6 @@ func NewTable(t *row.Table) *Table {
 	f := &Table{table: t, names: appendNames(nil, t.DB, t.Name), columns: make([]column, len(t.Columns))}
 	for i, c := range t.Columns {
 		f.columns[i] = column{member: append(appendString(nil, ",", c.Name), ':'), scale: c.Scale}
-		if c.Type == row.TypeSet {
-			for _, label := range c.Labels {
-				f.columns[i].labels = append(f.columns[i].labels, quote.JSON([]byte{','}, label))
-			}
-		}
 	}
 	return f
 }
@@ -94,18 +87,31 @@ func (t *Table) images(op row.Op, before, after []row.Value) (_, _ []row.Value, 
 		t.table.DB+"."+t.table.Name, op, n)
 }
 
-// appendKey takes each key column from the new row if it is there. A MINIMAL
+// AppendKeyValues appends the values of "key", with commas between them, the same in every format.
+func (t *Table) AppendKeyValues(dst []byte, before, after []row.Value) []byte {
+	for n, i := range t.table.Key {
+		if n > 0 {
+			dst = append(dst, ',')
+		}
+		dst = AppendValue(dst, keyValue(i, before, after), t.columns[i].scale)
+	}
+	return dst
+}
+
+// keyValue takes a key column from the new row if it is there. A MINIMAL
 // update logs only those that it sets, so the rest come from the old row.
+func keyValue(i int, before, after []row.Value) *row.Value {
+	if before == nil || after != nil && after[i].Kind != row.Absent {
+		return &after[i]
+	}
+	return &before[i]
+}
+
 func (t *Table) appendKey(dst []byte, before, after []row.Value) ([]byte, error) {
 	start := len(dst)
 	for _, i := range t.table.Key {
-		var v *row.Value
-		switch {
-		case after != nil && after[i].Kind != row.Absent:
-			v = &after[i]
-		case before != nil && before[i].Kind != row.Absent:
-			v = &before[i]
-		default:
+		v := keyValue(i, before, after)
+		if v.Kind == row.Absent {
 			continue
 		}
 		var ok bool

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"math"
@@ -9,6 +10,12 @@ import (
 	"github.com/binlogd/binlogd/internal/quote"
 	"github.com/binlogd/binlogd/internal/row"
 )
+
+// AppendValue appends the JSON of v, whose column has scale fractional digits.
+func AppendValue(dst []byte, v *row.Value, scale int) []byte {
+	dst, _ = (&column{scale: scale}).append(dst, v)
+	return dst
+}
 
 // append appends a comma, the column's name and v. It fails only for a number
 // that is not finite.
@@ -40,13 +47,7 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 	case row.Binary:
 		dst = appendBase64(dst, v.Bytes)
 	case row.Set:
-		start := len(dst)
-		for i, label := range c.labels {
-			if v.Num>>i&1 != 0 {
-				dst = append(dst, label...)
-			}
-		}
-		dst = enclose(dst, start, '[', ']')
+		dst = appendSet(dst, v.Bytes)
 	case row.JSON:
 		dst = append(dst, v.Bytes...)
 	case row.Geometry:
@@ -56,6 +57,17 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 		return appendVector(dst, v.Bytes)
 	}
 	return dst, true
+}
+
+// appendSet relies on the servers, which allow no comma in a label.
+func appendSet(dst, labels []byte) []byte {
+	start := len(dst)
+	if len(labels) > 0 {
+		for label := range bytes.SplitSeq(labels[1:], []byte{','}) {
+			dst = quote.JSON(append(dst, ','), label)
+		}
+	}
+	return enclose(dst, start, '[', ']')
 }
 
 func appendBase64(dst, b []byte) []byte {

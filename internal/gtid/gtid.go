@@ -2,6 +2,7 @@
 package gtid
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -24,6 +25,9 @@ var (
 )
 
 const uuidLen = 36
+
+// ErrSyntax marks text that Parse cannot read.
+var ErrSyntax = errors.New("is not a GTID set: write uuid:1-23 for MySQL or 0-1-23 for MariaDB, with commas between several")
 
 // isDomain tells a MariaDB origin from a MySQL one.
 func isDomain(origin string) bool { return len(origin) < uuidLen }
@@ -80,7 +84,7 @@ func Parse(s string) (Set, error) {
 			continue
 		}
 		if !set.parseDomain(part) && !set.parseServer(part) {
-			return Set{}, fmt.Errorf("%q is not a GTID set: write uuid:1-23 for MySQL or 0-1-23 for MariaDB, with commas between several", part)
+			return Set{}, fmt.Errorf("%q %w", part, ErrSyntax)
 		}
 	}
 	if set.has(true) && set.has(false) {

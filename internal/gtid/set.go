@@ -27,6 +27,11 @@ type span struct{ first, last uint64 }
 
 func (h *history) last() uint64 { return h.spans[len(h.spans)-1].last }
 
+func (h *history) covers(s span) bool {
+	i := sort.Search(len(h.spans), func(i int) bool { return h.spans[i].last >= s.last })
+	return i < len(h.spans) && h.spans[i].first <= s.first
+}
+
 func (h *history) add(s span) {
 	if n := len(h.spans); n > 0 && h.spans[n-1].last+1 == s.first {
 		h.spans[n-1].last = s.last
@@ -66,15 +71,24 @@ func (s *Set) Add(g GTID) {
 // Contains reports whether g is in the set.
 func (s Set) Contains(g GTID) bool {
 	h := s.origins[g.Origin]
-	if h == nil {
-		return false
-	}
-	i := sort.Search(len(h.spans), func(i int) bool { return h.spans[i].last >= g.Seq })
-	return i < len(h.spans) && h.spans[i].first <= g.Seq
+	return h != nil && h.covers(span{g.Seq, g.Seq})
 }
 
 // Covers reports whether all of other is in the set.
-func (s Set) Covers(other Set) bool { return other.Minus(s).IsEmpty() }
+func (s Set) Covers(other Set) bool {
+	for origin, o := range other.origins {
+		h := s.origins[origin]
+		if h == nil {
+			return false
+		}
+		for _, sp := range o.spans {
+			if !h.covers(sp) {
+				return false
+			}
+		}
+	}
+	return true
+}
 
 // Minus returns the transactions of s that other lacks. On MariaDB the result
 // is for counting and showing only: it is no position to read from.

@@ -33,6 +33,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.progress(m)
 	if m.Leading {
 		out.gauges(c.worker.Gauges())
+		out.snapshots(m.Status.Snapshots)
 	}
 }
 
@@ -70,6 +71,19 @@ func (o output) progress(m worker.Metrics) {
 	o.counter("stream_resets_total", "Times that the stream was found purged, replaced or cut short.", p.Resets.Load())
 	o.counter("possible_repeats_total", "Stream resets after which events may have been published again.", p.Repeats.Load())
 	o.counter("orphan_xa_commits_total", "Commits of XA transactions that were prepared before the position, and so are not in the stream.", p.Orphans.Load())
+}
+
+func (o output) snapshots(list []api.Snapshot) {
+	count := map[api.SnapshotState]float64{}
+	for _, s := range list {
+		if count[s.State]++; s.State == api.Running {
+			o.gauge("snapshot_rows", "Rows that the running snapshot has published.", float64(s.Rows))
+			o.gauge("snapshot_rows_estimate", "The source's guess at all the rows of the running snapshot.", float64(s.RowsEstimate))
+		}
+	}
+	for _, state := range []api.SnapshotState{api.Queued, api.Running, api.Done, api.Failed, api.Cancelled} {
+		o.gauge("snapshots", "Snapshots in the status document, by state.", count[state], "state", string(state))
+	}
 }
 
 func (o output) gauge(name, help string, value float64, labels ...string) {

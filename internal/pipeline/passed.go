@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/source"
@@ -28,9 +28,9 @@ func (p *passed) includes(g gtid.GTID) bool {
 	return p.whole
 }
 
-// digest names a table filter in records.
-func digest(tables filter.Filter) string {
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(tables.String())))
+// digest names, in records, the settings that choose what is published.
+func digest(c config.Config) string {
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest())))
 }
 
 // rewind returns the position to read from, so that the server sends through
@@ -38,7 +38,7 @@ func digest(tables filter.Filter) string {
 // MariaDB position has no holes within a domain.
 func (r *run) rewind(pos position.Position, server source.Server) (position.Position, passed) {
 	g := r.start.Through
-	if g.IsZero() || r.moved || r.start.Record.Tables == digest(r.Config.Tables) ||
+	if g.IsZero() || r.moved || r.start.Record.Tables == digest(r.Config) ||
 		server.MariaDB || pos.Place.Server != server.Identity || server.Purged.Contains(g) {
 		return pos, passed{}
 	}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 
 	"github.com/binlogd/binlogd/internal/binlog"
@@ -10,25 +9,10 @@ import (
 	"github.com/binlogd/binlogd/internal/format"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
+	"github.com/binlogd/binlogd/internal/snapshot"
 	"github.com/binlogd/binlogd/internal/source"
 	"github.com/binlogd/binlogd/internal/statement"
-	"github.com/binlogd/binlogd/pkg/event"
-	"github.com/binlogd/binlogd/sink"
 )
-
-// MaxEvent is the size of the largest event, as JSON, that is published.
-const MaxEvent = 256 << 20
-
-// maxPlans bounds the compiled tables that are kept, which ALTERs would otherwise pile up.
-const maxPlans = 20_000
-
-// plan is how one version of a table is published.
-type plan struct {
-	table  *row.Table
-	key    string // in ids
-	format *format.Table
-	routes [row.Read + 1]*route
-}
 
 // producer turns the binlog's steps into messages.
 type producer struct {
@@ -39,6 +23,8 @@ type producer struct {
 	queue  *queue
 	limit  int // of a message
 	passed passed
+	// snapshots has the use of the producer between steps.
+	snapshots *snapshot.Taker
 	// unlogged holds the unselected tables whose statement-format changes have been warned of.
 	unlogged map[statement.Table]bool
 
@@ -46,25 +32,23 @@ type producer struct {
 	rows   row.Rows
 	gtid   []byte
 	counts map[string]uint64 // changes so far in this transaction, by table
-	skip   map[string]uint64 // of those, how many an earlier run published
+	// splits is set if an update of a key is published as a delete and an insert.
+	splits bool
+	merged []row.Value
+	hashed []byte
 	// held waits for the next message, or the end of the transaction, to learn whether it is the last.
 	held, next draft
 }
 
-// draft is a message with what it takes to name it in an error or a pointer.
-type draft struct {
-	message
-	about format.Pointer
-}
-
 func (p *producer) produce(ctx context.Context) error {
-	p.plans, p.counts, p.unlogged = map[*row.Table]*plan{}, map[string]uint64{}, map[statement.Table]bool{}
+	p.counts, p.unlogged = map[string]uint64{}, map[statement.Table]bool{}
 	for first := true; ; first = false {
 		step, err := p.reader.Next()
 		if err != nil {
 			return err
 		}
 		step.Place.Server = p.server.Identity
+		p.snapshots.Enter()
 		switch {
 		case first:
 			err = p.accepted(ctx, step)
@@ -74,8 +58,10 @@ func (p *producer) produce(ctx context.Context) error {
 			err = p.queue.mark(ctx, step)
 		}
 		if err != nil {
+			p.snapshots.Abandon()
 			return err
 		}
+		p.snapshots.Leave(step)
 	}
 }
 
@@ -104,7 +90,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		p.notice(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
 			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
-	p.gtid, p.skip = step.GTID.Append(p.gtid[:0]), p.start.Partial[step.GTID]
+	p.gtid = step.GTID.Append(p.gtid[:0])
 	if len(p.counts) > 8 {
 		p.counts = map[string]uint64{} // clearing a map costs as much as its largest size
 	}
@@ -128,122 +114,112 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	return p.queue.mark(ctx, step)
 }
 
+// statement publishes DDL or a TRUNCATE. It concerns the rows of every partition, so each gets a copy.
 func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
-	key := position.TableKey(s.DB, s.Name)
-	if p.counts[key] = s.N; s.N <= p.skip[key] {
+	id := position.ID{GTID: step.GTID, Table: position.TableKey(s.DB, s.Name), N: s.N}
+	done, parts := p.start.Stored(id.GTID, id.Table)
+	if p.counts[id.Table] = s.N; s.N <= done {
 		return nil
 	}
-	meta := p.draft(step, p.route(s.DB, s.Name, s.Op), key, s.N)
-	p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
-	p.next.data = format.AppendStatement(p.next.data, meta, format.Statement{
-		Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
-	})
-	return p.hold(ctx)
+	if err := p.snapshots.Statement(ctx, s); err != nil || p.omits(s.DB, s.Name, s.Op) {
+		return err
+	}
+	copies := max(p.Config.NATS.Partitions, 1)
+	for partition := range copies {
+		if s.N == done+1 && partition < parts {
+			continue
+		}
+		if copies > 1 {
+			id.Part = partition + 1
+		}
+		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
+		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
+		p.next.data = format.AppendStatement(p.next.data, meta, format.Statement{
+			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
+		})
+		if err := p.hold(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
+// decode publishes a rows event. Rows that are left out are counted too, so that ids do not depend on the settings.
 func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Rows) error {
-	plan := p.plan(rows.Table)
-	if plan.routes[rows.Op] == nil {
-		plan.routes[rows.Op] = p.route(plan.table.DB, plan.table.Name, rows.Op)
-	}
 	if err := p.rows.Reset(rows.Table, rows.Op, rows.PartialJSON, rows.Body); err != nil {
 		return binlog.Halt(step.GTID, err)
 	}
-	n, skip := p.counts[plan.key], p.skip[plan.key]
+	c := change{step: step, plan: p.plan(rows.Table), op: rows.Op}
+	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
+	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
 	for p.rows.Next() {
-		if n++; n <= skip {
+		if c.id.N++; c.id.N <= done {
 			continue
 		}
-		meta := p.draft(step, plan.routes[rows.Op], plan.key, n)
-		if err := p.encode(plan, meta, rows.Op, p.rows.Before(), p.rows.After()); err != nil {
-			return binlog.Halt(step.GTID, err)
+		if c.stored = 0; c.id.N == done+1 {
+			c.stored = parts
 		}
-		if err := p.hold(ctx); err != nil {
+		if err := p.change(ctx, &c, rows.Table); err != nil {
 			return err
 		}
 	}
 	if err := p.rows.Err(); err != nil {
 		return binlog.Halt(step.GTID, err)
 	}
-	p.counts[plan.key] = n
+	p.counts[c.plan.key] = c.id.N
 	return nil
 }
 
-func (p *producer) plan(t *row.Table) *plan {
-	if p.plans[t] == nil {
-		if len(p.plans) >= maxPlans {
-			clear(p.plans)
+// change is the row that p.rows is at.
+type change struct {
+	step *binlog.Step
+	plan *plan
+	op   row.Op
+	id   position.ID
+	// stored counts the parts of it that an earlier run published.
+	stored int
+}
+
+// change publishes a row. Where each key must have a history of its own, an
+// update of the key becomes a delete and an insert.
+func (p *producer) change(ctx context.Context, c *change, table *row.Table) error {
+	plan := c.plan
+	before, after := plan.Apply(p.rows.Before(), p.rows.After())
+	split := c.stored > 0 || p.splits && c.op == row.Update && plan.changesKey(before, after)
+	if p.snapshots.Watches(table) {
+		published := !plan.omitted[c.op] && (!split || !plan.omitted[row.Insert])
+		if err := p.snapshots.Change(ctx, table, p.rows.Before(), p.rows.After(), published); err != nil {
+			return err
 		}
-		p.plans[t] = &plan{table: t, key: position.TableKey(t.DB, t.Name), format: format.NewTable(t)}
 	}
-	return p.plans[t]
-}
-
-func (p *producer) route(db, table string, op row.Op) *route {
-	return &route{subject: event.Subject(p.Config.Env, db, table, op.String()), count: p.Progress.counter(Series{db, table, op.String()})}
-}
-
-// draft starts the next message.
-func (p *producer) draft(step *binlog.Step, r *route, table string, n uint64) format.Meta {
-	m := &p.next.message
-	m.route, m.id, m.time, m.object = r, position.ID{GTID: step.GTID, Table: table, N: n}, step.Time, nil
-	m.idText, m.data = m.id.Append(m.idText[:0]), m.data[:0]
-	return format.Meta{ID: m.idText, GTID: p.gtid, Time: step.Time}
-}
-
-func (p *producer) encode(plan *plan, meta format.Meta, op row.Op, before, after []row.Value) (err error) {
-	d := &p.next
-	if d.data, err = plan.format.AppendRow(d.data, meta, op, before, after); err != nil || p.fits(d) {
+	switch {
+	case plan.omitted[c.op]:
+		return nil
+	case !split:
+		return p.part(ctx, c, 0, c.op, before, after)
+	}
+	if err := p.part(ctx, c, 1, row.Delete, before, nil); err != nil {
 		return err
 	}
-	d.about = format.Pointer{Op: op, DB: plan.table.DB, Table: plan.table.Name}
-	if d.about.Key, err = plan.format.AppendKey(nil, op, before, after); err != nil || len(d.data) <= MaxEvent {
-		return err
+	// What the update did not log is as it was.
+	p.merged = append(p.merged[:0], after...)
+	for i := range p.merged {
+		if p.merged[i].Kind == row.Absent {
+			p.merged[i] = before[i]
+		}
 	}
-	err = fmt.Errorf("a row of %s.%s makes an event of %d MiB, over the limit of %d MiB; leave the table out with tables.exclude",
-		plan.table.DB, plan.table.Name, len(d.data)>>20, MaxEvent>>20)
-	halt := fault.Of(binlog.Halt(d.id.GTID, err))
-	halt.Private = fmt.Sprintf("(the row's key: %.200s)", d.about.Key)
-	return &halt
+	return p.part(ctx, c, 2, row.Insert, nil, p.merged)
 }
 
-func (p *producer) fits(d *draft) bool {
-	return len(d.data)+len(d.idText)+sink.HeaderRoom+format.CommitSize <= p.limit
-}
-
-func (p *producer) hold(ctx context.Context) error {
-	err := p.release(ctx, false)
-	p.held, p.next = p.next, p.held
-	return err
-}
-
-// release queues the held message, if there is one.
-func (p *producer) release(ctx context.Context, commit bool) error {
-	d := &p.held
-	if d.route == nil {
+func (p *producer) part(ctx context.Context, c *change, n int, op row.Op, before, after []row.Value) error {
+	if n > 0 && (n <= c.stored || c.plan.omitted[op]) {
 		return nil
 	}
-	if !p.fits(d) {
-		p.point(d)
+	id := c.id
+	id.Part = n
+	meta := p.draft(c.step, p.rowRoute(c.plan, op, before, after), id)
+	if err := p.encode(c.plan, meta, op, before, after); err != nil {
+		return p.halt(err)
 	}
-	if d.commit = commit; commit {
-		if d.data = format.MarkCommit(d.data); d.object != nil {
-			d.object.data = format.MarkCommit(d.object.data)
-		}
-	}
-	err := p.queue.put(ctx, &d.message)
-	d.route, d.object = nil, nil
-	return err
-}
-
-// point moves an event to the object store. The name is new each time, so
-// that a former leader cannot replace an object under a consumer's hands.
-func (p *producer) point(d *draft) {
-	d.object = &object{name: string(d.idText) + "@" + rand.Text()[:8], data: d.data}
-	d.about.Bucket, d.about.Name = p.log.Bucket(), d.object.name
-	meta := format.Meta{ID: d.idText, GTID: p.gtid, Time: d.time}
-	if d.data = format.AppendPointer(nil, meta, d.about); !p.fits(d) {
-		d.about.Key = nil // a key on a prefix of a long column holds all of it
-		d.data = format.AppendPointer(d.data[:0], meta, d.about)
-	}
+	return p.hold(ctx)
 }

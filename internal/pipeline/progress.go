@@ -21,7 +21,8 @@ type Reading struct {
 	// Flowing is false unless a run is streaming.
 	Flowing bool `json:"flowing"`
 	// At is when the stream or an idle source last confirmed the position.
-	At time.Time `json:"at"`
+	At        time.Time          `json:"at"`
+	Snapshots position.Snapshots `json:"snapshots,omitempty"`
 }
 
 // freshFor spans a few heartbeats. A reading older than this means that the pipeline is stuck.
@@ -79,6 +80,12 @@ func (p *Progress) Set(r Reading) {
 		r.AsOf = p.reading.AsOf
 	}
 	p.reading = r
+}
+
+func (p *Progress) setSnapshots(list position.Snapshots) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reading.Snapshots = list
 }
 
 // Warnings lists the doubts of the latest run, and recent incidents.

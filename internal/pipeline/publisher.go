@@ -81,7 +81,7 @@ func (p *publisher) publish(ctx context.Context) error {
 func (p *publisher) send(ctx context.Context, b *batch) error {
 	pos := p.record.Position
 	// A run that fails before it gets anywhere leaves no trace, however often it is retried.
-	if !p.fenced && (len(b.entries) > 0 || len(b.marks) > 0 || b.idle && pos.Done.Covers(p.backlog)) {
+	if !p.fenced && (len(b.entries) > 0 || len(b.marks) > 0 || b.snapshots != nil || b.idle && pos.Done.Covers(p.backlog)) {
 		if err := p.fence(ctx); err != nil {
 			return err
 		}
@@ -90,6 +90,8 @@ func (p *publisher) send(ctx context.Context, b *batch) error {
 		return err
 	}
 	b.advance(pos)
+	p.record.Snapshots = b.advanceSnapshots(p.record.Snapshots)
+	p.Progress.setSnapshots(p.record.Snapshots)
 	if len(b.entries) > 0 || len(b.marks) > 0 {
 		p.unrecorded.moved, p.unsaved = true, true
 	}
@@ -131,7 +133,7 @@ func (p *publisher) append(ctx context.Context, b *batch) error {
 
 func (p *publisher) report(b *batch) {
 	now := time.Now()
-	reading := Reading{Position: new(p.record.Position.Clone()), AsOf: b.asOf, Flowing: true, At: now}
+	reading := Reading{Position: new(p.record.Position.Clone()), AsOf: b.asOf, Flowing: true, At: now, Snapshots: p.record.Snapshots}
 	if !b.idle {
 		reading.Lag = max(now.Sub(b.asOf), time.Microsecond) // zero is kept for an idle source
 	}

@@ -24,9 +24,18 @@ type message struct {
 	idText []byte
 	data   []byte
 	commit bool
+	read   readKind
 	time   time.Time
 	object *object // the event itself, if data only points to it
 }
+
+// readKind tells a snapshot's rows from changes, which have the zero value.
+type readKind uint8
+
+const (
+	nextRow readKind = iota + 1
+	rowAgain
+)
 
 type object struct {
 	name string
@@ -38,8 +47,10 @@ type entry struct {
 	route          *route
 	table          string
 	n              uint64
+	part           int
 	idEnd, dataEnd int
 	commit         bool
+	read           readKind
 }
 
 // mark is a step through the binlog that has all its messages before it.
@@ -66,6 +77,8 @@ type batch struct {
 	idle bool
 	// sealed means that a record must follow before any other message.
 	sealed bool
+	// snapshots, unless nil, is how they stand after the batch.
+	snapshots position.Snapshots
 }
 
 func (b *batch) reset() {
@@ -88,12 +101,28 @@ func (b *batch) advance(pos *position.Position) {
 	open := b.entries[b.openFrom:]
 	for i, e := range open {
 		if i+1 == len(open) || open[i+1].table != e.table {
-			pos.Published(position.ID{GTID: b.open, Table: e.table, N: e.n})
+			pos.Published(position.ID{GTID: b.open, Table: e.table, N: e.n, Part: e.part})
 		}
 	}
 	if b.place.File != "" {
 		pos.Place = b.place
 	}
+}
+
+// advanceSnapshots moves list over the batch by the ids, as a successor would.
+func (b *batch) advanceSnapshots(list position.Snapshots) position.Snapshots {
+	if b.snapshots != nil {
+		return b.snapshots
+	}
+	start := 0
+	for i, e := range b.entries {
+		if e.read == rowAgain || e.read == nextRow && (i+1 == len(b.entries) || b.entries[i+1].read != nextRow) {
+			id, _ := position.ParseReadID(string(b.ids[start:e.idEnd]))
+			list = list.Published(id)
+		}
+		start = e.idEnd
+	}
+	return list
 }
 
 // capacity bounds a batch. One message may take it past bytes.
@@ -148,12 +177,29 @@ func (q *queue) put(ctx context.Context, m *message) error {
 	defer q.mu.Unlock()
 	b := q.filling
 	b.ids, b.data = append(b.ids, m.idText...), append(b.data, m.data...)
-	b.entries = append(b.entries, entry{route: m.route, table: m.id.Table, n: m.id.N, idEnd: len(b.ids), dataEnd: len(b.data), commit: m.commit})
+	b.entries = append(b.entries, entry{
+		route: m.route, table: m.id.Table, n: m.id.N, part: m.id.Part, idEnd: len(b.ids), dataEnd: len(b.data), commit: m.commit, read: m.read,
+	})
 	b.size += len(m.route.subject) + len(m.idText) + len(m.data)
 	if m.object != nil {
 		b.objects, b.size = append(b.objects, m.object), b.size+len(m.object.data)
 	}
-	b.open, b.asOf, b.idle = m.id.GTID, m.time, false
+	if m.read != 0 {
+		b.openFrom = len(b.entries) // reads come between transactions
+	} else {
+		b.open, b.asOf, b.idle = m.id.GTID, m.time, false
+	}
+	return nil
+}
+
+// save asks for a record with list in it, before any later message.
+func (q *queue) save(ctx context.Context, list position.Snapshots) error {
+	if err := q.lockWithRoom(ctx); err != nil {
+		return err
+	}
+	q.filling.snapshots, q.filling.sealed = list, true
+	q.mu.Unlock()
+	signal(q.ready)
 	return nil
 }
 

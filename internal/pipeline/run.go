@@ -10,15 +10,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/binlog"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/row"
+	"github.com/binlogd/binlogd/internal/snapshot"
 	"github.com/binlogd/binlogd/internal/source"
 	"github.com/binlogd/binlogd/internal/store"
 	"github.com/binlogd/binlogd/sink"
@@ -129,7 +133,7 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 		r.record.AsOf = c.AsOf
 	}
 	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Reset != ""
-	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At}
+	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At, Snapshots: r.record.Snapshots}
 	if pos := r.record.Position; pos != nil {
 		reading.Position = new(pos.Clone())
 	}
@@ -174,6 +178,7 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 		}
 		queue.close(err)
 	})
+	wg.Go(func() { producer.snapshots.Run(reading) })
 	wg.Go(func() { stopReading(r.guard(reading, conn.Server)) })
 
 	began := time.Now()
@@ -214,12 +219,18 @@ func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View
 	if err != nil {
 		return nil, err
 	}
-	r.record.Position, r.record.ServerID, r.record.Tables = pos, replica.ServerID, digest(r.Config.Tables)
+	r.record.Position, r.record.ServerID, r.record.Tables = pos, replica.ServerID, digest(r.Config)
 	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, start, r.Config.SpoolDir
-	return &producer{
+	p := &producer{
 		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),
-		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message,
-	}, nil
+		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message, plans: map[*row.Table]*plan{},
+		splits: r.Config.NATS.Partitions > 1,
+	}
+	p.snapshots = snapshot.New(snapshot.Options{
+		Config: r.Config, Server: conn.Server, Start: start, Published: pos.Touched(),
+		Snapshots: r.record.Snapshots, Stream: reads{p}, Log: r.Log,
+	})
+	return p, nil
 }
 
 func (r *run) firstPosition(server source.Server) (*position.Position, error) {
@@ -229,6 +240,10 @@ func (r *run) firstPosition(server source.Server) (*position.Position, error) {
 	done, err := server.Resolve(r.Config.Source.Start)
 	if err != nil {
 		return nil, fault.Halt(fault.Source, "source.start: %w", err)
+	}
+	if r.Config.Snapshot.AtStart {
+		all := position.NewSnapshot(api.SnapshotRequest{Tables: []string{}}, "source.start", time.Now())
+		r.record.Snapshots = append(slices.Clip(r.record.Snapshots), position.Snapshot{Snapshot: all})
 	}
 	return &position.Position{Done: done}, nil
 }

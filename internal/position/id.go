@@ -15,6 +15,8 @@ type ID struct {
 	GTID  gtid.GTID
 	Table string // from TableKey
 	N     uint64
+	// Part counts from 1 the messages of a change that makes several, and follows n after a dot. It is otherwise zero.
+	Part int
 }
 
 // TableKey writes a table's name for use in IDs. It is plain ASCII, since some
@@ -37,7 +39,10 @@ func escape(name string) string {
 func (id ID) Append(dst []byte) []byte {
 	dst = append(id.GTID.Append(dst), '/')
 	dst = append(append(dst, id.Table...), '/')
-	return strconv.AppendUint(dst, id.N, 10)
+	if dst = strconv.AppendUint(dst, id.N, 10); id.Part > 0 {
+		dst = strconv.AppendInt(append(dst, '.'), int64(id.Part), 10)
+	}
+	return dst
 }
 
 func (id ID) String() string { return string(id.Append(nil)) }
@@ -47,9 +52,11 @@ func ParseID(s string) (ID, error) {
 	parts := strings.Split(s, "/")
 	if len(parts) == 3 {
 		g, errGTID := gtid.ParseOne(parts[0])
-		n, errN := strconv.ParseUint(parts[2], 10, 64)
-		if errGTID == nil && errN == nil {
-			return ID{GTID: g, Table: parts[1], N: n}, nil
+		number, partNumber, _ := strings.Cut(parts[2], ".")
+		n, errN := strconv.ParseUint(number, 10, 64)
+		part, errPart := strconv.ParseUint("0"+partNumber, 10, 16)
+		if errGTID == nil && errN == nil && errPart == nil {
+			return ID{GTID: g, Table: parts[1], N: n, Part: int(part)}, nil
 		}
 	}
 	return ID{}, fmt.Errorf("%q is not an event's id", s)

@@ -47,7 +47,25 @@ func (p *Position) Published(id ID) {
 		}
 		p.Partial[id.GTID] = map[string]uint64{}
 	}
-	p.Partial[id.GTID][id.Table] = id.N
+	counts := p.Partial[id.GTID]
+	if id.Part > 0 {
+		counts[id.Table], counts[id.Table+partsSuffix] = id.N-1, uint64(id.Part)
+	} else {
+		counts[id.Table] = id.N
+		delete(counts, id.Table+partsSuffix)
+	}
+}
+
+// partsSuffix after a table's key counts the published parts of the change that follows those counted.
+const partsSuffix = "/parts"
+
+// Stored returns how many of a transaction's changes to a table are in the stream, and how many parts of the next.
+func (p *Position) Stored(g gtid.GTID, table string) (changes uint64, parts int) {
+	counts := p.Partial[g]
+	if counts == nil {
+		return 0, 0
+	}
+	return counts[table], int(counts[table+partsSuffix])
 }
 
 // Finish notes that all of a transaction is in the stream.

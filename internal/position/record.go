@@ -30,7 +30,8 @@ type Record struct {
 	// AsOf is the time up to which all of the source's commits are published.
 	AsOf time.Time `json:"as_of,omitzero"`
 	// Control holds the operators' orders, which Position already obeys.
-	Control Control `json:"control,omitzero"`
+	Control   Control   `json:"control,omitzero"`
+	Snapshots Snapshots `json:"snapshots,omitempty"`
 }
 
 // Checkpoint is etcd's copy of a record. It is exact as of message Seq of the
@@ -49,6 +50,8 @@ type Control struct {
 	Rev        int64           `json:"rev"`
 	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
 	Move       *Move           `json:"move,omitempty"`
+	// Snapshots holds each order at least until a record has taken it up.
+	Snapshots []SnapshotOrder `json:"snapshots,omitempty"`
 }
 
 // Move is an order to change the position. It is carried out once.
@@ -82,11 +85,11 @@ func (c Control) Disconnected(now time.Time) *api.Disconnect {
 	return nil
 }
 
-// Obey makes c the record's orders, and carries out its move if that is new.
+// Obey makes c the record's orders, and carries them out.
 func (r *Record) Obey(c Control) (moved bool) {
 	c = r.Control.Newer(c)
 	moved = c.Move != nil && (r.Control.Move == nil || c.Move.Rev > r.Control.Move.Rev)
-	r.Control = c
+	r.Control, r.Snapshots = c, r.Snapshots.Obey(c.Snapshots)
 	switch {
 	case !moved:
 	case c.Move.Skip == nil:

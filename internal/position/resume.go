@@ -58,6 +58,10 @@ func (s *Start) apply(entry sink.Entry) (err error) {
 		s.Record, err = Decode[Record](entry.Record)
 		return err
 	}
+	if id, ok := ParseReadID(entry.ID); ok {
+		s.Record.Snapshots = s.Record.Snapshots.Published(id)
+		return nil
+	}
 	id, err := ParseID(entry.ID)
 	switch {
 	case err != nil || s.Record.Position == nil:

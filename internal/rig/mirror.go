@@ -127,8 +127,14 @@ func (m *Mirror) change(table *mirrorTable, e event.Event) error {
 		return nil
 	}
 	if key != nil {
-		if _, taken := table.take(key); taken && e.Op != event.Read {
+		old, taken := table.take(key)
+		if taken && e.Op != event.Read {
 			return errors.New("a replayed row has its key already")
+		}
+		for column, was := range old.values {
+			if after[column] != was && !old.altered {
+				return fmt.Errorf("column %q was %.300s, but the read has %.300s", column, was, after[column])
+			}
 		}
 	}
 	table.add(row)

@@ -20,9 +20,9 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 	case TypeBit:
 		v.Kind, v.Num = Uint, bigEndian(raw)
 	case TypeFloat:
-		v.Kind, v.Num = Float32, littleEndian(raw)
+		v.Kind, v.Num = Float32, f.floatBits(raw)
 	case TypeDouble:
-		v.Kind, v.Num = Float64, littleEndian(raw)
+		v.Kind, v.Num = Float64, f.floatBits(raw)
 	case TypeDecimal:
 		var out []byte
 		out, valid = appendDecimal(r.scratch, raw, f.Length, f.Scale)
@@ -39,6 +39,7 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 	case TypeSet:
 		v.Kind, v.Num = Set, littleEndian(raw)
 		valid = v.Num>>len(f.Labels) == 0
+		v.Bytes = r.keep(appendLabels(r.scratch, f.Labels, v.Num))
 	case TypeJSON:
 		var out []byte
 		out, valid = appendDocument(r.scratch, raw)
@@ -89,6 +90,23 @@ func (r *Rows) decodeString(v *Value, f *field, raw []byte) error {
 	}
 	v.Bytes = raw
 	return nil
+}
+
+func (f *field) floatBits(raw []byte) uint64 {
+	bits := littleEndian(raw)
+	if sign := uint64(1) << (8*len(raw) - 1); f.oneZero && bits == sign {
+		return 0
+	}
+	return bits
+}
+
+func appendLabels(dst []byte, labels [][]byte, members uint64) []byte {
+	for i, label := range labels {
+		if members>>i&1 != 0 {
+			dst = append(append(dst, ','), label...)
+		}
+	}
+	return dst
 }
 
 func littleEndian(b []byte) (n uint64) {

@@ -63,6 +63,7 @@ func (t *Table) describe(m *metadata, d Dialect) error {
 	}
 	for n, i := range numbers {
 		t.plan[i].Unsigned = m[metaSigns][n/8]&(0x80>>(n%8)) != 0
+		t.plan[i].oneZero = d.MariaDB
 	}
 
 	strings := []Type{TypeChar, TypeVarChar, TypeText, TypeVector}

@@ -80,7 +80,9 @@ type field struct {
 	size       int // bytes of the value, if it has no prefix
 	prefix     int // bytes of the length before the value
 	compressed bool
-	charset    charset.Charset
+	// oneZero is set on MariaDB, which stores a negative zero but shows none.
+	oneZero bool
+	charset charset.Charset
 	Column
 }
 

@@ -61,7 +61,7 @@ const (
 	Text                  // Bytes, in UTF-8 but not validated
 	Binary                // Bytes
 	Enum                  // Bytes is the label; Num counts labels from 1, and is 0 for the error value
-	Set                   // Num has a bit for each of the column's labels, lowest first
+	Set                   // Bytes has each label after a comma; Num has a bit for each, lowest first
 	JSON                  // Bytes, as the server prints the document but without its spacing
 	Geometry              // Num is the SRID, Bytes the WKB
 	Vector                // Bytes, as little-endian float32s

@@ -30,7 +30,7 @@ func Names(tables []Table) string {
 
 // Select returns those of tables that f selects, minding case as the server does.
 func (s Server) Select(f filter.Filter, tables []Table) []Table {
-	if number(s.Variables["lower_case_table_names"]) != 0 {
+	if s.FoldsNames() {
 		f = f.Fold()
 	}
 	return slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return !f.Match(t.DB, t.Name) })

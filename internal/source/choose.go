@@ -17,7 +17,7 @@ import (
 )
 
 // Remedy ends the halts after which the binlog cannot be followed without a gap.
-const Remedy = "go on from here with `binlogd position set latest`, and reload consumers' copies of the data"
+const Remedy = "go on from here with `binlogd position set latest`, and reload consumers' copies of the data with `binlogd snapshot`"
 
 // errLacks marks a server that does not have all that was published.
 var errLacks = errors.New("lacks transactions that were already published")

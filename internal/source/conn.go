@@ -117,12 +117,27 @@ func (c *Conn) Query(sql string) ([][]string, error) {
 	return rows, err
 }
 
-// show runs the first spelling of a SHOW statement that the server knows, and returns its rows by column name.
-func (c *Conn) show(spelling, older string) ([]map[string]string, error) {
-	names, rows, err := c.query("SHOW " + spelling)
-	if code(err) == mysql.ER_PARSE_ERROR {
-		names, rows, err = c.query("SHOW " + older)
+// Scan runs a query and calls each for every row as it arrives. The values are
+// reused. After an error from each, only Close may be called on c.
+func (c *Conn) Scan(sql string, each func([]mysql.FieldValue) error) error {
+	if err := c.client.ExecuteSelectStreaming(sql, new(mysql.Result), each, nil); err != nil {
+		return fault.Unreachable(fault.Source, fmt.Errorf("query %s: %w", c.Addr, err))
 	}
+	return nil
+}
+
+// show runs the first spelling of a SHOW statement that the server knows.
+func (c *Conn) show(spelling, older string) ([]map[string]string, error) {
+	rows, err := c.Named("SHOW " + spelling)
+	if code(err) == mysql.ER_PARSE_ERROR {
+		return c.Named("SHOW " + older)
+	}
+	return rows, err
+}
+
+// Named is Query with each row's values under their columns' names, in lower case and with "replica" for "slave".
+func (c *Conn) Named(sql string) ([]map[string]string, error) {
+	names, rows, err := c.query(sql)
 	named := make([]map[string]string, len(rows))
 	for i, row := range rows {
 		named[i] = map[string]string{}

@@ -22,6 +22,9 @@ import (
 // ErrRefused means that the server will not, or can no longer, send its binlog from the position.
 var ErrRefused = errors.New("cannot send its binlog")
 
+// errEnd is the server's word that it will send no more, which a lost connection does not give.
+var errEnd = errors.New("the server has ended it")
+
 // Replica is how binlogd presents itself to the server.
 type Replica struct {
 	ServerID uint32
@@ -76,7 +79,7 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if c.MariaDB {
 		c.socket.grace = scanTime(files)
 	}
-	return &Dump{conn: c, in: bufio.NewReaderSize(c.client.Conn.Conn, readBuffer)}, nil
+	return c.newDump(), nil
 }
 
 // scanTime is how long a slow disk may take to read one of files. MariaDB reads
@@ -96,11 +99,16 @@ func endsScan(event []byte) bool {
 	return len(event) > kindAt && (event[kindAt] == heartbeat || event[kindAt] == mariaGTID)
 }
 
+func (c *Conn) newDump() *Dump {
+	return &Dump{conn: c, in: bufio.NewReaderSize(c.client.Conn.Conn, readBuffer)}
+}
+
+// With NATS slow, binlogd stops reading; the server is to wait rather than hang up.
+// A checksum of NONE says that checksums are understood, and that the first event is to have none.
+const dumpSession = "SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE'"
+
 func (c *Conn) dumpSettings(pos position.Position) string {
-	// With NATS slow, binlogd stops reading; the server is to wait rather than hang up.
-	// A checksum of NONE says that checksums are understood, and that the first event is to have none.
-	settings := fmt.Sprintf("SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
-		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", heartbeatPeriod(c.timeout).Nanoseconds())
+	settings := dumpSession + fmt.Sprintf(", @master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", heartbeatPeriod(c.timeout).Nanoseconds())
 	if c.MariaDB {
 		return settings + fmt.Sprintf(", @mariadb_slave_capability = 4, @slave_gtid_strict_mode = 1, @slave_connect_state = '%s'", pos.From())
 	}
@@ -192,7 +200,7 @@ func (d *Dump) Next() (start []byte, rest io.Reader, err error) {
 	case len(packet) > 3 && packet[0] == mysql.ERR_HEADER:
 		err = d.conn.client.HandleErrorPacket(slices.Clone(packet))
 	default:
-		err = io.EOF
+		err = errEnd
 	}
 	return nil, nil, d.conn.dumpError(err)
 }

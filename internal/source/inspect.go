@@ -124,6 +124,9 @@ func quoteAccount(account string) string {
 	return quote(account[:max(at, 0)]) + "@" + quote(account[at+1:])
 }
 
+// FoldsNames reports whether the server ignores case in the names of databases and tables.
+func (s Server) FoldsNames() bool { return number(s.Variables["lower_case_table_names"]) != 0 }
+
 // AtLeast reports whether the server's version is major.minor or later.
 func (s Server) AtLeast(major, minor int) bool {
 	var haveMajor, haveMinor int

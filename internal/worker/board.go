@@ -12,8 +12,8 @@ import (
 	"github.com/binlogd/binlogd/internal/store"
 )
 
-// snapshot is the loop's state, for other goroutines to read. Its maps are never changed.
-type snapshot struct {
+// posting is the loop's state, for other goroutines to read. Its maps are never changed.
+type posting struct {
 	self  store.Member
 	view  store.View // without leader and members while there is no session
 	term  store.Term // whose Session is nil while there is none
@@ -28,39 +28,39 @@ type snapshot struct {
 	history       history
 }
 
-func (s snapshot) leading() bool {
+func (s posting) leading() bool {
 	return s.term.Session != nil && s.view.Leader == s.term.Session.ID()
 }
 
 // board is where the loop posts its state.
 type board struct {
 	mu      sync.Mutex
-	current snapshot
+	current posting
 }
 
 func newBoard() *board {
 	now := time.Now()
-	return &board{current: snapshot{
+	return &board{current: posting{
 		self:       store.Member{Member: api.Member{State: api.Starting}, Since: now.UTC()},
 		leaderless: now.UTC(), turnedAt: now,
 		errors: map[fault.Component]uint64{fault.Source: 0, fault.Decode: 0, fault.NATS: 0, fault.Etcd: 0},
 	}}
 }
 
-func (b *board) read() snapshot {
+func (b *board) read() posting {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.current
 }
 
-func (b *board) update(change func(*snapshot)) {
+func (b *board) update(change func(*posting)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change(&b.current)
 }
 
 func (b *board) post(self store.Member, view store.View, term store.Term, peers *peers) {
-	b.update(func(s *snapshot) {
+	b.update(func(s *posting) {
 		s.turnedAt = time.Now()
 		if view.Leader == "" && s.view.Leader != "" {
 			s.leaderless = s.turnedAt.UTC()
@@ -77,7 +77,7 @@ func (b *board) countError(c fault.Component) {
 	if c == "" {
 		c = fault.Source
 	}
-	b.update(func(s *snapshot) {
+	b.update(func(s *posting) {
 		s.errors = maps.Clone(s.errors)
 		s.errors[c]++
 	})
@@ -87,7 +87,7 @@ func (b *board) countError(c fault.Component) {
 const poll = 10 * time.Millisecond
 
 // await reports whether the board met a condition before ctx ended.
-func (b *board) await(ctx context.Context, met func(snapshot) bool) bool {
+func (b *board) await(ctx context.Context, met func(posting) bool) bool {
 	ticker := time.NewTicker(poll)
 	defer ticker.Stop()
 	for !met(b.read()) {
@@ -102,9 +102,9 @@ func (b *board) await(ctx context.Context, met func(snapshot) bool) bool {
 
 // announce keeps this replica's entry in etcd up to date.
 func (l *loop) announce(ctx context.Context) {
-	var told snapshot
+	var told posting
 	var toldAt time.Time
-	due := func(s snapshot) bool {
+	due := func(s posting) bool {
 		if s.term.Session == nil {
 			return false
 		}
@@ -124,7 +124,7 @@ func (l *loop) announce(ctx context.Context) {
 		}
 		if err := s.term.Session.Announce(ctx, position.Encode(s.self)); err != nil {
 			retryAt := time.Now().Add(10 * poll)
-			l.board.await(ctx, func(snapshot) bool { return time.Now().After(retryAt) })
+			l.board.await(ctx, func(posting) bool { return time.Now().After(retryAt) })
 			continue
 		}
 		told, toldAt = s, time.Now()

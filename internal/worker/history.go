@@ -52,7 +52,7 @@ func alike(a, b api.Change) bool {
 }
 
 // noteChange brings the history up to date with the rest of s.
-func (s *snapshot) noteChange(now time.Time) {
+func (s *posting) noteChange(now time.Time) {
 	c := api.Change{At: now.UTC(), State: api.Leaderless, Reason: s.self.Error}
 	if leader, ok := s.view.Members[s.view.Leader]; ok {
 		if s.leading() {

@@ -32,7 +32,7 @@ func (w *Worker) Connect(ctx context.Context, _ string) error {
 
 // order stores a change of the orders and waits for the leader to act on it,
 // and for done if that is not nil.
-func (w *Worker) order(ctx context.Context, change func(*position.Control), done func(snapshot) bool) error {
+func (w *Worker) order(ctx context.Context, change func(*position.Control), done func(posting) bool) error {
 	s, err := w.session()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (w *Worker) order(ctx context.Context, change func(*position.Control), done
 	}
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
-	if !w.board.await(ctx, func(s snapshot) bool {
+	if !w.board.await(ctx, func(s posting) bool {
 		return s.view.Members[s.view.Leader].Obeyed >= control.Rev && (done == nil || done(s))
 	}) {
 		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
@@ -55,7 +55,7 @@ func (w *Worker) order(ctx context.Context, change func(*position.Control), done
 	return nil
 }
 
-func (w *Worker) session() (snapshot, error) {
+func (w *Worker) session() (posting, error) {
 	s := w.board.read()
 	if s.term.Session == nil {
 		return s, fmt.Errorf("%w: this replica has no session with etcd, where orders are stored", api.ErrUnavailable)
@@ -82,7 +82,7 @@ func (w *Worker) Switchover(ctx context.Context, by, to string) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
 	var leader string
-	settled := w.board.await(ctx, func(now snapshot) bool {
+	settled := w.board.await(ctx, func(now posting) bool {
 		leader = now.view.Leader
 		member := now.view.Members[leader]
 		return now.view.Term != s.view.Term && leader != "" && member.State != api.Standby && (member.State != api.Connecting || member.Error != "")
@@ -97,7 +97,7 @@ func (w *Worker) Switchover(ctx context.Context, by, to string) error {
 }
 
 // chooseSuccessor returns the leader itself if that is the only one by the name.
-func chooseSuccessor(s snapshot, node string) (string, error) {
+func chooseSuccessor(s posting, node string) (string, error) {
 	if s.view.Leader == "" {
 		return "", fmt.Errorf("%w: there is no leader to hand over", api.ErrConflict)
 	}

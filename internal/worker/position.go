@@ -2,11 +2,14 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/binlog"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/source"
@@ -25,7 +28,7 @@ func (w *Worker) Position(ctx context.Context) api.Position {
 // returns once the new position is on record in the stream.
 func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, error) {
 	if (m.To == "") == (m.Skip == "") {
-		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest or latest), or else "skip"`, api.ErrInvalid)
+		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest, latest or a time), or else "skip"`, api.ErrInvalid)
 	}
 	status := w.Status(ctx)
 	if status.EnvState != api.Halted && status.Disconnect == nil {
@@ -42,7 +45,7 @@ func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, er
 	err = w.order(ctx, func(c *position.Control) {
 		move.Rev, move.By = c.Rev, by
 		c.Move = &move
-	}, func(s snapshot) bool {
+	}, func(s posting) bool {
 		c := s.view.Checkpoint
 		return c != nil && c.Control.Move != nil && c.Control.Move.Rev >= move.Rev
 	})
@@ -86,8 +89,16 @@ func (w *Worker) resolve(ctx context.Context, to string) (gtid.Set, source.Serve
 		return gtid.Set{}, source.Server{}, fmt.Errorf("%w: the position cannot be checked: %w", api.ErrUnavailable, err)
 	}
 	defer conn.Close()
-	set, err := conn.Resolve(to)
-	if err != nil {
+	var set gtid.Set
+	if at, notTime := time.Parse(time.RFC3339, to); notTime == nil {
+		set, err = conn.Before(ctx, w.Config.Source, at)
+	} else if set, err = conn.Resolve(to); errors.Is(err, gtid.ErrSyntax) {
+		err = fmt.Errorf("%w; or give earliest, latest, or a time with its zone, such as 2026-12-25T22:00:00+01:00", err)
+	}
+	switch {
+	case fault.Of(err).Component != "":
+		err = fmt.Errorf("%w: the position cannot be found: %w", api.ErrUnavailable, err)
+	case err != nil:
 		err = fmt.Errorf("%w: %w", api.ErrInvalid, err)
 	}
 	return set, conn.Server, err

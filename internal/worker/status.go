@@ -29,13 +29,14 @@ func (w *Worker) Status(ctx context.Context) api.Status {
 	return w.status(w.board.read(), time.Now())
 }
 
-func (w *Worker) status(s snapshot, now time.Time) api.Status {
+func (w *Worker) status(s posting, now time.Time) api.Status {
 	reading := w.progress.Reading()
 	status := api.Status{
 		Env: w.Config.Env, Node: w.Config.Node, State: s.self.State, ServerID: s.view.ServerID,
 		LagSeconds: reading.LagAt(now).Seconds(), Error: s.self.Error,
 		EnvState: api.Leaderless, Since: s.leaderless,
 		Disconnect: s.view.Control.Disconnected(now), Members: []api.Member{}, Warnings: []string{},
+		Snapshots: listSnapshots(reading, s.view.Control),
 	}
 	if reading.Position != nil {
 		status.Position = reading.Position.Done.String()

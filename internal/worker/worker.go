@@ -216,11 +216,11 @@ func (l *loop) closeSession(ctx context.Context, session *election.Session) {
 
 func (l *loop) observe(view store.View) {
 	if view.Term != 0 && view.Term != l.view.Term && l.board.read().joined {
-		l.board.update(func(s *snapshot) { s.leaderChanges++ })
+		l.board.update(func(s *posting) { s.leaderChanges++ })
 	}
 	// A standby that cannot hear the leader still knows what etcd does.
 	if c := view.Checkpoint; c != nil && l.run == nil && c.AsOf.After(l.progress.Reading().AsOf) {
-		l.progress.Set(pipeline.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time})
+		l.progress.Set(pipeline.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time, Snapshots: c.Snapshots})
 	}
 	l.view = view
 	l.machine.Observe(time.Now(), view)

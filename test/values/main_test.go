@@ -3,9 +3,7 @@
 package values
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -25,14 +23,7 @@ var (
 
 func TestMain(m *testing.M) {
 	rig.Main(m, func(t rig.T) {
-		// These are defaults: rapid's own flags and variables override them.
-		for name, value := range map[string]string{"seed": "1", "checks": "12", "nofailfile": "true"} {
-			if os.Getenv("RAPID_"+strings.ToUpper(name)) == "" {
-				if err := flag.Set("rapid."+name, value); err != nil {
-					t.Fatalf("%v", err)
-				}
-			}
-		}
+		sqlgen.Defaults(t, 20)
 		mysql, etcd, nats = rig.MySQL(t, "--innodb-flush-log-at-trx-commit=0"), rig.Etcd(t), rig.NATS(t)
 	})
 }

@@ -5,7 +5,9 @@
 package sqlgen
 
 import (
+	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +18,17 @@ import (
 
 // Session must precede the statements, so that the server cuts values to fit and keeps impossible dates.
 const Session = "SET sql_mode = 'ALLOW_INVALID_DATES'"
+
+// Defaults makes a package's property tests seeded and quick. rapid's own flags and variables override it.
+func Defaults(t rig.T, checks int) {
+	for name, value := range map[string]string{"seed": "1", "checks": fmt.Sprint(checks), "nofailfile": "true"} {
+		if os.Getenv("RAPID_"+strings.ToUpper(name)) == "" {
+			if err := flag.Set("rapid."+name, value); err != nil {
+				t.Fatalf("%v", err)
+			}
+		}
+	}
+}
 
 // Dialect is what a server offers.
 type Dialect struct {

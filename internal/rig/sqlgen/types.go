@@ -79,9 +79,6 @@ func matching(pattern string) func(*rapid.T) string {
 
 func double(t *rapid.T) string {
 	f := rapid.Float64Range(-math.MaxFloat64, math.MaxFloat64).Draw(t, "double")
-	if float32(f) == 0 {
-		f = math.Abs(f) // a FLOAT would hold -0, which MariaDB's SELECT shows as 0
-	}
 	return strconv.FormatFloat(f, 'e', -1, 64)
 }
 

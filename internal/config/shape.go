@@ -1,0 +1,92 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/shape"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+const (
+	// leastHashKey keeps the key from being guessed. With it, anyone can test guesses at the values.
+	leastHashKey = 16
+	// maxPartitions bounds the copies of each DDL event.
+	maxPartitions = 256
+)
+
+func (d *draft) shapeKeys() []key {
+	const replica = PartReplica
+	r := &d.Shape
+	return []key{
+		{"shape.omit_columns", replica, list, "", into(&r.Omit, parseColumns), "db.table.column `patterns` to leave out"},
+		{"shape.mask_columns", replica, list, "", into(&r.Mask, parseColumns), "db.table.column `patterns` whose values become shape.mask_text"},
+		{"shape.mask_text", replica, 0, "***", into(&r.MaskText, parseMaskText), "`text` that stands for a masked value"},
+		{"shape.hash_columns", replica, list, "", into(&r.Hash, parseColumns), "db.table.column `patterns` whose values become keyed hashes"},
+		{"shape.hash_key", replica, secret, "", into(&r.HashKey, parseHashKey), "secret `key` of those hashes"},
+		{"shape.omit_ops", replica, list, "", into(&r.OmitOps, parseOps), "db.table.op `patterns` of events to leave out"},
+	}
+}
+
+func parseMembers(text, example string) ([]filter.Member, error) {
+	var members []filter.Member
+	for i, item := range splitList(text) {
+		m, err := filter.ParseMember(item)
+		if err != nil {
+			return nil, fmt.Errorf("needs patterns such as %s, but in number %d: %w", example, i+1, err)
+		}
+		members = append(members, m)
+	}
+	return members, nil
+}
+
+func parseColumns(text string) ([]filter.Member, error) {
+	return parseMembers(text, "shop.users.email")
+}
+
+func parseOps(text string) ([]filter.Member, error) {
+	ops := []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL}
+	members, err := parseMembers(text, "shop.logs.delete")
+	for i, m := range members {
+		if !slices.ContainsFunc(ops, m.MatchName) {
+			return nil, fmt.Errorf("needs one of %s at the end of each pattern, and number %d has none", strings.Join(ops, ", "), i+1)
+		}
+	}
+	return members, err
+}
+
+func parseMaskText(text string) (string, error) {
+	if len(text) > 256 || !printable(text) {
+		return "", errors.New("must be one line of printable text, of at most 256 bytes")
+	}
+	return text, nil
+}
+
+func parseHashKey(text string) (shape.Key, error) {
+	if text = strings.TrimSpace(text); len(text) < leastHashKey || !printable(text) {
+		return nil, fmt.Errorf("must be one line of at least %d characters; make one with openssl rand -hex 32", leastHashKey)
+	}
+	return shape.Key(text), nil
+}
+
+func parsePartitions(text string) (int, error) {
+	if strings.EqualFold(text, "none") {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 || n > maxPartitions {
+		return 0, fmt.Errorf("must be a whole number from 1 to %d, or none", maxPartitions)
+	}
+	return n, nil
+}
+
+func (d *draft) checkShape() error {
+	if len(d.Shape.Hash) > 0 && d.Shape.HashKey == nil {
+		return errors.New("shape.hash_columns needs shape.hash_key, the same on every replica; make one with openssl rand -hex 32")
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// refusal is why a table cannot be read. After any other error the snapshot waits, and tries again.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
+}
+
+const grantRemedy = "grant the account SELECT on it"
+
+// judge makes a refusal of a server's answer that a second try would only repeat.
+func judge(err error) error {
+	const connectionKilled = 1927 // MariaDB
+	answer, ok := errors.AsType[*mysql.MyError](err)
+	if !ok {
+		return err
+	}
+	switch answer.Code {
+	case mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN,
+		mysql.ER_TABLE_DEF_CHANGED, mysql.ER_USER_LIMIT_REACHED, connectionKilled:
+		return err
+	case mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR:
+		return refuse("the account may not read all of it; " + grantRemedy)
+	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR:
+		return refuse("it was dropped or renamed")
+	}
+	// The server's text may quote a key.
+	return refuse("the source refused to read it, with error %d (SQLSTATE %s)", answer.Code, answer.State)
+}

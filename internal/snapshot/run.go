@@ -1,0 +1,232 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/source"
+)
+
+// retryAfter is how long a snapshot waits after a fault. It does not end the
+// run, as other faults do, because the live events must keep flowing.
+const retryAfter = time.Second
+
+// reader is the goroutine that queries the source.
+type reader struct {
+	*Taker
+	conn   *source.Conn // nil until it is needed
+	chunk  chunk
+	tokens tokens
+	limit  int // rows of the next chunk
+}
+
+// Run returns when no snapshot is left, or ctx ends.
+func (t *Taker) Run(ctx context.Context) {
+	r := &reader{Taker: t}
+	defer r.hangUp()
+	for r.state().ID != "" {
+		err := r.take(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			r.hangUp()
+			if r.stall(ctx, err.Error()) != nil || pause(ctx, retryAfter) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (t *Taker) state() position.Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.current
+}
+
+// stall shows what the snapshot is waiting for.
+func (t *Taker) stall(ctx context.Context, why string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.window = nil; t.current.Error != "" || t.place.File == "" {
+		return nil
+	}
+	t.Log.Warn("a snapshot is waiting", "snapshot", t.current.ID, "error", why)
+	t.current.Error = why
+	return t.save(ctx)
+}
+
+func (r *reader) connect(ctx context.Context) (err error) {
+	if r.conn != nil {
+		return nil
+	}
+	if r.conn, err = dial(ctx, r.Config.Source, r.Server.Addr); err != nil {
+		return err
+	}
+	if r.conn.Identity != r.Server.Identity {
+		return fmt.Errorf("%s led to another server than the one whose binlog is being read; put each server's own address in source.url", r.Server.Addr)
+	}
+	return nil
+}
+
+func (r *reader) hangUp() {
+	if r.conn != nil {
+		r.conn.Close()
+		r.conn = nil
+	}
+}
+
+// take goes on with the current snapshot until it is over.
+func (r *reader) take(ctx context.Context) error {
+	if err := r.connect(ctx); err != nil {
+		return err
+	}
+	// Older DDL would otherwise be taken for a change during the snapshot.
+	if err := r.caughtUp(ctx, func() error { return nil }); err != nil {
+		return err
+	}
+	s := r.state()
+	tables, err := list(r.conn, r.Config, s.Tables)
+	if err != nil {
+		return err
+	}
+	if s.State == api.Queued {
+		if err := r.begin(ctx, tables); err != nil {
+			return err
+		}
+	}
+	if err := r.scan(ctx); err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if key := position.TableKey(table.DB, table.Name); key > s.Last {
+			r.mu.Lock()
+			r.current.Last, r.current.Table, r.current.Scan = key, table.String(), position.Scan{DB: table.DB, Table: table.Name}
+			r.mu.Unlock()
+			if err := r.scan(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return r.caughtUp(ctx, func() error { return r.end(ctx) })
+}
+
+func (r *reader) begin(ctx context.Context, tables []source.Table) error {
+	var rows uint64
+	for _, table := range tables {
+		n, err := estimate(r.conn, r.Config, table, r.state().SnapshotRequest)
+		if err != nil && !isRefusal(err) {
+			return err
+		}
+		rows += n
+	}
+	return r.caughtUp(ctx, func() error {
+		s := &r.current
+		s.State, s.Started, s.TablesTotal, s.RowsEstimate, s.Error = api.Running, time.Now().UTC(), len(tables), rows, ""
+		r.Log.Info("a snapshot has begun", "snapshot", s.ID, "tables", len(tables))
+		return r.save(ctx)
+	})
+}
+
+func (t *Taker) end(ctx context.Context) error {
+	s := &t.current
+	state, why := api.Failed, ""
+	switch missing := s.TablesTotal - s.TablesDone - s.TablesFailed; {
+	case s.TablesTotal == 0:
+		why = errNoTable.Error()
+	case s.TablesFailed > 0:
+		why = fmt.Sprintf("%d of %d tables failed; %s: %s", s.TablesFailed, s.TablesTotal, s.Failures[0].Table, s.Failures[0].Error)
+	case missing > 0:
+		why = fmt.Sprintf("%d of %d tables were dropped or renamed before they were read; ask for those that were renamed", missing, s.TablesTotal)
+	default:
+		state = api.Done
+	}
+	s.TablesTotal = max(s.TablesTotal, s.TablesDone+s.TablesFailed)
+	s.End(state, why, time.Now())
+	t.Log.Info("a snapshot has ended", "snapshot", s.ID, "state", state, "rows", s.Rows)
+	err := t.save(ctx)
+	t.pick()
+	return err
+}
+
+// caughtUp calls f between two steps, once the binlog has been read up to all that the server has shown so far.
+func (r *reader) caughtUp(ctx context.Context, f func() error) error {
+	if err := r.connect(ctx); err != nil {
+		return err
+	}
+	high, err := r.conn.Watermark()
+	if err != nil {
+		return err
+	}
+	return poll(ctx, func() (bool, error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.place.File == "" || !high.Reached(r.seen, r.place) {
+			return false, nil
+		}
+		return true, f()
+	})
+}
+
+func poll(ctx context.Context, done func() (bool, error)) error {
+	for wait := 100 * time.Microsecond; ; wait = min(2*wait, 20*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if err := pause(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// scan reads what is left of the current table, if there is one.
+func (r *reader) scan(ctx context.Context) error {
+	r.limit = firstRows
+	for again := true; ; again = !again {
+		s := r.state()
+		if s.Scan.Table == "" {
+			return nil
+		}
+		// The two kinds of chunk take turns, so that neither starves the other.
+		if again && len(s.Scan.Again) == 0 || !again && s.Scan.Ended && len(s.Scan.Again) > 0 {
+			continue
+		}
+		rate := cmp.Or(s.Rate, r.Config.Snapshot.Rate)
+		if rate > 0 {
+			r.limit = min(r.limit, max(rate/10, 1))
+		}
+		began := time.Now()
+		r.chunk.rows = 0
+		err := r.round(ctx, again)
+		if isRefusal(err) {
+			err = r.caughtUp(ctx, func() error { return r.fail(ctx, err) })
+		}
+		if err == nil && rate > 0 {
+			err = pause(ctx, time.Duration(r.chunk.rows)*time.Second/time.Duration(rate)-time.Since(began))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// fail gives up on the table, unless the binlog has just given a better reason to.
+func (t *Taker) fail(ctx context.Context, cause error) error {
+	if t.current.Scan.Table == "" {
+		return nil
+	}
+	return t.endTable(ctx, cause)
+}

@@ -1,0 +1,87 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// A commit reaches the binlog first and becomes visible to SELECT afterwards,
+// under semi-synchronous replication much later. So a snapshot needs two tests:
+// that a SELECT will see what was published, and that what it saw has been.
+
+// Watermark covers all that a SELECT before it can have seen.
+type Watermark struct {
+	executed gtid.Set
+	// owned may be visible already. It may also never be logged, and then end stands in for it.
+	owned gtid.Set
+	end   File
+}
+
+// Watermark returns the server's present one.
+func (c *Conn) Watermark() (w Watermark, err error) {
+	query := "SELECT @@GLOBAL.gtid_owned, @@GLOBAL.gtid_executed"
+	if c.MariaDB {
+		query = "SELECT '', @@GLOBAL.gtid_binlog_pos"
+	}
+	rows, err := c.Query(query)
+	if err != nil {
+		return w, err
+	}
+	if w.executed, err = gtid.Parse(rows[0][1]); err != nil {
+		return w, err
+	}
+	if w.owned, err = gtid.Parse(ownerPattern.ReplaceAllString(rows[0][0], "")); err == nil && !w.owned.IsEmpty() {
+		w.end, err = c.binlogEnd()
+	}
+	return w, err
+}
+
+// Reached reports whether a reader of this server's binlog, with seen behind it and now at place, is past w.
+func (w Watermark) Reached(seen gtid.Set, place position.Place) bool {
+	return seen.Covers(w.executed) && (seen.Covers(w.owned) || File{place.File, uint64(place.Offset)}.reaches(w.end))
+}
+
+func (f File) reaches(end File) bool {
+	return precedes(end.Name, f.Name) || f.Name == end.Name && f.Size >= end.Size
+}
+
+func (c *Conn) binlogEnd() (File, error) {
+	status, err := c.show("BINARY LOG STATUS", "MASTER STATUS")
+	if err != nil {
+		return File{}, err
+	}
+	if len(status) == 0 {
+		return File{}, fmt.Errorf("source %s has no binlog", c.Addr)
+	}
+	return File{Name: status[0]["file"], Size: number(status[0]["position"])}, nil
+}
+
+// Visibility returns a test of whether SELECT sees the published transactions
+// yet. xids are the latest XA transactions among them.
+func (c *Conn) Visibility(published gtid.Set, xids []string) (func() (bool, error), error) {
+	if !c.MariaDB {
+		return func() (bool, error) {
+			w, err := c.Watermark()
+			return w.executed.Covers(published), err
+		}, nil
+	}
+	// MariaDB has no set of what is visible, only a place in the binlog, and that ignores XA COMMIT.
+	end, err := c.binlogEnd()
+	return func() (bool, error) {
+		rows, err := c.Query("SHOW STATUS LIKE 'Binlog\\_snapshot\\_%'")
+		if err != nil || len(rows) != 2 || !(File{rows[0][1], number(rows[1][1])}).reaches(end) {
+			return false, err
+		}
+		if len(xids) == 0 {
+			return true, nil
+		}
+		prepared, err := c.Query("XA RECOVER")
+		return !slices.ContainsFunc(prepared, func(row []string) bool {
+			format, split, data := row[0], min(number(row[1]), uint64(len(row[3]))), row[3]
+			return slices.Contains(xids, fmt.Sprintf("x'%x',x'%x',%s", data[:split], data[split:], format))
+		}), err
+	}, err
+}
