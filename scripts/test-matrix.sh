@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(./internal/row ./internal/charset ./test/values ./test/transactions)
+packages=(./internal/row ./internal/charset ./test/values ./test/transactions ./test/snapshots)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeaderWakesUnderItsSuccessor|TestSourceFailover)$'
 
 # Unpacks Debian's server, with the libraries that this machine lacks. That needs no root, and starts no service.

@@ -34,6 +34,7 @@ func suites() []suite {
 		{name: "network", rounds: 3, run: network},
 		{name: "latency", rounds: 3, run: latency},
 		{name: "memory", rounds: 1, run: memory},
+		{name: "snapshot", rounds: 3, run: snapshot},
 		{name: "takeover", rounds: 7, run: takeover},
 	}
 }

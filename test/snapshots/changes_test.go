@@ -1,0 +1,198 @@
+package snapshots
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+const churnRows = 2000
+
+// name spells a key so that the collation orders it otherwise than its bytes. It is SQL, of a number.
+func name(n string) string {
+	return fmt.Sprintf("CONCAT(ELT(1 + %[1]s %% 5, 'a', 'B', 'é', 'Z', '_'), %[1]s)", n)
+}
+
+// churn changes rows at random until stop is set. Each row has a serial number, which a key change keeps.
+func churn(t *testing.T, f *fixture, seed uint64, image string, serials *atomic.Int64, stop *atomic.Bool) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	key := func() string { return name(strconv.Itoa(random.IntN(churnRows + churnRows/4))) }
+	pool := f.mysql.Open(t, f.Name)
+	pace := time.NewTicker(5 * time.Millisecond)
+	defer pace.Stop()
+	for ; !stop.Load(); <-pace.C {
+		var statement string
+		switch random.IntN(8) {
+		case 0:
+			statement = fmt.Sprintf("INSERT IGNORE INTO t VALUES (%s, %d, 0, 0, 'new')", key(), serials.Add(1))
+		case 1:
+			statement = "DELETE FROM t WHERE id = " + key()
+		case 2, 3:
+			statement = "UPDATE IGNORE t SET id = " + key() + " WHERE id = " + key()
+		case 4:
+			statement = "BEGIN; UPDATE t SET a = -1 WHERE id >= " + key() + " ORDER BY id LIMIT 50; ROLLBACK"
+		default: // many rows, so that chunks meet them
+			statement = fmt.Sprintf("UPDATE t SET %[1]c = %[1]c + 1 WHERE id >= %s ORDER BY id LIMIT 8", 'a'+random.IntN(2), key())
+		}
+		// A deadlock between the writers undoes a statement, which is as good as any other outcome.
+		_, _ = pool.ExecContext(t.Context(), "SET binlog_row_image = "+image+"; "+statement)
+	}
+}
+
+func TestSnapshotUnderChangesAndKills(t *testing.T) {
+	t.Parallel()
+	for seed, images := range [][]string{{"FULL", "FULL"}, {"MINIMAL", "NOBLOB"}} {
+		t.Run(images[0], func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, shared.mysql,
+				"CREATE TABLE t (id VARCHAR(20) PRIMARY KEY, serial_number INT, a INT, b INT, body TEXT) COLLATE utf8mb4_general_ci",
+				"INSERT INTO t SELECT "+name("n")+", n, 0, 0, MD5(n) FROM "+numbers(churnRows))
+			f.Settings["etcd.lease_ttl"] = "3s"
+			f.start(t).Start(t, "b").Await(t, api.Standby)
+
+			var serials atomic.Int64
+			var stop atomic.Bool
+			var writers sync.WaitGroup
+			defer writers.Wait()
+			defer stop.Store(true)
+			serials.Store(churnRows)
+			for i, image := range images {
+				writers.Go(func() { churn(t, f, uint64(2*seed+i), image, &serials, &stop) })
+			}
+			id := f.ask(t, "t", `"rate": 500`)
+			for kill := range uint64(3) {
+				f.awaitRows(t, id, 100+kill*300)
+				killed := f.leader
+				killed.Kill(t)
+				f.leader = f.Await(t, api.Streaming)
+				killed.Start(t)
+			}
+			s := f.awaitState(t, id, api.Done)
+			stop.Store(true)
+			writers.Wait()
+
+			f.audit(t)
+			requireReadOnce(t, f.events)
+			if got := len(reads(f.events)); uint64(got) != s.Rows {
+				t.Errorf("the stream has %d reads, and the snapshot counts %d", got, s.Rows)
+			}
+			first := slices.IndexFunc(f.events, func(m rig.Message) bool { return m.GTID == "" })
+			t.Logf("%d reads among %d events, from number %d on", s.Rows, len(f.events), first)
+		})
+	}
+}
+
+// requireReadOnce allows a second read of a key only after another row has taken it.
+func requireReadOnce(t *testing.T, messages []rig.Message) {
+	t.Helper()
+	read, ids := map[string]bool{}, map[string]bool{}
+	for _, m := range messages {
+		var row struct{ ID json.RawMessage }
+		switch {
+		case ids[m.ID]:
+			t.Fatalf("the id %s is used twice", m.ID)
+		case m.Before != nil && (m.After == nil || slices.Contains(m.Changed, "id")):
+			check(t, json.Unmarshal(m.Before, &row))
+			delete(read, string(row.ID))
+		case m.GTID == "":
+			if check(t, json.Unmarshal(m.Key, &row)); read[string(row.ID)] {
+				t.Fatalf("the row %s is read twice", m.Key)
+			}
+			read[string(row.ID)] = true
+		}
+		ids[m.ID] = true
+	}
+}
+
+func TestBusyRowsDoNotHoldItUp(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql, "CREATE TABLE t (id INT PRIMARY KEY, v INT, constant INT)", "INSERT INTO t SELECT n, 0, n FROM "+numbers(20)).start(t)
+	var stop atomic.Bool
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer stop.Store(true)
+	pool := f.mysql.Open(t, f.Name)
+	writer.Go(func() {
+		for !stop.Load() {
+			if _, err := pool.ExecContext(t.Context(), "SET binlog_row_image = MINIMAL; UPDATE t SET v = v + 1 WHERE id <= 2"); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	f.awaitState(t, f.ask(t, "t", oneAtATime), api.Done)
+	stop.Store(true)
+	writer.Wait()
+	f.audit(t)
+}
+
+// TestACommitThatIsPublishedButNotYetVisible holds a commit back as semi-synchronous replication does.
+func TestACommitThatIsPublishedButNotYetVisible(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, newServer(t), filled("t", 3)...).start(t)
+	prefix := "SET GLOBAL rpl_semi_sync_master_"
+	if !f.mysql.MariaDB {
+		prefix = "SET GLOBAL rpl_semi_sync_source_"
+		f.mysql.Unlogged(t, "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+	}
+	f.mysql.Exec(t, prefix+"wait_point = AFTER_SYNC", prefix+"timeout = 600000", prefix+"enabled = ON")
+	committed, pool := make(chan error, 1), f.mysql.Open(t, f.Name)
+	go func() {
+		_, err := pool.ExecContext(t.Context(), "UPDATE t SET v = 1 WHERE id = 2")
+		committed <- err
+	}()
+	f.events = append(f.events, f.cursor.Next(t))
+
+	id := f.ask(t, "t")
+	f.await(t, id, "reach the table", func(s api.Snapshot) bool { return s.Table != "" })
+	questions := func() int {
+		n, err := strconv.Atoi(f.mysql.Rows(t, "SHOW GLOBAL STATUS LIKE 'Questions'")[0]["Value"])
+		check(t, err)
+		return n
+	}
+	enough := questions() + 100
+	f.await(t, id, "keep asking, and read nothing", func(s api.Snapshot) bool { return questions() > enough && s.Rows == 0 })
+	f.mysql.Exec(t, prefix+"enabled = OFF")
+	check(t, <-committed)
+	f.awaitState(t, id, api.Done)
+	f.audit(t)
+}
+
+func TestDDLMidway(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql).start(t)
+	for i, c := range []struct {
+		statements []string
+		failure    string
+	}{
+		{[]string{"ALTER TABLE %s ADD extra VARCHAR(9) DEFAULT 'new' FIRST, DROP v"}, ""},
+		{[]string{"CREATE TABLE IF NOT EXISTS %s (id INT)"}, ""},
+		{[]string{"TRUNCATE %s", "INSERT INTO %s VALUES (1, 1), (500, 1)"}, ""},
+		{[]string{"ALTER TABLE %s MODIFY id VARCHAR(9)"}, "its key"},
+		{[]string{"CREATE TABLE %[1]s_new LIKE %[1]s", "RENAME TABLE %[1]s TO %[1]s_old, %[1]s_new TO %[1]s"}, "renamed"},
+		{[]string{"DROP TABLE %s"}, "dropped"},
+	} {
+		table := fmt.Sprint("t", i)
+		f.mysql.Unlogged(t, append([]string{"USE " + f.Name}, filled(table, 250)...)...)
+		id := f.ask(t, table, `"rate": 100`)
+		f.awaitRows(t, id, 1)
+		for _, statement := range c.statements {
+			f.exec(t, fmt.Sprintf(statement, table))
+		}
+		if c.failure != "" {
+			mention(t, f.awaitState(t, id, api.Failed).Error, table, c.failure)
+			continue
+		}
+		f.awaitState(t, id, api.Done)
+		f.audit(t)
+	}
+}
