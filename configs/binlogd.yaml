@@ -13,7 +13,7 @@ source:
   # Or BINLOGD_SOURCE_PASSWORD, or in the URL.
   # password_file: /run/secrets/mysql-password   # example
   # server_id: 4001             # example; default: allotted
-  # start: latest               # or earliest, or a GTID set; first run only
+  # start: latest               # or earliest, snapshot or a GTID set; first run only
   # timeout: 5s
   # etcd, nats and admin take the same tls keys. Any of them turns TLS on. See docs/security.md.
   # tls:                        # example
@@ -30,6 +30,17 @@ tables:
     - shop.*
   exclude:
     - "*.tmp_*"
+
+# See docs/shaping.md.
+# shape:                        # example
+#   omit_columns: [shop.users.password_hash]
+#   mask_columns: [shop.cards.number]
+#   hash_columns: [shop.*.email]
+#   hash_key_file: /run/secrets/hash-key
+#   omit_ops: [shop.audit_log.delete]
+
+# snapshot:
+#   rate: none                  # or rows a second
 
 etcd:
   endpoints:
