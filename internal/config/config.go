@@ -37,7 +37,8 @@ type Config struct {
 // which disagree can be told apart. It gives no secret away.
 func (c Config) Fingerprint() string {
 	hosts := slices.Sorted(slices.Values(c.Source.Hosts))
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %d %s", hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.Partitions, c.Shape.Digest()))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %t %d %s",
+		hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.BigintAsString, c.NATS.Partitions, c.Shape.Digest()))
 	return hex.EncodeToString(sum[:4])
 }
 
@@ -84,6 +85,8 @@ type NATS struct {
 	URL     Secret // may hold credentials, and several servers separated by commas
 	Timeout time.Duration
 	Format  string // FormatBinlogd
+	// BigintAsString quotes the integers of columns that are too wide for a float64.
+	BigintAsString bool
 	// Partitions is zero if subjects end in the operation.
 	Partitions int
 	Stream     Stream

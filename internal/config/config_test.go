@@ -244,6 +244,7 @@ func TestFingerprintFollowsWhatShapesTheStream(t *testing.T) {
 	for flag, same := range map[string]bool{
 		"--node=b": true, "--source=v:q@B:3306,a": true, "--tables-include=b.*,a.*": true,
 		"--source=u:p@a": false, "--source-server-id=7": false, "--tables-exclude=a.t": false,
+		"--nats-bigint-as-string": false,
 	} {
 		if got := of(flag) == base; got != same {
 			t.Errorf("with %s, same is %v", flag, got)

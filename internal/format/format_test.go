@@ -16,7 +16,7 @@ var meta = Meta{ID: []byte("u:23/0"), GTID: []byte("u:23"), Time: time.Date(2026
 const stamp = `"gtid":"u:23","ts":"2026-12-25T16:56:49.120000Z"`
 
 func orders(key ...int) *Table {
-	return NewTable(&row.Table{DB: "shop", Name: "orders", Key: key, Columns: []row.Column{{Name: "id"}, {Name: "status"}}})
+	return NewTable(&row.Table{DB: "shop", Name: "orders", Key: key, Columns: []row.Column{{Name: "id"}, {Name: "status"}}}, Style{})
 }
 
 func order(status string) []row.Value {
@@ -56,6 +56,23 @@ func TestRowEvents(t *testing.T) {
 			same(t, got, ">"+strings.TrimPrefix(key, `,"key":`))
 		}
 	}
+}
+
+func TestBigintAsString(t *testing.T) {
+	table := NewTable(&row.Table{Key: []int{0, 1}, Columns: []row.Column{
+		{Name: "a", Type: row.TypeBigInt}, {Name: "b", Type: row.TypeBigInt, Unsigned: true}, {Name: "c", Type: row.TypeBigInt},
+		{Name: "d", Type: row.TypeInt}, {Name: "e", Type: row.TypeBit, Length: 53}, {Name: "f", Type: row.TypeBit, Length: 54},
+	}}, Style{BigintAsString: true})
+	values := []row.Value{
+		{Kind: row.Int, Num: 1 << 63}, {Kind: row.Uint, Num: math.MaxUint64}, {Kind: row.Null},
+		{Kind: row.Int, Num: 1}, {Kind: row.Uint, Num: 2}, {Kind: row.Uint, Num: 3},
+	}
+	got, err := table.AppendRow(nil, meta, row.Insert, nil, values)
+	const key = `"a":"-9223372036854775808","b":"18446744073709551615"`
+	if want := `"key":{` + key + `},"after":{` + key + `,"c":null,"d":1,"e":2,"f":"3"}}`; err != nil || !strings.HasSuffix(string(got), want) {
+		t.Errorf("got %s, %v; want it to end in %s", got, err, want)
+	}
+	same(t, table.AppendKeyValues(nil, nil, values), "-9223372036854775808,18446744073709551615")
 }
 
 func TestUpdateThatChangesNothing(t *testing.T) {

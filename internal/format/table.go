@@ -17,13 +17,24 @@ type Table struct {
 type column struct {
 	member []byte // ,"name":
 	scale  int
+	quoted bool // its integers are strings
 }
 
+// Style is a way to write events. The zero value is binlogd's own format.
+type Style struct {
+	// BigintAsString quotes the integers of columns that are too wide for a float64.
+	BigintAsString bool
+}
+
+// exactBits is the width of the integers that a float64 holds exactly.
+const exactBits = 53
+
 // NewTable prepares for the rows of t.
-func NewTable(t *row.Table) *Table {
+func NewTable(t *row.Table, s Style) *Table {
 	f := &Table{table: t, names: appendNames(nil, t.DB, t.Name), columns: make([]column, len(t.Columns))}
 	for i, c := range t.Columns {
 		f.columns[i] = column{member: append(appendString(nil, ",", c.Name), ':'), scale: c.Scale}
+		f.columns[i].quoted = s.BigintAsString && (c.Type == row.TypeBigInt || c.Type == row.TypeBit && c.Length > exactBits)
 	}
 	return f
 }
@@ -87,7 +98,7 @@ func (t *Table) images(op row.Op, before, after []row.Value) (_, _ []row.Value, 
 		t.table.DB+"."+t.table.Name, op, n)
 }
 
-// AppendKeyValues appends the values of "key", with commas between them, the same in every format.
+// AppendKeyValues appends the values of "key", with commas between them, the same in every Style.
 func (t *Table) AppendKeyValues(dst []byte, before, after []row.Value) []byte {
 	for n, i := range t.table.Key {
 		if n > 0 {

@@ -25,8 +25,14 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 	case row.Absent, row.Null:
 		dst = append(dst, "null"...)
 	case row.Int:
+		if c.quoted {
+			return append(strconv.AppendInt(append(dst, '"'), int64(v.Num), 10), '"'), true
+		}
 		dst = strconv.AppendInt(dst, int64(v.Num), 10)
 	case row.Uint:
+		if c.quoted {
+			return append(strconv.AppendUint(append(dst, '"'), v.Num, 10), '"'), true
+		}
 		dst = strconv.AppendUint(dst, v.Num, 10)
 	case row.Float32:
 		return appendFloat(dst, float64(math.Float32frombits(uint32(v.Num))), 32)

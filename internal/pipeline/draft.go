@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/binlogd/binlogd/internal/binlog"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/format"
 	"github.com/binlogd/binlogd/internal/position"
@@ -18,6 +19,10 @@ import (
 const MaxEvent = 256 << 20
 
 var errTooLarge = fmt.Errorf("over the limit of %d MiB", MaxEvent>>20)
+
+func style(c config.Config) format.Style {
+	return format.Style{BigintAsString: c.NATS.BigintAsString}
+}
 
 // draft is a message with what it takes to name it in an error or a pointer.
 type draft struct {

@@ -31,7 +31,7 @@ func (p *producer) plan(t *row.Table) *plan {
 		clear(p.plans)
 	}
 	shaped := p.Config.Shape.Table(t)
-	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: format.NewTable(shaped.Shaped)}
+	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: format.NewTable(shaped.Shaped, p.style)}
 	for op := range made.omitted {
 		made.omitted[op] = p.omits(t.DB, t.Name, row.Op(op))
 	}

@@ -22,6 +22,7 @@ type producer struct {
 	reader *binlog.Reader
 	queue  *queue
 	limit  int // of a message
+	style  format.Style
 	passed passed
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Taker

@@ -97,7 +97,7 @@ func newPipeline(t testing.TB, k sample, rows *row.Rows) *pipeline {
 	table, err := row.ParseTable(tableMap, k.Dialect)
 	check(t, err)
 	clear(tableMap)
-	return &pipeline{sample: k, table: table, format: format.NewTable(table), rows: rows}
+	return &pipeline{sample: k, table: table, format: format.NewTable(table, format.Style{}), rows: rows}
 }
 
 func (p *pipeline) run() error {
