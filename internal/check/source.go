@@ -37,6 +37,7 @@ func checkHost(ctx context.Context, cfg config.Config, addr string) host {
 		h.durability()
 		h.clock()
 		h.catalog(cfg.Tables)
+		h.hiddenColumns(cfg.Shape)
 	}
 	return h
 }

@@ -2,9 +2,11 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/shape"
 	"github.com/binlogd/binlogd/internal/source"
 )
 
@@ -65,6 +67,24 @@ func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
 			h.add(Warn, "tables", text+" that the account can see", grantRemedy, h.grantSight())
 		}
 	}
+}
+
+// hiddenColumns looks for misspelt patterns, which would publish what was meant to be hidden.
+func (h *host) hiddenColumns(rules shape.Rules) {
+	patterns := slices.Concat(rules.Omit, rules.Mask, rules.Hash)
+	if len(patterns) == 0 {
+		return
+	}
+	columns, err := h.conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS")
+	if !h.answered("shape", err) {
+		return
+	}
+	for _, p := range patterns {
+		if !slices.ContainsFunc(columns, func(c []string) bool { return p.MatchName(c[2]) && p.MatchTable(c[0], c[1], true) }) {
+			h.add(Warn, "shape", p.String()+" hides no column that the account can see", "Check its spelling, unless the column is yet to be added")
+		}
+	}
+	h.otherwise("shape", "each pattern hides a column")
 }
 
 // words cuts a filter's description at the commas and spaces outside backticks.
