@@ -41,6 +41,7 @@ lint: $(GOLANGCI)
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
 	go vet -tags page ./...
 	$(GOLANGCI) run ./...
+	cd peers/canal && go vet . && $(CURDIR)/$(GOLANGCI) run .
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
@@ -56,7 +57,7 @@ chaos:
 	@go build -o bin/chaos ./internal/chaos
 	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
 
-# Measure, on a quiet machine: make bench SUITES=takeover ROUNDS=7. The default is every suite.
+# Measure, on a quiet Linux machine with java and mvn: make bench SUITES=takeover ROUNDS=7. See docs/performance.md.
 bench:
 	@go build -o bin/bench ./internal/bench
 	@exec bin/bench $(if $(ROUNDS),-rounds $(ROUNDS)) $(SUITES)
