@@ -1,0 +1,98 @@
+package handler
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// A claim says that some instance has a function for one kind of event on some
+// tables. The durable lists the claims of all instances, so that during a deploy
+// none acknowledges an event that only another can handle.
+type claim struct {
+	op, pattern string
+	tables      filter.Filter
+}
+
+func newClaim(op, pattern string) (claim, error) {
+	tables, err := filter.New([]string{pattern}, nil)
+	return claim{op, tables.String(), tables}, err
+}
+
+func (c claim) String() string { return c.op + " " + c.pattern }
+
+func (c claim) covers(t event.Table, op string) bool { return c.op == op && c.names(t) }
+
+func (c claim) names(t event.Table) bool {
+	if t.Table == "" {
+		return c.tables.MatchDB(t.DB)
+	}
+	return c.tables.Match(t.DB, t.Table)
+}
+
+// encodeClaims gives the same text whatever the order and repetition of claims.
+func encodeClaims(claims []claim) string {
+	texts := make([]string, len(claims))
+	for i, c := range claims {
+		texts[i] = c.String()
+	}
+	slices.Sort(texts)
+	encoded, _ := json.Marshal(slices.Compact(texts)) // strings always encode
+	return string(encoded)
+}
+
+func decodeClaims(encoded string) ([]claim, error) {
+	var texts []string
+	if err := json.Unmarshal([]byte(encoded), &texts); err != nil {
+		return nil, err
+	}
+	claims := make([]claim, len(texts))
+	for i, text := range texts {
+		op, pattern, _ := strings.Cut(text, " ")
+		var err error
+		if claims[i], err = newClaim(op, pattern); err != nil {
+			return nil, err
+		}
+	}
+	return claims, nil
+}
+
+// subjects returns filters that let through all that is claimed. NATS refuses
+// filters that overlap, so a wildcard takes the place of the names under it.
+func subjects(env string, partitions []int, claims []claim) []string {
+	var names [][2]string // subject tokens
+	for _, c := range claims {
+		db, table := filter.Literal(c.pattern)
+		if db == "" {
+			names = [][2]string{{"*", "*"}}
+			break
+		}
+		tokens := strings.Split(event.Subject(env, db, table, c.op), ".")
+		if table == "" {
+			tokens[3] = "*"
+		}
+		names = append(names, [2]string{tokens[2], tokens[3]})
+		if c.op == event.DDL {
+			names = append(names, [2]string{tokens[2], "%"})
+		}
+	}
+	var filters []string
+	for _, name := range names {
+		if name[1] != "*" && slices.Contains(names, [2]string{name[0], "*"}) {
+			continue
+		}
+		prefix := "binlog." + env + "." + name[0] + "." + name[1]
+		if len(partitions) == 0 {
+			filters = append(filters, prefix+".>")
+		}
+		for _, p := range partitions {
+			filters = append(filters, fmt.Sprintf("%s.*.%d", prefix, p))
+		}
+	}
+	slices.Sort(filters)
+	return slices.Compact(filters)
+}

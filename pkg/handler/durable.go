@@ -1,0 +1,182 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// The keys of a durable's metadata.
+const (
+	claimsKey     = "binlogd.handlers"
+	partitionsKey = "binlogd.partitions"
+)
+
+// durable is an instance's view of the consumer that all instances share.
+type durable struct {
+	js  jetstream.JetStream
+	cfg Config
+	own []claim
+
+	// These are set by attach.
+	consumer jetstream.Consumer
+	created  time.Time // tells it from another durable of the same name
+	ackWait  time.Duration
+	stream   string    // the stream's identity
+	seen     time.Time // when the stream last had that identity, by the server's clock
+}
+
+// attach finds or creates the durable, and sees to it that it lists this instance's claims.
+func (d *durable) attach(ctx context.Context) error {
+	stream, err := d.js.Stream(ctx, event.StreamName(d.cfg.Env))
+	if err != nil {
+		return fmt.Errorf("look up the stream %s, which binlogd creates: %w", event.StreamName(d.cfg.Env), err)
+	}
+	consumer, err := stream.Consumer(ctx, d.cfg.Name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = d.create(ctx, stream)
+	}
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return d.refuse("is a push consumer")
+	} else if err != nil {
+		return fmt.Errorf("find or create the durable: %w", err)
+	}
+	info := consumer.CachedInfo()
+	claims, err := d.check(info.Config)
+	if err != nil {
+		return err
+	}
+	if err := d.store(ctx, info.Config, append(claims, d.own...)); err != nil {
+		return err
+	}
+	if id := identity(stream.CachedInfo()); id != d.stream {
+		if d.stream != "" {
+			d.cfg.Logger.Warn("the stream was made anew; events that were unread in the old one are lost", "stream", id)
+		}
+		d.stream = id
+		d.warnOfUnpartitioned(ctx, stream)
+	}
+	d.consumer, d.created, d.ackWait, d.seen = consumer, info.Created, info.Config.AckWait, stream.CachedInfo().TimeStamp
+	return nil
+}
+
+func identity(info *jetstream.StreamInfo) string {
+	return info.Config.Name + "@" + info.Created.UTC().Format(time.RFC3339Nano)
+}
+
+func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstream.Consumer, error) {
+	// With one event pending, the server itself keeps the order among instances.
+	c := jetstream.ConsumerConfig{Durable: d.cfg.Name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: d.cfg.AckWait}
+	if !d.cfg.Since.IsZero() {
+		c.DeliverPolicy, c.OptStartTime = jetstream.DeliverByStartTimePolicy, &d.cfg.Since
+	}
+	return stream.CreateConsumer(ctx, d.with(c, d.own))
+}
+
+func (d *durable) with(c jetstream.ConsumerConfig, claims []claim) jetstream.ConsumerConfig {
+	metadata := map[string]string{}
+	maps.Copy(metadata, c.Metadata)
+	metadata[claimsKey], metadata[partitionsKey] = encodeClaims(claims), fmt.Sprint(d.cfg.Partitions)
+	c.Metadata, c.FilterSubject, c.FilterSubjects = metadata, "", subjects(d.cfg.Env, d.cfg.Partitions, claims)
+	return c
+}
+
+// store gives the durable these claims. NATS cannot compare and swap a consumer,
+// so of two instances that store at once, one has to do so again at its next attach.
+func (d *durable) store(ctx context.Context, old jetstream.ConsumerConfig, claims []claim) error {
+	c := d.with(old, claims)
+	if maps.Equal(c.Metadata, old.Metadata) && slices.Equal(c.FilterSubjects, old.FilterSubjects) {
+		return nil
+	}
+	if _, err := d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), c); err != nil {
+		return fmt.Errorf("set the durable's tables: %w", err)
+	}
+	return nil
+}
+
+// check returns the claims of a durable that is safe to use.
+func (d *durable) check(c jetstream.ConsumerConfig) ([]claim, error) {
+	claims, err := decodeClaims(c.Metadata[claimsKey])
+	switch {
+	case c.AckPolicy != jetstream.AckExplicitPolicy || c.MaxAckPending != 1:
+		return nil, d.refuse("would let events overtake each other: it needs explicit acknowledgements and a max_ack_pending of 1")
+	case c.MaxDeliver > 0:
+		return nil, d.refuse("would drop an event after max_deliver")
+	case c.InactiveThreshold > 0:
+		return nil, d.refuse("would lose its place after inactive_threshold")
+	case len(c.BackOff) > 0 || c.AckWait < time.Second:
+		return nil, d.refuse("could take an event from a running function: it needs an ack_wait of 1 s or more, and no backoff")
+	case c.HeadersOnly:
+		return nil, d.refuse("has headers_only")
+	case err != nil:
+		return nil, d.refuse("was made by another program")
+	case c.Metadata[partitionsKey] != fmt.Sprint(d.cfg.Partitions):
+		return nil, d.refuse(fmt.Sprintf("is for the partitions %s, not %v", c.Metadata[partitionsKey], d.cfg.Partitions))
+	}
+	return claims, nil
+}
+
+func (d *durable) refuse(why string) error {
+	return fatalError{fmt.Errorf("the consumer %s of %s %s; edit or delete it, or choose another Config.Name",
+		d.cfg.Name, event.StreamName(d.cfg.Env), why)}
+}
+
+// warnOfUnpartitioned explains what would otherwise be silence.
+func (d *durable) warnOfUnpartitioned(ctx context.Context, stream jetstream.Stream) {
+	if len(d.cfg.Partitions) == 0 {
+		return
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter("binlog."+d.cfg.Env+".*.*.*"))
+	if err == nil && len(info.State.Subjects) > 0 {
+		d.cfg.Logger.Warn("the stream has events without a partition, which Config.Partitions leaves out; check binlogd's nats.partitions")
+	}
+}
+
+// confirmStream fails unless a message that was stored at that time is of the
+// attached stream: another instance may have made the durable anew in a new one.
+// A backlog costs one request, since all of it is older than the answer.
+func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
+	if stored.Before(d.seen) {
+		return nil
+	}
+	stream, err := d.js.Stream(ctx, event.StreamName(d.cfg.Env))
+	if err != nil {
+		return fmt.Errorf("look up the stream: %w", err)
+	}
+	if identity(stream.CachedInfo()) != d.stream {
+		return errors.New("the stream was made anew")
+	}
+	d.seen = stream.CachedInfo().TimeStamp
+	return nil
+}
+
+// claimed reports whether the durable lists a function for the event.
+func (d *durable) claimed(ctx context.Context, table event.Table, op string) (bool, error) {
+	_, claims, err := d.load(ctx)
+	return slices.ContainsFunc(claims, func(c claim) bool { return c.covers(table, op) }), err
+}
+
+// dropClaims removes what other instances have claimed of a table.
+func (d *durable) dropClaims(ctx context.Context, table event.Table) error {
+	config, claims, err := d.load(ctx)
+	if err != nil {
+		return err
+	}
+	return d.store(ctx, config, append(slices.DeleteFunc(claims, func(c claim) bool { return c.names(table) }), d.own...))
+}
+
+func (d *durable) load(ctx context.Context) (jetstream.ConsumerConfig, []claim, error) {
+	info, err := d.consumer.Info(ctx)
+	if err != nil {
+		return jetstream.ConsumerConfig{}, nil, fmt.Errorf("look up the durable: %w", err)
+	}
+	claims, err := d.check(info.Config)
+	return info.Config, claims, err
+}

@@ -1,0 +1,159 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+const (
+	// turn is how long an instance stands back after it has left an event to the others.
+	turn = 200 * time.Millisecond
+	// claimLife is the number of ack waits after which a claim that nobody honours is dropped.
+	claimLife = 3
+)
+
+// A fatalError ends Run. After any other, the instance attaches again.
+type fatalError struct{ error }
+
+// errLeft says that an event is for another instance.
+var errLeft = errors.New("left to another instance")
+
+// instance is one call of Run. In its methods, stop is the context of that call,
+// and ctx one that outlasts it.
+type instance struct {
+	cfg     Config
+	routes  []route
+	durable durable
+
+	done      mark // the last event that was handled, whose acknowledgement may be lost
+	left      mark // the last event that was left to others
+	leftSince time.Time
+}
+
+// A mark names a message. A stream that lost its tail uses sequences again, hence the id.
+type mark struct {
+	stream, id string
+	sequence   uint64
+}
+
+func (in *instance) run(stop context.Context) error {
+	conn := in.durable.js.Conn()
+	for failures := 0; stop.Err() == nil; {
+		err := in.consume(stop)
+		if fatal, ok := errors.AsType[fatalError](err); ok {
+			return fatal.error
+		}
+		switch {
+		case err == nil || stop.Err() != nil:
+			failures = 0
+		case conn.IsClosed():
+			return fmt.Errorf("%w; nats.MaxReconnects(-1) keeps it open through an outage", nats.ErrConnectionClosed)
+		default:
+			failures++
+			// A missing permission shows only as a timeout and on the connection.
+			in.cfg.Logger.Warn("cannot consume; will try again", "error", errors.Join(err, conn.LastError()))
+			sleep(stop, min(backOff(failures), 2*time.Second))
+		}
+	}
+	return nil
+}
+
+// backOff is the pause after so many failures in a row.
+func backOff(failures int) time.Duration {
+	return min(100*time.Millisecond<<min(failures-1, 10), 10*time.Second)
+}
+
+// consume handles events for one ack wait. Attaching that often notices a
+// durable that was deleted or edited, of which a pull need not hear.
+func (in *instance) consume(stop context.Context) error {
+	if err := in.durable.attach(stop); err != nil {
+		return err
+	}
+	for began := time.Now(); stop.Err() == nil && time.Since(began) < in.durable.ackWait; {
+		m := delivery{durable: &in.durable, asked: time.Now()}
+		// The pull is short, and not cancelled: a message on its way would be held up for the ack wait.
+		var err error
+		m.Msg, err = in.durable.consumer.Next(jetstream.FetchMaxWait(min(time.Second, in.durable.ackWait/5)))
+		if errors.Is(err, nats.ErrTimeout) {
+			continue
+		}
+		if err == nil {
+			m.meta, err = m.Metadata()
+		}
+		if err != nil {
+			return fmt.Errorf("pull an event: %w", err)
+		}
+		err = m.hold(stop, func(ctx context.Context) error { return in.settle(ctx, stop, m) })
+		if errors.Is(err, errLeft) {
+			sleep(stop, turn)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle acknowledges a delivery once it is dealt with, and otherwise hands it back.
+func (in *instance) settle(ctx, stop context.Context, m delivery) error {
+	err := in.dispatch(ctx, stop, m)
+	switch {
+	case ctx.Err() != nil:
+		// A reply could now hit another instance's delivery, or another durable's.
+		return errors.Join(err, context.Cause(ctx))
+	case err != nil:
+		_ = m.reply(ctx, nak) // the ack wait does the same, later
+		return err
+	}
+	if err := m.reply(context.WithoutCancel(ctx), ack); err != nil {
+		return fmt.Errorf("acknowledge event %d: %w", m.meta.Sequence.Stream, err)
+	}
+	return nil
+}
+
+func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
+	if err := stop.Err(); err != nil {
+		return err
+	}
+	if err := in.durable.confirmStream(ctx, m.meta.Timestamp); err != nil {
+		return err
+	}
+	this := mark{in.durable.stream, m.Headers().Get(event.HeaderID), m.meta.Sequence.Stream}
+	table, op, ok := event.ParseSubject(m.Subject())
+	if !ok || this == in.done {
+		return nil
+	}
+	i := slices.IndexFunc(in.routes, func(r route) bool { return r.covers(table, op) })
+	if i < 0 {
+		return in.passOver(ctx, this, table, op)
+	}
+	e := Event{Event: event.Event{ID: this.id, Op: op, DB: table.DB, Table: table.Table}, Stream: this.stream, Sequence: this.sequence}
+	if err := in.handle(ctx, stop, in.routes[i], e, m.Data()); err != nil {
+		return err
+	}
+	in.done = this
+	return nil
+}
+
+// passOver deals with an event for which this instance has no function.
+func (in *instance) passOver(ctx context.Context, this mark, table event.Table, op string) error {
+	if claimed, err := in.durable.claimed(ctx, table, op); err != nil || !claimed {
+		return err
+	}
+	if this != in.left {
+		in.left, in.leftSince = this, time.Now()
+	}
+	if time.Since(in.leftSince) < claimLife*in.durable.ackWait {
+		return errLeft
+	}
+	in.cfg.Logger.Warn("no running instance handles these events any more; passing over them from now on",
+		"db", table.DB, "table", table.Table, "op", op, "sequence", this.sequence)
+	return in.durable.dropClaims(ctx, table)
+}
