@@ -1,0 +1,538 @@
+openapi: 3.1.0
+info:
+  title: binlogd admin API
+  version: "1"
+  description: |
+    Any replica answers for the whole environment. Later releases may add fields to answers.
+    Requests are at most 64 KiB, their texts at most 1 KiB, and an unknown field is refused.
+    An unknown route gets 404 and a wrong method 405, each with an Error.
+servers:
+  - url: http://127.0.0.1:8470
+security:
+  - token: []
+  - {}
+
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Describe the environment
+      responses:
+        "200":
+          description: The status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/activity:
+    get:
+      operationId: getActivity
+      summary: Report traffic, gauges and changes of state
+      responses:
+        "200":
+          description: The activity.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Activity"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/disconnect:
+    post:
+      operationId: disconnect
+      summary: Stop reading the source
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/DisconnectOrder"}}}
+      responses:
+        "200":
+          description: The leader has stopped.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/connect:
+    post:
+      operationId: connect
+      summary: End a disconnect, or retry a halt
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ConnectOrder"}}}
+      responses:
+        "200":
+          description: The leader has tried.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/switchover:
+    post:
+      operationId: switchover
+      summary: Make a standby the leader
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SwitchoverOrder"}}}
+      responses:
+        "200":
+          description: The successor leads.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/position:
+    get:
+      operationId: getPosition
+      summary: Tell how far the environment has published
+      responses:
+        "200":
+          description: The position.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Position"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+    put:
+      operationId: setPosition
+      summary: Change the position, while disconnected or halted
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/MoveOrder"}}}
+      responses:
+        "200":
+          description: What is replayed and skipped.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Moved"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      summary: List the snapshots
+      responses:
+        "200":
+          description: Those that are not over and a few that are, oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshots"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+    post:
+      operationId: addSnapshot
+      summary: Queue a snapshot
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotOrder"}}}
+      responses:
+        "200":
+          description: The new snapshot.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/snapshots/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSnapshot
+      summary: Describe a snapshot
+      responses:
+        "200":
+          description: The snapshot.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+    delete:
+      operationId: cancelSnapshot
+      summary: Cancel a snapshot
+      responses:
+        "200":
+          description: The cancelled snapshot.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Probe for liveness
+      security: []
+      responses:
+        "200":
+          description: This process's loop runs.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Probe"}}}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Probe for readiness
+      security: []
+      responses:
+        "200":
+          description: This replica has joined and is not stopping.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Probe"}}}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Scrape the metrics
+      security: []
+      responses:
+        "200":
+          description: Prometheus's exposition format.
+          content: {text/plain: {}}
+  /:
+    get:
+      operationId: getPage
+      summary: Load the status page
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content: {text/html: {}}
+  /page/{file}:
+    parameters:
+      - {name: file, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getPageFile
+      summary: Load a file of the status page
+      security: []
+      responses:
+        "200":
+          description: The file.
+          content: {text/html: {}, text/css: {}, text/javascript: {}, image/svg+xml: {}}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /debug/pprof/:
+    get:
+      operationId: listProfiles
+      summary: List Go's profiles, with admin.pprof
+      responses:
+        "200":
+          description: The list.
+          content: {text/html: {}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /debug/pprof/profile:
+    parameters:
+      - {name: seconds, in: query, schema: {type: integer}}
+    get:
+      operationId: getCPUProfile
+      summary: Profile the CPU, with admin.pprof
+      responses:
+        "200":
+          description: The profile.
+          content: {application/octet-stream: {}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /debug/pprof/trace:
+    parameters:
+      - {name: seconds, in: query, schema: {type: integer}}
+    get:
+      operationId: getTrace
+      summary: Trace execution, with admin.pprof
+      responses:
+        "200":
+          description: The trace.
+          content: {application/octet-stream: {}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /debug/pprof/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getProfile
+      summary: Fetch another profile, with admin.pprof
+      responses:
+        "200":
+          description: The profile.
+          content: {application/octet-stream: {}, text/plain: {}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404":
+          description: There is no such profile.
+          content: {text/plain: {}}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: The setting admin.token. Without one, anyone may read, and only a loopback client may give orders.
+
+  responses:
+    Invalid:
+      description: The request is wrong.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Unauthorized:
+      description: The token is missing or wrong.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Forbidden:
+      description: The request comes from another site's page, or is an order from another host while there is no token.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NotFound:
+      description: There is no such thing.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Conflict:
+      description: The environment's state forbids the order.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    TooLarge:
+      description: The body is larger than 64 KiB.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Internal:
+      description: An unforeseen fault.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Unavailable:
+      description: This replica, or a server that it needs, is not available.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Unconfirmed:
+      description: No leader has confirmed the order yet. It may still be followed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    DisconnectOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        reason: {type: string}
+        for: {type: string, description: "A duration such as 30m. Without one, the order lasts until a connect."}
+    ConnectOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+    SwitchoverOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        to: {type: string, description: "A node. Without one, any standby."}
+    MoveOrder:
+      description: It has either to or skip.
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        to: {type: string, description: "A GTID set, earliest, latest or a time in RFC 3339."}
+        skip: {type: string, description: The GTID that the environment has halted on.}
+        dry_run: {type: boolean, description: Only report what would happen.}
+    SnapshotOrder:
+      type: object
+      additionalProperties: false
+      required: [tables]
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        tables: {type: array, items: {type: string}, description: Patterns such as shop.*}
+        from: {$ref: "#/components/schemas/Bound"}
+        to: {$ref: "#/components/schemas/Bound"}
+        rate: {type: integer, description: "The most rows a second. Without it, the setting snapshot.rate."}
+    Bound:
+      description: Values for the first columns of a key, written as in events. The bound is included.
+      oneOf:
+        - {type: [string, number]}
+        - {type: array, items: {type: [string, number]}}
+
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string, description: The cause and the remedy.}
+    Probe:
+      type: object
+      required: [ok]
+      properties:
+        ok: {type: boolean}
+    State:
+      description: Only an environment can be leaderless.
+      type: string
+      enum: [starting, standby, connecting, streaming, disconnected, halted, stopping, leaderless]
+    Status:
+      type: object
+      required: [env, node, state, leader, server_id, position, lag_seconds, error, env_state, since, disconnect, members, warnings, snapshots]
+      properties:
+        env: {type: string}
+        node: {type: string, description: The replica that answers.}
+        state: {$ref: "#/components/schemas/State", description: That replica's.}
+        leader: {type: string, description: "A node, or empty."}
+        server_id: {type: integer, format: int64}
+        position: {type: string, description: The published GTID set.}
+        lag_seconds: {type: number}
+        error: {type: string, description: "What keeps the environment from streaming, and the remedy."}
+        env_state: {$ref: "#/components/schemas/State"}
+        since: {type: string, format: date-time, description: When the environment entered env_state.}
+        disconnect: {oneOf: [{$ref: "#/components/schemas/Disconnect"}, {type: "null"}]}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        warnings: {type: array, items: {type: string}}
+        snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+    Member:
+      type: object
+      required: [node, state, admin, version, settings, leader]
+      properties:
+        node: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        admin: {type: string, description: The URL of its admin API.}
+        version: {type: string}
+        settings: {type: string, description: A digest of the settings that shape the stream.}
+        leader: {type: boolean}
+    Disconnect:
+      type: object
+      required: [by, reason, since, until]
+      properties:
+        by: {type: string}
+        reason: {type: string}
+        since: {type: string, format: date-time}
+        until: {type: [string, "null"], format: date-time, description: Null if only a connect ends it.}
+    Position:
+      type: object
+      required: [position, as_of]
+      properties:
+        position: {type: string, description: A GTID set.}
+        as_of: {type: [string, "null"], format: date-time, description: "The time up to which commits are published, if known."}
+    Moved:
+      type: object
+      required: [from, position, replayed, skipped, dry_run]
+      properties:
+        from: {type: string}
+        position: {type: string}
+        replayed: {$ref: "#/components/schemas/Transactions", description: Published a second time.}
+        skipped: {$ref: "#/components/schemas/Transactions", description: Never published.}
+        dry_run: {type: boolean}
+    Transactions:
+      type: object
+      required: [gtids, count]
+      properties:
+        gtids: {type: string}
+        count: {type: integer, format: int64}
+    Snapshots:
+      type: object
+      required: [snapshots]
+      properties:
+        snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+    Snapshot:
+      type: object
+      required: [id, state, tables, by, asked, rows, rows_estimate, tables_total, tables_done, tables_failed]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [queued, running, done, failed, cancelled]}
+        tables: {type: array, items: {type: string}}
+        from: {type: array, items: {type: string}}
+        to: {type: array, items: {type: string}}
+        rate: {type: integer}
+        by: {type: string}
+        asked: {type: string, format: date-time}
+        started: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+        table: {type: string, description: The one being read.}
+        rows: {type: integer, format: int64}
+        rows_estimate: {type: integer, format: int64}
+        tables_total: {type: integer}
+        tables_done: {type: integer}
+        tables_failed: {type: integer}
+        failures: {type: array, items: {$ref: "#/components/schemas/TableFailure"}, description: The first few of tables_failed.}
+        error: {type: string, description: "Why it failed, or what it is waiting for."}
+    TableFailure:
+      type: object
+      required: [table, error]
+      properties:
+        table: {type: string}
+        error: {type: string}
+    Activity:
+      description: A part is null if the leader could not be asked, or could not measure it.
+      type: object
+      required: [at, unavailable, traffic, binlog, stream, consumers, changes]
+      properties:
+        at: {type: string, format: date-time}
+        unavailable: {type: string, description: "Why the leader could not be asked, or empty."}
+        traffic: {oneOf: [{$ref: "#/components/schemas/Traffic"}, {type: "null"}]}
+        binlog: {oneOf: [{$ref: "#/components/schemas/Binlog"}, {type: "null"}]}
+        stream: {oneOf: [{$ref: "#/components/schemas/Stream"}, {type: "null"}]}
+        consumers: {oneOf: [{$ref: "#/components/schemas/Consumers"}, {type: "null"}]}
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}, description: Oldest first.}
+    Traffic:
+      type: object
+      required: [events, events_per_second, bytes_per_second, tables]
+      properties:
+        events: {type: integer, format: int64, description: Since the leader's process began.}
+        events_per_second: {type: number}
+        bytes_per_second: {type: number}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableTraffic"}, description: The busiest.}
+    TableTraffic:
+      type: object
+      required: [db, table, events, events_per_second]
+      properties:
+        db: {type: string}
+        table: {type: string}
+        events: {type: integer, format: int64}
+        events_per_second: {type: number}
+    Change:
+      type: object
+      required: [at, state, leader, reason, by]
+      properties:
+        at: {type: string, format: date-time}
+        state: {$ref: "#/components/schemas/State"}
+        leader: {type: string}
+        reason: {type: string}
+        by: {type: string, description: Who ordered a disconnect.}
+    Binlog:
+      type: object
+      required: [at, server, bytes, unread_bytes, purged, retention_seconds]
+      properties:
+        at: {type: string, format: date-time}
+        server: {type: string}
+        bytes: {type: integer, format: int64}
+        unread_bytes: {type: [integer, "null"], format: int64, description: Null if the position has no known place in this server's files.}
+        purged: {type: boolean, description: Unpublished transactions are gone from the server.}
+        retention_seconds: {type: number, description: Zero for no limit.}
+    Stream:
+      description: A limit of zero is none.
+      type: object
+      required: [at, bytes, messages, first_sequence, last_sequence, max_bytes, max_messages, max_age_seconds, discards_new]
+      properties:
+        at: {type: string, format: date-time}
+        bytes: {type: integer, format: int64}
+        messages: {type: integer, format: int64}
+        first_sequence: {type: integer, format: int64}
+        last_sequence: {type: integer, format: int64}
+        max_bytes: {type: integer, format: int64}
+        max_messages: {type: integer, format: int64}
+        max_age_seconds: {type: number}
+        discards_new: {type: boolean, description: A full stream refuses messages instead of dropping its oldest.}
+    Consumers:
+      description: The stream's durable consumers.
+      type: object
+      required: [at, total, list]
+      properties:
+        at: {type: string, format: date-time}
+        total: {type: integer}
+        list: {type: array, items: {$ref: "#/components/schemas/Consumer"}, description: "If shorter than total, those furthest behind."}
+    Consumer:
+      type: object
+      required: [name, backlog, oldest_unread]
+      properties:
+        name: {type: string}
+        backlog: {type: integer, format: int64, description: Messages that are undelivered or unacknowledged.}
+        oldest_unread: {oneOf: [{$ref: "#/components/schemas/Unread"}, {type: "null"}], description: Null if it could not be looked up.}
+    Unread:
+      description: The oldest event that a consumer has yet to acknowledge, or zeros if there is none.
+      type: object
+      required: [sequence, age_seconds, retention_used]
+      properties:
+        sequence: {type: integer, format: int64}
+        age_seconds: {type: number}
+        retention_used: {type: number, description: "How near it is to being dropped, from 0 to 1."}
