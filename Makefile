@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-alerts test-page lint demo chaos bench clean
+.PHONY: build dist test test-matrix test-alerts test-page test-interop lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -36,10 +36,14 @@ test-page:
 	$(if $(SCREENSHOTS),mkdir -p "$(SCREENSHOTS)")
 	BINLOGD_TEST_SCREENSHOTS="$(abspath $(SCREENSHOTS))" go test -tags page -count=1 $(TESTFLAGS) ./test/page
 
+# Run the examples in other languages, and compare with Debezium. It needs java, mvn, node, npm and python3 with venv.
+test-interop:
+	go test -tags interop -count=1 ./test/interop ./test/debezium
+
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
-	go vet -tags page ./...
+	go vet -tags page,interop ./...
 	$(GOLANGCI) run ./...
 	cd peers/canal && go vet . && $(CURDIR)/$(GOLANGCI) run .
 

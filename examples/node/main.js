@@ -1,0 +1,54 @@
+// Keeps a search index in step with the table shop.orders.
+
+import { connect } from "@nats-io/transport-node";
+import { stringify } from "lossless-json";
+import { consume } from "./consume.js";
+
+/**
+ * @typedef {object} Order
+ * @property {number | bigint | string} id A BIGINT: a bigint beyond 2^53, or a string under nats.bigint_as_string.
+ * @property {string} total A DECIMAL.
+ * @property {string | null} note
+ */
+
+const { NATS_URL = "nats://127.0.0.1:4222", BINLOGD_ENV = "dev", INDEX_URL = "http://127.0.0.1:8080" } = process.env;
+
+/** @type {import("./consume.js").Handlers<Order>} */
+const handlers = {
+  onInsert: (order) => put(order),
+  async onUpdate(before, after) {
+    if (before.id !== after.id) await send("DELETE", `/orders/${before.id}`);
+    await put(after);
+  },
+  onDelete: (order) => send("DELETE", `/orders/${order.id}`),
+  onTruncate: () => send("DELETE", "/orders"),
+};
+
+/** @param {Order} order */
+function put({ id, total, note }) {
+  return send("PUT", `/orders/${id}`, stringify({ id: BigInt(id), total, note }));
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {string} [body]
+ */
+async function send(method, path, body) {
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch(INDEX_URL + path, { method, headers, body, signal: AbortSignal.timeout(60_000) });
+  await response.arrayBuffer();
+  // A delete can be repeated, or name a row that the index never had.
+  const gone = method === "DELETE" && response.status === 404;
+  if (!response.ok && !gone) throw new Error(`the index answered ${response.status}`);
+}
+
+const stop = new AbortController();
+for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+
+const nc = await connect({ servers: NATS_URL.split(","), maxReconnectAttempts: -1 });
+try {
+  await consume(nc, { env: BINLOGD_ENV, table: "shop.orders", durable: "orders-node", signal: stop.signal }, handlers);
+} finally {
+  await nc.close();
+}
