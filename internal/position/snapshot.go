@@ -28,6 +28,9 @@ type Scan struct {
 	// Cursor is the last key that was passed, and Ended is set once no row followed it.
 	Cursor string `json:"cursor,omitempty"`
 	Ended  bool   `json:"ended,omitempty"`
+	// Final is the last key that the table had when its first chunk was read. Rows that come to lie after
+	// it are the binlog's, or a table that grows faster than it is read would have no end.
+	Final string `json:"final,omitempty"`
 	// Again lists keys that the cursor may have passed without their whole rows being published.
 	Again []string `json:"again,omitempty"`
 }

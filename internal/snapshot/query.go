@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 )
 
@@ -38,12 +39,19 @@ func (t *table) from() string {
 
 // query reads the first rows that meet all conditions, in the key's order.
 func (t *table) query(limit int, conditions ...string) string {
+	return t.ordered(false, limit, conditions...)
+}
+
+// queryLast reads the last row that meets a condition.
+func (t *table) queryLast(condition string) string { return t.ordered(true, 1, condition) }
+
+func (t *table) ordered(backwards bool, limit int, conditions ...string) string {
 	var columns, order []string
 	for i := range t.columns {
 		columns = append(columns, t.columns[i].selected())
 	}
 	for _, part := range t.key {
-		if order = append(order, quoteName(part.Name)); part.descending {
+		if order = append(order, quoteName(part.Name)); part.descending != backwards {
 			order[len(order)-1] += " DESC"
 		}
 	}
@@ -106,13 +114,24 @@ func (t *table) literals(codec *tokens, token string, stored bool) ([]string, er
 	return literals, err
 }
 
-// after is true for the keys that follow a cursor.
-func (t *table) after(codec *tokens, cursor string) (string, error) {
-	if cursor == "" {
-		return "TRUE", nil
+// ahead is true for the keys that a scan has yet to come to.
+func (t *table) ahead(codec *tokens, scan position.Scan) (string, error) {
+	if scan.Ended {
+		return "FALSE", nil
 	}
-	literals, err := t.literals(codec, cursor, true)
-	return t.beyond(literals, func(part keyPart) bool { return !part.descending }, false), err
+	condition := "TRUE"
+	for side, token := range []string{scan.Cursor, scan.Final} {
+		if token == "" {
+			continue
+		}
+		literals, err := t.literals(codec, token, true)
+		if err != nil {
+			return "", err
+		}
+		final := side == 1
+		condition += " AND " + t.beyond(literals, func(part keyPart) bool { return part.descending == final }, final)
+	}
+	return "(" + condition + ")", nil
 }
 
 // among is true for the given keys.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/source"
@@ -25,7 +27,7 @@ func (r *reader) round(ctx context.Context, again bool) error {
 	r.mu.Lock()
 	t, s, published, xids := r.described, r.current, r.seen.Union(r.Published), r.xids
 	if t != nil {
-		r.window, r.xids = w, nil
+		r.window = w
 	}
 	r.mu.Unlock()
 	if t == nil {
@@ -40,19 +42,16 @@ func (r *reader) round(ctx context.Context, again bool) error {
 	if err != nil {
 		return err
 	}
-	visible, err := r.conn.Visibility(published, xids)
-	if err == nil {
-		err = poll(ctx, visible)
-	}
-	if err != nil {
+	if err := r.awaitVisible(ctx, published, xids); err != nil {
 		return err
 	}
-	failure := judge(r.chunk.read(r.conn, t, query))
+	var final string
+	failure := r.read(ctx, &r.chunk, t, query)
+	if failure == nil && !again && s.Scan.Final == "" && !r.exhausted() {
+		final, failure = r.lastKey(ctx, t, s.SnapshotRequest)
+	}
 	if failure != nil && !isRefusal(failure) {
 		return failure
-	}
-	if r.chunk.cut {
-		r.hangUp()
 	}
 	return r.caughtUp(ctx, func() error {
 		outdated := r.window != w || w.overflowed()
@@ -64,9 +63,67 @@ func (r *reader) round(ctx context.Context, again bool) error {
 		case again:
 			return r.publishAgain(ctx, w, keys)
 		}
-		return r.publishNext(ctx, w)
+		return r.publishNext(ctx, w, final)
 	})
 }
+
+// awaitVisible returns once a SELECT sees all that was published.
+func (r *reader) awaitVisible(ctx context.Context, published gtid.Set, commits []xaCommit) error {
+	var xids []string
+	for _, x := range commits {
+		xids = append(xids, x.xid)
+	}
+	visible, err := r.conn.Visibility(published, xids)
+	if err == nil {
+		err = poll(ctx, visible)
+	}
+	if err == nil {
+		r.mu.Lock()
+		r.xids = slices.DeleteFunc(slices.Clone(r.xids), func(x xaCommit) bool { return published.Contains(x.gtid) })
+		r.mu.Unlock()
+	}
+	return err
+}
+
+// read fills c, and leaves the reader with a connection that can be used.
+func (r *reader) read(ctx context.Context, c *chunk, t *table, query string) error {
+	if err := judge(c.read(r.conn, t, query)); err != nil || !c.cut {
+		return err
+	}
+	r.hangUp()
+	return r.connect(ctx)
+}
+
+// exhausted reports whether no row followed those of the chunk.
+func (r *reader) exhausted() bool { return r.chunk.rows < r.limit && !r.chunk.cut }
+
+// lastKey returns the token of the last key that a request has now, if it has any.
+func (r *reader) lastKey(ctx context.Context, t *table, request api.SnapshotRequest) (string, error) {
+	within, err := t.within(request)
+	if err != nil {
+		return "", err
+	}
+	var last chunk
+	if err := r.read(ctx, &last, t, t.queryLast(within)); err != nil || last.rows == 0 {
+		return "", err
+	}
+	return r.storedToken(&last, 0)
+}
+
+// maxToken bounds the keys in ids and records: NATS would refuse the message, again and again, and so stop
+// the live events. Any key that InnoDB indexes whole is shorter, but one on a prefix holds all of its column.
+const maxToken = 8 << 10
+
+// storedToken returns row i's key as a cursor.
+func (r *reader) storedToken(c *chunk, i int) (string, error) {
+	token := r.tokens.of(c.storedKey(i))
+	if len(token) > maxToken {
+		return "", errLongKey
+	}
+	return string(token), nil
+}
+
+var errLongKey = refuse("a row's key is longer than %d KiB; give the table a shorter primary key", maxToken*3/4>>10)
 
 // describe makes sure of r.described, unless DDL comes meanwhile.
 func (r *reader) describe(ctx context.Context) error {
@@ -105,11 +162,9 @@ func (r *reader) query(t *table, s position.Snapshot, keys []string) (string, er
 	if err != nil {
 		return "", err
 	}
-	ahead := "FALSE"
-	if !s.Scan.Ended {
-		if ahead, err = t.after(&r.tokens, s.Scan.Cursor); err != nil {
-			return "", err
-		}
+	ahead, err := t.ahead(&r.tokens, s.Scan)
+	if err != nil {
+		return "", err
 	}
 	if len(keys) == 0 {
 		return t.query(r.limit, within, ahead), nil
@@ -129,12 +184,21 @@ func (r *reader) keyOf(i int) []byte {
 	return r.tokens.of(key)
 }
 
-func (r *reader) publishNext(ctx context.Context, w *window) error {
+// publishNext takes the scan's Final too, if that was found with this chunk.
+func (r *reader) publishNext(ctx context.Context, w *window, final string) (err error) {
 	c, scan := &r.chunk, &r.current.Scan
 	cursor := scan.Cursor
 	if c.rows > 0 {
-		if cursor = string(r.tokens.of(c.storedKey(c.rows - 1))); cursor == scan.Cursor {
+		if cursor, err = r.storedToken(c, c.rows-1); err != nil {
+			return err
+		} else if cursor == scan.Cursor {
 			return refuse("the source does not compare its keys as it orders them; add a unique key of another type")
+		}
+	}
+	if final != "" {
+		scan.Final = final
+		if err := r.save(ctx); err != nil {
+			return err
 		}
 	}
 	// These must be on record before any id takes the cursor past them.
@@ -166,7 +230,7 @@ func (r *reader) publishNext(ctx context.Context, w *window) error {
 			}
 		}
 	}
-	scan.Cursor, scan.Ended = cursor, c.rows < r.limit && !c.cut
+	scan.Cursor, scan.Ended = cursor, r.exhausted()
 	r.limit = c.nextLimit()
 	if recorded && !scan.Ended && r.current.Error == "" {
 		return nil
@@ -195,13 +259,18 @@ func (r *reader) publishAgain(ctx context.Context, w *window, keys []string) err
 		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !slices.Contains(found, key) })
 	}
 	scan.Again = slices.DeleteFunc(slices.Clone(scan.Again), func(key string) bool {
-		return slices.Contains(keys, key) && w.keys[key].kind != unknown
+		// A row that took the key after the SELECT is still owed.
+		f := w.keys[key]
+		return slices.Contains(keys, key) && f.kind != unknown && (!f.arrived || slices.Contains(found, key))
 	})
 	return r.settle(ctx)
 }
 
 // publish publishes row i of the chunk, or ends the table if it cannot be.
 func (r *reader) publish(ctx context.Context, id position.ReadID, i int, f fate) error {
+	if len(id.Key) > maxToken {
+		return r.endTable(ctx, errLongKey)
+	}
 	values := r.chunk.row(i)
 	f.apply(values)
 	id.N = r.current.Rows + 1

@@ -86,7 +86,7 @@ func (t *table) readColumns(conn *source.Conn) error {
 		}
 	}
 	rows, err := conn.Query("SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, COLUMN_KEY, " +
-		"COALESCE(CHARACTER_OCTET_LENGTH, NUMERIC_PRECISION), COALESCE(DATETIME_PRECISION, NUMERIC_SCALE) " +
+		"COALESCE(CHARACTER_OCTET_LENGTH, NUMERIC_PRECISION), COALESCE(DATETIME_PRECISION, NUMERIC_SCALE), IS_NULLABLE " +
 		"FROM information_schema.COLUMNS" + where + " ORDER BY ORDINAL_POSITION")
 	if err != nil {
 		return err
@@ -95,6 +95,7 @@ func (t *table) readColumns(conn *source.Conn) error {
 		c := column{sqlType: r[1], definition: r[2], charsetName: r[3], collation: r[4], primary: r[5] == "PRI"}
 		c.Name, c.Type = r[0], columnType(c.sqlType, conn.MariaDB)
 		c.Unsigned = c.Type <= row.TypeDecimal && strings.Contains(c.definition, " unsigned")
+		c.Nullable, c.Point = r[8] == "YES", c.sqlType == "point"
 		c.Length, _ = strconv.Atoi(r[6]) // NULL is zero
 		c.Scale, _ = strconv.Atoi(r[7])
 		if c.Type == 0 {

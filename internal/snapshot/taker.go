@@ -60,13 +60,18 @@ type Taker struct {
 	current position.Snapshot // zero while none runs
 	seen    gtid.Set
 	place   position.Place // has no File until the server has accepted the position
-	xids    []string       // of the latest XA commits
+	xids    []xaCommit     // the latest, until SELECT is known to see them
 	window  *window        // nil between chunks
 	// described is the table that is being read, unless DDL has outdated it.
 	described *table
 	// changes counts that DDL.
 	changes int
 	watched watched
+}
+
+type xaCommit struct {
+	gtid gtid.GTID
+	xid  string
 }
 
 // watched is how the binlog's version of a table relates to the scan.
@@ -111,7 +116,7 @@ func (t *Taker) Leave(step *binlog.Step) {
 	}
 	if step.Kind == binlog.Finished && step.XID != "" {
 		const most = 256 // more than can be committing at once
-		t.xids = append(t.xids[max(len(t.xids)+1-most, 0):], step.XID)
+		t.xids = append(t.xids[max(len(t.xids)+1-most, 0):], xaCommit{step.GTID, step.XID})
 	}
 }
 
@@ -225,7 +230,7 @@ func (t *Taker) Statement(ctx context.Context, s binlog.Statement) error {
 	}
 	t.outdate()
 	switch {
-	case scan.Cursor == "": // nothing is lost by starting over
+	case scan.Cursor == "" && scan.Final == "" && !scan.Ended: // nothing is lost by starting over
 	case s.Action == statement.Drop:
 		return t.endTable(ctx, refuse("it was dropped while it was being read"))
 	case s.Action == statement.Rename:

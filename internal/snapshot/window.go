@@ -22,6 +22,8 @@ type fate struct {
 	kind fateKind
 	// values are the columns that were set, for a patched key. The others are Absent.
 	values []row.Value
+	// arrived means that a patched row took the key meanwhile, so the SELECT may have missed it.
+	arrived bool
 }
 
 type fateKind uint8
@@ -65,15 +67,16 @@ func (w *window) write(key string, image []row.Value, arrived, published bool) {
 	case whole && published:
 		w.set(key, fate{kind: settled})
 	case whole:
-		w.patch(key, nil, image)
+		w.patch(key, fate{arrived: arrived || earlier.arrived || earlier.kind == unknown}, image)
 	case arrived, earlier.kind == settled && !published:
 		w.set(key, fate{kind: unknown})
 	case earlier.kind == untouched, earlier.kind == patched:
-		w.patch(key, earlier.values, image)
+		w.patch(key, earlier, image)
 	}
 }
 
-func (w *window) patch(key string, values, image []row.Value) {
+func (w *window) patch(key string, earlier fate, image []row.Value) {
+	values := earlier.values
 	if len(values) != len(image) {
 		values, w.size = make([]row.Value, len(image)), w.size+valueSize*len(image)
 	}
@@ -83,7 +86,7 @@ func (w *window) patch(key string, values, image []row.Value) {
 			values[i] = v
 		}
 	}
-	w.set(key, fate{kind: patched, values: values})
+	w.set(key, fate{kind: patched, values: values, arrived: earlier.arrived})
 }
 
 func (f fate) apply(values []row.Value) {

@@ -52,6 +52,17 @@ func TestRunbook(t *testing.T) {
 			t.Errorf("the stream has %d events, want only the delete", len(got))
 		}
 	})
+	t.Run("an idle source with a new binlog file", func(t *testing.T) {
+		f := newFixture(t, server, filled("t", 200)...)
+		g := newGate(t, f)
+		server.Rotate(t)
+		id := f.start(t).ask(t, "t")
+		g.next(t)
+		server.Rotate(t)
+		g.open()
+		f.awaitState(t, id, api.Done)
+		f.audit(t)
+	})
 	t.Run("replaying since a time", func(t *testing.T) { testReplaySince(t, server) })
 }
 

@@ -92,15 +92,37 @@ func TestKindsOfKey(t *testing.T) {
 			[2]string{"a UUID PRIMARY KEY", "IF(n % 2, UUID(), INSERT(INSERT(MD5(n), 13, 1, '4'), 17, 1, '8'))"},
 			[2]string{"a INET6 PRIMARY KEY", "CONCAT(HEX(n), '::')"})
 	}
-	f := newFixture(t, shared.mysql).start(t)
+	f := newFixture(t, shared.mysql)
+	g := newGate(t, f)
+	f.start(t)
 	for i, table := range tables {
 		f.exec(t, fmt.Sprintf("CREATE TABLE t%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO t%d SELECT %s FROM %s", i, table[1], numbers(150)))
 	}
-	s := f.awaitState(t, f.ask(t, "*"), api.Done)
+	// The binlog and a chunk must also agree on which key is which, or deleted rows would be read.
+	var names []string
+	for i, table := range tables {
+		names = append(names, fmt.Sprint("gone", i))
+		f.mysql.Unlogged(t, sqlgen.Session, "USE "+f.Name,
+			fmt.Sprintf("CREATE TABLE gone%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO gone%d SELECT %s FROM %s", i, table[1], numbers(20)))
+	}
+	slices.Sort(names)
+	id := f.ask(t, "gone*")
+	for _, name := range names {
+		g.next(t)
+		f.exec(t, "DELETE FROM "+name)
+	}
+	g.open()
+	f.awaitState(t, id, api.Done)
+	if stale := reads(f.drain(t)); len(stale) > 0 {
+		t.Fatalf("%d deleted rows were read, such as %s", len(stale), stale[0].Data)
+	}
+
+	s := f.awaitState(t, f.ask(t, "t*"), api.Done)
 	if want := 150 * len(tables); s.Rows != uint64(want) || s.TablesDone != len(tables) {
 		t.Errorf("got %+v, want %d rows", s, want)
 	}
-	requireSame(t, f.drain(t))
+	f.drain(t)
+	requireSame(t, f.events)
 }
 
 func TestChunksAreBoundedInBytes(t *testing.T) {

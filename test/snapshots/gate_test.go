@@ -1,0 +1,110 @@
+package snapshots
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+// gate stands before MySQL and holds back each chunk that the server has read.
+// A test can then commit changes which that chunk has surely missed.
+type gate struct {
+	addr string
+	held chan chan struct{}
+	// release lets the chunk that is being held go on.
+	release chan struct{}
+	opened  context.Context
+	// open lets all chunks pass from now on.
+	open context.CancelFunc
+}
+
+// newGate makes the fixture's replicas connect through a gate.
+func newGate(t *testing.T, f *fixture) *gate {
+	t.Helper()
+	g := &gate{addr: rig.Addr(t), held: make(chan chan struct{}), release: make(chan struct{})}
+	g.opened, g.open = context.WithCancel(t.Context())
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", g.addr)
+	check(t, err)
+	var wg sync.WaitGroup
+	t.Cleanup(func() {
+		_ = listener.Close()
+		wg.Wait()
+	})
+	wg.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			wg.Go(func() { g.serve(t.Context(), client, f.mysql.Addr) })
+		}
+	})
+	f.Settings["source.url"], f.Settings["source.timeout"] = rig.SourceURL(g.addr), "30s"
+	return g
+}
+
+// tap is a writer that only looks.
+type tap func([]byte)
+
+func (f tap) Write(data []byte) (int, error) {
+	f(data)
+	return len(data), nil
+}
+
+func (g *gate) serve(ctx context.Context, client net.Conn, target string) {
+	defer client.Close()
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", target)
+	if err != nil {
+		return
+	}
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	wg.Go(func() {
+		<-ctx.Done()
+		_, _ = client.Close(), server.Close()
+	})
+	var asked atomic.Bool
+	wg.Go(func() {
+		defer hangUp()
+		_, _ = io.Copy(server, io.TeeReader(client, tap(func(query []byte) {
+			asked.Store(bytes.Contains(query, []byte("FORCE INDEX")) && !bytes.HasSuffix(query, []byte(" LIMIT 1")))
+		})))
+	})
+	_, _ = io.Copy(client, io.TeeReader(server, tap(func([]byte) {
+		if asked.Swap(false) {
+			g.hold()
+		}
+	})))
+}
+
+func (g *gate) hold() {
+	release := make(chan struct{})
+	select {
+	case g.held <- release:
+	case <-g.opened.Done():
+	}
+	select {
+	case <-release:
+	case <-g.opened.Done():
+	}
+}
+
+// next lets one chunk pass, and waits until the server has read another of more than one row.
+func (g *gate) next(t *testing.T) {
+	t.Helper()
+	close(g.release)
+	select {
+	case g.release = <-g.held:
+	case <-time.After(rig.Patience):
+		t.Fatal("no chunk was read")
+	}
+}

@@ -1,0 +1,102 @@
+package snapshots
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/api"
+)
+
+// wide is a table whose first chunk is the keys 1 to 64, and whose last column no test changes.
+var wide = []string{"CREATE TABLE t (id INT PRIMARY KEY, v INT, constant INT)", "INSERT INTO t SELECT n, 0, n FROM " + numbers(200)}
+
+const minimal = "SET binlog_row_image = MINIMAL"
+
+// TestChangesThatAChunkHasMissed commits each group of statements between a SELECT and the publishing of its rows.
+func TestChangesThatAChunkHasMissed(t *testing.T) {
+	t.Parallel()
+	var (
+		inChunk = []string{"UPDATE t SET v = 1 WHERE id IN (1, 64)", "UPDATE t SET v = 2 WHERE id = 1", "DELETE FROM t WHERE id = 2"}
+		// Rows go behind the cursor, past the table's end, out of the chunk and in place of one of its rows.
+		moves = []string{
+			"UPDATE t SET id = -1 WHERE id = 100", "UPDATE t SET id = 900 WHERE id = 101", "UPDATE t SET id = 800 WHERE id = 3",
+			"DELETE FROM t WHERE id = 4", "UPDATE t SET id = 4 WHERE id = 102",
+		}
+		later     = []string{"UPDATE t SET v = 3 WHERE id IN (-1, 70)", "UPDATE t SET id = 1000 WHERE id = 199", "UPDATE t SET id = 0 WHERE id = 198"}
+		away      = []string{"UPDATE t SET id = -1 WHERE id = 100", "UPDATE t SET id = -2 WHERE id = -1"}
+		back      = []string{"UPDATE t SET id = -1 WHERE id = -2", "UPDATE t SET v = 1 WHERE id = -1"}
+		scenarios = map[string][][]string{"updates": {inChunk}, "keys": {moves, later}, "a key that comes back": {away, back}}
+	)
+	for _, c := range []struct{ image, omit string }{{"FULL", ""}, {"MINIMAL", ""}, {"FULL", "*.*.update"}, {"MINIMAL", "*.*.update"}} {
+		t.Run(c.image+" "+c.omit, func(t *testing.T) {
+			for name, groups := range scenarios {
+				f := newFixture(t, shared.mysql, wide...)
+				g := newGate(t, f)
+				f.Settings["shape.omit_ops"] = c.omit
+				id := f.start(t).ask(t, "t")
+				t.Log(name)
+				for _, statements := range groups {
+					g.next(t)
+					f.exec(t, slices.Concat([]string{"SET binlog_row_image = " + c.image}, statements, []string{"SET binlog_row_image = FULL"})...)
+					f.drain(t)
+				}
+				g.open()
+				f.awaitState(t, id, api.Done)
+				f.audit(t)
+				requireReadOnce(t, f.events)
+				f.leader.Stop(t)
+			}
+		})
+	}
+}
+
+func TestKeysToReadAgainOutliveTheLeader(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql, wide...)
+	g := newGate(t, f)
+	f.Settings["etcd.lease_ttl"] = "3s"
+	id := f.start(t).ask(t, "t")
+	successor := f.Start(t, "b")
+	successor.Await(t, api.Standby)
+	g.next(t)
+	g.next(t)
+	f.exec(t, minimal, "UPDATE t SET id = -id WHERE id IN (100, 101)", "UPDATE t SET id = 900 WHERE id = 102", "SET binlog_row_image = FULL")
+	f.drain(t)
+	f.leader.Kill(t)
+	g.open()
+	f.leader = successor
+	f.awaitState(t, id, api.Done)
+	f.audit(t)
+	requireReadOnce(t, f.events)
+}
+
+func TestRowsAddedLaterAreLeftToTheBinlog(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql, filled("t", 200)...)
+	g := newGate(t, f)
+	id := f.start(t).ask(t, "t", `"rate": 640`)
+	g.next(t)
+	g.next(t)
+	// A snapshot that went after these would never end on a table that grows faster than its rate.
+	f.exec(t, "INSERT INTO t SELECT 200 + n, 0 FROM "+numbers(200))
+	f.drain(t)
+	g.open()
+	if s := f.awaitState(t, id, api.Done); s.Rows != 200 {
+		t.Errorf("%d rows were read, want the 200 that the table had", s.Rows)
+	}
+	f.audit(t)
+}
+
+func TestAKeyTooLongForAnIDFailsOnlyItsTable(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql, append(filled("z", 1),
+		"CREATE TABLE a_prefix (id MEDIUMTEXT, PRIMARY KEY (id(9)))", "INSERT INTO a_prefix VALUES (REPEAT('x', 100000))",
+		"CREATE TABLE b_long (id VARBINARY(3000) PRIMARY KEY)", "INSERT INTO b_long VALUES (REPEAT('x', 3000))",
+		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)", "INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 2000000))")...).start(t)
+	s := f.awaitState(t, f.ask(t, "*"), api.Failed)
+	mention(t, fmt.Sprint(s.Failures), "a_prefix a row's key", "c_large a row's key")
+	if got := len(f.drain(t)); got != 2 {
+		t.Errorf("%d rows were read, want those of the other two tables", got)
+	}
+}
