@@ -1,50 +1,118 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
+// parseEvent reads a message in either format, as far as formatEvent needs it.
+func parseEvent(subject string, body []byte) (event.Event, error) {
+	var message struct {
+		event.Event
+		Source *struct { // only in Debezium's
+			Millis int64 `json:"ts_ms"`
+		} `json:"source"`
+		DDL string `json:"ddl"`
+	}
+	if err := json.Unmarshal(body, &message); err != nil {
+		return event.Event{}, err
+	}
+	e := message.Event
+	if table, op, ok := event.ParseSubject(subject); ok {
+		e.DB, e.Table, e.Op = table.DB, table.Table, op
+	}
+	if message.Source != nil {
+		e.Time, e.SQL = time.UnixMilli(message.Source.Millis), message.DDL
+	}
+	return e, nil
+}
+
+// A palette colours text if it is true.
+type palette bool
+
+const (
+	red   = "31"
+	green = "32"
+)
+
+// paint escapes text first, so that the only control characters are its own.
+func (p palette) paint(colour, text string) string {
+	if !p {
+		return escape(text)
+	}
+	return "\x1b[" + colour + "m" + escape(text) + "\x1b[0m"
+}
+
 // formatEvent puts an event on one line, for a person.
-func formatEvent(e event.Event) string {
+func formatEvent(e event.Event, p palette) string {
 	name := e.DB
 	if e.Table != "" {
 		name += "." + e.Table
 	}
-	line := fmt.Sprintf("%s  %-8s %s  %s", e.Time.UTC().Format("2006-01-02T15:04:05.000Z"), e.Op, name, detail(e))
-	return escape(strings.TrimRight(line, " "))
+	head := fmt.Sprintf("%s  %-8s %s  ", e.Time.UTC().Format("2006-01-02T15:04:05.000Z"), e.Op, name)
+	return strings.TrimRight(escape(head)+detail(e, p), " ")
 }
 
-func detail(e event.Event) string {
+func detail(e event.Event, p palette) string {
 	switch {
 	case e.Object != nil:
-		return "(rows in the object " + e.Object.Bucket + "/" + e.Object.Name + ")"
+		return escape("(rows in the object " + e.Object.Bucket + "/" + e.Object.Name + ")")
 	case e.Op == event.DDL:
-		return strings.Join(strings.Fields(e.SQL), " ")
+		return escape(strings.Join(strings.Fields(e.SQL), " "))
+	case e.Op == event.Truncate:
+		return ""
+	case e.Op == event.Insert:
+		return p.paint(green, string(e.After))
 	case e.Op == event.Delete:
-		return string(e.Before)
+		return p.paint(red, string(e.Before))
 	case e.Op == event.Update:
-		return difference(e)
+		return difference(e, p)
 	}
-	return string(e.After)
+	return escape(string(e.After))
 }
 
-// difference shows an update as its key and the columns that changed.
-func difference(e event.Event) string {
-	var before, after map[string]json.RawMessage
-	if len(e.Key) == 0 || json.Unmarshal(e.Before, &before) != nil || json.Unmarshal(e.After, &after) != nil {
-		return string(e.Before) + " -> " + string(e.After)
-	}
-	changes := make([]string, len(e.Changed))
-	for i, column := range e.Changed {
-		old, logged := before[column]
+// difference shows an update as its key and the columns that changed. Without
+// a key, the other columns stay in to identify the row.
+func difference(e event.Event, p palette) string {
+	_, before := columnsOf(e.Before)
+	names, after := columnsOf(e.After)
+	var parts []string
+	for _, name := range names {
+		old, logged := before[name]
 		if !logged {
-			old = json.RawMessage("?")
+			old = "?"
 		}
-		changes[i] = fmt.Sprintf("%s: %s -> %s", column, old, after[column])
+		changed := slices.Contains(e.Changed, name) || e.Changed == nil && old != after[name] // Debezium does not list them
+		if changed {
+			parts = append(parts, escape(name)+": "+p.paint(red, old)+" -> "+p.paint(green, after[name]))
+		} else if e.Key == nil {
+			parts = append(parts, escape(name+": "+old))
+		}
 	}
-	return string(e.Key) + "  " + strings.Join(changes, ", ")
+	return strings.TrimLeft(escape(string(e.Key))+"  "+strings.Join(parts, ", "), " ")
+}
+
+// columnsOf returns a row's column names in order, and the JSON of each value.
+func columnsOf(row json.RawMessage) (names []string, values map[string]string) {
+	values = map[string]string{}
+	d := json.NewDecoder(bytes.NewReader(row))
+	if open, _ := d.Token(); open != json.Delim('{') {
+		return nil, values
+	}
+	for d.More() {
+		token, _ := d.Token()
+		name, ok := token.(string)
+		var value json.RawMessage
+		if !ok || d.Decode(&value) != nil {
+			break
+		}
+		names, values[name] = append(names, name), string(value)
+	}
+	return names, values
 }

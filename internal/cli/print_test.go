@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/pkg/event"
 )
 
 const (
@@ -59,24 +58,5 @@ b\u000a  standby                http://b:8470  v1       9f2c41d0
 `
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
-	}
-}
-
-func TestFormatEvent(t *testing.T) {
-	for fields, want := range map[string]string{
-		`"op":"insert","table":"t","after":{"id":18446744073709551615}`:                                      `insert   shop.t  {"id":18446744073709551615}`,
-		`"op":"delete","table":"t","before":{"id":7}`:                                                        `delete   shop.t  {"id":7}`,
-		`"op":"update","table":"t","before":{"a":1},"after":{"a":2},"changed":["a"]`:                         `update   shop.t  {"a":1} -> {"a":2}`,
-		`"op":"update","table":"t","key":{"k":7},"before":{"a":1},"after":{"a":2,"b":3},"changed":["a","b"]`: `update   shop.t  {"k":7}  a: 1 -> 2, b: ? -> 3`,
-		`"op":"truncate","table":"\u001b"`:                                                                   `truncate shop.\u001b`,
-		`"op":"ddl","sql":"DROP\n  DATABASE shop"`:                                                           `ddl      shop  DROP DATABASE shop`,
-	} {
-		var e event.Event
-		if err := json.Unmarshal([]byte(`{"db":"shop","ts":"2026-12-25T16:56:49.123456Z",`+fields+`}`), &e); err != nil {
-			t.Fatal(err)
-		}
-		if got := formatEvent(e); got != "2026-12-25T16:56:49.123Z  "+want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }

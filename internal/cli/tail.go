@@ -1,17 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
@@ -25,9 +27,12 @@ type tail struct {
 	js      jetstream.JetStream
 	env     string
 	tables  *filter.Filter // nil for all, the system schemas too
+	ops     []string       // empty for all
 	all     bool           // from the start of the stream
+	since   time.Time      // or from this time, unless it is zero
 	count   uint64         // zero for no limit
 	asJSON  bool
+	palette palette
 	printed uint64
 }
 
@@ -37,11 +42,14 @@ func (p Program) tailCommand() *cobra.Command {
 		Use:     "tail [DB.TABLE]",
 		Short:   "Print events as they are stored",
 		Example: "  binlogd tail --env dev --nats-url nats://127.0.0.1:4222 'shop.*'",
+		Long:    "Print events as they are stored.\n\n" + timeForms,
 		Args:    atMost(1),
 	}
-	t := &tail{Program: p}
+	t := &tail{Program: p, palette: palette(terminalWidth(p.Stdout) > 0 && !p.noColour())}
 	config.AddFlags(cmd.Flags(), parts)
 	cmd.Flags().BoolVar(&t.all, "all", false, "begin with the oldest stored event")
+	cmd.Flags().String("since", "", "begin with the events stored since this `time`, or this long ago, such as 10m")
+	cmd.Flags().StringSliceVar(&t.ops, "op", nil, "print only these `operations`, such as update,delete")
 	cmd.Flags().Uint64Var(&t.count, "count", 0, "stop after this `number` of events")
 	cmd.Flags().BoolVar(&t.asJSON, "json", false, "print each event as a line of JSON")
 
@@ -50,12 +58,8 @@ func (p Program) tailCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(args) > 0 {
-			tables, err := config.ParsePattern(args[0])
-			if err != nil {
-				return usagef("the argument %w", err)
-			}
-			t.tables = &tables
+		if err := t.choose(args, cmd.Flags().Lookup("since"), time.Now()); err != nil {
+			return err
 		}
 		conn, err := dial.NATS(cfg.NATS, "binlogd tail", nats.NoCallbacksAfterClientClose(),
 			dial.OnDenied(func(err error) { p.say("%v", err) }),
@@ -74,6 +78,44 @@ func (p Program) tailCommand() *cobra.Command {
 		return nil // a signal is the usual way to end
 	}
 	return cmd
+}
+
+// noColour follows no-color.org, by which an empty NO_COLOR does not count.
+func (p Program) noColour() bool {
+	return slices.ContainsFunc(p.Environ, func(v string) bool { return v != "NO_COLOR=" && strings.HasPrefix(v, "NO_COLOR=") })
+}
+
+// choose takes in the arguments that say which events to print.
+func (t *tail) choose(args []string, since *pflag.Flag, now time.Time) error {
+	if len(args) > 0 {
+		tables, err := config.ParsePattern(args[0])
+		if err != nil {
+			return usagef("the argument %w", err)
+		}
+		t.tables = &tables
+	}
+	known := []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL}
+	for i, op := range t.ops {
+		if t.ops[i] = strings.ToLower(strings.TrimSpace(op)); !slices.Contains(known, t.ops[i]) {
+			return usagef("--op takes %s", strings.Join(known, ", "))
+		}
+	}
+	if !since.Changed {
+		return nil
+	}
+	var ok bool
+	if t.since, ok = parseTime(since.Value.String(), now); !ok {
+		t.since, ok = parseTime(since.Value.String()+" ago", now)
+	}
+	switch {
+	case t.all:
+		return usagef("give --all or --since, not both")
+	case !ok:
+		return usagef("--since takes a duration such as 10m, or a time such as 22:00 or 2026-12-25T22:00:00Z")
+	case t.since.After(now):
+		return usagef("--since is in the future")
+	}
+	return nil
 }
 
 func (t *tail) run(ctx context.Context) error {
@@ -112,15 +154,17 @@ func (t *tail) awaitStream(ctx context.Context) (jetstream.Stream, error) {
 func (t *tail) follow(ctx context.Context, stream jetstream.Stream) error {
 	info := *stream.CachedInfo()
 	// A fixed sequence, unlike "new", still means the same after a reconnect.
-	start := info.State.LastSeq + 1
-	if t.all {
-		start = 1
-	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+	from := jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{event.Subjects(t.env)},
 		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:    start,
-	})
+		OptStartSeq:    info.State.LastSeq + 1,
+	}
+	if t.all {
+		from.OptStartSeq = 1
+	} else if !t.since.IsZero() {
+		from.DeliverPolicy, from.OptStartSeq, from.OptStartTime = jetstream.DeliverByStartTimePolicy, 0, &t.since
+	}
+	consumer, err := stream.OrderedConsumer(ctx, from)
 	if err != nil {
 		return fmt.Errorf("read the stream %s: %w", info.Config.Name, err)
 	}
@@ -160,17 +204,8 @@ func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error 
 
 // selects goes by the subject, which is cheap and the same in every format.
 func (t *tail) selects(subject string) bool {
-	if t.tables == nil {
-		return true
-	}
-	tokens := strings.Split(subject, ".")
-	if len(tokens) != 5 {
-		return false
-	}
-	// Only the lone % of a database-level event fails to decode, and yields "".
-	db, _ := url.PathUnescape(tokens[2])
-	table, _ := url.PathUnescape(tokens[3])
-	return t.tables.Match(db, table)
+	table, op, _ := event.ParseSubject(subject)
+	return (t.tables == nil || t.tables.Match(table.DB, table.Table)) && (len(t.ops) == 0 || slices.Contains(t.ops, op))
 }
 
 func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
@@ -178,42 +213,39 @@ func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
 		return nil
 	}
 	body := msg.Data()
-	var e event.Event
-	if err := json.Unmarshal(body, &e); err != nil {
+	e, err := parseEvent(msg.Subject(), body)
+	if err != nil {
 		t.say("a message on %s is not an event: %v", msg.Subject(), err)
 		return nil
 	}
 	if e.Object != nil {
-		if whole, err := t.fetch(ctx, *e.Object, &e); err != nil {
-			t.say("cannot read the rows of event %s from the object store %s: %v", e.ID, e.Object.Bucket, err)
+		if whole, stored, err := t.fetch(ctx, msg.Subject(), *e.Object); err != nil {
+			id := cmp.Or(e.ID, msg.Headers().Get(event.HeaderID))
+			t.say("cannot read the rows of event %s from the object store %s: %v", id, e.Object.Bucket, err)
 		} else {
-			body = whole
+			body, e = whole, stored
 		}
 	}
 	t.printed++
 	if t.asJSON {
 		return printJSON(t.Stdout, json.RawMessage(body))
 	}
-	_, err := fmt.Fprintln(t.Stdout, formatEvent(e))
+	_, err = fmt.Fprintln(t.Stdout, formatEvent(e, t.palette))
 	return err
 }
 
-// fetch reads an event that was too large for a message into e, and returns its JSON.
-func (t *tail) fetch(ctx context.Context, o event.Object, e *event.Event) ([]byte, error) {
+// fetch reads an event that was too large for a message.
+func (t *tail) fetch(ctx context.Context, subject string, o event.Object) ([]byte, event.Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	bucket, err := t.js.ObjectStore(ctx, o.Bucket)
 	if err != nil {
-		return nil, err
+		return nil, event.Event{}, err
 	}
-	whole, err := bucket.GetBytes(ctx, o.Name)
+	body, err := bucket.GetBytes(ctx, o.Name)
 	if err != nil {
-		return nil, err
+		return nil, event.Event{}, err
 	}
-	var stored event.Event
-	if err := json.Unmarshal(whole, &stored); err != nil {
-		return nil, err
-	}
-	*e = stored
-	return whole, nil
+	e, err := parseEvent(subject, body)
+	return body, e, err
 }

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/rig"
+)
+
+func TestTailChoosesEvents(t *testing.T) {
+	broker := rig.NATS(t)
+	ctx, js := t.Context(), broker.JetStream(t)
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "BINLOG_e", Subjects: []string{"binlog.e.>"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, subject := range []string{"a.insert", "a.update", "b.delete.1", "a.delete.0", "a.insert.1"} {
+		if _, err := js.Publish(ctx, "binlog.e.shop."+subject, []byte(`{"id":"`+subject+`"}`)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	third, err := stream.GetMsg(ctx, 3)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		args string
+		code int
+		want string
+	}{
+		{"--since 1h --count 2", 0, "a.insert a.update"},
+		{"--since " + third.Time.Format(time.RFC3339Nano) + " --count 2", 0, "b.delete.1 a.delete.0"},
+		{"--all --op UPDATE,delete --count 2 shop.a", 0, "a.update a.delete.0"},
+		{"--all --op insert --op ddl --count 2", 0, "a.insert a.insert.1"},
+		{"--op upsert", 2, "--op takes insert, update"},
+		{"--since 10", 2, "--since takes"},
+		{"--since=", 2, "--since takes"},
+		{"--since 2999-01-01T00:00Z", 2, "in the future"},
+		{"--since 1h --all", 2, "not both"},
+	} {
+		var stdout, stderr strings.Builder
+		code := Program{Stdout: &stdout, Stderr: &stderr}.Main(ctx, strings.Fields("tail --json --env e --nats-url "+broker.URL()+" "+c.args))
+		ids := strings.TrimSpace(strings.NewReplacer(`{"id":"`, "", "\"}\n", " ").Replace(stdout.String()))
+		if code != c.code || code == 0 && ids != c.want || code != 0 && !strings.Contains(stderr.String(), c.want) {
+			t.Errorf("%s: exit %d, printed %q and %q; want %d and %q", c.args, code, ids, &stderr, c.code, c.want)
+		}
+	}
+}
