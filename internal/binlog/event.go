@@ -257,18 +257,20 @@ func parseXAPrepare(e event) (xid string, onePhase bool, err error) {
 
 type query struct {
 	db, status, text []byte
+	thread           uint32
 }
 
 func parseQuery(e event) (query, error) {
 	r := wire.NewReader(e.body)
-	r.Skip(4 + 4) // thread, duration
+	thread := uint32(r.Uint(4))
+	r.Skip(4) // duration
 	dbSize := int(r.Byte())
 	r.Skip(2) // error code
 	statusSize := int(r.Uint(2))
 	if e.kind == executeLoadEvent {
 		r.Skip(4 + 4 + 4 + 1)
 	}
-	q := query{status: r.Bytes(statusSize), db: r.Bytes(dbSize)}
+	q := query{status: r.Bytes(statusSize), db: r.Bytes(dbSize), thread: thread}
 	r.Skip(1)
 	if q.text = r.Rest(); r.Err() != nil {
 		return query{}, errTruncated

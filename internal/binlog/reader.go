@@ -58,6 +58,8 @@ type Step struct {
 	Kind Kind
 	GTID gtid.GTID
 	Time time.Time // of the commit
+	// ServerID and Thread are where the transaction first ran. MariaDB logs no thread with rows.
+	ServerID, Thread uint32
 	// XID is the XA transaction that was prepared, or that this one settles.
 	XID string
 	// Orphan marks the commit of an XA transaction that was prepared before the

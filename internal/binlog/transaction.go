@@ -21,6 +21,7 @@ type transaction struct {
 	reread, wanted bool
 	savepoints     savepoints
 	unlogged       statement.Table
+	thread         uint32
 }
 
 func (r *Reader) begin(e event) (err error) {
@@ -61,7 +62,10 @@ func (r *Reader) finish(e event) {
 	if r.txn.reread {
 		r.spool.reset()
 	} else {
-		r.step = Step{Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, Unlogged: r.txn.unlogged, changes: &r.spool}
+		r.step = Step{
+			Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, ServerID: e.server, Thread: r.txn.thread,
+			Unlogged: r.txn.unlogged, changes: &r.spool,
+		}
 	}
 	r.place.Offset = e.end
 	r.txn = transaction{}
@@ -108,7 +112,7 @@ func (r *Reader) query(e event) error {
 	if err != nil {
 		return err
 	}
-	if string(q.text) == "BEGIN" {
+	if r.txn.thread = q.thread; string(q.text) == "BEGIN" {
 		r.txn.open = true
 		return nil
 	}

@@ -84,7 +84,7 @@ type Etcd struct {
 type NATS struct {
 	URL     Secret // may hold credentials, and several servers separated by commas
 	Timeout time.Duration
-	Format  string // FormatBinlogd
+	Format  string // FormatBinlogd or FormatDebezium
 	// BigintAsString quotes the integers of columns that are too wide for a float64.
 	BigintAsString bool
 	// Partitions is zero if subjects end in the operation.
@@ -100,8 +100,11 @@ type NATS struct {
 	CredentialsFile string
 }
 
-// FormatBinlogd is the nats.format that package event describes.
-const FormatBinlogd = "binlogd"
+// The values of nats.format. Package event describes the first.
+const (
+	FormatBinlogd  = "binlogd"
+	FormatDebezium = "debezium"
+)
 
 // Hosts returns the servers' addresses without credentials, for messages.
 func (n NATS) Hosts() string {

@@ -199,7 +199,7 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"", "SNAPSHOT_RATE=-1", "rows a second"},
 		{"", "SOURCE_START=binlog.000001:4", "GTID set"},
 		{"", "SOURCE_TIMEOUT=5000", "counts seconds"},
-		{"", "NATS_FORMAT=debezium", "must be binlogd"},
+		{"", "NATS_FORMAT=avro", "must be binlogd or debezium"},
 		{"", "NATS_STREAM_MAX_AGE=72", "with a unit"},
 		{"", "NATS_STREAM_MAX_BYTES=1,5GB", "without commas"},
 		{"", "ETCD_LEASE_TTL=1s", "from 2s"},

@@ -97,7 +97,7 @@ func (d *draft) mainKeys() []key {
 		{"nats.nkey_file", PartNATS, 0, "", into(&d.NATS.NKeyFile, parsePath), "`file` that holds a NATS user's nkey seed"},
 		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath), "`file` that holds a NATS user's JWT and seed (.creds)"},
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
-		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd)), "`format` of events"},
+		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd, FormatDebezium)), "`format` of events: binlogd or debezium"},
 		{"nats.bigint_as_string", replica, toggle, "false", into(&d.NATS.BigintAsString, parseBool), "write BIGINT values as JSON strings, which JavaScript does not round"},
 		{"nats.partitions", replica, 0, "none", into(&d.NATS.Partitions, parsePartitions), "`number` of partitions, by the hash of a row's key, that end each subject"},
 		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge), "`duration` for which a new stream keeps events, or none"},

@@ -106,16 +106,16 @@ func TestStatements(t *testing.T) {
 			Op: row.DDL, DB: "a", Table: "b", Action: "rename", SQL: "…", FromDB: "c", FromTable: "d",
 		},
 	} {
-		same(t, AppendStatement([]byte(">"), meta, s), `>{"id":"u:23/0","op":`+want+"}")
+		same(t, Style{}.AppendStatement([]byte(">"), meta, s), `>{"id":"u:23/0","op":`+want+"}")
 	}
 }
 
 func TestPointer(t *testing.T) {
 	p := Pointer{Op: row.Insert, DB: "a", Table: "b", Key: []byte(`{"id":7}`), Bucket: "big", Name: "u:23/0"}
-	same(t, AppendPointer(nil, meta, p), `{"id":"u:23/0","op":"insert","db":"a","table":"b",`+stamp+`,"key":{"id":7},"object":{"bucket":"big","name":"u:23/0"}}`)
+	same(t, Style{}.AppendPointer(nil, meta, p), `{"id":"u:23/0","op":"insert","db":"a","table":"b",`+stamp+`,"key":{"id":7},"object":{"bucket":"big","name":"u:23/0"}}`)
 
 	p.Op, p.Key = row.Read, nil
-	same(t, AppendPointer(nil, Meta{ID: []byte("s"), Time: meta.Time}, p),
+	same(t, Style{}.AppendPointer(nil, Meta{ID: []byte("s"), Time: meta.Time}, p),
 		`{"id":"s","op":"read","db":"a","table":"b","ts":"2026-12-25T16:56:49.120000Z","object":{"bucket":"big","name":"u:23/0"}}`)
 }
 
@@ -123,7 +123,7 @@ func TestMarkCommit(t *testing.T) {
 	const event = `{"after":{}}`
 	for spare := range CommitSize + 1 {
 		buffer := append(make([]byte, 0, len(event)+spare), event...)
-		got := MarkCommit(buffer)
+		got := Style{}.MarkCommit(buffer)
 		same(t, got, `{"after":{},"commit":true}`)
 		if inPlace := &got[0] == &buffer[0]; inPlace != (spare == CommitSize) {
 			t.Errorf("with %d bytes to spare, in place: %v", spare, inPlace)

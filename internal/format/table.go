@@ -8,9 +8,10 @@ import (
 
 // Table writes the row events of one table. It is safe for concurrent use.
 type Table struct {
-	table   *row.Table
-	names   []byte // "db":…,"table":…
-	columns []column
+	table    *row.Table
+	names    []byte // "db":…,"table":…
+	columns  []column
+	envelope *envelope // nil in binlogd's own format
 }
 
 // column holds the JSON that is the same for every row.
@@ -18,12 +19,6 @@ type column struct {
 	member []byte // ,"name":
 	scale  int
 	quoted bool // its integers are strings
-}
-
-// Style is a way to write events. The zero value is binlogd's own format.
-type Style struct {
-	// BigintAsString quotes the integers of columns that are too wide for a float64.
-	BigintAsString bool
 }
 
 // exactBits is the width of the integers that a float64 holds exactly.
@@ -36,6 +31,9 @@ func NewTable(t *row.Table, s Style) *Table {
 		f.columns[i] = column{member: append(appendString(nil, ",", c.Name), ':'), scale: c.Scale}
 		f.columns[i].quoted = s.BigintAsString && (c.Type == row.TypeBigInt || c.Type == row.TypeBit && c.Length > exactBits)
 	}
+	if s.Debezium {
+		f.envelope = s.envelope(t.DB, t.Name)
+	}
 	return f
 }
 
@@ -46,6 +44,9 @@ func (t *Table) AppendRow(dst []byte, m Meta, op row.Op, before, after []row.Val
 	before, after, err := t.images(op, before, after)
 	if err != nil {
 		return dst, err
+	}
+	if t.envelope != nil {
+		return t.appendEnvelope(dst, m, op, before, after)
 	}
 	out := appendHead(dst, m, op, t.names)
 	if len(t.table.Key) > 0 {

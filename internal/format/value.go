@@ -60,7 +60,7 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 		dst = strconv.AppendUint(append(dst, `{"srid":`...), v.Num, 10)
 		dst = append(appendBase64(append(dst, `,"wkb":`...), v.Bytes), '}')
 	case row.Vector:
-		return appendVector(dst, v.Bytes)
+		return appendVector(dst, v.Bytes, appendFloat)
 	}
 	return dst, true
 }
@@ -97,11 +97,11 @@ func appendFloat(dst []byte, f float64, bits int) (out []byte, ok bool) {
 	return dst, abs <= math.MaxFloat64
 }
 
-func appendVector(dst, b []byte) (out []byte, ok bool) {
+func appendVector(dst, b []byte, number func([]byte, float64, int) ([]byte, bool)) (out []byte, ok bool) {
 	start := len(dst)
 	for ; len(b) >= 4; b = b[4:] {
 		f := math.Float32frombits(binary.LittleEndian.Uint32(b))
-		if dst, ok = appendFloat(append(dst, ','), float64(f), 32); !ok {
+		if dst, ok = number(append(dst, ','), float64(f), 32); !ok {
 			return dst, false
 		}
 	}

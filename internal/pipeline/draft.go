@@ -21,20 +21,26 @@ const MaxEvent = 256 << 20
 var errTooLarge = fmt.Errorf("over the limit of %d MiB", MaxEvent>>20)
 
 func style(c config.Config) format.Style {
-	return format.Style{BigintAsString: c.NATS.BigintAsString}
+	return format.Style{BigintAsString: c.NATS.BigintAsString, Debezium: c.NATS.Format == config.FormatDebezium, Name: c.Env}
 }
 
 // draft is a message with what it takes to name it in an error or a pointer.
 type draft struct {
 	message
-	about format.Pointer
+	about  format.Pointer
+	origin format.Origin
 }
 
 // draft starts the next message of a transaction.
 func (p *producer) draft(step *binlog.Step, r *route, id position.ID) format.Meta {
 	m := &p.next.message
 	*m = message{route: r, id: id, idText: id.Append(m.idText[:0]), data: m.data[:0], time: step.Time}
-	return format.Meta{ID: m.idText, GTID: p.gtid, Time: step.Time}
+	p.next.origin = p.origin
+	return p.meta(&p.next)
+}
+
+func (p *producer) meta(d *draft) format.Meta {
+	return format.Meta{ID: d.idText, GTID: p.gtid, Time: d.time, Origin: &d.origin}
 }
 
 // encode writes shaped images into the next message.
@@ -81,8 +87,8 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 		p.point(d)
 	}
 	if d.commit = commit; commit {
-		if d.data = format.MarkCommit(d.data); d.object != nil {
-			d.object.data = format.MarkCommit(d.object.data)
+		if d.data = p.style.MarkCommit(d.data); d.object != nil {
+			d.object.data = p.style.MarkCommit(d.object.data)
 		}
 	}
 	err := p.queue.put(ctx, &d.message)
@@ -95,9 +101,9 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 func (p *producer) point(d *draft) {
 	d.object = &object{name: string(d.idText) + "@" + rand.Text()[:8], data: d.data}
 	d.about.Bucket, d.about.Name = p.log.Bucket(), d.object.name
-	meta := format.Meta{ID: d.idText, GTID: p.gtid, Time: d.time}
-	if d.data = format.AppendPointer(nil, meta, d.about); !p.fits(d) {
+	meta := p.meta(d)
+	if d.data = p.style.AppendPointer(nil, meta, d.about); !p.fits(d) {
 		d.about.Key = nil // a key on a prefix of a long column holds all of it
-		d.data = format.AppendPointer(d.data[:0], meta, d.about)
+		d.data = p.style.AppendPointer(d.data[:0], meta, d.about)
 	}
 }

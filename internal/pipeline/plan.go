@@ -40,7 +40,7 @@ func (p *producer) plan(t *row.Table) *plan {
 }
 
 func (p *producer) omits(db, table string, op row.Op) bool {
-	return p.Config.Shape.Omits(db, table, op, p.server.FoldsNames())
+	return !p.style.Has(op) || p.Config.Shape.Omits(db, table, op, p.server.FoldsNames())
 }
 
 // rowRoute chooses the subject for shaped images.

@@ -32,6 +32,7 @@ type producer struct {
 	plans  map[*row.Table]*plan
 	rows   row.Rows
 	gtid   []byte
+	origin format.Origin     // of the next change
 	counts map[string]uint64 // changes so far in this transaction, by table
 	// splits is set if an update of a key is published as a delete and an insert.
 	splits bool
@@ -50,6 +51,7 @@ func (p *producer) produce(ctx context.Context) error {
 		}
 		step.Place.Server = p.server.Identity
 		p.snapshots.Enter()
+		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
 		switch {
 		case first:
 			err = p.accepted(ctx, step)
@@ -75,7 +77,7 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 		return err
 	}
 	if last := p.start.Place; last.Server == step.Place.Server && last.File == step.Place.File {
-		step.Place = last
+		step.Place, p.origin.Offset = last, last.Offset
 	}
 	return p.queue.mark(ctx, step)
 }
@@ -92,6 +94,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
 	p.gtid = step.GTID.Append(p.gtid[:0])
+	p.origin.Server, p.origin.Thread, p.origin.Row = step.ServerID, step.Thread, 0
 	if len(p.counts) > 8 {
 		p.counts = map[string]uint64{} // clearing a map costs as much as its largest size
 	}
@@ -135,7 +138,7 @@ func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.St
 		}
 		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
 		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
-		p.next.data = format.AppendStatement(p.next.data, meta, format.Statement{
+		p.next.data = p.style.AppendStatement(p.next.data, meta, format.Statement{
 			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
 		})
 		if err := p.hold(ctx); err != nil {
@@ -153,7 +156,7 @@ func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Ro
 	c := change{step: step, plan: p.plan(rows.Table), op: rows.Op}
 	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
 	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
-	for p.rows.Next() {
+	for ; p.rows.Next(); p.origin.Row++ {
 		if c.id.N++; c.id.N <= done {
 			continue
 		}

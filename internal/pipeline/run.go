@@ -224,7 +224,7 @@ func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View
 	p := &producer{
 		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),
 		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message, plans: map[*row.Table]*plan{},
-		style: style(r.Config), splits: r.Config.NATS.Partitions > 1,
+		style: style(r.Config), splits: r.Config.NATS.Partitions > 1 || r.Config.NATS.Format == config.FormatDebezium,
 	}
 	p.snapshots = snapshot.New(snapshot.Options{
 		Config: r.Config, Server: conn.Server, Start: start, Published: pos.Touched(),

@@ -18,6 +18,7 @@ const (
 	metaNames               = 4
 	metaSetLabels           = 5
 	metaEnumLabels          = 6
+	metaShapes              = 7
 	metaKey                 = 8
 	metaPrefixKey           = 9
 	metaLabelDefaultCharset = 10
@@ -26,6 +27,9 @@ const (
 
 // binaryCollation makes a string BINARY, VARBINARY or BLOB.
 const binaryCollation = 63
+
+// pointShape is the spatial type POINT.
+const pointShape = 1
 
 type metadata [metaLabelCharsets + 1][]byte
 
@@ -55,7 +59,7 @@ func (t *Table) readColumnNames(section []byte, n int) error {
 	return nil
 }
 
-// describe adds signs, character sets and labels to the plan.
+// describe adds signs, shapes, character sets and labels to the plan.
 func (t *Table) describe(m *metadata, d Dialect) error {
 	numbers := t.columnsOf(TypeTinyInt, TypeSmallInt, TypeMediumInt, TypeInt, TypeBigInt, TypeYear, TypeFloat, TypeDouble, TypeDecimal)
 	if len(m[metaSigns]) != bitmapSize(len(numbers)) {
@@ -64,6 +68,14 @@ func (t *Table) describe(m *metadata, d Dialect) error {
 	for n, i := range numbers {
 		t.plan[i].Unsigned = m[metaSigns][n/8]&(0x80>>(n%8)) != 0
 		t.plan[i].oneZero = d.MariaDB
+	}
+
+	shapes := t.columnsOf(TypeGeometry)
+	if len(m[metaShapes]) != len(shapes) {
+		return t.misfit("spatial types")
+	}
+	for n, i := range shapes {
+		t.plan[i].Point = m[metaShapes][n] == pointShape
 	}
 
 	strings := []Type{TypeChar, TypeVarChar, TypeText, TypeVector}

@@ -33,6 +33,9 @@ type Column struct {
 	Name     string
 	Type     Type
 	Unsigned bool
+	Nullable bool
+	// Point is set on a spatial column that is declared as POINT.
+	Point bool
 	// Length is the precision of a DECIMAL, the bits of a BIT and the most bytes
 	// of a CHAR, VARCHAR, BINARY or VARBINARY.
 	Length int
@@ -116,7 +119,7 @@ func ParseTable(tableMap []byte, d Dialect) (*Table, error) {
 
 	types := r.Bytes(int(r.Packed()))
 	params := wire.NewReader(r.Bytes(int(r.Packed())))
-	r.Skip(bitmapSize(len(types))) // which columns are nullable
+	nullable := r.Bytes(bitmapSize(len(types)))
 	meta := readMetadata(&r)
 	if r.Err() != nil || len(types) == 0 {
 		return nil, t.fault(damaged("its table map is cut short"))
@@ -132,6 +135,7 @@ func ParseTable(tableMap []byte, d Dialect) (*Table, error) {
 		if err := t.plan[i].compile(code, &params); err != nil {
 			return nil, t.columnFault(i, err)
 		}
+		t.plan[i].Nullable = bitIsSet(nullable, i)
 		if t.plan[i].Type == TypeJSON {
 			t.jsonCount++
 		}
