@@ -50,6 +50,7 @@ func newProgressMeter(out io.Writer) *progressMeter {
 	return &progressMeter{out: out, width: terminalWidth(out)}
 }
 
+// show takes an empty env to mean that no replica answers.
 func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 	if s.State.Over() {
 		return
@@ -74,6 +75,8 @@ func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 func (m *progressMeter) outlook(s api.Snapshot, env api.State) string {
 	first, last := m.samples[0], m.samples[len(m.samples)-1]
 	switch {
+	case env == "":
+		return "waiting: no replica answers"
 	case env != api.Streaming:
 		return "waiting: the environment is " + string(env)
 	case s.Error != "":

@@ -83,6 +83,8 @@ func (p Program) follow(ctx context.Context, c admin.Client, s api.Snapshot) (ap
 			meter.show(s, status.EnvState, heard)
 		} else if time.Since(heard) > followPatience {
 			return s, errors.Join(fmt.Errorf("no replica tells of snapshot %s any more; see binlogd snapshot list", s.ID), err)
+		} else if err != nil && ctx.Err() == nil {
+			meter.show(s, "", time.Now())
 		}
 		select {
 		case <-ticker.C:
