@@ -211,9 +211,23 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	f.inspect("hostile-confirm")
 	f.click("#cancel")
 
+	t.Log("snapshots show their progress, and why a table failed")
+	f.until(`!document.querySelector("#snapshots-card").checkVisibility()`)
+	f.mysql.Exec(t, "CREATE TABLE shop.`"+hostile("keyless")+"` (v INT)", "CREATE TABLE shop.orders (id SERIAL PRIMARY KEY)",
+		"INSERT INTO shop.orders VALUES ()"+strings.Repeat(", ()", 1999))
+	a.Post(t, "/v1/snapshots", fmt.Sprintf(`{"tables": [%q], "by": %q}`, "shop.`"+hostile("keyless")+"`", hostile("asker")+long))
+	for range 2 {
+		a.Post(t, "/v1/snapshots", `{"tables": ["shop.orders"], "rate": 10}`)
+	}
+	f.matches("#snapshots", `(?s)^Running\s+shop.orders.*\s[1-9]\d+ of about [\d,]+ rows · 0 of 1 tables · reading shop.orders\s+Queued`)
+	f.sees("#snapshots", "Failed", hostile("keyless"), hostile("asker"), hostile("keyless")+": it has no primary key")
+	f.until(`document.querySelector("#snapshots progress").value > 0`)
+	f.inspect("snapshots")
+
 	a.Post(t, "/v1/disconnect", fmt.Sprintf(`{"by": %q, "reason": %q}`, hostile("by"), hostile("reason")+long))
 	f.sees("#summary", "Disconnected", hostile("reason"), hostile("by"), "until someone connects")
 	f.sees("#changes", hostile("a"), hostile("reason"), hostile("by"))
+	f.sees("#snapshots", "Running", "Waiting: the environment is disconnected")
 	f.inspect("hostile")
 
 	t.Log("the browser enforces the policy")

@@ -3,6 +3,7 @@
 import { Chart } from "./chart.js";
 import { el, fill, memberLink, quiet, table, text } from "./dom.js";
 import { bytes, capital, clock, count, duration, rate, unknown } from "./format.js";
+import { showSnapshots } from "./snapshots.js";
 
 const rateChart = new Chart("rate-chart", 10, (n) => `${rate(n)}/s`);
 const lagChart = new Chart("lag-chart", 0.1, duration);
@@ -96,6 +97,7 @@ export function showFigures(status, activity) {
   // Without a leader, the summary has said why there are no figures.
   const warnings = [status.leader && activity.unavailable, ...status.warnings].filter(Boolean);
   fill("warnings", ...warnings.map((w) => el("li", {}, text(w))));
+  showSnapshots(status);
   showRate(activity);
   showLag(status, activity);
   fill("tables", ...tables(activity));
