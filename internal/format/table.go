@@ -163,7 +163,7 @@ func (t *Table) appendChanged(dst []byte, before, after []row.Value) []byte {
 
 func (t *Table) notFinite(i int) error {
 	return fmt.Errorf("table %q, column %q: it holds NaN or an infinity, which no known server stores and JSON cannot express: "+
-		"check the row at the source; to go on, exclude the table, or set the position past this transaction",
+		"check the row at the source; excluding the table gets past it",
 		t.table.DB+"."+t.table.Name, t.table.Columns[i].Name)
 }
 

@@ -77,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			d := row.Dialect{Charsets: map[uint64]string{8: "ebcdic"}}
 			_, err := c.publish(d)
-			for _, want := range []string{`table "d.t"`, c.want, "to go on"} {
+			for _, want := range []string{`table "d.t"`, c.want, "excluding the table"} {
 				if err == nil || !strings.Contains(err.Error(), want) {
 					t.Fatalf("want an error with %q, got: %v", want, err)
 				}

@@ -135,7 +135,7 @@ func TestCutEventsGiveNoWrongRow(t *testing.T) {
 			if !bytes.HasPrefix(want, p.out) || len(p.out) == len(want) {
 				t.Fatalf("%s, cut to %d bytes, gives %s", k.Name, n, p.out)
 			}
-			if err != nil && !strings.Contains(err.Error(), "to go on") {
+			if err != nil && !strings.Contains(err.Error(), "excluding the table") {
 				t.Fatalf("%s: no remedy in %v", k.Name, err)
 			}
 		}
