@@ -93,11 +93,12 @@ func parseHost(text, defaultPort string) (string, error) {
 	if err != nil {
 		return "", errors.New("must have the form host:port, with commas between several and an IPv6 address in brackets: [::1]:" + defaultPort)
 	}
-	if isIP(unescape(host)) {
+	switch {
+	case isIP(unescape(host)):
 		host = unescape(host) // the % before a zone is %25 in a URL
-	} else if host != "" && !hostName.MatchString(host) {
+	case host != "" && !hostName.MatchString(host):
 		return "", errors.New("has a host that is neither a DNS name nor an IP address")
-	} else {
+	default:
 		host = strings.ToLower(host)
 	}
 	n, err := strconv.ParseUint(port, 10, 16)
