@@ -18,7 +18,6 @@ func parseEvent(subject string, body []byte) (event.Event, error) {
 		Source *struct { // only in Debezium's
 			Millis int64 `json:"ts_ms"`
 		} `json:"source"`
-		DDL string `json:"ddl"`
 	}
 	if err := json.Unmarshal(body, &message); err != nil {
 		return event.Event{}, err
@@ -28,7 +27,7 @@ func parseEvent(subject string, body []byte) (event.Event, error) {
 		e.DB, e.Table, e.Op = table.DB, table.Table, op
 	}
 	if message.Source != nil {
-		e.Time, e.SQL = time.UnixMilli(message.Source.Millis), message.DDL
+		e.Time = time.UnixMilli(message.Source.Millis)
 	}
 	return e, nil
 }
