@@ -62,18 +62,40 @@ export async function consume(nc, { env, table, durable, signal }, handlers) {
  * @param {Handlers<Row>} handlers
  */
 async function handle(nc, msg, handlers) {
-  // Without this, another instance would take over from a slow handler.
-  const working = setInterval(() => nc.isClosed() || msg.working(), ACK_WAIT_MS / 5);
+  const renew = claim(nc, msg);
+  const working = setInterval(renew, ACK_WAIT_MS / 5);
+  let failed = false;
   try {
     await dispatch(await load(nc, msg), handlers);
   } catch (err) {
-    console.error(`message ${msg.seq} failed and will be retried: ${err}`);
-    msg.nak(1000 * Math.min(msg.info.deliveryCount, 30));
-    return;
+    console.error(`message ${msg.seq} failed: ${err}`);
+    failed = true;
   } finally {
     clearInterval(working);
   }
-  await msg.ackAck();
+  // A late ack would release the next change while another instance repeats this one.
+  if (!(await renew())) console.error(`message ${msg.seq} will come again`);
+  else if (failed) msg.nak(1000 * Math.min(msg.info.deliveryCount, 30));
+  else await msg.ackAck();
+}
+
+/**
+ * Returns a function that keeps other instances from taking over from a slow handler, and says whether it could.
+ * @param {NatsConnection} nc
+ * @param {JsMsg} msg
+ */
+function claim(nc, msg) {
+  let renewed = performance.now();
+  return async () => {
+    const connected = await nc.rtt().then(() => true, () => false);
+    if (!connected || performance.now() - renewed >= ACK_WAIT_MS) {
+      console.error(`message ${msg.seq} cannot be held`);
+      return false;
+    }
+    renewed = performance.now();
+    msg.working();
+    return true;
+  };
 }
 
 /**

@@ -1,9 +1,9 @@
 """A durable consumer of one table's changes. Copy it as it is."""
 
 import asyncio
-import contextlib
 import json
 import logging
+import time
 from typing import Any, Protocol
 
 import nats.errors
@@ -50,7 +50,7 @@ async def consume(nc: Client, handlers: Handlers, *, env: str, table: str, durab
     while not stop.is_set():
         try:
             for msg in await subscription.fetch(1, timeout=2):
-                await _handle(js, msg, handlers)
+                await _handle(nc, msg, handlers)
         except TimeoutError:
             pass  # nothing new, or an unconfirmed ack, after which the change may come again
         except nats.errors.Error as err:
@@ -58,26 +58,43 @@ async def consume(nc: Client, handlers: Handlers, *, env: str, table: str, durab
             await asyncio.sleep(1)
 
 
-async def _handle(js: JetStreamContext, msg: Msg, handlers: Handlers) -> None:
-    working = asyncio.create_task(_keep_working(msg))
+async def _handle(nc: Client, msg: Msg, handlers: Handlers) -> None:
+    claim, failed = _Claim(nc, msg), False
+    working = asyncio.create_task(claim.keep())
     try:
-        await asyncio.to_thread(_dispatch, await _load(js, msg), handlers)
+        await asyncio.to_thread(_dispatch, await _load(nc.jetstream(), msg), handlers)
     except Exception as err:
-        log.warning("message %d failed and will be retried: %r", msg.metadata.sequence.stream, err)
-        reply = msg.nak(delay=min(msg.metadata.num_delivered, 30))
-    else:
-        reply = msg.ack_sync(timeout=5)
+        log.warning("message %d failed: %r", msg.metadata.sequence.stream, err)
+        failed = True
     finally:
         working.cancel()
-    await reply
+    # A late ack would release the next change while another instance repeats this one.
+    if not await claim.renew():
+        log.warning("message %d will come again", msg.metadata.sequence.stream)
+    elif failed:
+        await msg.nak(delay=min(msg.metadata.num_delivered, 30))
+    else:
+        await msg.ack_sync(timeout=5)
 
 
-async def _keep_working(msg: Msg) -> None:
-    """Without this, another instance would take over from a slow handler."""
-    while True:
-        await asyncio.sleep(ACK_WAIT / 5)
-        with contextlib.suppress(nats.errors.Error):
-            await msg.in_progress()
+class _Claim:
+    """Keeps other instances from taking over from a slow handler."""
+
+    def __init__(self, nc: Client, msg: Msg) -> None:
+        self._nc, self._msg, self._renewed = nc, msg, time.monotonic()
+
+    async def renew(self) -> bool:
+        if not self._nc.is_connected or time.monotonic() - self._renewed >= ACK_WAIT:
+            log.warning("message %d cannot be held", self._msg.metadata.sequence.stream)
+            return False
+        self._renewed = time.monotonic()
+        await self._msg.in_progress()
+        return True
+
+    async def keep(self) -> None:
+        while True:
+            await asyncio.sleep(ACK_WAIT / 5)
+            await self.renew()
 
 
 def _dispatch(event: dict[str, Any], handlers: Handlers) -> None:

@@ -143,6 +143,15 @@ func testExample(t *testing.T, e example, servers *rig.NATSServers) {
 
 	// After a redeploy nothing is missed or repeated.
 	instances[0].Start(t)
+	answer = index.hold(t, "DELETE /orders")
+
+	// An ack that was kept back through an outage could release the next change while this one is repeated.
+	logged := len(instances[0].Log(t))
+	proxy.Refuse()
+	awaitLog(t, instances[0], logged, "cannot be held")
+	answer <- http.StatusNoContent
+	awaitLog(t, instances[0], logged, "will come again")
+	proxy.Heal(t)
 	index.accept(t, "DELETE /orders", put(maxUint64, "3.00", "quoted"))
 	awaitConsumer(t, consumer, "all to be acknowledged", func(i *jetstream.ConsumerInfo) bool { return i.NumPending == 0 && i.NumAckPending == 0 })
 	index.requireQuiet(t)
@@ -199,6 +208,16 @@ func awaitConsumer(t *testing.T, consumer jetstream.Consumer, what string, ok fu
 			return fmt.Errorf("%d requests wait, %d changes are in hand and %d to come", info.NumWaiting, info.NumAckPending, info.NumPending)
 		}
 		return err
+	})
+}
+
+func awaitLog(t *testing.T, p *rig.Process, offset int, phrase string) {
+	t.Helper()
+	rig.Eventually(t, p.Name+" to log "+phrase, func() error {
+		if !strings.Contains(p.Log(t)[offset:], phrase) {
+			return errors.New("it has not")
+		}
+		return nil
 	})
 }
 

@@ -90,21 +90,48 @@ public final class TableConsumer<Row> {
   }
 
   private void handle(Message msg, ScheduledExecutorService timer) throws InterruptedException, TimeoutException {
-    // Without this, another instance would take over from a slow handler.
+    var claim = new Claim(msg);
     long period = ACK_WAIT.toMillis() / 5;
-    var working = timer.scheduleWithFixedDelay(msg::inProgress, period, period, TimeUnit.MILLISECONDS);
+    var working = timer.scheduleWithFixedDelay(claim::renew, period, period, TimeUnit.MILLISECONDS);
+    boolean failed = false;
     try {
       dispatch(load(msg));
     } catch (InterruptedException e) {
       throw e;
     } catch (Exception e) {
-      System.err.println("message " + msg.metaData().streamSequence() + " failed and will be retried: " + e);
-      msg.nakWithDelay(Duration.ofSeconds(Math.min(msg.metaData().deliveredCount(), 30)));
-      return;
+      System.err.println("message " + msg.metaData().streamSequence() + " failed: " + e);
+      failed = true;
     } finally {
       working.cancel(false);
     }
-    msg.ackSync(Duration.ofSeconds(5));
+    // A late ack would release the next change while another instance repeats this one.
+    if (!claim.renew()) {
+      System.err.println("message " + msg.metaData().streamSequence() + " will come again");
+    } else if (failed) {
+      msg.nakWithDelay(Duration.ofSeconds(Math.min(msg.metaData().deliveredCount(), 30)));
+    } else {
+      msg.ackSync(Duration.ofSeconds(5));
+    }
+  }
+
+  /** Keeps other instances from taking over from a slow handler. */
+  private final class Claim {
+    private final Message msg;
+    private long renewed = System.nanoTime();
+
+    Claim(Message msg) {
+      this.msg = msg;
+    }
+
+    synchronized boolean renew() {
+      if (nc.getStatus() != Connection.Status.CONNECTED || System.nanoTime() - renewed >= ACK_WAIT.toNanos()) {
+        System.err.println("message " + msg.metaData().streamSequence() + " cannot be held");
+        return false;
+      }
+      renewed = System.nanoTime();
+      msg.inProgress();
+      return true;
+    }
   }
 
   private void dispatch(Event<Row> event) throws Exception {
