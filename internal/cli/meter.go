@@ -58,6 +58,9 @@ func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 	for len(m.samples) > 1 && now.Sub(m.samples[0].at) > rateSpan {
 		m.samples = m.samples[1:]
 	}
+	if n := len(m.samples); n > 0 {
+		s.Rows = max(s.Rows, m.samples[n-1].rows) // a replica that has just started knows only etcd's older copy
+	}
 	m.samples = append(m.samples, sample{now, s.Rows})
 	// The estimate is rough, so only the end counts as all.
 	share := min(float64(s.Rows)/float64(max(s.RowsEstimate, 1)), 0.99)

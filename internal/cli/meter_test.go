@@ -21,7 +21,7 @@ func TestProgressMeter(t *testing.T) {
 		{0, 0, api.Streaming, "", "[                    ]  0%  0 rows  running", " 0%  0 rows  running"},
 		{1, 100, api.Streaming, "", "[==                  ] 10%  100 rows  100 rows/s  9s left", ""},
 		{2, 500, api.Streaming, "", "[==========          ] 50%  500 rows  250 rows/s  2s left", "50%  500 rows  250 rows/s  2s left"},
-		{3, 500, api.Disconnected, "", "[==========          ] 50%  500 rows  waiting: the environment is dis", ""},
+		{3, 200, api.Disconnected, "", "[==========          ] 50%  500 rows  waiting: the environment is dis", ""},
 		{4, 500, "", "", "[==========          ] 50%  500 rows  waiting: no replica answers", "50%  500 rows  waiting: no replica answers"},
 		{6, 500, api.Streaming, "a\x1b[2J", `[==========          ] 50%  500 rows  waiting: a\u001b[2J`, `50%  500 rows  waiting: a\u001b[2J`},
 		{16, 1500, api.Streaming, "", "[=================== ] 99%  1500 rows  100 rows/s", "99%  1500 rows  100 rows/s"},
