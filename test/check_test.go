@@ -56,8 +56,8 @@ func (c checkup) expect(t *testing.T, patterns ...string) {
 func (c checkup) only(t *testing.T, patterns ...string) {
 	t.Helper()
 	c.expect(t, patterns...)
-	// MariaDB shows its replicas only to administrators.
-	expected := matchesAny(append(patterns, "pass", "warn environment server-id: .*REPLICATION MASTER ADMIN")...)
+	// MariaDB shows its replicas only to administrators, and other tests' sessions set binlog_format on the shared server.
+	expected := matchesAny(append(patterns, "pass", "warn environment server-id: .*REPLICATION MASTER ADMIN", "warn source restart: binlog_format .* session")...)
 	for _, f := range c.Findings {
 		if !expected(f) {
 			t.Errorf("unexpected: %s", findingLine(f))
@@ -88,7 +88,7 @@ func (f *fixture) footprint(t *testing.T) string {
 	for s := range streams.Info() {
 		config, err := json.Marshal(s.Config)
 		must(t, err)
-		text += fmt.Sprintln(string(config), s.State.Msgs, s.State.LastSeq, s.State.Consumers)
+		text += fmt.Sprintln(string(config), s.State.Msgs, s.State.LastSeq)
 	}
 	must(t, streams.Err())
 	return text

@@ -75,12 +75,14 @@ func (o output) progress(m worker.Metrics) {
 
 func (o output) snapshots(list []api.Snapshot) {
 	count := map[api.SnapshotState]float64{}
+	var running api.Snapshot
 	for _, s := range list {
 		if count[s.State]++; s.State == api.Running {
-			o.gauge("snapshot_rows", "Rows that the running snapshot has published.", float64(s.Rows))
-			o.gauge("snapshot_rows_estimate", "The source's guess at all the rows of the running snapshot.", float64(s.RowsEstimate))
+			running = s
 		}
 	}
+	o.gauge("snapshot_rows", "Rows that the running snapshot has published.", float64(running.Rows))
+	o.gauge("snapshot_rows_estimate", "The source's guess at all the rows of the running snapshot.", float64(running.RowsEstimate))
 	for _, state := range []api.SnapshotState{api.Queued, api.Running, api.Done, api.Failed, api.Cancelled} {
 		o.gauge("snapshots", "Snapshots in the status document, by state.", count[state], "state", string(state))
 	}

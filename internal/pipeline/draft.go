@@ -99,7 +99,8 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 // point moves an event to the object store. The name is new each time, so
 // that a former leader cannot replace an object under a consumer's hands.
 func (p *producer) point(d *draft) {
-	d.object = &object{name: string(d.idText) + "@" + rand.Text()[:8], data: d.data}
+	const most = 256 // NATS puts the name in a subject, and a read's id holds its key
+	d.object = &object{name: fmt.Sprintf("%.*s@%s", most, d.idText, rand.Text()[:12]), data: d.data}
 	d.about.Bucket, d.about.Name = p.log.Bucket(), d.object.name
 	meta := p.meta(d)
 	if d.data = p.style.AppendPointer(nil, meta, d.about); !p.fits(d) {

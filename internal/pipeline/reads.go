@@ -3,16 +3,12 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/format"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 )
-
-// maxObjectID keeps an object's name, which NATS puts in a subject in base64, within a protocol line of 4 KiB.
-const maxObjectID = 2 << 10
 
 // reads is the producer as snapshots use it.
 type reads struct{ *producer }
@@ -31,10 +27,6 @@ func (p reads) Read(ctx context.Context, table *row.Table, id position.ReadID, a
 	p.next.origin = format.Origin{File: p.origin.File, Offset: p.origin.Offset, Row: p.origin.Row}
 	if err := p.encode(plan, p.meta(&p.next), row.Read, nil, values); err != nil {
 		return err, nil
-	}
-	if !p.fits(&p.next) && len(m.idText) > maxObjectID {
-		return fmt.Errorf("a row's key is too long to name the object that its event of %d KiB needs; "+
-			"give the table a shorter primary key, or leave out a column with shape.omit_columns", len(m.data)>>10), nil
 	}
 	p.held, p.next = p.next, p.held
 	return nil, p.release(ctx, false)

@@ -13,16 +13,17 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 )
 
-var binlogdBinary = sync.OnceValues(func() (string, error) {
-	const pkg = "github.com/binlogd/binlogd/cmd/binlogd"
+var (
+	plainBinary = sync.OnceValues(func() (string, error) { return buildBinlogd("binlogd") })
+	raceBinary  = sync.OnceValues(func() (string, error) { return buildBinlogd("binlogd-race", "-race") })
+)
+
+func buildBinlogd(name string, flags ...string) (string, error) {
 	if err := visitSources(); err != nil {
 		return "", err
 	}
-	if raceEnabled {
-		return goBuild("binlogd-race", pkg, "-race")
-	}
-	return goBuild("binlogd", pkg)
-})
+	return goBuild(name, "github.com/binlogd/binlogd/cmd/binlogd", flags...)
+}
 
 // visitSources lists the checkout's directories. go test notes what a test
 // opens, so a cached result then expires when the binary's sources change.
@@ -43,7 +44,18 @@ func visitSources() error {
 // the race detector if the caller does.
 func Binary(t T) string {
 	t.Helper()
-	path, err := binlogdBinary()
+	if !raceEnabled {
+		return PlainBinary(t)
+	}
+	path, err := raceBinary()
+	must(t, "build binlogd", err)
+	return path
+}
+
+// PlainBinary is Binary without the race detector, which takes seconds for each megabyte of a row.
+func PlainBinary(t T) string {
+	t.Helper()
+	path, err := plainBinary()
 	must(t, "build binlogd", err)
 	return path
 }
@@ -67,6 +79,8 @@ type Env struct {
 	// Settings are shared by the replicas that are added from now on.
 	Settings Settings
 	Replicas []*Replica
+	// Plain makes them run PlainBinary.
+	Plain bool
 }
 
 // NewEnv describes an environment. It starts nothing.
@@ -93,7 +107,11 @@ func (e *Env) Add(t T, node string, overrides ...Settings) *Replica {
 	t.Helper()
 	addr := Addr(t)
 	r := &Replica{Node: node, URL: "http://" + addr, settings: maps.Clone(e.Settings)}
-	r.Process = newProcess(t, "binlogd "+e.Name+"/"+node, TempDir(t), Binary(t), "run")
+	binary := Binary
+	if e.Plain {
+		binary = PlainBinary
+	}
+	r.Process = newProcess(t, "binlogd "+e.Name+"/"+node, TempDir(t), binary(t), "run")
 	r.ready = func(t T) error { return probe(t.Context(), r.URL+"/healthz") }
 	r.Set(Settings{"node": node, "admin.listen": addr})
 	for _, s := range overrides {

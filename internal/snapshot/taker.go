@@ -13,6 +13,7 @@ package snapshot
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -220,6 +221,9 @@ func (t *Taker) readAgain(ctx context.Context, keys ...string) error {
 	return t.save(ctx)
 }
 
+// replacesRows finds the ALTERs that can put rows behind the cursor without an event, and leave the key's definition as it was.
+var replacesRows = regexp.MustCompile(`(?i)\b(PRIMARY\s+KEY|EXCHANGE\s+PARTITION|IMPORT\s+(PARTITION|TABLESPACE)|CONVERT\s+TABLE)\b`)
+
 // Statement notes DDL or a TRUNCATE, before its event is published.
 func (t *Taker) Statement(ctx context.Context, s binlog.Statement) error {
 	scan := &t.current.Scan
@@ -233,6 +237,8 @@ func (t *Taker) Statement(ctx context.Context, s binlog.Statement) error {
 	case scan.Cursor == "" && scan.Final == "" && !scan.Ended: // nothing is lost by starting over
 	case s.Action == statement.Drop:
 		return t.endTable(ctx, refuse("it was dropped while it was being read"))
+	case s.Action == statement.Alter && replacesRows.MatchString(s.SQL):
+		return t.endTable(ctx, refuse("an ALTER TABLE changed its key or brought other rows while it was being read; ask for it again"))
 	case s.Action == statement.Rename:
 		return t.endTable(ctx, refuse("it was renamed while it was being read; ask for it again"))
 	}

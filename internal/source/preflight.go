@@ -91,6 +91,9 @@ func (c *Conn) Transient() ([]Problem, error) {
 		switch {
 		case persisted != "" && !strings.EqualFold(persisted, value):
 			p.Cause = variable + " is " + value + " now, but a restart will make it " + persisted
+		case persisted == "" && dynamic && !c.MariaDB && (variable == "binlog_format" || variable == "binlog_row_image"):
+			// MySQL does not tell the two apart.
+			p.Cause = variable + " was set at run time, globally or in some session; a restart undoes the first unless the option file has it too"
 		case persisted == "" && dynamic:
 			p.Cause = variable + " was set at run time, so a restart undoes it unless the option file has it too"
 		default:

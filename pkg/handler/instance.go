@@ -108,6 +108,9 @@ func (in *instance) settle(ctx, stop context.Context, m delivery) error {
 	case ctx.Err() != nil:
 		// A reply could now hit another instance's delivery, or another durable's.
 		return errors.Join(err, context.Cause(ctx))
+	case !in.durable.js.Conn().IsConnected():
+		// So could one that waits in the client's buffer.
+		return errors.Join(err, nats.ErrDisconnected)
 	case err != nil:
 		_ = m.reply(ctx, nak) // the ack wait does the same, later
 		return err

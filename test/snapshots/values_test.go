@@ -127,7 +127,9 @@ func TestKindsOfKey(t *testing.T) {
 
 func TestChunksAreBoundedInBytes(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql).start(t)
+	f := newFixture(t, shared.mysql)
+	f.Plain = true
+	f.start(t)
 	// The large rows come where a chunk expects small ones, and one is longer than a packet.
 	f.exec(t, "CREATE TABLE t (v LONGTEXT, id INT PRIMARY KEY)",
 		"INSERT INTO t SELECT REPEAT('x', CASE WHEN n = 70 THEN 17000000 WHEN n IN (71, 72) THEN 2000000 ELSE 1 END), n FROM "+numbers(100))

@@ -95,8 +95,8 @@ func TestAKeyTooLongForAnIDFailsOnlyItsTable(t *testing.T) {
 		"CREATE TABLE b_long (id VARBINARY(3000) PRIMARY KEY)", "INSERT INTO b_long VALUES (REPEAT('x', 3000))",
 		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)", "INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 2000000))")...).start(t)
 	s := f.awaitState(t, f.ask(t, "*"), api.Failed)
-	mention(t, fmt.Sprint(s.Failures), "a_prefix a row's key", "c_large a row's key")
-	if got := len(f.drain(t)); got != 2 {
-		t.Errorf("%d rows were read, want those of the other two tables", got)
+	mention(t, fmt.Sprint(s.Failures), "a_prefix a row's key")
+	if got := len(f.drain(t)); got != 3 {
+		t.Errorf("%d rows were read, want those of the other three tables", got)
 	}
 }

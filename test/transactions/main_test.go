@@ -70,7 +70,7 @@ func newFixture(t *testing.T, server *rig.MySQLServer, label string) *fixture {
 		Env:   rig.NewEnv(name, server.URL(), shared.etcd.Endpoints(), shared.nats.URL()),
 		mysql: server, stream: rig.NewStream(t, shared.nats.Conn(t), name),
 	}
-	f.Settings["tables.include"] = name + ".*"
+	f.Settings["tables.include"], f.Plain = name+".*", true
 	server.Exec(t, "CREATE DATABASE "+name)
 	f.exec(t, "CREATE TABLE t (id INT PRIMARY KEY, v LONGTEXT)", "CREATE TABLE m (id INT PRIMARY KEY, v LONGTEXT) ENGINE = MyISAM",
 		"CREATE TABLE mark (id INT PRIMARY KEY)")
@@ -182,7 +182,7 @@ func requireLogged(t *testing.T, text string) {
 func (f *fixture) command(t *testing.T, args ...string) []byte {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), rig.Binary(t), args...)
+	cmd := exec.CommandContext(t.Context(), rig.PlainBinary(t), args...)
 	cmd.Env, cmd.Stderr = f.Settings.Environ(), &stderr
 	out, err := cmd.Output()
 	if err != nil {
