@@ -35,6 +35,7 @@ tables:
 # shape:                        # example
 #   omit_columns: [shop.users.password_hash]
 #   mask_columns: [shop.cards.number]
+#   mask_text: '***'
 #   hash_columns: [shop.*.email]
 #   hash_key_file: /run/secrets/hash-key
 #   omit_ops: [shop.audit_log.delete]
@@ -57,7 +58,9 @@ nats:
   # Or user and password_file, or token_file, or nkey_file.
   # credentials_file: /run/secrets/binlogd.creds # example
   # timeout: 3s
-  # format: binlogd
+  # format: binlogd             # or debezium
+  # bigint_as_string: false
+  # partitions: none            # or up to 256
   # These apply when binlogd creates the stream, and never to one that exists.
   stream:
     max_age: 72h
@@ -73,6 +76,7 @@ admin:
   #   cert_file: /etc/binlogd/admin.pem
   #   key_file: /etc/binlogd/admin.key
   #   ca_file: /etc/binlogd/ca.pem               # for the commands
+  # pprof: false
 
 log:
   level: info
