@@ -56,8 +56,8 @@ func (c checkup) expect(t *testing.T, patterns ...string) {
 func (c checkup) only(t *testing.T, patterns ...string) {
 	t.Helper()
 	c.expect(t, patterns...)
-	// MariaDB shows its replicas only to administrators, and other tests' sessions set binlog_format on the shared server.
-	expected := matchesAny(append(patterns, "pass", "warn environment server-id: .*REPLICATION MASTER ADMIN", "warn source restart: binlog_format .* session")...)
+	// MariaDB shows its replicas only to administrators, and other tests' sessions set variables on the shared server.
+	expected := matchesAny(append(patterns, "pass", "warn environment server-id: .*REPLICATION MASTER ADMIN", "warn source restart: .* in some session")...)
 	for _, f := range c.Findings {
 		if !expected(f) {
 			t.Errorf("unexpected: %s", findingLine(f))

@@ -192,4 +192,7 @@ func TestPartitions(t *testing.T) {
 	if after := string(messages[6].After); after != `{"id":20,"name":"é","v":1}` {
 		t.Errorf("the row with the new key is %s", after)
 	}
+
+	f.mysql.Exec(t, "USE "+f.db, "ALTER TABLE t ALTER name SET DEFAULT ''", "SET binlog_row_image = MINIMAL", "INSERT INTO t (id) VALUES (1)")
+	awaitHalt(t, r, "without all of its key")
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rig"
@@ -14,7 +15,7 @@ const stall = 2 * time.Second
 func memory(t rig.T, rounds int) []table {
 	s := newStage(t)
 	result := table{
-		caption: fmt.Sprintf("Peak resident memory for one transaction, with NATS frozen for %v after its first rows. Medians of %d runs.", stall, rounds),
+		caption: fmt.Sprintf("Peak resident memory for one transaction, with NATS frozen for %v after its first rows. The highest of %d run(s).", stall, rounds),
 		header:  []string{"rows", "plain", "compressed"},
 	}
 	for _, rows := range []int{maxNumber / 10, maxNumber} {
@@ -30,12 +31,14 @@ func memory(t rig.T, rounds int) []table {
 					s.nats.Nodes[0].Freeze(t)
 					time.Sleep(stall)
 					s.nats.Nodes[0].Thaw(t)
-					s.await(t, env, b.db, "closing", replica.Process)
+					if thawed := time.Now(); s.await(t, env, b.db, "closing", replica.Process).Before(thawed) {
+						t.Fatalf("all %d rows were stored before NATS stalled", rows)
+					}
 					s.mustHold(t, env, b.events+2)
 					peaks = append(peaks, peakMemory(t, replica.PID()))
 				})
 			}
-			cells = append(cells, megabytes(median(peaks)))
+			cells = append(cells, megabytes(slices.Max(peaks)))
 		}
 		result.add(cells...)
 	}

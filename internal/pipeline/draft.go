@@ -15,10 +15,10 @@ import (
 	"github.com/binlogd/binlogd/sink"
 )
 
-// MaxEvent is the size of the largest event, as JSON, that is published.
-const MaxEvent = 256 << 20
+// maxEvent is the size of the largest event, as JSON, that is published.
+const maxEvent = 256 << 20
 
-var errTooLarge = fmt.Errorf("over the limit of %d MiB", MaxEvent>>20)
+var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxEvent>>20)
 
 func style(c config.Config) format.Style {
 	return format.Style{BigintAsString: c.NATS.BigintAsString, Debezium: c.NATS.Format == config.FormatDebezium, Name: c.Env}
@@ -50,7 +50,7 @@ func (p *producer) encode(plan *plan, meta format.Meta, op row.Op, before, after
 		return err
 	}
 	d.about = format.Pointer{Op: op, DB: plan.Shaped.DB, Table: plan.Shaped.Name}
-	if d.about.Key, err = plan.format.AppendKey(nil, op, before, after); err != nil || len(d.data) <= MaxEvent {
+	if d.about.Key, err = plan.format.AppendKey(nil, op, before, after); err != nil || len(d.data) <= maxEvent {
 		return err
 	}
 	return fmt.Errorf("a row of %s.%s makes an event of %d MiB, %w; leave out the table with tables.exclude, or a column with shape.omit_columns",

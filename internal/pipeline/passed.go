@@ -30,15 +30,18 @@ func (p *passed) includes(g gtid.GTID) bool {
 
 // digest names, in records, the settings that choose what is published.
 func digest(c config.Config) string {
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest())))
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest()+c.NATS.Format)))
 }
+
+// pastThrough makes the records this run's own. Until then they tell a further successor what this run was told.
+func (r *run) pastThrough() { r.record.Through, r.record.Tables = gtid.GTID{}, digest(r.Config) }
 
 // rewind returns the position to read from, so that the server sends through
 // too. Only the server that the crashed leader read has the same order, and a
 // MariaDB position has no holes within a domain.
 func (r *run) rewind(pos position.Position, server source.Server) (position.Position, passed) {
-	g := r.start.Through
-	if g.IsZero() || r.moved || r.start.Record.Tables == digest(r.Config) ||
+	g := r.record.Through
+	if g.IsZero() || r.start.Record.Tables == digest(r.Config) ||
 		server.MariaDB || pos.Place.Server != server.Identity || server.Purged.Contains(g) {
 		return pos, passed{}
 	}

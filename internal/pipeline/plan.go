@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"hash/crc32"
+	"slices"
 	"strconv"
 
 	"github.com/binlogd/binlogd/internal/format"
@@ -78,4 +79,9 @@ func (pl *plan) changesKey(before, after []row.Value) bool {
 		}
 	}
 	return false
+}
+
+// lacksKey reports whether a shaped image is without a key column, as a MINIMAL insert is that left it to its default.
+func (pl *plan) lacksKey(image []row.Value) bool {
+	return slices.ContainsFunc(pl.Shaped.Key, func(i int) bool { return image[i].Kind == row.Absent })
 }

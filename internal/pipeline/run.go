@@ -20,6 +20,7 @@ import (
 	"github.com/binlogd/binlogd/internal/binlog"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/snapshot"
@@ -120,7 +121,10 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	r.start, err = position.Resume(tail, view.Checkpoint)
 	r.created, r.record = tail.Created, r.start.Record
 	ordersKnown := r.record.Control.Rev >= r.Control.Rev
-	r.moved = r.record.Obey(r.Control)
+	r.record.Through = r.start.Through
+	if r.moved = r.record.Obey(r.Control); r.moved {
+		r.record.Through = gtid.GTID{}
+	}
 	if errors.Is(err, position.ErrLost) {
 		if r.record.Position == nil {
 			return view, fault.Halt(fault.NATS, "%w. Say where to go on from with `binlogd position set`", err)
@@ -219,7 +223,9 @@ func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View
 	if err != nil {
 		return nil, err
 	}
-	r.record.Position, r.record.ServerID, r.record.Tables = pos, replica.ServerID, digest(r.Config)
+	if r.record.Position, r.record.ServerID = pos, replica.ServerID; passed.through.IsZero() {
+		r.pastThrough()
+	}
 	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, start, r.Config.SpoolDir
 	p := &producer{
 		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),

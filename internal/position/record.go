@@ -23,8 +23,10 @@ type Record struct {
 	Time     time.Time `json:"time"`
 	Node     string    `json:"node"`
 	ServerID uint32    `json:"server_id,omitempty"`
-	// Tables is the writer's table filter, as a digest.
+	// Tables digests the settings that chose what was published.
 	Tables string `json:"tables,omitempty"`
+	// Through is set while Position may lack transactions before this one that had nothing to publish under Tables.
+	Through gtid.GTID `json:"through,omitzero"`
 	// Position is nil if the environment has never reached its source.
 	Position *Position `json:"position"`
 	// AsOf is the time up to which all of the source's commits are published.

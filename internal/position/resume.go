@@ -21,7 +21,7 @@ type Start struct {
 	Reset string
 	// Repeats means that events may be published a second time.
 	Repeats bool
-	// Through is the transaction of the last event after the record, if there is one.
+	// Through is the transaction of the last event after the record, if there is one, and else the record's.
 	Through gtid.GTID
 	// Foreign counts messages that binlogd did not write.
 	Foreign int
@@ -54,8 +54,8 @@ func Resume(tail sink.Tail, saved *Checkpoint) (Start, error) {
 
 func (s *Start) apply(entry sink.Entry) (err error) {
 	if entry.Record != nil {
-		s.Seq, s.Through = entry.Seq, gtid.GTID{}
 		s.Record, err = Decode[Record](entry.Record)
+		s.Seq, s.Through = entry.Seq, s.Record.Through
 		return err
 	}
 	if id, ok := ParseReadID(entry.ID); ok {

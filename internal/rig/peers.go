@@ -88,6 +88,7 @@ func (d *DebeziumJVM) StartEngine(t T, source *MySQLServer, from *Place, natsURL
 		"name": env, "topic.prefix": "binlog." + env, "peer.nats": natsURL,
 		"connector.class":   "io.debezium.connector.mysql.MySqlConnector",
 		"database.hostname": "127.0.0.1", "database.port": port(source.Addr), "database.user": peerUser, "database.password": Password,
+		"database.ssl.mode": "disabled", "database.allowPublicKeyRetrieval": "true", // as binlogd connects
 		"database.server.id":      fmt.Sprint(100_000 + d.engines),
 		"offset.storage":          "binlogd.peer.GivenOffset",
 		"schema.history.internal": "io.debezium.relational.history.MemorySchemaHistory",

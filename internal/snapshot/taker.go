@@ -161,7 +161,9 @@ func (t *Taker) Change(ctx context.Context, table *row.Table, before, after []ro
 func (t *Taker) watch(table *row.Table) {
 	t.watched = watched{table: table}
 	if rules := t.Config.Shape; rules.Hides(table.DB, table.Name, t.current.Scan.Key...) {
-		t.watched.tokens.seal = newSeal(rules.HashKey)
+		if t.watched.tokens.seal = newSeal(rules.HashKey); rules.HashKey == nil {
+			return // no key may go on record, and the table is about to be refused
+		}
 	}
 	for _, name := range t.current.Scan.Key {
 		t.watched.key = append(t.watched.key, slices.IndexFunc(table.Columns, func(c row.Column) bool { return c.Name == name }))

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -127,17 +128,21 @@ func TestKindsOfKey(t *testing.T) {
 
 func TestChunksAreBoundedInBytes(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql)
-	f.Plain = true
-	f.start(t)
 	// The large rows come where a chunk expects small ones, and one is longer than a packet.
-	f.exec(t, "CREATE TABLE t (v LONGTEXT, id INT PRIMARY KEY)",
-		"INSERT INTO t SELECT REPEAT('x', CASE WHEN n = 70 THEN 17000000 WHEN n IN (71, 72) THEN 2000000 ELSE 1 END), n FROM "+numbers(100))
-	f.awaitState(t, f.ask(t, "t"), api.Done)
-	messages := f.drain(t)
-	requireSame(t, messages)
-	if rows := reads(messages); rows[69].Time.Equal(rows[70].Time) || !rows[68].Time.Equal(rows[69].Time) {
-		t.Errorf("rows 69 to 71 were read at %v, %v and %v; want a new chunk after the large one", rows[68].Time, rows[69].Time, rows[70].Time)
+	const long = 17_000_000
+	f := newFixture(t, shared.mysql, "CREATE TABLE t (v LONGTEXT, id INT PRIMARY KEY)",
+		fmt.Sprintf("INSERT INTO t SELECT REPEAT('~', CASE n WHEN 70 THEN %d WHEN 71 THEN 2000000 ELSE 1 END), n FROM %s", long, numbers(100)))
+	f.Plain = true
+	f.awaitState(t, f.start(t).ask(t, "t"), api.Done)
+	rows := rig.NewStream(t, shared.nats.Conn(t), f.Name).Read(t, 100)
+	if len(rows) != 100 || rows[69].Time.Equal(rows[70].Time) || !rows[68].Time.Equal(rows[69].Time) {
+		t.Fatalf("of %d rows, 69 to 71 were read at %v, %v and %v; want a new chunk after the large one", len(rows), rows[68].Time, rows[69].Time, rows[70].Time)
+	}
+	store, err := shared.nats.JetStream(t).ObjectStore(t.Context(), rows[69].Object.Bucket)
+	check(t, err)
+	whole, err := store.GetBytes(t.Context(), rows[69].Object.Name)
+	if check(t, err); bytes.Count(whole, []byte("~")) != long {
+		t.Errorf("the long row's event has %d bytes", len(whole))
 	}
 }
 
