@@ -33,8 +33,8 @@ tables:
 
 # See docs/shaping.md.
 # shape:                        # example
-#   omit_columns: [shop.users.password_hash]
-#   mask_columns: [shop.cards.number]
+#   omit_columns: [shop.*.password_hash]
+#   mask_columns: [shop.*.card_number]
 #   mask_text: '***'
 #   hash_columns: [shop.*.email]
 #   hash_key_file: /run/secrets/hash-key

@@ -23,7 +23,7 @@ go build -trimpath -o "$work/binlogd" ./cmd/binlogd
 "$work/binlogd" completion bash >"$work/common/completions/binlogd.bash"
 "$work/binlogd" completion zsh >"$work/common/completions/_binlogd"
 "$work/binlogd" completion fish >"$work/common/completions/binlogd.fish"
-cp -R README.md configs docs "$work/common"
+cp -R README.md api configs docs "$work/common"
 
 for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}; do
 	name=binlogd_${version}_${platform/\//_}

@@ -24,11 +24,16 @@ func TestASuccessorWithMoreTablesDoesNotGoBack(t *testing.T) {
 	f.mysql.Exec(t, "CREATE TABLE "+a+" (id INT PRIMARY KEY)", "CREATE TABLE "+b+" LIKE "+a)
 	narrow := f.Start(t, "narrow", rig.Settings{"tables.include": a})
 	narrow.Await(t, api.Streaming)
-	f.Start(t, "wide").Await(t, api.Standby)
+	wide := f.Start(t, "wide")
+	wide.Await(t, api.Standby)
 
 	f.mysql.Exec(t, "INSERT "+b+" VALUES (1)", "BEGIN", "INSERT "+a+" VALUES (2)", "INSERT "+b+" VALUES (2)", "COMMIT")
 	f.stream.AwaitCount(t, 1)
 	narrow.Kill(t)
+	// Nor does the next one, if that dies before it has recorded any progress.
+	wide.Await(t, api.Streaming)
+	f.Start(t, "wider").Await(t, api.Standby)
+	wide.Kill(t)
 	f.mysql.Exec(t, "INSERT "+b+" VALUES (3)")
 	f.stream.AwaitLast(t, f.db, "b", "insert", func(e event.Event) bool { return string(e.Key) == `{"id":3}` })
 	if n := f.stream.Count(t); n != 2 {

@@ -89,6 +89,7 @@ func TestSIGTERMRevokesTheLease(t *testing.T) {
 func TestLeaderKilledInsideALargeTransaction(t *testing.T) {
 	t.Parallel()
 	f := shared.newFixture(t, "large")
+	f.Plain = true
 	killInsideTransaction(t, f, 100_000, func(p *rig.Proxy) { p.Throttle(2 << 20) })
 }
 

@@ -4,7 +4,7 @@
 //
 //	TARGET_DSN='user:password@tcp(127.0.0.1:3306)/reports' go run ./examples/go -env dev
 //
-// It reads this table:
+// It reads this table, which must be empty when the environment starts:
 //
 //	CREATE TABLE shop.orders (id BIGINT PRIMARY KEY, customer_id BIGINT NOT NULL, total DECIMAL(12, 2) NOT NULL)
 package main

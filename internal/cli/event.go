@@ -23,8 +23,8 @@ func parseEvent(subject string, body []byte) (event.Event, error) {
 		return event.Event{}, err
 	}
 	e := message.Event
-	if table, op, ok := event.ParseSubject(subject); ok {
-		e.DB, e.Table, e.Op = table.DB, table.Table, op
+	if r, ok := event.ParseSubject(subject); ok {
+		e.DB, e.Table, e.Op = r.Table.DB, r.Table.Table, r.Op
 	}
 	if message.Source != nil {
 		e.Time = time.UnixMilli(message.Source.Millis)

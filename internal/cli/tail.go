@@ -204,8 +204,8 @@ func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error 
 
 // selects goes by the subject, which is cheap and the same in every format.
 func (t *tail) selects(subject string) bool {
-	table, op, _ := event.ParseSubject(subject)
-	return (t.tables == nil || t.tables.Match(table.DB, table.Table)) && (len(t.ops) == 0 || slices.Contains(t.ops, op))
+	r, _ := event.ParseSubject(subject)
+	return (t.tables == nil || t.tables.Match(r.Table.DB, r.Table.Table)) && (len(t.ops) == 0 || slices.Contains(t.ops, r.Op))
 }
 
 func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {

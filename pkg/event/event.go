@@ -10,7 +10,7 @@ import (
 // HeaderID names the message header that holds the event's id, in every format.
 const HeaderID = "Binlogd-Id"
 
-// The values of Event.Op, which is also the last token of the subject.
+// The values of Event.Op, which also follows the table in the subject.
 const (
 	Insert   = "insert"
 	Update   = "update"
@@ -42,7 +42,7 @@ type Event struct {
 	Changed []string        `json:"changed,omitempty"` // on update
 
 	Action string `json:"action,omitempty"` // on ddl: create, alter, rename or drop
-	SQL    string `json:"sql,omitempty"`    // on ddl
+	SQL    string `json:"sql,omitempty"`    // on ddl and truncate
 	From   *Table `json:"from,omitempty"`   // on a rename: the old name
 
 	// Object takes the place of the rows when they do not fit in a message.

@@ -17,7 +17,8 @@ func Subjects(env string) string { return "binlog." + env + ".>" }
 // stands for the database itself.
 //
 // Characters of db and table that a subject cannot hold are percent-encoded,
-// so neither can be a wildcard. Op is used as it is: "*" matches every kind.
+// so neither can be a wildcard. Op is used as it is: ">" matches every kind.
+// With nats.partitions a subject has one more token, which only that matches.
 func Subject(env, db, table, op string) string {
 	return "binlog." + env + "." + token(db) + "." + token(table) + "." + op
 }

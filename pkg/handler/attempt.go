@@ -16,18 +16,18 @@ import (
 // handle tries an event until it succeeds or is given up. The instance keeps the
 // delivery meanwhile, so the attempts need no count on the server.
 func (in *instance) handle(ctx, stop context.Context, r route, e Event, body []byte) error {
-	unreadable, err := in.read(ctx, body, &e.Event)
-	if err != nil {
-		return err
-	}
 	log := in.cfg.Logger.With("db", e.DB, "table", e.Table, "op", e.Op, "sequence", e.Sequence)
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(stop, cancel)()
 
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		err := unreadable
-		if err == nil {
+		// A replica of the object store can miss an object that has just been stored, so each attempt reads anew.
+		unreadable, err := in.read(ctx, body, &e.Event)
+		if err != nil {
+			return err
+		}
+		if err = unreadable; err == nil {
 			err = protect(func() error { return r.call(ctx, e) })
 		}
 		// A failure during a stop may be the stop's doing, so it must not lead to a skip.

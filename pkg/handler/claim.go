@@ -25,9 +25,10 @@ func newClaim(op, pattern string) (claim, error) {
 
 func (c claim) String() string { return c.op + " " + c.pattern }
 
-func (c claim) covers(t event.Table, op string) bool { return c.op == op && c.names(t) }
-
-func (c claim) names(t event.Table) bool {
+func (c claim) covers(t event.Table, op string) bool {
+	if c.op != op {
+		return false
+	}
 	if t.Table == "" {
 		return c.tables.MatchDB(t.DB)
 	}

@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 const (
 	claimsKey     = "binlogd.handlers"
 	partitionsKey = "binlogd.partitions"
+	// streamKey keeps the identity that the stream had when the durable was made. NATS 2.10 can change it at a restart.
+	streamKey = "binlogd.stream"
 )
 
 // durable is an instance's view of the consumer that all instances share.
@@ -29,7 +32,8 @@ type durable struct {
 	consumer jetstream.Consumer
 	created  time.Time // tells it from another durable of the same name
 	ackWait  time.Duration
-	stream   string    // the stream's identity
+	stream   string    // for Event.Stream
+	identity string    // the stream's at present
 	seen     time.Time // when the stream last had that identity, by the server's clock
 }
 
@@ -56,7 +60,8 @@ func (d *durable) attach(ctx context.Context) error {
 	if err := d.store(ctx, info.Config, append(claims, d.own...)); err != nil {
 		return err
 	}
-	if id := identity(stream.CachedInfo()); id != d.stream {
+	d.identity = identity(stream.CachedInfo())
+	if id := cmp.Or(info.Config.Metadata[streamKey], d.identity); id != d.stream {
 		if d.stream != "" {
 			d.cfg.Logger.Warn("the stream was made anew; events that were unread in the old one are lost", "stream", id)
 		}
@@ -74,6 +79,7 @@ func identity(info *jetstream.StreamInfo) string {
 func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstream.Consumer, error) {
 	// With one event pending, the server itself keeps the order among instances.
 	c := jetstream.ConsumerConfig{Durable: d.cfg.Name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: d.cfg.AckWait}
+	c.Metadata = map[string]string{streamKey: identity(stream.CachedInfo())}
 	if !d.cfg.Since.IsZero() {
 		c.DeliverPolicy, c.OptStartTime = jetstream.DeliverByStartTimePolicy, &d.cfg.Since
 	}
@@ -150,7 +156,7 @@ func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
 	if err != nil {
 		return fmt.Errorf("look up the stream: %w", err)
 	}
-	if identity(stream.CachedInfo()) != d.stream {
+	if identity(stream.CachedInfo()) != d.identity {
 		return errors.New("the stream was made anew")
 	}
 	d.seen = stream.CachedInfo().TimeStamp
@@ -163,13 +169,13 @@ func (d *durable) claimed(ctx context.Context, table event.Table, op string) (bo
 	return slices.ContainsFunc(claims, func(c claim) bool { return c.covers(table, op) }), err
 }
 
-// dropClaims removes what other instances have claimed of a table.
-func (d *durable) dropClaims(ctx context.Context, table event.Table) error {
+// dropClaims removes what other instances have claimed of one kind of event on a table.
+func (d *durable) dropClaims(ctx context.Context, table event.Table, op string) error {
 	config, claims, err := d.load(ctx)
 	if err != nil {
 		return err
 	}
-	return d.store(ctx, config, append(slices.DeleteFunc(claims, func(c claim) bool { return c.names(table) }), d.own...))
+	return d.store(ctx, config, append(slices.DeleteFunc(claims, func(c claim) bool { return c.covers(table, op) }), d.own...))
 }
 
 func (d *durable) load(ctx context.Context) (jetstream.ConsumerConfig, []claim, error) {

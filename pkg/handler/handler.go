@@ -45,7 +45,7 @@ type Config struct {
 	MaxAttempts int
 	// OnGiveUp gets the event that used up MaxAttempts, and the last error. If it
 	// returns nil, the event is skipped. If it fails or is not set, Run returns
-	// the error, and the event stays the next one to be handled.
+	// the error, and the event stays next for the instances that have a function for it.
 	OnGiveUp func(ctx context.Context, e Event, err error) error
 
 	// Location is the zone of a DATETIME or DATE in a time.Time field. The default is UTC.
@@ -54,7 +54,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Event is a change and its place in the stream. Its rows are present however large they are.
+// Event is a change and its place in the stream. Its rows are present however large
+// they are, unless OnGiveUp gets it because they could not be read.
 type Event struct {
 	event.Event
 	// Stream identifies the stream, in at most 128 ASCII characters. It changes
@@ -62,6 +63,9 @@ type Event struct {
 	Stream string
 	// Sequence grows, with gaps, from one event of a Stream to the next.
 	Sequence uint64
+	// Partition is zero if binlogd has no nats.partitions. Each partition gets a copy of a
+	// truncate, which concerns only its rows: store this with a row, and delete by it.
+	Partition int
 }
 
 // Run handles events until ctx ends, and then returns nil. A function that is

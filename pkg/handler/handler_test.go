@@ -59,11 +59,24 @@ func TestPartitionsAndSince(t *testing.T) {
 	f.publish("shop.t.insert.1", `{"after":{"id":3}}`)
 	f.insert("t", 4)
 	f.publish("shop.t.insert.2", `{"after":{"id":5}}`)
-	f.start(f.js, f.noting("*.t"))
-	f.expect("3", "5")
+	f.start(f.js, inserts("*.t", func(_ context.Context, e handler.Event, r row) error {
+		f.note(r.ID, "in", e.Partition)
+		return nil
+	}))
+	f.expect("3 in 1", "5 in 2")
 	f.awaitLog("without a partition")
 	f.cfg.Partitions = []int{0}
 	f.refused("is for the partitions [1 2], not [0]", f.cfg, f.noting("*.t"))
+}
+
+func TestAnObjectThatComesLateIsFetchedAgain(t *testing.T) {
+	f := newFixture(t)
+	bucket := must(f.js.CreateObjectStore(f.Context(), jetstream.ObjectStoreConfig{Bucket: f.stream()}))
+	f.publish("shop.t.insert", `{"object":{"bucket":"`+f.stream()+`","name":"late"}}`)
+	f.start(f.js, f.noting("shop.t"))
+	f.awaitLog("gone from the object store")
+	must(bucket.PutString(f.Context(), "late", `{"after":{"id":7}}`))
+	f.expect("7")
 }
 
 func TestGivingUp(t *testing.T) {

@@ -36,6 +36,7 @@ type instance struct {
 	done      mark // the last event that was handled, whose acknowledgement may be lost
 	left      mark // the last event that was left to others
 	leftSince time.Time
+	leftAt    time.Time // the latest time that it was
 }
 
 // A mark names a message. A stream that lost its tail uses sequences again, hence the id.
@@ -129,7 +130,8 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 		return err
 	}
 	this := mark{in.durable.stream, m.Headers().Get(event.HeaderID), m.meta.Sequence.Stream}
-	table, op, ok := event.ParseSubject(m.Subject())
+	subject, ok := event.ParseSubject(m.Subject())
+	table, op := subject.Table, subject.Op
 	if !ok || this == in.done {
 		return nil
 	}
@@ -138,6 +140,7 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 		return in.passOver(ctx, this, table, op)
 	}
 	e := Event{Event: event.Event{ID: this.id, Op: op, DB: table.DB, Table: table.Table}, Stream: this.stream, Sequence: this.sequence}
+	e.Partition = subject.Partition
 	if err := in.handle(ctx, stop, in.routes[i], e, m.Data()); err != nil {
 		return err
 	}
@@ -150,13 +153,14 @@ func (in *instance) passOver(ctx context.Context, this mark, table event.Table, 
 	if claimed, err := in.durable.claimed(ctx, table, op); err != nil || !claimed {
 		return err
 	}
-	if this != in.left {
+	// After a long pause, another instance has had the event or none could get it. That time does not count.
+	if this != in.left || time.Since(in.leftAt) > in.durable.ackWait {
 		in.left, in.leftSince = this, time.Now()
 	}
-	if time.Since(in.leftSince) < claimLife*in.durable.ackWait {
+	if in.leftAt = time.Now(); time.Since(in.leftSince) < claimLife*in.durable.ackWait {
 		return errLeft
 	}
 	in.cfg.Logger.Warn("no running instance handles these events any more; passing over them from now on",
 		"db", table.DB, "table", table.Table, "op", op, "sequence", this.sequence)
-	return in.durable.dropClaims(ctx, table)
+	return in.durable.dropClaims(ctx, table, op)
 }
