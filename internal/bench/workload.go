@@ -23,7 +23,7 @@ const mixedColumns = `(id BIGINT PRIMARY KEY, customer BIGINT, total DECIMAL(12,
 // mixedRows selects rows for mixedColumns, with keys above base.
 func mixedRows(base string, n int) string {
 	return fmt.Sprintf(`SELECT id, id * 7919 %% 1000003, id %% 100000 / 100, 1 + id %% 3, id %% 50,
-		CONCAT('客户', id %% 9973, '号'), CONCAT('请在工作日送货 "', LEFT(MD5(id), 24), '"'),
+		CONCAT('客户', id %% 9973, '号'), CONCAT('请在工作日送货 "', LEFT(SHA2(id, 256), 24), '"'),
 		JSON_OBJECT('sku', id %% 5000, 'gift', id %% 2 = 0, 'tags', JSON_ARRAY('red', '快递')),
 		'2026-01-01' + INTERVAL id * 1001 MICROSECOND + INTERVAL id SECOND, FROM_UNIXTIME(1767225600 + id / 7)
 		FROM (SELECT %s + n AS id FROM source.numbers WHERE n <= %d) AS ids`, base, n)

@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,9 @@ func TestEvents(t *testing.T) {
 			kind += " object"
 			store, err := shared.nats.JetStream(t).ObjectStore(t.Context(), m.Object.Bucket)
 			check(t, err)
-			whole, err := store.GetBytes(t.Context(), m.Object.Name)
+			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience) // in place of the client's 5 s
+			whole, err := store.GetBytes(ctx, m.Object.Name)
+			cancel()
 			check(t, err)
 			d.requireOutput(t, "", whole)
 		}

@@ -39,7 +39,7 @@ func TestRowsReadAsTheyWereLoggedInDebeziumsFormat(t *testing.T) {
 	f.start(t)
 	// These depend on more of a column's definition than they do in binlogd's own format.
 	f.requireSameEnvelopes(t, "CREATE TABLE t (a DATE PRIMARY KEY, b DATE, c DATETIME(3), d DATETIME(4) NOT NULL, e TIMESTAMP NULL, "+
-		"f TIMESTAMP(2) NOT NULL, g GEOMETRY, h POINT, i BIT(1), j BIT(9), k YEAR, l DATE AS (a), m DATETIME AS (d) STORED)",
+		"f TIMESTAMP(2) NOT NULL, g GEOMETRY, h POINT, i BIT(1), j BIT(9), k YEAR, l DATE AS (a), m DATETIME(4) AS (d) STORED)",
 		"INSERT INTO t (a, b, c, d, e, f, g, h, i, j, k) VALUES (0, 0, 0, 0, 0, 0, POINT(1, 2), POINT(1, 2), 0, 0, 0), "+
 			"('2026-02-31', '2026-00-01', NOW(3), NOW(4), NOW(), NOW(2), NULL, NULL, 1, 256, 2026)")
 	dialect := sqlgen.For(t, f.mysql)

@@ -2,6 +2,7 @@ package snapshots
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func TestKindsOfKey(t *testing.T) {
 		{"a VARCHAR(20) CHARSET utf16 PRIMARY KEY", word},
 		{"a VARCHAR(20) CHARSET gbk PRIMARY KEY", "CONCAT(ELT(1 + n % 3, '表', '啊', '中'), n)"},
 		{"a TEXT, PRIMARY KEY (a(700))", "CONCAT(REPEAT('x', 600), " + word + ")"},
-		{"a BINARY(16) PRIMARY KEY", "UNHEX(MD5(n))"},
+		{"a BINARY(16) PRIMARY KEY", "UNHEX(LEFT(SHA2(n, 256), 32))"},
 		{"a VARBINARY(16) PRIMARY KEY", "CONCAT(CHAR(n % 3), REPEAT(CHAR(0), n % 5), CHAR(n DIV 15))"},
 		{"a BIGINT UNSIGNED PRIMARY KEY", "18446744073709551615 - n"},
 		{"a DECIMAL(30,10) PRIMARY KEY", "12345678901234567890 + n / 1000 - 1"},
@@ -90,7 +91,7 @@ func TestKindsOfKey(t *testing.T) {
 	}
 	if sqlgen.For(t, shared.mysql).UUIDs {
 		tables = append(tables,
-			[2]string{"a UUID PRIMARY KEY", "IF(n % 2, UUID(), INSERT(INSERT(MD5(n), 13, 1, '4'), 17, 1, '8'))"},
+			[2]string{"a UUID PRIMARY KEY", "IF(n % 2, UUID(), INSERT(INSERT(LEFT(SHA2(n, 256), 32), 13, 1, '4'), 17, 1, '8'))"},
 			[2]string{"a INET6 PRIMARY KEY", "CONCAT(HEX(n), '::')"})
 	}
 	f := newFixture(t, shared.mysql)
@@ -138,9 +139,11 @@ func TestChunksAreBoundedInBytes(t *testing.T) {
 	if len(rows) != 100 || rows[69].Time.Equal(rows[70].Time) || !rows[68].Time.Equal(rows[69].Time) {
 		t.Fatalf("of %d rows, 69 to 71 were read at %v, %v and %v; want a new chunk after the large one", len(rows), rows[68].Time, rows[69].Time, rows[70].Time)
 	}
-	store, err := shared.nats.JetStream(t).ObjectStore(t.Context(), rows[69].Object.Bucket)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience) // in place of the client's 5 s
+	defer cancel()
+	store, err := shared.nats.JetStream(t).ObjectStore(ctx, rows[69].Object.Bucket)
 	check(t, err)
-	whole, err := store.GetBytes(t.Context(), rows[69].Object.Name)
+	whole, err := store.GetBytes(ctx, rows[69].Object.Name)
 	if check(t, err); bytes.Count(whole, []byte("~")) != long {
 		t.Errorf("the long row's event has %d bytes", len(whole))
 	}
