@@ -97,7 +97,10 @@ var columns = []column{
 // rowCount is one more than the most values of a column, so that each gets a NULL if it may.
 const rowCount = 10
 
-func createTable(name string) string {
+// vector needs MySQL 9.
+var vector = column{"vector", "VECTOR(3)", "TO_VECTOR('[1, -0.001, 3.4e38]');TO_VECTOR('[0, 1.2345678, 1e-10]')"}
+
+func createTable(columns []column, name string) string {
 	definitions := []string{"id INT PRIMARY KEY"}
 	for _, c := range columns {
 		definitions = append(definitions, fmt.Sprintf("`%s` %s", c.name, c.definition))
@@ -106,7 +109,7 @@ func createTable(name string) string {
 }
 
 // fillTable inserts rowCount rows, with ids from first on.
-func fillTable(name string, first int) string {
+func fillTable(columns []column, name string, first int) string {
 	rows := make([]string, rowCount)
 	for i := range rows {
 		values := []string{fmt.Sprint(first + i)}

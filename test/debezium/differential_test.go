@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -66,8 +67,11 @@ func TestManualListsTheDifferences(t *testing.T) {
 // TestAgainstDebezium requires that every field which is not in differences is the same, and that each one there does differ.
 func TestAgainstDebezium(t *testing.T) {
 	jvm := rig.Debezium(t, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-	env := newEnv(t, "shop")
-	exec(t, env.Name, createTable("old"), fillTable("old", 0))
+	env, all := newEnv(t, "shop"), columns
+	if sqlgen.For(t, shared.mysql).Vectors {
+		all = append(slices.Clip(all), vector)
+	}
+	exec(t, env.Name, createTable(all, "old"), fillTable(all, "old", 0))
 	const peer = "peer"
 	_, err := shared.nats.JetStream(t).CreateStream(t.Context(), jetstream.StreamConfig{Name: event.StreamName(peer), Subjects: []string{event.Subjects(peer)}})
 	check(t, err)
@@ -79,7 +83,7 @@ func TestAgainstDebezium(t *testing.T) {
 	for range rowCount {
 		compare(t, ours.Next(t), theirs.Next(t), seen)
 	}
-	exec(t, env.Name, fillTable("old", 100), createTable("fresh"), fillTable("fresh", 0),
+	exec(t, env.Name, fillTable(all, "old", 100), createTable(all, "fresh"), fillTable(all, "fresh", 0),
 		"CREATE TABLE keyless (a INT, b TEXT)", "CREATE TABLE pairs (a INT, b CHAR(1), PRIMARY KEY (b, a))",
 		"BEGIN", "INSERT INTO keyless VALUES (1, 'a'), (1, 'a')", "INSERT INTO pairs VALUES (1, 'a')", "UPDATE keyless SET a = 2",
 		"UPDATE pairs SET b = 'b'", "DELETE FROM keyless", "COMMIT",
