@@ -61,19 +61,24 @@ func matching(server source.Server, tables []source.Table, patterns ...string) (
 	return server.Select(f, tables), err
 }
 
+// fromRange returns the FROM and WHERE that choose a request's keys in a table.
+func fromRange(conn *source.Conn, cfg config.Config, name source.Table, r api.SnapshotRequest) (string, error) {
+	t, err := describe(conn, cfg.Shape, name)
+	if err != nil {
+		return "", err
+	}
+	within, err := t.within(r)
+	return t.from() + " WHERE " + within, err
+}
+
 // estimate asks the optimiser how many rows a request will read of a table.
 func estimate(conn *source.Conn, cfg config.Config, name source.Table, r api.SnapshotRequest) (uint64, error) {
 	query := " FROM " + quoteTable(name.DB, name.Name)
 	if len(r.From)+len(r.To) > 0 {
-		t, err := describe(conn, cfg.Shape, name)
-		if err != nil {
+		var err error
+		if query, err = fromRange(conn, cfg, name, r); err != nil {
 			return 0, err
 		}
-		within, err := t.within(r)
-		if err != nil {
-			return 0, err
-		}
-		query = t.from() + " WHERE " + within
 	}
 	plan, err := conn.Named("EXPLAIN FORMAT=TRADITIONAL SELECT 1" + query)
 	if err != nil || len(plan) == 0 {
@@ -101,11 +106,7 @@ func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
 		return nil
 	}
 	for _, name := range tables {
-		t, err := describe(conn, cfg.Shape, name)
-		if err == nil {
-			_, err = t.within(r)
-		}
-		if isRefusal(err) {
+		if _, err := fromRange(conn, cfg, name, r); isRefusal(err) {
 			return fmt.Errorf("%w: %s: %w", api.ErrInvalid, name, err)
 		} else if err != nil {
 			return err

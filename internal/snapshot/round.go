@@ -17,9 +17,6 @@ const againRows = 64
 // round reads and publishes one chunk: the next rows, or some of those to be
 // read again. If DDL gets in the way, it does nothing.
 func (r *reader) round(ctx context.Context, again bool) error {
-	if err := r.connect(ctx); err != nil {
-		return err
-	}
 	if err := r.describe(ctx); err != nil {
 		return err
 	}

@@ -155,9 +155,6 @@ func (t *Taker) end(ctx context.Context) error {
 
 // caughtUp calls f between two steps, once the binlog has been read up to all that the server has shown so far.
 func (r *reader) caughtUp(ctx context.Context, f func() error) error {
-	if err := r.connect(ctx); err != nil {
-		return err
-	}
 	high, err := r.conn.Watermark()
 	if err != nil {
 		return err
