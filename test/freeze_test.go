@@ -1,6 +1,7 @@
 package test
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 
@@ -76,6 +77,33 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		later := s.ledger.Audit(t, s.stream)[takeover:]
 		if i := slices.IndexFunc(later, func(m rig.Message) bool { return m.Table == "clock" }); i >= 0 {
 			t.Errorf("the former leader published %s after the takeover", later[i].ID)
+		}
+	})
+
+	t.Run("after a change of position", func(t *testing.T) {
+		t.Parallel()
+		s := freezeLeader(t, same)
+		s.successor.Post(t, "/v1/disconnect", "")
+		s.ledger.Insert(t, 3)
+		skipped := s.mysql.GTIDs(t)
+		if code, body := s.successor.Request(t, http.MethodPut, "/v1/position", `{"to": "latest"}`); code != http.StatusOK {
+			t.Fatalf("the change of position gives %d: %s", code, body)
+		}
+		count := s.stream.Count(t)
+		s.wake(t)
+		s.successor.AwaitStatus(t, "see a standby", func(status api.Status) bool {
+			return slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.State == api.Standby })
+		})
+		s.successor.Post(t, "/v1/switchover", "") // the sleeper must go on from there too
+		s.successor.Post(t, "/v1/connect", "")
+		s.ledger.Sync(t, s.stream)
+		passed, err := gtid.Parse(skipped)
+		must(t, err)
+		for _, m := range s.stream.Read(t, count+1)[count:] {
+			g, err := gtid.ParseOne(m.GTID)
+			if must(t, err); passed.Contains(g) {
+				t.Fatalf("%s was published although the position had been set past it", m.ID)
+			}
 		}
 	})
 
