@@ -62,21 +62,6 @@ func Debezium(t T, jvmFlags ...string) *DebeziumJVM {
 	return d
 }
 
-// Place is a point in a server's binlog.
-type Place struct {
-	File   string `json:"file"`
-	Offset int    `json:"pos"`
-	GTIDs  string `json:"gtids"`
-}
-
-// Rotate begins a new binlog file and returns its start.
-func (s *MySQLServer) Rotate(t T) Place {
-	t.Helper()
-	s.Unlogged(t, "FLUSH BINARY LOGS")
-	files := s.Rows(t, "SHOW BINARY LOGS")
-	return Place{File: files[len(files)-1]["Log_name"], Offset: 4, GTIDs: s.GTIDs(t)}
-}
-
 // StartEngine publishes a source's changes as JSON without schemas, on
 // binlog.<env>.<db>.<table>.change, to a stream that must exist. It reads from a
 // place, under the tables' present definitions, or if that is nil takes a snapshot first.

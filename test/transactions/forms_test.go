@@ -122,8 +122,8 @@ func TestOnAServerThatFoldsNames(t *testing.T) {
 			server.Start(t)
 			f.exec(t, statement)
 		}
-		files := server.Rows(t, "SHOW BINARY LOGS")
-		if a, b := firstTableID(t, server, files[len(files)-2]), firstTableID(t, server, files[len(files)-1]); a != b {
+		files := server.BinlogEvents(t)
+		if a, b := firstTableID(t, files[len(files)-2]), firstTableID(t, files[len(files)-1]); a != b {
 			t.Errorf("the tables have different ids, %s and %s", a, b)
 		}
 		f.lead(t) // reads both files in one run
@@ -148,13 +148,13 @@ func purge(t *testing.T, server *rig.MySQLServer) {
 	})
 }
 
-func firstTableID(t *testing.T, server *rig.MySQLServer, file map[string]string) string {
+func firstTableID(t *testing.T, events []map[string]string) string {
 	t.Helper()
-	for _, e := range server.Rows(t, "SHOW BINLOG EVENTS IN '"+file["Log_name"]+"'") {
+	for _, e := range events {
 		if e["Event_type"] == "Table_map" {
 			return strings.Fields(e["Info"])[1]
 		}
 	}
-	t.Fatalf("%s has no table map", file["Log_name"])
+	t.Fatal("the file has no table map")
 	return ""
 }

@@ -168,8 +168,8 @@ func value(t *testing.T, row json.RawMessage) string {
 // shared server's binlog whose type and description contain text.
 func requireLogged(t *testing.T, text string) {
 	t.Helper()
-	for _, file := range shared.mysql.Rows(t, "SHOW BINARY LOGS") {
-		for _, e := range shared.mysql.Rows(t, "SHOW BINLOG EVENTS IN '"+file["Log_name"]+"'") {
+	for _, events := range shared.mysql.BinlogEvents(t) {
+		for _, e := range events {
 			if strings.Contains(e["Event_type"]+" "+e["Info"]+";", text) {
 				return
 			}
