@@ -35,7 +35,7 @@ type Message struct {
 
 // Record makes the message that stores a writer's progress.
 func (l *Log) Record(data []byte) Message {
-	return Message{Subject: l.cfg.recordSubject(), Data: data}
+	return Message{Subject: l.recordSubject(), Data: data}
 }
 
 // Last returns the sequence that the next message will follow.

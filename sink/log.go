@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -40,7 +41,9 @@ type Config struct {
 	Timeout time.Duration
 }
 
-func (c Config) recordSubject() string { return "binlogd." + c.Env + ".position" }
+func (c Config) spec() streamspec.Spec {
+	return streamspec.Spec{Env: c.Env, MaxAge: c.MaxAge, MaxBytes: c.MaxBytes, Replicas: c.Replicas}
+}
 
 // Log is an open stream. Append and Store are for one goroutine at a time.
 type Log struct {
@@ -66,10 +69,10 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	if err := Fits(l.info.Config, cfg); err != nil {
-		return nil, err
+	if err := cfg.spec().Check(l.info.Config); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
-	if !l.info.Config.AllowBatchPublish && HasFastIngest(nc) {
+	if !l.info.Config.AllowBatchPublish && streamspec.HasFastIngest(nc) {
 		if err := l.enableFastIngest(ctx); err != nil {
 			return nil, err
 		}
@@ -94,6 +97,8 @@ func Inspect(ctx context.Context, nc *nats.Conn, cfg Config) (*jetstream.StreamI
 
 func (l *Log) name() string { return event.StreamName(l.cfg.Env) }
 
+func (l *Log) recordSubject() string { return streamspec.RecordSubject(l.cfg.Env) }
+
 func (l *Log) fetchInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
 	defer cancel()
@@ -115,11 +120,11 @@ func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 	want := jetstream.StreamConfig{
 		Name:              l.name(),
 		Description:       "MySQL changes, written by binlogd",
-		Subjects:          []string{event.Subjects(l.cfg.Env), l.cfg.recordSubject()},
+		Subjects:          streamspec.Subjects(l.cfg.Env),
 		MaxAge:            l.cfg.MaxAge,
 		MaxBytes:          l.cfg.MaxBytes,
 		Replicas:          l.cfg.Replicas,
-		AllowBatchPublish: HasFastIngest(l.js.Conn()),
+		AllowBatchPublish: streamspec.HasFastIngest(l.js.Conn()),
 	}
 	if want.Replicas == 0 && l.js.Conn().ConnectedClusterName() != "" {
 		want.Replicas = 3
@@ -202,17 +207,22 @@ func (l *Log) Limits() Limits {
 }
 
 // Warnings lists what is doubtful or slow about the stream.
-func (l *Log) Warnings() []string { return Doubts(l.info.Config, l.cfg) }
+func (l *Log) Warnings() []string { return l.cfg.spec().Doubts(l.info.Config) }
 
 // Extent identifies a stream and tells which sequences it holds.
 type Extent struct {
 	// Created tells a stream from an earlier one of the same name.
 	Created     time.Time
 	First, Last uint64
+	// Crowded means that the stream is near enough to a limit on its size to have dropped messages for it.
+	Crowded bool
 }
 
-func extentOf(info *jetstream.StreamInfo) Extent {
-	return Extent{Created: info.Created, First: info.State.FirstSeq, Last: info.State.LastSeq}
+func (l *Log) extentOf(info *jetstream.StreamInfo) Extent {
+	c, s := info.Config, info.State
+	// Dropping one large message can leave a small stream nearly empty.
+	crowded := c.MaxBytes > 0 && int64(s.Bytes)+l.js.Conn().MaxPayload() > c.MaxBytes/2 || c.MaxMsgs > 0 && int64(s.Msgs) > c.MaxMsgs/2
+	return Extent{Created: info.Created, First: s.FirstSeq, Last: s.LastSeq, Crowded: crowded}
 }
 
 // Extent asks the server what the stream holds now.
@@ -221,7 +231,7 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	if err != nil {
 		return Extent{}, err
 	}
-	return extentOf(info), nil
+	return l.extentOf(info), nil
 }
 
 // Codes of JetStream's errors that the client has no names for.

@@ -171,14 +171,3 @@ func TestSettingsThatTheServerCannotMeet(t *testing.T) {
 		}
 	})
 }
-
-func TestCaptures(t *testing.T) {
-	for pattern, want := range map[string]bool{
-		"a.b.>": true, "a.>": true, ">": true, "*.b.>": true, "a.*.>": true,
-		"a.b": false, "a.b.*": false, "a.b.c": false, "a.b.*.>": false, "a.c.>": false,
-	} {
-		if got := sink.Captures(jetstream.StreamConfig{Subjects: []string{pattern}}, "a.b.>"); got != want {
-			t.Errorf("%s captures a.b.>: %v", pattern, got)
-		}
-	}
-}

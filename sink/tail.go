@@ -34,8 +34,8 @@ type Tail struct {
 // It asks the stream's leader for each message: direct gets and consumers may
 // be served by a replica that is behind.
 func (l *Log) Tail(ctx context.Context, fallback Extent) (Tail, error) {
-	tail := Tail{Extent: extentOf(l.info)}
-	record, err := l.get(ctx, getRequest{LastFor: l.cfg.recordSubject()})
+	tail := Tail{Extent: l.extentOf(l.info)}
+	record, err := l.get(ctx, getRequest{LastFor: l.recordSubject()})
 	if err != nil {
 		return Tail{}, err
 	}
@@ -99,7 +99,7 @@ func (l *Log) get(ctx context.Context, req getRequest) (Entry, error) {
 	}
 	msg := resp.Message
 	entry := Entry{Seq: msg.Seq}
-	if msg.Subject == l.cfg.recordSubject() {
+	if msg.Subject == l.recordSubject() {
 		entry.Record = append([]byte{}, msg.Data...)
 	} else if len(msg.Header) > 0 {
 		header, err := nats.DecodeHeadersMsg(msg.Header)

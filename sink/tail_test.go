@@ -109,3 +109,33 @@ func TestStreamKeepsItsIdentityOverRestartsAndUpdates(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamIsCrowdedNearItsLimits(t *testing.T) {
+	t.Parallel()
+	for name, limit := range map[string]func(*jetstream.StreamConfig){
+		"bytes":    func(c *jetstream.StreamConfig) { c.MaxBytes = 4 << 20 },
+		"messages": func(c *jetstream.StreamConfig) { c.MaxMsgs = 8 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, current)
+			f.create(limit)
+			log, events := f.open(), f.events(1, 10)
+			for i := range events {
+				events[i].Data = make([]byte, 500<<10)
+			}
+			expect := func(dropped, crowded bool) {
+				t.Helper()
+				if extent, err := log.Extent(t.Context()); err != nil || extent.First > 1 != dropped || extent.Crowded != crowded {
+					t.Errorf("the extent is %+v, %v; want dropped %v and crowded %v", extent, err, dropped, crowded)
+				}
+			}
+			f.must(log.Append(t.Context(), events[:1]))
+			expect(false, false)
+			f.must(log.Append(t.Context(), events[1:]))
+			expect(true, true)
+			f.must(f.stream().Purge(t.Context()))
+			f.must(log.Append(t.Context(), events[:1]))
+			expect(true, false)
+		})
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/pipeline"
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -72,15 +73,13 @@ func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
 
 func (n *natsCheck) stream() string { return event.StreamName(n.cfg.Env) }
 
-func (n *natsCheck) recordSubject() string { return "binlogd." + n.cfg.Env + ".position" }
-
 // api returns the subject of a call about the environment's stream.
 func (n *natsCheck) api(call string) string {
 	return jetstream.DefaultAPIPrefix + call + "." + n.stream()
 }
 
 func (n *natsCheck) newStream(ctx context.Context) {
-	if sink.HasFastIngest(n.conn) {
+	if streamspec.HasFastIngest(n.conn) {
 		n.pass("fast ingest", "the server has it")
 	} else {
 		n.add(Warn, "fast ingest", "the server lacks it, so events go out one at a time, which is slow", "Upgrade to NATS 2.14 or later")
@@ -91,7 +90,7 @@ func (n *natsCheck) newStream(ctx context.Context) {
 	if n.mayAsk("stream", "whether another stream has binlogd's subjects", jetstream.DefaultAPIPrefix+"STREAM.NAMES") {
 		ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeout)
 		defer cancel()
-		for _, subject := range []string{event.Subjects(n.cfg.Env), n.recordSubject()} {
+		for _, subject := range streamspec.Subjects(n.cfg.Env) {
 			others := n.js.StreamNames(ctx, jetstream.WithStreamListSubject(subject))
 			for other := range others.Name() {
 				n.add(Fail, "stream", "stream "+other+" takes subjects of "+subject, "Take binlogd's subjects out of that stream")
@@ -107,14 +106,15 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 	switch {
 	case have.AllowBatchPublish:
 		n.pass("fast ingest", "on")
-	case sink.HasFastIngest(n.conn) && !n.denied[n.api("STREAM.UPDATE")]:
+	case streamspec.HasFastIngest(n.conn) && !n.denied[n.api("STREAM.UPDATE")]:
 		n.pass("fast ingest", "binlogd will switch it on")
 		have.AllowBatchPublish = true
 	}
-	if err := sink.Fits(have, n.cfg); err != nil {
-		n.add(Fail, "stream", err.Error(), "")
+	spec := streamspec.Spec{Env: n.cfg.Env, MaxAge: n.cfg.MaxAge, MaxBytes: n.cfg.MaxBytes, Replicas: n.cfg.Replicas}
+	if err := spec.Check(have); err != nil {
+		n.add(Fail, "stream", fmt.Sprintf("%v: %v", sink.ErrUnfit, err), "")
 	}
-	for _, doubt := range sink.Doubts(have, n.cfg) {
+	for _, doubt := range spec.Doubts(have) {
 		n.add(Warn, "stream", doubt, "")
 	}
 	if !n.denied[n.api("STREAM.MSG.GET")] {
@@ -134,7 +134,7 @@ func (n *natsCheck) readRecord(ctx context.Context, info *jetstream.StreamInfo) 
 			Data []byte
 		}
 	}
-	msg, err := n.conn.RequestWithContext(ctx, n.api("STREAM.MSG.GET"), fmt.Appendf(nil, `{"last_by_subj":%q}`, n.recordSubject()))
+	msg, err := n.conn.RequestWithContext(ctx, n.api("STREAM.MSG.GET"), fmt.Appendf(nil, `{"last_by_subj":%q}`, streamspec.RecordSubject(n.cfg.Env)))
 	if err == nil {
 		err = json.Unmarshal(msg.Data, &resp)
 	}

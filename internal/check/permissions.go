@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
-	"github.com/binlogd/binlogd/sink"
 )
 
 // NATS tells of a missing permission only when it is needed, so each is tried
@@ -86,11 +86,11 @@ func (n *natsCheck) mayInspect() bool {
 // permissions tries what a replica needs, given the stream, which may be nil.
 func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 	n.need(Fail, event.Subjects(n.cfg.Env), "no event can be stored")
-	n.need(Fail, n.recordSubject(), "the position cannot be stored")
+	n.need(Fail, streamspec.RecordSubject(n.cfg.Env), "the position cannot be stored")
 	n.need(Fail, n.api("STREAM.MSG.GET"), "the position cannot be read")
 	if stream == nil {
 		n.need(Fail, n.api("STREAM.CREATE"), "binlogd cannot create its stream")
-	} else if !stream.Config.AllowBatchPublish && sink.HasFastIngest(n.conn) {
+	} else if !stream.Config.AllowBatchPublish && streamspec.HasFastIngest(n.conn) {
 		n.need(Warn, n.api("STREAM.UPDATE"), "binlogd cannot switch fast ingest on")
 	}
 	objects := "OBJ_" + n.stream()
@@ -111,7 +111,7 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 // may be allowed to answer without being allowed to publish to any inbox.
 func (n *natsCheck) peers() {
 	const consequence = "replicas cannot talk to each other, and a crash costs a whole lease"
-	dir := "binlogd." + n.cfg.Env + ".member."
+	dir := streamspec.MemberSubject(n.cfg.Env, "")
 	question := probe(dir + "check")
 	question.Reply = n.conn.NewInbox()
 	sub, err := n.conn.SubscribeSync(question.Subject)

@@ -184,7 +184,7 @@ func (p *publisher) checkStream(ctx context.Context) error {
 	}
 	// A size limit can remove any record but the last; otherwise even the previous check's must still be there.
 	kept := p.checkedSeq
-	if limits := p.log.Limits(); limits.Bytes > 0 || limits.Count > 0 {
+	if extent.Crowded {
 		kept = p.recordSeq
 	}
 	if extent.First > kept {

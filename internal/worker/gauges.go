@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,17 @@ type gauges struct {
 	binlog    atomic.Pointer[api.Binlog]
 	stream    atomic.Pointer[api.Stream]
 	consumers atomic.Pointer[api.Consumers]
+	// earlyExpiry is a warning, or empty.
+	earlyExpiry atomic.Pointer[string]
+}
+
+// ownWarnings lists what this replica has found as the leader.
+func (w *Worker) ownWarnings(now time.Time) []string {
+	warnings := w.progress.Warnings(now)
+	if text := w.gauges.earlyExpiry.Load(); text != nil && *text != "" {
+		warnings = append(warnings, *text)
+	}
+	return warnings
 }
 
 // Gauges returns the recent measurements. Only a leader has any.
@@ -57,9 +69,23 @@ func (l *loop) measure(ctx context.Context) {
 		stream, consumers, err := gauge.Stream(ctx, l.peers.conn, l.Config.Env)
 		l.gauges.stream.Store(stream)
 		l.gauges.consumers.Store(consumers)
-		return err
+		if stream == nil {
+			return err
+		}
+		return errors.Join(err, l.checkExpiry(ctx, time.Duration(stream.MaxAgeSeconds*float64(time.Second)).Round(time.Millisecond)))
 	})
 	wg.Wait()
+}
+
+func (l *loop) checkExpiry(ctx context.Context, maxAge time.Duration) error {
+	text, err := gauge.EarlyExpiry(ctx, l.peers.conn, l.Config.Env, maxAge)
+	if err != nil {
+		return err
+	}
+	if was := l.gauges.earlyExpiry.Swap(&text); text != "" && (was == nil || *was != text) {
+		l.Log.Warn(text)
+	}
+	return nil
 }
 
 func (w *Worker) whileLeading(ctx context.Context, what string, measure func(context.Context) error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/pipeline"
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -47,9 +48,7 @@ func dialPeers(w *Worker) (*peers, error) {
 
 func (p *peers) close() { p.conn.Close() }
 
-func (p *peers) subject(member string) string {
-	return "binlogd." + p.Config.Env + ".member." + member
-}
+func (p *peers) subject(member string) string { return streamspec.MemberSubject(p.Config.Env, member) }
 
 func (p *peers) answerAs(member string) {
 	if p.sub != nil {
@@ -62,7 +61,7 @@ func (p *peers) answerAs(member string) {
 			return
 		}
 		now := time.Now()
-		if data, err := json.Marshal(report{p.progress.Reading(), p.progress.Warnings(now), now}); err == nil {
+		if data, err := json.Marshal(report{p.progress.Reading(), p.ownWarnings(now), now}); err == nil {
 			_ = msg.Respond(data) // the standby asks again
 		}
 	})
@@ -124,7 +123,7 @@ func (p *peers) reachStream(ctx context.Context, leader string) bool {
 		return false
 	}
 	info, err := sink.Inspect(ctx, p.conn, pipeline.SinkConfig(p.Config))
-	ok := err == nil && info != nil && !sink.Captures(info.Config, p.subject(leader))
+	ok := err == nil && info != nil && !streamspec.Captures(info.Config, p.subject(leader))
 	if ok {
 		p.mu.Lock()
 		p.usable = leader

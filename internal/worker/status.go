@@ -55,7 +55,7 @@ func (w *Worker) status(s posting, now time.Time) api.Status {
 		status.Error = cmp.Or(status.Error, member.Error)
 	}
 	if s.leading() {
-		status.Warnings = w.progress.Warnings(now)
+		status.Warnings = w.ownWarnings(now)
 	} else if s.view.Leader != "" {
 		status.Warnings = s.peers.leaderWarnings()
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,23 @@ func TestLargeRows(t *testing.T) {
 		if status.TTL() != 7*time.Hour {
 			t.Errorf("objects expire after %v, and the stream's messages after 7h", status.TTL())
 		}
+	})
+
+	t.Run("that would expire before their messages are warned of", func(t *testing.T) {
+		js := shared.nats.JetStream(t)
+		keep := func(name string, age time.Duration) {
+			stream, err := js.Stream(t.Context(), name)
+			check(t, err)
+			config := stream.CachedInfo().Config
+			config.MaxAge = age
+			_, err = js.UpdateStream(t.Context(), config)
+			check(t, err)
+		}
+		name := event.StreamName(f.Name)
+		keep(name, 9*time.Hour)
+		warning := awaitWarning(t, r, "set max_age of stream OBJ_"+name+" to 9h")
+		keep("OBJ_"+name, 9*time.Hour)
+		r.AwaitStatus(t, "drop the warning", func(s api.Status) bool { return !slices.Contains(s.Warnings, warning) })
 	})
 
 	t.Run("halt past the limit", func(t *testing.T) {

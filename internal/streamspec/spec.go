@@ -1,15 +1,36 @@
-package sink
+// Package streamspec says what binlogd needs of an environment's stream, and judges one that exists.
+package streamspec
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
+
+// Spec is the stream that an environment's settings ask for. A zero limit is none, and zero replicas are any number.
+type Spec struct {
+	Env      string
+	MaxAge   time.Duration
+	MaxBytes int64
+	Replicas int
+}
+
+// RecordSubject is where the stream stores records of the position.
+func RecordSubject(env string) string { return ownSubject(env, "position") }
+
+// MemberSubject is where a replica answers the others. The stream must not store it.
+func MemberSubject(env, member string) string { return ownSubject(env, "member."+member) }
+
+func ownSubject(env, rest string) string { return "binlogd." + env + "." + rest }
+
+// Subjects lists what an environment's stream must store.
+func Subjects(env string) []string { return []string{event.Subjects(env), RecordSubject(env)} }
 
 // HasFastIngest reports whether the server is new enough for fast-ingest
 // batches. Whether a stream has them on shows only in its configuration.
@@ -19,9 +40,9 @@ func HasFastIngest(nc *nats.Conn) bool {
 	return err == nil && (major > 2 || major == 2 && minor >= 14)
 }
 
-// Fits returns an ErrUnfit if a stream would drop messages from the middle of
-// the log or not take them at all.
-func Fits(have jetstream.StreamConfig, cfg Config) error {
+// Check returns an error, with the remedy, if a stream would drop messages from
+// the middle of the log or not take them at all.
+func (s Spec) Check(have jetstream.StreamConfig) error {
 	problem := ""
 	switch {
 	case have.Retention != jetstream.LimitsPolicy:
@@ -33,16 +54,16 @@ func Fits(have jetstream.StreamConfig, cfg Config) error {
 	case have.SubjectTransform != nil:
 		problem = "transforms subjects; remove the transform"
 	default:
-		for _, subject := range []string{event.Subjects(cfg.Env), cfg.recordSubject()} {
+		for _, subject := range Subjects(s.Env) {
 			if !Captures(have, subject) {
-				problem = fmt.Sprintf("lacks a subject; give it %s and %s", event.Subjects(cfg.Env), cfg.recordSubject())
+				problem = "lacks a subject; give it " + strings.Join(Subjects(s.Env), " and ")
 			}
 		}
 	}
 	if problem == "" {
 		return nil
 	}
-	return fmt.Errorf("%w: %s %s", ErrUnfit, have.Name, problem)
+	return fmt.Errorf("%s %s", have.Name, problem)
 }
 
 // Captures reports whether a stream stores all that is published to subject.
@@ -67,7 +88,7 @@ func covers(pattern, subject string) bool {
 }
 
 // Doubts lists the ways in which a usable stream is slow, weak or not as configured.
-func Doubts(have jetstream.StreamConfig, cfg Config) []string {
+func (s Spec) Doubts(have jetstream.StreamConfig) []string {
 	var doubts []string
 	add := func(when bool, text string) {
 		if when {
@@ -78,10 +99,11 @@ func Doubts(have jetstream.StreamConfig, cfg Config) []string {
 	add(have.Storage != jetstream.FileStorage, "is kept in memory, so a restart of NATS loses its events")
 	add(have.RePublish != nil, "republishes, which loses messages when the target is another stream; use a source or a mirror")
 	add(len(have.Sources) > 0, "has sources, but nobody except binlogd may write to it")
-	add(Captures(have, "binlogd."+cfg.Env+".>"), "stores all of binlogd."+cfg.Env+".>, so replicas cannot talk to each other and a crash costs a whole lease; narrow that subject to "+cfg.recordSubject())
+	own := ownSubject(s.Env, ">")
+	add(Captures(have, own), "stores all of "+own+", so replicas cannot talk to each other and a crash costs a whole lease; narrow that subject to "+RecordSubject(s.Env))
 	add(have.Discard == jetstream.DiscardNew, "refuses new messages when full, which stalls binlogd")
-	add(have.MaxAge != cfg.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s; binlogd does not change an existing stream", have.MaxAge, cfg.MaxAge))
-	add(max(have.MaxBytes, 0) != cfg.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d; binlogd does not change an existing stream", have.MaxBytes, cfg.MaxBytes))
-	add(cfg.Replicas != 0 && have.Replicas != cfg.Replicas, fmt.Sprintf("has %d replicas, not the configured %d; binlogd does not change an existing stream", have.Replicas, cfg.Replicas))
+	add(have.MaxAge != s.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s; binlogd does not change an existing stream", have.MaxAge, s.MaxAge))
+	add(max(have.MaxBytes, 0) != s.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d; binlogd does not change an existing stream", have.MaxBytes, s.MaxBytes))
+	add(s.Replicas != 0 && have.Replicas != s.Replicas, fmt.Sprintf("has %d replicas, not the configured %d; binlogd does not change an existing stream", have.Replicas, s.Replicas))
 	return doubts
 }
