@@ -3,6 +3,7 @@ package binlog
 import (
 	"bufio"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -87,8 +88,10 @@ func (s *spool) spill(more []byte) (err error) {
 	return nil
 }
 
+// diskError is a halt that a standby, with a disk of its own, may get past.
 func diskError(err error) error {
-	return fault.Halt(fault.Decode, "hold a large transaction on disk: %w; set spool_dir to a writable directory with room for it", err)
+	err = fmt.Errorf("hold a large transaction on disk: %w; set spool_dir to a writable directory with room for it", err)
+	return &fault.Error{Component: fault.Decode, Halt: true, Local: true, Err: err}
 }
 
 // truncate drops what was added since size returned n.

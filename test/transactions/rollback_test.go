@@ -109,8 +109,10 @@ func TestALargeTransactionIsHeldOnDisk(t *testing.T) {
 	if s := r.Await(t, api.Halted); !strings.Contains(s.Error, "spool_dir") {
 		t.Fatalf("without its directory, the halt is %q", s.Error)
 	}
-	check(t, os.Mkdir(dir, 0o700))
-	r.Post(t, "/v1/connect", "")
+	// A standby with a sound disk takes over unasked.
+	dir = t.TempDir()
+	f.Settings["spool_dir"] = dir
+	f.lead(t)
 	want := ""
 	for id := 1; id <= rows; id++ {
 		want += fmt.Sprintf("insert t %d, ", id)
