@@ -94,7 +94,7 @@ func (t *tail) choose(args []string, since *pflag.Flag, now time.Time) error {
 		}
 		t.tables = &tables
 	}
-	known := []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL}
+	known := config.Operations()
 	for i, op := range t.ops {
 		if t.ops[i] = strings.ToLower(strings.TrimSpace(op)); !slices.Contains(known, t.ops[i]) {
 			return usagef("--op takes %s", strings.Join(known, ", "))

@@ -48,8 +48,13 @@ func parseColumns(text string) ([]filter.Member, error) {
 	return parseMembers(text, "shop.users.email")
 }
 
+// Operations lists the kinds of event, as settings and flags name them.
+func Operations() []string {
+	return []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL}
+}
+
 func parseOps(text string) ([]filter.Member, error) {
-	ops := []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL}
+	ops := Operations()
 	members, err := parseMembers(text, "shop.logs.delete")
 	for i, m := range members {
 		if !slices.ContainsFunc(ops, m.MatchName) {
