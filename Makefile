@@ -37,8 +37,9 @@ test-page:
 	BINLOGD_TEST_SCREENSHOTS="$(abspath $(SCREENSHOTS))" go test -tags page -count=1 $(TESTFLAGS) ./test/page
 
 # Run the examples in other languages, and compare with Debezium. It needs java, mvn, node, npm and python3 with venv.
+# The packages take turns, because two Mavens that fill one local repository can spoil each other's downloads.
 test-interop:
-	go test -tags interop -count=1 ./test/interop ./test/debezium
+	go test -tags interop -count=1 -p 1 ./test/interop ./test/debezium
 
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
