@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // parseEvent reads a message in either format, as far as formatEvent needs it.
-func parseEvent(subject string, body []byte) (event.Event, error) {
+func parseEvent(subj string, body []byte) (event.Event, error) {
 	var message struct {
 		event.Event
 		Source *struct { // only in Debezium's
@@ -23,7 +24,7 @@ func parseEvent(subject string, body []byte) (event.Event, error) {
 		return event.Event{}, err
 	}
 	e := message.Event
-	if r, ok := event.ParseSubject(subject); ok {
+	if r, ok := subject.Parse(subj); ok {
 		e.DB, e.Table, e.Op = r.Table.DB, r.Table.Table, r.Op
 	}
 	if message.Source != nil {

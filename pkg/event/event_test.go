@@ -38,12 +38,12 @@ func TestSubjectEncodesWhatATokenCannotHold(t *testing.T) {
 func ExampleSubject() {
 	fmt.Println(event.StreamName("prod"))
 	fmt.Println(event.Subjects("prod"))
-	fmt.Println(event.Subject("prod", "shop", "line.items", "*"))
+	fmt.Println(event.Subject("prod", "shop", "line.items", ">"))
 	fmt.Println(event.Subject("prod", "shop", "", event.DDL))
 	// Output:
 	// BINLOG_prod
 	// binlog.prod.>
-	// binlog.prod.shop.line%2Eitems.*
+	// binlog.prod.shop.line%2Eitems.>
 	// binlog.prod.shop.%.ddl
 }
 

@@ -17,8 +17,9 @@ func Subjects(env string) string { return "binlog." + env + ".>" }
 // stands for the database itself.
 //
 // Characters of db and table that a subject cannot hold are percent-encoded,
-// so neither can be a wildcard. Op is used as it is: ">" matches every kind.
-// With nats.partitions a subject has one more token, which only that matches.
+// so neither can be a wildcard. Op is used as it is, so ">" makes a filter for
+// every kind. With nats.partitions a subject has one more token: "insert" and "*"
+// then match nothing, and a filter needs "insert.*" or ">".
 func Subject(env, db, table, op string) string {
 	return "binlog." + env + "." + token(db) + "." + token(table) + "." + op
 }

@@ -1,12 +1,10 @@
 package handler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,7 +16,7 @@ import (
 const (
 	claimsKey     = "binlogd.handlers"
 	partitionsKey = "binlogd.partitions"
-	// streamKey keeps the identity that the stream had when the durable was made. NATS 2.10 can change it at a restart.
+	// streamKey keeps the identity that the stream had when the durable was new. NATS 2.10 can change it at a restart.
 	streamKey = "binlogd.stream"
 )
 
@@ -39,9 +37,9 @@ type durable struct {
 
 // attach finds or creates the durable, and sees to it that it lists this instance's claims.
 func (d *durable) attach(ctx context.Context) error {
-	stream, err := d.js.Stream(ctx, event.StreamName(d.cfg.Env))
+	stream, err := d.lookUpStream(ctx)
 	if err != nil {
-		return fmt.Errorf("look up the stream %s, which binlogd creates: %w", event.StreamName(d.cfg.Env), err)
+		return err
 	}
 	consumer, err := stream.Consumer(ctx, d.cfg.Name)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -52,16 +50,16 @@ func (d *durable) attach(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("find or create the durable: %w", err)
 	}
-	info := consumer.CachedInfo()
-	claims, err := d.check(info.Config)
+	claims, err := d.check(consumer.CachedInfo().Config)
+	if err == nil && d.needsAmending(consumer.CachedInfo().Config, claims) {
+		consumer, err = d.amend(ctx, func(claim) bool { return false })
+	}
 	if err != nil {
 		return err
 	}
-	if err := d.store(ctx, info.Config, append(claims, d.own...)); err != nil {
-		return err
-	}
+	info := consumer.CachedInfo()
 	d.identity = identity(stream.CachedInfo())
-	if id := cmp.Or(info.Config.Metadata[streamKey], d.identity); id != d.stream {
+	if id := info.Config.Metadata[streamKey]; id != d.stream {
 		if d.stream != "" {
 			d.cfg.Logger.Warn("the stream was made anew; events that were unread in the old one are lost", "stream", id)
 		}
@@ -72,6 +70,14 @@ func (d *durable) attach(ctx context.Context) error {
 	return nil
 }
 
+func (d *durable) lookUpStream(ctx context.Context) (jetstream.Stream, error) {
+	stream, err := d.js.Stream(ctx, event.StreamName(d.cfg.Env))
+	if err != nil {
+		return nil, fmt.Errorf("look up the stream %s, which binlogd creates: %w", event.StreamName(d.cfg.Env), err)
+	}
+	return stream, nil
+}
+
 func identity(info *jetstream.StreamInfo) string {
 	return info.Config.Name + "@" + info.Created.UTC().Format(time.RFC3339Nano)
 }
@@ -79,11 +85,14 @@ func identity(info *jetstream.StreamInfo) string {
 func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstream.Consumer, error) {
 	// With one event pending, the server itself keeps the order among instances.
 	c := jetstream.ConsumerConfig{Durable: d.cfg.Name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: d.cfg.AckWait}
-	c.Metadata = map[string]string{streamKey: identity(stream.CachedInfo())}
 	if !d.cfg.Since.IsZero() {
 		c.DeliverPolicy, c.OptStartTime = jetstream.DeliverByStartTimePolicy, &d.cfg.Since
 	}
-	return stream.CreateConsumer(ctx, d.with(c, d.own))
+	consumer, err := stream.CreateConsumer(ctx, d.with(c, d.own))
+	if errors.Is(err, jetstream.ErrConsumerExists) { // another instance was quicker
+		return stream.Consumer(ctx, d.cfg.Name)
+	}
+	return consumer, err
 }
 
 func (d *durable) with(c jetstream.ConsumerConfig, claims []claim) jetstream.ConsumerConfig {
@@ -92,19 +101,6 @@ func (d *durable) with(c jetstream.ConsumerConfig, claims []claim) jetstream.Con
 	metadata[claimsKey], metadata[partitionsKey] = encodeClaims(claims), fmt.Sprint(d.cfg.Partitions)
 	c.Metadata, c.FilterSubject, c.FilterSubjects = metadata, "", subjects(d.cfg.Env, d.cfg.Partitions, claims)
 	return c
-}
-
-// store gives the durable these claims. NATS cannot compare and swap a consumer,
-// so of two instances that store at once, one has to do so again at its next attach.
-func (d *durable) store(ctx context.Context, old jetstream.ConsumerConfig, claims []claim) error {
-	c := d.with(old, claims)
-	if maps.Equal(c.Metadata, old.Metadata) && slices.Equal(c.FilterSubjects, old.FilterSubjects) {
-		return nil
-	}
-	if _, err := d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), c); err != nil {
-		return fmt.Errorf("set the durable's tables: %w", err)
-	}
-	return nil
 }
 
 // check returns the claims of a durable that is safe to use.
@@ -152,9 +148,9 @@ func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
 	if stored.Before(d.seen) {
 		return nil
 	}
-	stream, err := d.js.Stream(ctx, event.StreamName(d.cfg.Env))
+	stream, err := d.lookUpStream(ctx)
 	if err != nil {
-		return fmt.Errorf("look up the stream: %w", err)
+		return err
 	}
 	if identity(stream.CachedInfo()) != d.identity {
 		return errors.New("the stream was made anew")
@@ -163,26 +159,12 @@ func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
 	return nil
 }
 
-// claimed reports whether the durable lists a function for the event.
-func (d *durable) claimed(ctx context.Context, table event.Table, op string) (bool, error) {
-	_, claims, err := d.load(ctx)
-	return slices.ContainsFunc(claims, func(c claim) bool { return c.covers(table, op) }), err
-}
-
-// dropClaims removes what other instances have claimed of one kind of event on a table.
-func (d *durable) dropClaims(ctx context.Context, table event.Table, op string) error {
-	config, claims, err := d.load(ctx)
+// load returns the durable as it is now, and its claims.
+func (d *durable) load(ctx context.Context) (jetstream.Consumer, []claim, error) {
+	consumer, err := d.js.Consumer(ctx, event.StreamName(d.cfg.Env), d.cfg.Name)
 	if err != nil {
-		return err
+		return nil, nil, fmt.Errorf("look up the durable: %w", err)
 	}
-	return d.store(ctx, config, append(slices.DeleteFunc(claims, func(c claim) bool { return c.covers(table, op) }), d.own...))
-}
-
-func (d *durable) load(ctx context.Context) (jetstream.ConsumerConfig, []claim, error) {
-	info, err := d.consumer.Info(ctx)
-	if err != nil {
-		return jetstream.ConsumerConfig{}, nil, fmt.Errorf("look up the durable: %w", err)
-	}
-	claims, err := d.check(info.Config)
-	return info.Config, claims, err
+	claims, err := d.check(consumer.CachedInfo().Config)
+	return consumer, claims, err
 }

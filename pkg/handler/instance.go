@@ -10,11 +10,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
 const (
-	// turn is how long an instance stands back after it has left an event to the others.
+	// turn is how long an instance stands back after it has left an event, or the lock, to the others.
 	turn = 200 * time.Millisecond
 	// claimLife is the number of ack waits after which a claim that nobody honours is dropped.
 	claimLife = 3
@@ -130,8 +131,8 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 		return err
 	}
 	this := mark{in.durable.stream, m.Headers().Get(event.HeaderID), m.meta.Sequence.Stream}
-	subject, ok := event.ParseSubject(m.Subject())
-	table, op := subject.Table, subject.Op
+	about, ok := subject.Parse(m.Subject())
+	table, op := about.Table, about.Op
 	if !ok || this == in.done {
 		return nil
 	}
@@ -139,8 +140,10 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 	if i < 0 {
 		return in.passOver(ctx, this, table, op)
 	}
-	e := Event{Event: event.Event{ID: this.id, Op: op, DB: table.DB, Table: table.Table}, Stream: this.stream, Sequence: this.sequence}
-	e.Partition = subject.Partition
+	e := Event{
+		Event:  event.Event{ID: this.id, Op: op, DB: table.DB, Table: table.Table},
+		Stream: this.stream, Sequence: this.sequence, Partition: about.Partition,
+	}
 	if err := in.handle(ctx, stop, in.routes[i], e, m.Data()); err != nil {
 		return err
 	}
@@ -150,7 +153,8 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 
 // passOver deals with an event for which this instance has no function.
 func (in *instance) passOver(ctx context.Context, this mark, table event.Table, op string) error {
-	if claimed, err := in.durable.claimed(ctx, table, op); err != nil || !claimed {
+	covers := func(c claim) bool { return c.covers(table, op) }
+	if _, claims, err := in.durable.load(ctx); err != nil || !slices.ContainsFunc(claims, covers) {
 		return err
 	}
 	// After a long pause, another instance has had the event or none could get it. That time does not count.
@@ -162,5 +166,6 @@ func (in *instance) passOver(ctx context.Context, this mark, table event.Table, 
 	}
 	in.cfg.Logger.Warn("no running instance handles these events any more; passing over them from now on",
 		"db", table.DB, "table", table.Table, "op", op, "sequence", this.sequence)
-	return in.durable.dropClaims(ctx, table, op)
+	_, err := in.durable.amend(ctx, covers)
+	return err
 }

@@ -28,8 +28,13 @@ var shared struct {
 func TestMain(m *testing.M) {
 	rig.Main(m, func(t rig.T) {
 		shared.nats = rig.NATS(t)
-		shared.js = shared.nats.JetStream(t)
+		shared.js = patient(t, shared.nats)
 	})
+}
+
+// patient returns a client whose requests outlast a stall of the machine.
+func patient(t rig.T, servers *rig.NATSServers) jetstream.JetStream {
+	return must(jetstream.New(servers.Conn(t), jetstream.WithDefaultTimeout(rig.Patience)))
 }
 
 // sampleStream stores the life of one order. The context ends once a consumer has dealt with all of it.
@@ -44,7 +49,7 @@ func sampleStream() (context.Context, jetstream.JetStream, func()) {
 	watcher.Go(func() {
 		for tick := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-tick {
 			for info := range stream.ListConsumers(context.Background()).Info() {
-				if info.AckFloor.Stream == 3 {
+				if info.Config.Durable != "" && info.AckFloor.Stream == 3 {
 					cancel()
 				}
 			}
@@ -81,10 +86,12 @@ type fixture struct {
 
 type row struct{ ID int }
 
+// newFixture leaves the ack wait at its default, which a stall does not use up. With a shorter one, an
+// event can be in two instances at once, so a test that sets one lets only one of them note it.
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{T: t, js: shared.js}
-	f.cfg = handler.Config{Env: fmt.Sprint("e", shared.envs.Add(1)), Name: "app", AckWait: 2 * time.Second, Logger: slog.New(slog.NewTextHandler(f, nil))}
+	f.cfg = handler.Config{Env: fmt.Sprint("e", shared.envs.Add(1)), Name: "app", Logger: slog.New(slog.NewTextHandler(f, nil))}
 	f.createStream()
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -164,7 +171,46 @@ func (f *fixture) refused(phrase string, cfg handler.Config, tables ...handler.A
 // proxied returns a client whose connection can be broken.
 func (f *fixture) proxied() (*rig.Proxy, jetstream.JetStream) {
 	proxy := rig.NewProxy(f, shared.nats.Nodes[0].Addr)
-	return proxy, must(jetstream.New(rig.Connect(f, proxy.Addr, nats.ReconnectWait(20*time.Millisecond))))
+	return proxy, must(jetstream.New(rig.Connect(f, proxy.Addr)))
+}
+
+// hooked is a client with which a test can step in at two points of an instance's work.
+type hooked struct {
+	jetstream.JetStream
+	afterStreamLookup, beforeUpdate func()
+}
+
+func (h hooked) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	if h.afterStreamLookup != nil {
+		defer h.afterStreamLookup()
+	}
+	return h.JetStream.Stream(ctx, name)
+}
+
+func (h hooked) UpdateConsumer(ctx context.Context, stream string, c jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	if h.beforeUpdate != nil {
+		h.beforeUpdate()
+	}
+	return h.JetStream.UpdateConsumer(ctx, stream, c)
+}
+
+// overhear subscribes on the fixture's connection, and so hears all that is later sent on it.
+func (f *fixture) overhear(subject string) *nats.Subscription {
+	sub := must(f.js.Conn().SubscribeSync(subject))
+	f.Cleanup(func() { _ = sub.Unsubscribe() })
+	return sub
+}
+
+// overhearVerdicts returns a function that waits for the next +ACK or -NAK.
+func (f *fixture) overhearVerdicts() (next func() string) {
+	replies := f.overhear("$JS.ACK." + f.stream() + ".>")
+	return func() string {
+		for {
+			if word := string(must(replies.NextMsg(rig.Patience)).Data); word != "+WPI" {
+				return word
+			}
+		}
+	}
 }
 
 // expect waits for as many notes as want has, and compares them. One that repeats
@@ -206,4 +252,9 @@ func (f *fixture) awaitDurable(what string, ok func(*jetstream.ConsumerInfo) boo
 		}
 		return err
 	})
+}
+
+func (f *fixture) awaitAcknowledged(sequence uint64) {
+	f.Helper()
+	f.awaitDurable(fmt.Sprint("be done with ", sequence), func(c *jetstream.ConsumerInfo) bool { return c.AckFloor.Stream >= sequence })
 }

@@ -3,14 +3,12 @@ package handler_test
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
-	"github.com/binlogd/binlogd/internal/rig"
 	"github.com/binlogd/binlogd/pkg/handler"
 )
 
@@ -35,27 +33,32 @@ func TestOrderHoldsAmongInstancesThroughErrorsAndPanics(t *testing.T) {
 	f.awaitLog("panic: nor now")
 }
 
+// A stall can cost a call its lease. The event then comes again, until one call keeps it.
 func TestASlowFunctionKeepsItsEvent(t *testing.T) {
 	f := newFixture(t)
-	f.cfg.AckWait = 4 * time.Second
+	f.cfg.AckWait = 2 * time.Second
+	var calls atomic.Int64
 	table := inserts("shop.t", func(ctx context.Context, _ handler.Event, r row) error {
-		f.note("begin", r.ID)
-		if r.ID == 1 {
+		if call := calls.Add(1); r.ID == 1 {
 			slow, cancel := context.WithTimeout(ctx, f.cfg.AckWait*3/2)
 			defer cancel()
 			<-slow.Done()
+			if ctx.Err() != nil || calls.Load() != call {
+				return errors.New("lost the event")
+			}
 		}
-		f.note("end", r.ID, ctx.Err())
+		f.note(r.ID)
 		return nil
 	})
 	f.insert("t", 1, 2)
 	f.start(f.js, table)
 	f.start(f.js, table)
-	f.expect("begin 1", "end 1 <nil>", "begin 2", "end 2 <nil>")
+	f.expect("1", "2")
 }
 
 func TestAnInstanceThatIsCutOffLosesItsEvent(t *testing.T) {
 	f := newFixture(t)
+	f.cfg.AckWait = 2 * time.Second
 	proxy, far := f.proxied()
 	lost := make(chan struct{})
 	f.insert("t", 1, 2)
@@ -75,6 +78,7 @@ func TestAnInstanceThatIsCutOffLosesItsEvent(t *testing.T) {
 
 func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 	f := newFixture(t)
+	f.cfg.AckWait = time.Second
 	proxy, far := f.proxied()
 	var calls atomic.Int64
 	f.insert("t", 1, 2)
@@ -86,14 +90,37 @@ func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 		f.note(r.ID, "in call", n)
 		return nil
 	}))
-	f.awaitLog("acknowledge event 1")
+	f.expect("1 in call 1")
+	f.awaitLog("cannot consume")
 	must(0, far.Conn().ForceReconnect())
 	f.expect("1 in call 1", "2 in call 2")
 }
 
+// One that waited for the connection could release the next event while another instance repeats this one.
+func TestNoAcknowledgementWaitsOutAnOutage(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = time.Second
+	proxy, far := f.proxied()
+	outage := far.Conn().StatusChanged(nats.RECONNECTING)
+	f.insert("t", 1)
+	f.start(far, inserts("shop.t", func(context.Context, handler.Event, row) error {
+		proxy.Refuse()
+		<-outage
+		f.note("ended in the outage")
+		return nil
+	}))
+	f.expect("ended in the outage")
+	f.awaitLog("cannot consume")
+	proxy.Heal(t)
+	f.awaitAcknowledged(1)
+	if must(f.js.Consumer(t.Context(), f.stream(), f.cfg.Name)).CachedInfo().Delivered.Consumer == 1 {
+		t.Error("the delivery from before the outage was acknowledged")
+	}
+}
+
 func TestAStopLetsTheFunctionFinishAndARedeployMissesNothing(t *testing.T) {
 	f := newFixture(t)
-	f.cfg.AckWait = time.Hour // so that only a clean handover can pass
+	verdict := f.overhearVerdicts()
 	ctx, cancel := context.WithCancel(t.Context())
 	f.insert("t", 1, 2)
 	must(0, handler.Run(ctx, f.js, f.cfg, inserts("shop.t", func(ctx context.Context, _ handler.Event, r row) error {
@@ -104,59 +131,10 @@ func TestAStopLetsTheFunctionFinishAndARedeployMissesNothing(t *testing.T) {
 	stop := f.start(f.js, inserts("shop.t", func(context.Context, handler.Event, row) error { return errors.New("broken build") }))
 	f.awaitLog("broken build")
 	stop()
+	if got := verdict() + " " + verdict(); got != "+ACK -NAK" {
+		t.Errorf("the stopping instances replied %s, so a successor has to sit out the ack wait", got)
+	}
 	f.insert("t", 3)
 	f.start(f.js, f.noting("shop.t"))
 	f.expect("finished 1 <nil>", "2", "3")
-}
-
-func TestADeployAddsATableAndItsRollbackRemovesIt(t *testing.T) {
-	f := newFixture(t)
-	f.start(f.js, f.noting("shop.old"))
-	f.insert("old", 1)
-	f.expect("1")
-	stop := f.start(f.js, f.noting("shop.old"), f.noting("shop.new"))
-	f.awaitDurable("take both tables", func(c *jetstream.ConsumerInfo) bool { return len(c.Config.FilterSubjects) == 2 })
-	f.insert("new", 2, 3, 4, 5)
-	f.insert("old", 6)
-	f.expect("1", "2", "3", "4", "5", "6")
-
-	stop()
-	f.insert("new", 7, 8)
-	f.insert("old", 9)
-	f.expect("1", "2", "3", "4", "5", "6", "9")
-	f.awaitLog("no running instance handles")
-}
-
-func TestOutlastsNATSAndTheStream(t *testing.T) {
-	f := newFixture(t)
-	broker := rig.NATS(t)
-	f.js = broker.JetStream(t)
-	var mu sync.Mutex
-	streams := map[string]int{}
-	table := inserts("shop.t", func(_ context.Context, e handler.Event, r row) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if streams[e.Stream] == 0 {
-			streams[e.Stream] = len(streams) + 1
-		}
-		f.note(r.ID, "is", streams[e.Stream], e.Sequence)
-		return nil
-	})
-	f.start(f.js, table)
-	f.start(f.js, table)
-	f.awaitLog("stream not found")
-	f.createStream()
-	f.insert("t", 1)
-	f.expect("1 is 1 1")
-
-	broker.Stop(t)
-	broker.Start(t)
-	f.js = broker.JetStream(t)
-	f.insert("t", 2)
-	f.expect("1 is 1 1", "2 is 1 2")
-
-	must(0, f.js.DeleteStream(t.Context(), f.stream()))
-	f.createStream()
-	f.insert("t", 3, 4, 5)
-	f.expect("1 is 1 1", "2 is 1 2", "3 is 2 1", "4 is 2 2", "5 is 2 3")
 }

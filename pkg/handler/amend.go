@@ -1,0 +1,80 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// lockLife is how long the lock outlives an instance that dies with it.
+const lockLife = 10 * time.Second
+
+// amend gives the durable this instance's claims, takes away the others that drop
+// accepts, and notes the stream's identity if the durable has none yet.
+func (d *durable) amend(ctx context.Context, drop func(claim) bool) (consumer jetstream.Consumer, err error) {
+	err = d.locked(ctx, func(ctx context.Context) error {
+		var claims []claim
+		if consumer, claims, err = d.load(ctx); err != nil {
+			return err
+		}
+		// A stream that was looked up before the durable could be the predecessor of the durable's.
+		stream, err := d.lookUpStream(ctx)
+		if err != nil {
+			return err
+		}
+		config := d.with(consumer.CachedInfo().Config, append(slices.DeleteFunc(claims, drop), d.own...))
+		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], identity(stream.CachedInfo()))
+		consumer, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set the durable's tables: %w", err)
+	}
+	return consumer, nil
+}
+
+// needsAmending reports whether a durable with these claims lacks anything that amend would give it.
+func (d *durable) needsAmending(c jetstream.ConsumerConfig, claims []claim) bool {
+	want := d.with(c, append(claims, d.own...))
+	return c.Metadata[streamKey] == "" || !maps.Equal(c.Metadata, want.Metadata) || !slices.Equal(c.FilterSubjects, want.FilterSubjects)
+}
+
+// locked calls f while no other instance does. NATS cannot compare and swap a consumer,
+// so two that amended at once would undo each other. It does refuse to create a consumer
+// twice with different settings, which makes a lock of one that nobody reads.
+func (d *durable) locked(ctx context.Context, f func(context.Context) error) error {
+	stream, err := d.lookUpStream(ctx)
+	if err != nil {
+		return err
+	}
+	lock := jetstream.ConsumerConfig{
+		Name: d.cfg.Name + "~lock", Description: rand.Text(), InactiveThreshold: lockLife, DeliverPolicy: jetstream.DeliverNewPolicy,
+		Replicas: stream.CachedInfo().Config.Replicas, // on one server alone, it would not expire while that is down
+	}
+	try := func() error {
+		// The work ends well before the lock does, and a stop does not leave the lock behind.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockLife/2)
+		defer cancel()
+		if _, err := stream.CreateConsumer(ctx, lock); err != nil {
+			return fmt.Errorf("create the consumer %s as a lock: %w", lock.Name, err)
+		}
+		// Past the deadline this sends nothing, so the lock stays while an update may be on its way.
+		defer func() { _ = stream.DeleteConsumer(ctx, lock.Name) }()
+		return f(ctx)
+	}
+	for began := time.Now(); ; {
+		err := try()
+		if !errors.Is(err, jetstream.ErrConsumerExists) || time.Since(began) > lockLife || !sleep(ctx, turn) {
+			return err
+		}
+	}
+}
