@@ -160,10 +160,12 @@ func (p *Process) Kill(t T) {
 	p.Wait(t)
 }
 
-// Freeze suspends the process with its connections open.
+// Freeze suspends the process with its connections open, and returns once it does no more.
 func (p *Process) Freeze(t T) {
 	t.Helper()
 	p.signal(t, syscall.SIGSTOP)
+	// One thread takes the signal, and the others work on until that one has had its turn.
+	Eventually(t, p.Name+" to freeze", func() error { return checkFrozen(p.PID()) })
 }
 
 // Thaw lets a frozen process go on.
