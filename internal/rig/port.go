@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
 )
 
 // Ports come from below the range that kernels give to outgoing connections,
@@ -33,11 +34,22 @@ func Addr(t T) string {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		must(t, "release "+addr, probe.Close())
+		must(t, "release "+addr, release(probe.(*net.TCPListener)))
 		return addr
 	}
 	t.Fatalf("find a free loopback port: %v", err)
 	return ""
+}
+
+// release frees a listener's port at once. A child that another goroutine is
+// starting holds a copy of the socket until it executes, so closing is not enough.
+func release(listener *net.TCPListener) error {
+	defer listener.Close()
+	socket, err := listener.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return socket.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) }) // only Linux can
 }
 
 // port returns the port of an address that Addr gave.
