@@ -15,9 +15,11 @@ import (
 func TestEtcdClusterElectsAgainAndCanBeWiped(t *testing.T) {
 	t.Parallel()
 	etcd := rig.EtcdCluster(t)
-	if _, err := etcd.Client(t).Put(t.Context(), "k", "v"); err != nil {
-		t.Fatal(err)
-	}
+	client := etcd.Client(t)
+	rig.Eventually(t, "a write", func() error { // one that meets an election fails
+		_, err := client.Put(t.Context(), "k", "v")
+		return err
+	})
 	first := etcd.Leader(t)
 	first.Kill(t)
 	if etcd.Leader(t) == first {
