@@ -63,6 +63,10 @@ func PlainBinary(t T) string {
 // Settings are binlogd's settings by key, such as "tables.include".
 type Settings map[string]string
 
+// LongLease is the etcd.lease_ttl of tests that never wait for a lease to end. A request
+// to etcd gets a quarter of it; by default, a stall of two seconds makes an order fail.
+const LongLease = "1m"
+
 // Environ returns this process's variables, with s in place of any for binlogd.
 func (s Settings) Environ() []string {
 	// By default the race detector sleeps for a second at exit.

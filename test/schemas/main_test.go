@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 func newEnv(t *testing.T, name string, statements ...string) *rig.Env {
 	shared.mysql.Exec(t, append([]string{"CREATE DATABASE " + name, "USE " + name}, statements...)...)
 	env := rig.NewEnv(name, shared.mysql.URL(), shared.etcd.Endpoints(), shared.nats.URL())
-	env.Settings["tables.include"] = name + ".*"
+	env.Settings["tables.include"], env.Settings["etcd.lease_ttl"] = name+".*", rig.LongLease
 	return env
 }
 

@@ -50,7 +50,7 @@ func newFixture(t *testing.T, label string) *fixture {
 func follow(t *testing.T, db, include string) *fixture {
 	t.Helper()
 	env := rig.NewEnv(uniqueName("env"), mysql.URL(), etcd.Endpoints(), nats.URL())
-	r := env.Start(t, "a", rig.Settings{"tables.include": include})
+	r := env.Start(t, "a", rig.Settings{"tables.include": include, "etcd.lease_ttl": rig.LongLease})
 	r.Await(t, api.Streaming)
 	return &fixture{Replica: r, Cursor: rig.NewStream(t, nats.Conn(t), env.Name).Cursor(t, r), env: env.Name, db: db}
 }
