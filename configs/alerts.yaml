@@ -24,8 +24,12 @@ groups:
           summary: 'No replica of {{ $labels.env }} is streaming.'
           runbook: docs/runbook.md#binlogdnotstreaming
 
+      # A halt that may be one replica's own, such as a refused login, moves with the lead, and scrapes can miss it meanwhile.
       - alert: BinlogdHalted
-        expr: max by (env) (binlogd_state{state="halted"}) == 1
+        expr: |
+          max by (env) (binlogd_state{state="halted"}) == 1
+          or (max by (env) (max_over_time(binlogd_state{state="halted"}[2m])) == 1
+            unless max by (env) (binlogd_state{state=~"streaming|disconnected"}) == 1)
         for: 1m
         labels: {severity: critical}
         annotations:

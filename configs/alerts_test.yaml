@@ -63,6 +63,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'binlogd_state{env="bad", instance="a", state="halted"}', values: 0 1x3 0x5}
+      - {series: 'binlogd_state{env="bad", instance="a", state="streaming"}', values: 1 0x3 1x5}
       - {series: 'binlogd_state{env="bad", instance="b", state="halted"}', values: 0x10}
       - {series: 'binlogd_state{env="fine", instance="a", state="streaming"}', values: 1x10}
     alert_rule_test:
@@ -73,7 +74,21 @@ tests:
             exp_annotations:
               summary: bad has halted, and a person must act.
               runbook: docs/runbook.md#binlogdhalted
-      - {eval_time: 6m, alertname: BinlogdHalted, exp_alerts: []}
+      - {eval_time: 5m, alertname: BinlogdHalted, exp_alerts: []}
+
+  - name: a halt that the replicas pass between them, and that every other scrape misses
+    interval: 1m
+    input_series:
+      - {series: 'binlogd_state{env="bad", instance="a", state="halted"}', values: 1 0 0 0 1 0 0 0}
+      - {series: 'binlogd_state{env="bad", instance="b", state="halted"}', values: 0 0 1 0 0 0 1 0}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: BinlogdHalted
+        exp_alerts:
+          - exp_labels: {env: bad, severity: critical}
+            exp_annotations:
+              summary: bad has halted, and a person must act.
+              runbook: docs/runbook.md#binlogdhalted
 
   - name: only the leader's lag counts, unless it was stopped
     interval: 1m
