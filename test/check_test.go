@@ -26,8 +26,7 @@ type checkup struct {
 // runCheck requires the exit code, and that the report accounts for it.
 func runCheck(t *testing.T, code int, settings ...rig.Settings) checkup {
 	t.Helper()
-	patient := rig.Settings{"source.timeout": "30s", "nats.timeout": "30s"}
-	in := invoke(t, mergedSettings(patient, mergedSettings(settings...)), "check", "--json")
+	in := invoke(t, mergedSettings(settings...), "check", "--json")
 	_ = in.cmd.Wait() // exit judges the outcome, once the report is logged
 	t.Log(in.read(in.stdout))
 	var c checkup
@@ -117,7 +116,7 @@ func TestCheckThroughAnEnvironmentsLife(t *testing.T) {
 		runCheck(t, 0, rig.Settings{"source.url": f.mysql.URL()}).only(t, "warn etcd connection: not checked", "warn nats connection: not checked")
 	})
 	r := f.Start(t, "a")
-	id := r.Await(t, api.Streaming).ServerID
+	id := awaitServerID(t, r)
 	step(t, "beside a leader", func(t *testing.T) {
 		runCheck(t, 0, f.Settings).only(t, "pass nats stream: .* fits", "pass environment position: the source can continue")
 		runCheck(t, 0, f.Settings, rig.Settings{"tables.include": f.db + ".ledger"}).only(t, "warn environment members: replica a ")
@@ -186,12 +185,16 @@ func TestCheckPrintsTheSQLThatMendsASource(t *testing.T) {
 	runCheck(t, 0, settings).only(t)
 }
 
-func TestCheckNamesWhatNeedsARestartOfTheSource(t *testing.T) {
+func TestCheckAndRunNameWhatNeedsARestartOfTheSource(t *testing.T) {
 	t.Parallel()
 	replica := rig.MySQL(t, "--log-slave-updates=OFF", "--binlog-ignore-db=shop", "--replicate-do-db=none")
 	settings := rig.Settings{"source.url": replica.URL()}
 	replica.Follow(t, shared.mysql.Addr)
 	runCheck(t, 1, settings).expect(t, "fail source replica: .*Add log_(replica|slave)_updates", "warn source binlog: binlog_ignore_db keeps database shop")
+	r := shared.newFixture(t, "nolog").Start(t, "a", settings)
+	if s := r.Await(t, api.Halted); !strings.Contains(s.Error, "_updates to its option file") {
+		t.Errorf("the halt is %q", s.Error)
+	}
 }
 
 func TestCheckOnBrokenEtcdAndNATS(t *testing.T) {

@@ -26,7 +26,7 @@ type invocation struct {
 	stdout, stderr string // paths
 }
 
-// invoke starts the binary with the given settings as its variables.
+// invoke starts the binary with the given settings, on top of patient ones, as its variables.
 func invoke(t *testing.T, settings rig.Settings, args ...string) *invocation {
 	t.Helper()
 	binary, dir := rig.Binary(t), t.TempDir()
@@ -43,7 +43,7 @@ func invoke(t *testing.T, settings rig.Settings, args ...string) *invocation {
 	defer stdout.Close()
 	defer stderr.Close()
 	in.stdout, in.stderr = stdout.Name(), stderr.Name()
-	in.cmd.Dir, in.cmd.Env, in.cmd.Stdout, in.cmd.Stderr = dir, settings.Environ(), stdout, stderr
+	in.cmd.Dir, in.cmd.Env, in.cmd.Stdout, in.cmd.Stderr = dir, mergedSettings(patient(), settings).Environ(), stdout, stderr
 	if err := in.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestDisconnectOutlivesTheLeader(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "disconnect")
+	f := shared.newFixture(t, "disconnect").steady()
 	a := f.Start(t, "a")
 	a.Await(t, api.Streaming)
 	b := f.Start(t, "b")
@@ -47,7 +47,7 @@ func TestDisconnectOutlivesTheLeader(t *testing.T) {
 
 func TestTimedDisconnectEndsByItself(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "timed")
+	f := shared.newFixture(t, "timed").steady()
 	r := f.Start(t, "a")
 	r.Await(t, api.Streaming)
 	writer := f.ledger.StartWriter(t, writerPause)

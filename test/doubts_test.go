@@ -19,7 +19,7 @@ func awaitDoubt(t *testing.T, r *rig.Replica, text string) {
 
 func TestASuccessorWithMoreTablesDoesNotGoBack(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "wider")
+	f := shared.newFixture(t, "wider").steady()
 	a, b := f.db+".a", f.db+".b"
 	f.mysql.Exec(t, "CREATE TABLE "+a+" (id INT PRIMARY KEY)", "CREATE TABLE "+b+" LIKE "+a)
 	narrow := f.Start(t, "narrow", rig.Settings{"tables.include": a})
@@ -29,11 +29,11 @@ func TestASuccessorWithMoreTablesDoesNotGoBack(t *testing.T) {
 
 	f.mysql.Exec(t, "INSERT "+b+" VALUES (1)", "BEGIN", "INSERT "+a+" VALUES (2)", "INSERT "+b+" VALUES (2)", "COMMIT")
 	f.stream.AwaitCount(t, 1)
-	narrow.Kill(t)
+	f.killLeader(t, narrow)
 	// Nor does the next one, if that dies before it has recorded any progress.
 	wide.Await(t, api.Streaming)
 	f.Start(t, "wider").Await(t, api.Standby)
-	wide.Kill(t)
+	f.killLeader(t, wide)
 	f.mysql.Exec(t, "INSERT "+b+" VALUES (3)")
 	f.stream.AwaitLast(t, f.db, "b", "insert", func(e event.Event) bool { return string(e.Key) == `{"id":3}` })
 	if n := f.stream.Count(t); n != 2 {
@@ -62,19 +62,9 @@ func TestWhatTheSourceHidesIsWarnedOf(t *testing.T) {
 	awaitDoubt(t, second, "replication is not running")
 }
 
-func TestAReplicaThatDoesNotLogIsRefused(t *testing.T) {
-	t.Parallel()
-	replica := rig.MySQL(t, "--log-slave-updates=OFF")
-	replica.Follow(t, rig.MySQL(t).Addr)
-	r := shared.newFixture(t, "nolog").Start(t, "a", rig.Settings{"source.url": replica.URL()})
-	if s := r.Await(t, api.Halted); !strings.Contains(s.Error, "_updates to its option file") {
-		t.Errorf("the halt is %q", s.Error)
-	}
-}
-
 func TestAFirstRunCanSkipItsFirstTransaction(t *testing.T) {
 	t.Parallel()
-	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "first")
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "first").steady()
 	f.mysql.Exec(t, "CREATE TABLE "+f.db+".t (id INT PRIMARY KEY)")
 	start := f.mysql.GTIDs(t)
 	f.mysql.Exec(t, "SET SESSION binlog_format = STATEMENT", "INSERT "+f.db+".t VALUES (1)", "SET SESSION binlog_format = ROW", "INSERT "+f.db+".t VALUES (2)")

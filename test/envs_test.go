@@ -39,7 +39,7 @@ func TestEnvsAndRetire(t *testing.T) {
 	invoke(t, etcd, "retire").exit(2, "an argument is missing")
 
 	a, b := old.Start(t, "a"), kept.Start(t, "b")
-	id, keptID := a.Await(t, api.Streaming).ServerID, b.Await(t, api.Streaming).ServerID
+	id, keptID := awaitServerID(t, a), awaitServerID(t, b)
 	invoke(t, etcd, "retire", old.Name, "--yes").exit(1, "live members (a)")
 	stopCleanly(t, a)
 	rig.Eventually(t, "envs to list both", func() error {
@@ -76,7 +76,7 @@ func TestEnvsAndRetire(t *testing.T) {
 		return nil
 	})
 	heir.Start(t)
-	if got := heir.Await(t, api.Streaming).ServerID; got != id {
+	if got := awaitServerID(t, heir); got != id {
 		t.Errorf("the heir has server-id %d, want %d", got, id)
 	}
 }

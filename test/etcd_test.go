@@ -58,24 +58,14 @@ func TestEtcdFaults(t *testing.T) {
 			})
 		}
 	}
-	order := func(t *testing.T, path, body string) {
-		t.Helper()
-		// On a busy machine so short a lease can lapse, and the order then gets a 503.
-		rig.Eventually(t, "an answer to "+path, func() error {
-			if code, answer := a.Request(t, http.MethodPost, path, body); code != http.StatusOK {
-				return fmt.Errorf("%d: %s", code, answer)
-			}
-			return nil
-		})
-	}
 	awaitAll(t, api.Streaming, "")
 
 	// The backup holds an old position, an old order, and leases of its own.
-	order(t, "/v1/disconnect", `{"reason": "old"}`)
+	insist(t, a, "/v1/disconnect", `{"reason": "old"}`)
 	server.Stop(t)
 	backup := server.Backup(t)
 	server.Start(t)
-	order(t, "/v1/connect", "")
+	insist(t, a, "/v1/connect", "")
 
 	f.survive(t, "restarted", func(t *testing.T, _ *rig.Writer) {
 		server.Stop(t)
@@ -103,7 +93,7 @@ func TestEtcdFaults(t *testing.T) {
 		})
 		// With the replicas gone too, only the stream remembers.
 		f.survive(t, name+" during a disconnect", func(t *testing.T, writer *rig.Writer) {
-			order(t, "/v1/disconnect", `{"reason": "new"}`)
+			insist(t, a, "/v1/disconnect", `{"reason": "new"}`)
 			awaitAll(t, api.Disconnected, "new")
 			count := f.stream.Count(t)
 			for _, r := range f.Replicas {
@@ -118,7 +108,7 @@ func TestEtcdFaults(t *testing.T) {
 			awaitAll(t, api.Disconnected, "new")
 			writer.Advance(t, 5)
 			f.expectCount(t, count)
-			order(t, "/v1/connect", "")
+			insist(t, a, "/v1/connect", "")
 			awaitAll(t, api.Streaming, "")
 		})
 	}

@@ -26,7 +26,9 @@ func TestDeployAndImmediateRollback(t *testing.T) {
 			for _, node := range []string{"a", "b", "c"} {
 				f.Start(t, node)
 			}
-			serverID := f.Await(t, api.Streaming).Status(t).ServerID
+			serverID := f.Replicas[0].AwaitStatus(t, "see the environment stream", func(s api.Status) bool {
+				return s.EnvState == api.Streaming && s.ServerID != 0
+			}).ServerID
 			writer := f.ledger.StartWriter(t, writerPause)
 			writer.Advance(t, 10)
 
@@ -88,7 +90,7 @@ func TestSIGTERMRevokesTheLease(t *testing.T) {
 
 func TestLeaderKilledInsideALargeTransaction(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "large")
+	f := shared.newFixture(t, "large").steady()
 	f.Plain = true
 	killInsideTransaction(t, f, 100_000, func(p *rig.Proxy) { p.Throttle(2 << 20) })
 }
@@ -97,7 +99,7 @@ func TestLeaderKilledInsideATransactionOnOldNATS(t *testing.T) {
 	t.Parallel()
 	s := shared
 	s.nats = rig.OldNATS(t)
-	killInsideTransaction(t, s.newFixture(t, "old"), 2000, func(p *rig.Proxy) { p.Delay(5 * time.Millisecond) })
+	killInsideTransaction(t, s.newFixture(t, "old").steady(), 2000, func(p *rig.Proxy) { p.Delay(5 * time.Millisecond) })
 }
 
 // killInsideTransaction kills the leader when a twentieth of one transaction is
@@ -117,8 +119,7 @@ func killInsideTransaction(t *testing.T, f *fixture, rows int, slow func(*rig.Pr
 	f.stream.AwaitLast(t, f.db, rig.LedgerTable, event.Insert, func(e event.Event) bool {
 		return tick(t, e) >= first+int64(rows/20)
 	})
-	leader.Kill(t)
-	killed := time.Now()
+	killed := f.killLeader(t, leader)
 	f.Await(t, api.Streaming)
 	writer.Advance(t, 10)
 	writer.Stop()
@@ -145,7 +146,7 @@ func tick(t *testing.T, e event.Event) int64 {
 
 func TestNewSessionAfterTheLeaseIsRevoked(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "session")
+	f := shared.newFixture(t, "session").steady()
 	f.Start(t, "a").Await(t, api.Streaming)
 	f.Start(t, "b").Await(t, api.Standby)
 	writer := f.ledger.StartWriter(t, writerPause)

@@ -1,6 +1,10 @@
 package test
 
 import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,15 +18,21 @@ import (
 // longLease outlasts rig.Patience, so its expiry cannot explain a change of leader.
 const longLease = "5m"
 
-// impatient makes the fixture's replicas notice a silent source or NATS sooner.
-func (f *fixture) impatient() *fixture {
-	f.Settings["source.timeout"], f.Settings["nats.timeout"] = "1s", "1s"
+// patient returns limits that a busy machine does not reach. A request to etcd gets a quarter of the lease.
+func patient() rig.Settings {
+	return rig.Settings{"source.timeout": "30s", "nats.timeout": "30s", "etcd.lease_ttl": longLease}
+}
+
+// steady keeps a busy machine from ending a run or a term. A test needs it if it
+// gives an order only once, or counts on who leads.
+func (f *fixture) steady() *fixture {
+	maps.Copy(f.Settings, patient())
 	return f
 }
 
-// steady keeps a busy machine from ending a run or a term.
-func (f *fixture) steady() *fixture {
-	f.Settings["source.timeout"], f.Settings["nats.timeout"], f.Settings["etcd.lease_ttl"] = "30s", "30s", longLease
+// impatient is steady, but for the one timeout that the test is about.
+func (f *fixture) impatient(timeout string) *fixture {
+	f.steady().Settings[timeout] = "1s"
 	return f
 }
 
@@ -34,6 +44,31 @@ func (f *fixture) startPair(t *testing.T) (a, b *rig.Replica) {
 	b = f.Start(t, "b")
 	awaitReady(t, b)
 	return a, b
+}
+
+// awaitStandbys waits until r knows of n standbys. It hears of one later than that one does itself.
+func awaitStandbys(t *testing.T, r *rig.Replica, n int) {
+	t.Helper()
+	r.AwaitStatus(t, fmt.Sprintf("see %d standbys", n), func(s api.Status) bool {
+		return n == len(slices.DeleteFunc(s.Members, func(m api.Member) bool { return m.State != api.Standby || m.Leader }))
+	})
+}
+
+// awaitServerID waits until r streams and has its id, which reaches the status by way of etcd.
+func awaitServerID(t *testing.T, r *rig.Replica) uint32 {
+	t.Helper()
+	return r.AwaitStatus(t, "stream under a server id", func(s api.Status) bool { return s.State == api.Streaming && s.ServerID != 0 }).ServerID
+}
+
+// insist repeats an order until it is carried out. It is for replicas whose lease is short enough to lapse on a busy machine.
+func insist(t *testing.T, r *rig.Replica, path, body string) {
+	t.Helper()
+	rig.Eventually(t, r.Name+" to carry out "+path, func() error {
+		if code, answer := r.Request(t, http.MethodPost, path, body); code != http.StatusOK {
+			return fmt.Errorf("%d: %s", code, answer)
+		}
+		return nil
+	})
 }
 
 // step runs a subtest on which the later ones depend.

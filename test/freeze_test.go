@@ -64,7 +64,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		s.wake(t)
 		s.ledger.Audit(t, s.stream)
 
-		s.successor.Post(t, "/v1/switchover", "") // the sleeper is fit to lead again
+		insist(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the sleeper is fit to lead again
 		s.ledger.Audit(t, s.stream)
 	})
 
@@ -91,10 +91,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		}
 		count := s.stream.Count(t)
 		s.wake(t)
-		s.successor.AwaitStatus(t, "see a standby", func(status api.Status) bool {
-			return slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.State == api.Standby })
-		})
-		s.successor.Post(t, "/v1/switchover", "") // the sleeper must go on from there too
+		insist(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the sleeper must go on from there too
 		s.successor.Post(t, "/v1/connect", "")
 		s.ledger.Sync(t, s.stream)
 		passed, err := gtid.Parse(skipped)

@@ -41,7 +41,7 @@ func addDurable(t *testing.T, f *fixture, name string) jetstream.Consumer {
 
 func TestGaugesSeeAPurgeComing(t *testing.T) {
 	t.Parallel()
-	f := shared.withMySQL(rig.MySQL(t, "--binlog-expire-logs-seconds=7200")).newFixture(t, "purge_gauge")
+	f := shared.withMySQL(rig.MySQL(t, "--binlog-expire-logs-seconds=7200")).newFixture(t, "purge_gauge").steady()
 	binlog := func() (bytes float64, last string) {
 		for _, file := range f.mysql.Rows(t, "SHOW BINARY LOGS") {
 			size, err := strconv.ParseFloat(file["File_size"], 64)
@@ -87,7 +87,7 @@ func TestGaugesSeeAPurgeComing(t *testing.T) {
 
 func TestGaugesFollowConsumersAndTheLeader(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "consumer_gauge")
+	f := shared.newFixture(t, "consumer_gauge").steady()
 	f.Settings["nats.stream.max_age"], f.Settings["nats.stream.max_bytes"] = "1h", "64MiB"
 	proxy := rig.NewProxy(t, f.nats.Nodes[0].Addr)
 	f.Settings["nats.url"] = "nats://" + proxy.Addr
@@ -116,10 +116,11 @@ func TestGaugesFollowConsumersAndTheLeader(t *testing.T) {
 	a.AwaitMetric(t, "binlogd_stream_max_age_seconds", is(3600))
 	a.AwaitMetric(t, "binlogd_stream_first_sequence", is(1))
 	a.AwaitMetric(t, "binlogd_stream_last_sequence", atLeast(4))
+	a.AwaitMetric(t, "binlogd_binlog_unread_bytes", atLeast(0)) // measured apart, and only once there is a position
 	checkRulesAndManual(t, a.Metrics(t))
 	checkDashboard(t, a.Metrics(t))
 
-	b.Await(t, api.Standby)
+	awaitStandbys(t, a, 1)
 	a.Post(t, "/v1/switchover", "")
 	b.AwaitMetric(t, "binlogd_consumer_backlog_messages", is(3), "consumer=stalled")
 	for _, prefix := range []string{"binlogd_consumer", "binlogd_binlog_", "binlogd_stream_bytes", "binlogd_measured"} {

@@ -1,11 +1,13 @@
 package test
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -28,12 +30,12 @@ func (f *fixture) startLinked(t *testing.T, node string) linked {
 
 func TestLeaderCutOffFromAServer(t *testing.T) {
 	t.Parallel()
-	for _, server := range []string{"MySQL", "NATS"} {
+	for server, timeout := range map[string]string{"MySQL": "source.timeout", "NATS": "nats.timeout"} {
 		t.Run(server, func(t *testing.T) {
 			t.Parallel()
-			f := shared.newFixture(t, "cutoff").impatient()
+			f := shared.newFixture(t, "cutoff").impatient(timeout)
 			// Only the leader itself can end its term.
-			f.Settings["etcd.lease_ttl"], f.Settings["etcd.fast_takeover"] = longLease, "false"
+			f.Settings["etcd.fast_takeover"] = "false"
 			pair := [2]linked{f.startLinked(t, "a"), f.startLinked(t, "b")}
 			roles := func(t *testing.T) (leader, standby linked) {
 				if f.Await(t, api.Streaming) == pair[0].Replica {
@@ -124,15 +126,7 @@ func TestSwitchover(t *testing.T) {
 	settle := func(t *testing.T) {
 		t.Helper()
 		for _, r := range f.Replicas {
-			r.AwaitStatus(t, "see two standbys", func(s api.Status) bool {
-				standbys := 0
-				for _, m := range s.Members {
-					if m.State == api.Standby && !m.Leader {
-						standbys++
-					}
-				}
-				return standbys == 2
-			})
+			awaitStandbys(t, r, 2)
 		}
 	}
 	f.survive(t, "to a named node", func(t *testing.T, writer *rig.Writer) {
@@ -200,14 +194,33 @@ func TestFastTakeover(t *testing.T) {
 	}
 }
 
-// expireLeader spares a test the wait for a dead leader's long lease.
+// expireLeader spares a test the wait for a dead leader's long lease. Where a
+// standby may have taken over already, use killLeader.
 func (f *fixture) expireLeader(t *testing.T) {
+	t.Helper()
+	f.revokeAfter(t, func() {})
+}
+
+// killLeader kills r, which leads, and ends its long lease. It returns when the process was gone.
+func (f *fixture) killLeader(t *testing.T, r *rig.Replica) (killed time.Time) {
+	t.Helper()
+	f.revokeAfter(t, func() {
+		r.Kill(t)
+		killed = time.Now()
+	})
+	return killed
+}
+
+// revokeAfter ends the lease of whoever leads before fault, unless a standby is quicker.
+func (f *fixture) revokeAfter(t *testing.T, fault func()) {
 	t.Helper()
 	client := f.etcd.Client(t)
 	resp, err := client.Get(t.Context(), f.etcdKey("leader"))
 	must(t, err)
+	fault()
 	for _, kv := range resp.Kvs {
-		_, err := client.Revoke(t.Context(), clientv3.LeaseID(kv.Lease))
-		must(t, err)
+		if _, err := client.Revoke(t.Context(), clientv3.LeaseID(kv.Lease)); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			must(t, err)
+		}
 	}
 }

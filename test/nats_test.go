@@ -18,8 +18,8 @@ import (
 func TestNATSFaults(t *testing.T) {
 	t.Parallel()
 	s := shared
-	s.nats = rig.NATS(t, "jetstream { max_file_store: 8MB }")
-	f, server := s.newFixture(t, "nats").impatient(), s.nats.Nodes[0]
+	s.nats = rig.NATS(t, "jetstream { max_file_store: 32MB }") // which the writer alone must not fill, however long the test takes
+	f, server := s.newFixture(t, "nats").impatient("nats.timeout"), s.nats.Nodes[0]
 	r := f.startLinked(t, "a")
 	r.Await(t, api.Streaming)
 
@@ -105,7 +105,7 @@ func TestNATSClusterLosesTheStreamsLeader(t *testing.T) {
 	t.Parallel()
 	s := shared
 	s.nats = rig.NATSCluster(t)
-	f := s.newFixture(t, "cluster").impatient()
+	f := s.newFixture(t, "cluster").impatient("nats.timeout")
 	f.startPair(t)
 	if n := f.handle(t).CachedInfo().Config.Replicas; n != 3 {
 		t.Fatalf("on a cluster the stream has %d replicas", n)
@@ -213,8 +213,7 @@ func TestUsersStreamCapturesAllOfBinlogdsSubjects(t *testing.T) {
 		}
 	})
 	f.survive(t, "the leader is killed", func(t *testing.T, _ *rig.Writer) {
-		a.Kill(t)
-		f.expireLeader(t)
+		f.killLeader(t, a)
 	})
 	info, err := stream.Info(t.Context(), jetstream.WithSubjectFilter(own))
 	must(t, err)

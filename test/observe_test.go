@@ -17,7 +17,7 @@ func atLeast(want float64) func(float64) bool { return func(v float64) bool { re
 
 func TestMetricsAndStatusTellTheTruth(t *testing.T) {
 	t.Parallel()
-	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "metrics") // its own source, which can be idle
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "metrics").steady() // its own source, which can be idle
 	a := f.Start(t, "a")
 	a.Await(t, api.Streaming)
 	b := f.Start(t, "b")

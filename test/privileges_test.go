@@ -64,9 +64,10 @@ func TestLeastPrivileges(t *testing.T) {
 		`authorization {timeout: 30, users: [{user: root, password: %q}, {user: binlogd, password: %[1]q, permissions: $BINLOGD},
 			{user: consumer, password: %[1]q, permissions: $CONSUMER}]}`, rig.Password))
 	f.Name, f.stream = "prod", rig.NewStream(t, f.nats.ConnAs(t, as("root")), "prod")
-	f.Settings = mergedSettings(f.Settings, as("binlogd"), p.tls("source", rig.Certificate{}), p.tls("etcd", p.server), rig.Settings{
+	f.Plain = true // for the large row
+	// The lease is longer than the test waits, so the takeover has to be a fast one.
+	f.Settings = mergedSettings(f.Settings, patient(), as("binlogd"), p.tls("source", rig.Certificate{}), p.tls("etcd", p.server), rig.Settings{
 		"env": "prod", "etcd.endpoints": etcdAddr, "etcd.prefix": "", "etcd.user": "binlogd", "etcd.password": oddPassword,
-		"etcd.lease_ttl": "5m", // longer than the test waits, so the takeover has to be a fast one
 	})
 	jetStreamAs := func(user string) jetstream.JetStream {
 		js, err := jetstream.New(f.nats.ConnAs(t, as(user)), jetstream.WithDefaultTimeout(rig.Patience))

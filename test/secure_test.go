@@ -118,7 +118,7 @@ func (f *fixture) renewed(t *testing.T, p pki, section string) *rig.Replica {
 func TestSecureSource(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
-	f := shared.withMySQL(rig.MySQL(t, append(p.mysqlFlags(), "--bind-address=127.0.0.1,::1")...)).newFixture(t, "secure_source")
+	f := shared.withMySQL(rig.MySQL(t, append(p.mysqlFlags(), "--bind-address=127.0.0.1,::1")...)).newFixture(t, "secure_source").steady()
 	f.Settings["source.url"] = "mysql://binlogd:" + oddPassword + "@" + f.mysql.Addr
 	trusting := p.tls("source", rig.Certificate{})
 	// A new password also empties the account's entry in the cache of caching_sha2_password.
@@ -182,11 +182,11 @@ func TestSecureEtcd(t *testing.T) {
 	delete(f.Settings, "etcd.timeout")
 	f.refused(t, "wants a login", plain)
 	f.refused(t, "invalid user ID or password; [^;]*etcd.password$", secure, login, rig.Settings{"etcd.password": wrongPassword})
-	f.refused(t, "permission denied.*/other/", secure, login, rig.Settings{"etcd.prefix": "/other"})
+	f.refused(t, "permission denied.*/other/", secure, login, rig.Settings{"etcd.prefix": "/other", "etcd.lease_ttl": longLease})
 
 	// This certificate names no user, so only the password can let the replica in.
 	etcd.Kill(t)
-	r := f.Start(t, "a", p.tls("etcd", p.server), login, rig.Settings{"etcd.tls.server_name": rig.CertifiedName, "etcd.lease_ttl": "8s"})
+	r := f.Start(t, "a", patient(), p.tls("etcd", p.server), login, rig.Settings{"etcd.tls.server_name": rig.CertifiedName, "etcd.lease_ttl": "8s"})
 	awaitCause(t, r, "connection refused")
 	etcd.Start(t)
 	since := r.Await(t, api.Streaming).Since
@@ -204,12 +204,7 @@ func TestSecureEtcd(t *testing.T) {
 	etcd.Kill(t)
 	etcd.Nodes[0].Args = append(etcd.Nodes[0].Args, "--auth-token=simple") // which voids every token
 	etcd.Start(t)
-	rig.Eventually(t, "an order to pass through etcd", func() error {
-		if code, body := r.Request(t, "POST", "/v1/connect", ""); code != 200 {
-			return fmt.Errorf("%d: %s", code, body)
-		}
-		return nil
-	})
+	insist(t, r, "/v1/connect", "")
 	r.Await(t, api.Streaming)
 	f.ledger.Audit(t, f.stream)
 }

@@ -22,7 +22,7 @@ func TestFiveEnvironmentsOnOneDatabase(t *testing.T) {
 	}
 	owners := map[uint32]string{0: "nobody", shared.mysql.ServerID: "the source"}
 	for _, f := range envs {
-		id := f.Replicas[0].Await(t, api.Streaming).ServerID
+		id := awaitServerID(t, f.Replicas[0])
 		if owner, taken := owners[id]; taken {
 			t.Errorf("%s has server id %d, which belongs to %s", f.Name, id, owner)
 		}
@@ -47,7 +47,7 @@ func TestFiveEnvironmentsOnOneDatabase(t *testing.T) {
 func allot(t *testing.T, f *fixture, etcdPrefix string) uint32 {
 	t.Helper()
 	r := f.Start(t, "a", rig.Settings{"etcd.prefix": etcdPrefix})
-	id := r.Await(t, api.Streaming).ServerID
+	id := awaitServerID(t, r)
 	stopCleanly(t, r)
 	// The source lists a reader until it next writes to it.
 	rig.Eventually(t, "the source to forget the reader", func() error {
@@ -101,11 +101,11 @@ func TestServerIDClashes(t *testing.T) {
 	})
 	t.Run("a moved id stays moved", func(t *testing.T) {
 		r := f.Start(t, "a")
-		moved := r.Await(t, api.Streaming).ServerID
+		moved := awaitServerID(t, r)
 		replica.Promote(t)
 		stopCleanly(t, r)
 		r.Start(t)
-		if id := r.Await(t, api.Streaming).ServerID; id != moved || id == derived {
+		if id := awaitServerID(t, r); id != moved || id == derived {
 			t.Errorf("the id went from %d to %d; the name leads to %d", moved, id, derived)
 		}
 	})
@@ -118,7 +118,7 @@ func expectOwnerRespected(t *testing.T, f *fixture, derived uint32) {
 	explicit := rig.Settings{"source.server_id": formatID(derived), "etcd.prefix": prefix}
 	owner := shared.newFixture(t, "owner")
 	r := owner.Start(t, "a", explicit)
-	if id := r.Await(t, api.Streaming).ServerID; id != derived {
+	if id := awaitServerID(t, r); id != derived {
 		t.Fatalf("source.server_id is %d but status says %d", derived, id)
 	}
 	stopCleanly(t, r)

@@ -76,21 +76,22 @@ func TestShapedEvents(t *testing.T) {
 func TestHiddenValuesAppearNowhere(t *testing.T) {
 	t.Parallel()
 	const secret = "sssssssssssssssssssss"
-	f := shared.newFixture(t, "hidden")
+	f := shared.newFixture(t, "hidden").steady()
 	f.mysql.Exec(t, "USE "+f.db, "CREATE TABLE t (email VARCHAR(40) PRIMARY KEY, note TEXT, body LONGTEXT)",
 		"INSERT INTO t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 40) SELECT CONCAT('"+secret+"', n), '"+secret+"', '' FROM s")
 	f.Settings["shape.hash_columns"], f.Settings["shape.omit_columns"], f.Settings["shape.hash_key"] = "*.t.email", "*.t.note", hashKey
 	f.Settings["log.level"] = "debug"
-	f.Start(t, "a").Await(t, api.Streaming)
-	f.Start(t, "b").Await(t, api.Standby)
-	a, b := f.Replicas[0], f.Replicas[1]
+	a := f.Start(t, "a", rig.Settings{"snapshot.rate": "1"}) // too slow to finish before the switchover
+	a.Await(t, api.Streaming)
+	b := f.Start(t, "b", rig.Settings{"snapshot.rate": "10"})
+	awaitStandbys(t, a, 1)
 
-	request := `{"tables": ["` + f.db + `.t"], "rate": 10`
+	request := `{"tables": ["` + f.db + `.t"]`
 	if code, answer := a.Request(t, http.MethodPost, "/v1/snapshots", request+`, "from": "`+secret+`"}`); code != http.StatusBadRequest {
 		t.Errorf("a range of hidden keys gives %d: %s", code, answer)
 	}
 	a.Post(t, "/v1/snapshots", request+"}")
-	f.stream.AwaitCount(t, 3)
+	f.stream.AwaitCount(t, 2)
 	a.Post(t, "/v1/switchover", "") // puts the cursor on record, and makes another replica read it
 	stored := f.everythingStored(t)
 	f.mysql.Exec(t, "USE "+f.db, "SET binlog_row_image = MINIMAL",

@@ -8,12 +8,12 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 func TestSourceFaults(t *testing.T) {
 	t.Parallel()
-	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "source").steady()
-	f.Settings["source.timeout"] = "1s"
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "source").impatient("source.timeout")
 	f.mysql.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.traffic (data LONGBLOB)")
 	r := f.startLinked(t, "a")
 	r.Await(t, api.Streaming)
@@ -21,6 +21,7 @@ func TestSourceFaults(t *testing.T) {
 	noticed := func(t *testing.T, fault func()) {
 		t.Helper()
 		before := failures(t, r.Replica)
+		f.ledger.Sync(t, f.stream) // between two runs there would be nothing to break
 		fault()
 		r.AwaitMetric(t, "binlogd_errors_total", atLeast(before+1))
 	}
@@ -59,10 +60,15 @@ func TestSourceFaults(t *testing.T) {
 	})
 	f.survive(t, "connection dropped under back-pressure", func(t *testing.T, _ *rig.Writer) {
 		f.ledger.Sync(t, f.stream)
-		// The first transaction fills binlogd's queue, and the second the sockets behind it.
-		r.links["NATS"].Throttle(64 << 10)
-		f.ledger.Insert(t, 10_000)
+		// The first transaction fills binlogd's queue, and the second the sockets behind it. Both
+		// are logged before it may read: its pings wait behind the first batch, and soon end the run.
+		r.links["MySQL"].Refuse()
+		const rows = 10_000
+		last := f.ledger.Insert(t, rows)
 		f.mysql.Exec(t, "INSERT INTO other.traffic VALUES (REPEAT('x', 12e6)), (REPEAT('y', 12e6))")
+		r.links["NATS"].Throttle(64 << 10)
+		r.links["MySQL"].Heal(t)
+		f.stream.AwaitLast(t, f.db, rig.LedgerTable, event.Insert, func(e event.Event) bool { return tick(t, e) > last-rows })
 		killDump(t, f.mysql, "^(Sending|Writing)")
 		r.links["NATS"].Heal(t)
 	})
@@ -119,8 +125,8 @@ func TestSourceFailover(t *testing.T) {
 	first, second := rig.MySQL(t), rig.MySQL(t)
 	second.Follow(t, first.Addr)
 	address, toFirst := rig.NewProxy(t, first.Addr), rig.NewProxy(t, first.Addr)
-	moving := shared.withMySQL(first).newFixture(t, "address")
-	listing := moving.sibling(t, "hosts")
+	moving := shared.withMySQL(first).newFixture(t, "address").steady()
+	listing := moving.sibling(t, "hosts").steady()
 	moving.Settings["source.url"], listing.Settings["source.url"] = rig.SourceURL(address.Addr), rig.SourceURL(toFirst.Addr, second.Addr)
 	envs, ledger := []*fixture{moving, listing}, moving.ledger
 	second.CatchUp(t, first)
