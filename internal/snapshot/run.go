@@ -22,6 +22,8 @@ type reader struct {
 	chunk  chunk
 	tokens tokens
 	limit  int // rows of the next chunk
+	// inherited is set once the XA commits that earlier runs published have been waited for.
+	inherited bool
 }
 
 // Run returns when no snapshot is left, or ctx ends.
@@ -99,6 +101,9 @@ func (r *reader) take(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.awaitInherited(ctx); err != nil {
+		return err
+	}
 	if err := r.scan(ctx); err != nil {
 		return err
 	}
@@ -130,6 +135,26 @@ func (r *reader) begin(ctx context.Context, tables []source.Table) error {
 		r.Log.Info("a snapshot has begun", "snapshot", s.ID, "tables", len(tables))
 		return r.save(ctx)
 	})
+}
+
+// awaitInherited waits for the XA commits that earlier runs published. Their ids are not on record, so it waits for
+// all that are prepared. One that stays so for as long as the source may be silent is open, and may be for months.
+func (r *reader) awaitInherited(ctx context.Context) error {
+	if r.inherited {
+		return nil
+	}
+	settled, err := r.conn.Settled()
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	err = poll(ctx, func() (bool, error) {
+		late := time.Since(began) > r.Config.Source.Timeout
+		done, err := settled()
+		return done || late, err
+	})
+	r.inherited = err == nil
+	return err
 }
 
 func (t *Taker) end(ctx context.Context) error {

@@ -215,7 +215,7 @@ func (t *Taker) readAgain(ctx context.Context, keys ...string) error {
 	switch {
 	case size > againBytes:
 		return t.endTable(ctx, refuse("too many rows got new keys meanwhile without being published whole; "+
-			"ask for it again when that is over, or use binlog_row_image = FULL"))
+			"ask for it again when that is over, or have its updates logged with binlog_row_image = FULL and not left out by shape.omit_ops"))
 	case len(again) == len(t.current.Scan.Again):
 		return nil
 	}

@@ -78,10 +78,31 @@ func (c *Conn) Visibility(published gtid.Set, xids []string) (func() (bool, erro
 		if len(xids) == 0 {
 			return true, nil
 		}
-		prepared, err := c.Query("XA RECOVER")
-		return !slices.ContainsFunc(prepared, func(row []string) bool {
-			format, split, data := row[0], min(number(row[1]), uint64(len(row[3]))), row[3]
-			return slices.Contains(xids, fmt.Sprintf("x'%x',x'%x',%s", data[:split], data[split:], format))
-		}), err
+		prepared, err := c.preparedXA()
+		return !slices.ContainsFunc(prepared, func(xid string) bool { return slices.Contains(xids, xid) }), err
 	}, err
+}
+
+// Settled returns a test of whether the XA transactions that are prepared now have all ended since. It serves
+// for commits that were published under ids no longer known. MySQL needs none, as its GTIDs cover them.
+func (c *Conn) Settled() (func() (bool, error), error) {
+	if !c.MariaDB {
+		return func() (bool, error) { return true, nil }, nil
+	}
+	open, err := c.preparedXA()
+	return func() (bool, error) {
+		prepared, err := c.preparedXA()
+		open = slices.DeleteFunc(open, func(xid string) bool { return !slices.Contains(prepared, xid) })
+		return len(open) == 0, err
+	}, err
+}
+
+// preparedXA spells ids as the binlog does. A transaction is listed until its commit is visible.
+func (c *Conn) preparedXA() (xids []string, err error) {
+	rows, err := c.Query("XA RECOVER")
+	for _, row := range rows {
+		format, split, data := row[0], min(number(row[1]), uint64(len(row[3]))), row[3]
+		xids = append(xids, fmt.Sprintf("x'%x',x'%x',%s", data[:split], data[split:], format))
+	}
+	return xids, err
 }
