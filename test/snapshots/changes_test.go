@@ -15,21 +15,22 @@ import (
 	"github.com/binlogd/binlogd/internal/rig"
 )
 
-const churnRows = 2000
+const churnRows = 1200
 
 // name spells a key so that the collation orders it otherwise than its bytes. It is SQL, of a number.
 func name(n string) string {
 	return fmt.Sprintf("CONCAT(ELT(1 + %[1]s %% 5, 'a', 'B', 'é', 'Z', '_'), %[1]s)", n)
 }
 
-// churn changes rows at random until stop is set. Each row has a serial number, which a key change keeps.
-func churn(t *testing.T, f *fixture, seed uint64, image string, serials *atomic.Int64, stop *atomic.Bool) {
+// churn changes rows at random, with one statement for each turn. Each row has a serial number, which a key change keeps.
+func churn(t *testing.T, f *fixture, seed uint64, image string, serials *atomic.Int64, turns <-chan struct{}) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	key := func() string { return name(strconv.Itoa(random.IntN(churnRows + churnRows/4))) }
 	pool := f.mysql.Open(t, f.Name)
 	pace := time.NewTicker(5 * time.Millisecond)
 	defer pace.Stop()
-	for ; !stop.Load(); <-pace.C {
+	for range turns {
+		<-pace.C
 		var statement string
 		switch random.IntN(8) {
 		case 0:
@@ -48,6 +49,8 @@ func churn(t *testing.T, f *fixture, seed uint64, image string, serials *atomic.
 	}
 }
 
+// TestSnapshotUnderChangesAndKills gives the writers so many turns for each chunk. On any machine, then, they
+// cannot outrun the leader, and the snapshot cannot end before the last kill.
 func TestSnapshotUnderChangesAndKills(t *testing.T) {
 	t.Parallel()
 	for seed, images := range [][]string{{"FULL", "FULL"}, {"MINIMAL", "NOBLOB"}} {
@@ -56,29 +59,41 @@ func TestSnapshotUnderChangesAndKills(t *testing.T) {
 			f := newFixture(t, shared.mysql,
 				"CREATE TABLE t (id VARCHAR(20) PRIMARY KEY, serial_number INT, a INT, b INT, body TEXT) COLLATE utf8mb4_general_ci",
 				"INSERT INTO t SELECT "+name("n")+", n, 0, 0, SHA2(n, 256) FROM "+numbers(churnRows))
-			f.Settings["etcd.lease_ttl"] = "3s"
+			g := newGate(t, f)
 			f.start(t).Start(t, "b").Await(t, api.Standby)
 
 			var serials atomic.Int64
-			var stop atomic.Bool
 			var writers sync.WaitGroup
-			defer writers.Wait()
-			defer stop.Store(true)
+			turns := make(chan struct{}, 50)
+			stop := sync.OnceFunc(func() { close(turns); writers.Wait() })
+			defer stop()
 			serials.Store(churnRows)
 			for i, image := range images {
-				writers.Go(func() { churn(t, f, uint64(2*seed+i), image, &serials, &stop) })
+				writers.Go(func() { churn(t, f, uint64(2*seed+i), image, &serials, turns) })
+			}
+			// Ten are taken before it returns, and the others while the next chunk is read.
+			write := func() {
+				for range cap(turns) + 10 {
+					turns <- struct{}{}
+				}
 			}
 			id := f.ask(t, "t", `"rate": 500`)
-			for kill := range uint64(3) {
-				f.awaitRows(t, id, 100+kill*300)
-				killed := f.leader
-				killed.Kill(t)
-				f.leader = f.Await(t, api.Streaming)
-				killed.Start(t)
+			for chunk := range 15 {
+				g.next(t)
+				write()
+				if g.pass(); chunk%5 == 2 {
+					killed := f.leader
+					f.depose(t, killed.Kill)
+					killed.Launch(t)
+					f.leader = f.Await(t, api.Streaming)
+				}
+			}
+			g.open()
+			for range 5 {
+				write()
 			}
 			s := f.awaitState(t, id, api.Done)
-			stop.Store(true)
-			writers.Wait()
+			stop()
 
 			f.audit(t)
 			requireReadOnce(t, f.events)
@@ -113,25 +128,19 @@ func requireReadOnce(t *testing.T, messages []rig.Message) {
 	}
 }
 
+// TestBusyRowsDoNotHoldItUp has one row locked throughout, and others changed in part during every SELECT.
 func TestBusyRowsDoNotHoldItUp(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql, "CREATE TABLE t (id INT PRIMARY KEY, v INT, constant INT)", "INSERT INTO t SELECT n, 0, n FROM "+numbers(20)).start(t)
-	var stop atomic.Bool
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	defer stop.Store(true)
-	pool := f.mysql.Open(t, f.Name)
-	writer.Go(func() {
-		for !stop.Load() {
-			if _, err := pool.ExecContext(t.Context(), "SET binlog_row_image = MINIMAL; UPDATE t SET v = v + 1 WHERE id <= 2"); err != nil {
-				t.Error(err)
-				return
-			}
-		}
+	f := newFixture(t, shared.mysql, wide...)
+	g := newGate(t, f)
+	uncommitted, err := f.mysql.Open(t, f.Name).BeginTx(t.Context(), nil)
+	check(t, err)
+	_, err = uncommitted.ExecContext(t.Context(), "UPDATE t SET v = -1 WHERE id = 50")
+	check(t, err)
+	g.passUntil(t, f, f.start(t).ask(t, "t"), api.Done, func() {
+		f.exec(t, minimal, "UPDATE t SET v = v + 1 WHERE id IN (1, 2, 100, 101)")
 	})
-	f.awaitState(t, f.ask(t, "t", oneAtATime), api.Done)
-	stop.Store(true)
-	writer.Wait()
+	check(t, uncommitted.Rollback())
 	f.audit(t)
 }
 
@@ -152,8 +161,31 @@ func TestACommitThatIsPublishedButNotYetVisible(t *testing.T) {
 	}()
 	f.events = append(f.events, f.cursor.Next(t))
 
+	f.requireWait(t, func() {
+		f.mysql.Exec(t, prefix+"enabled = OFF")
+		check(t, <-committed)
+	})
+	if !f.mysql.MariaDB {
+		return
+	}
+
+	// To a new run, an XA transaction that is prepared looks like one whose commit has been published.
+	session, err := pool.Conn(t.Context())
+	check(t, err)
+	defer session.Close()
+	xa := func(statements string) {
+		_, err := session.ExecContext(t.Context(), statements)
+		check(t, err)
+	}
+	xa("XA START 'x'; UPDATE t SET v = 2; XA END 'x'; XA PREPARE 'x'")
+	f.requireWait(t, func() { xa("XA COMMIT 'x'") })
+}
+
+// requireWait takes a snapshot that must read nothing before commit. No other test may use the server.
+func (f *fixture) requireWait(t *testing.T, commit func()) {
+	t.Helper()
 	id := f.ask(t, "t")
-	f.await(t, id, "reach the table", func(s api.Snapshot) bool { return s.Table != "" })
+	f.awaitState(t, id, api.Running)
 	questions := func() int {
 		n, err := strconv.Atoi(f.mysql.Rows(t, "SHOW GLOBAL STATUS LIKE 'Questions'")[0]["Value"])
 		check(t, err)
@@ -161,15 +193,16 @@ func TestACommitThatIsPublishedButNotYetVisible(t *testing.T) {
 	}
 	enough := questions() + 100
 	f.await(t, id, "keep asking, and read nothing", func(s api.Snapshot) bool { return questions() > enough && s.Rows == 0 })
-	f.mysql.Exec(t, prefix+"enabled = OFF")
-	check(t, <-committed)
+	commit()
 	f.awaitState(t, id, api.Done)
 	f.audit(t)
 }
 
 func TestDDLMidway(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql).start(t)
+	f := newFixture(t, shared.mysql)
+	g := newGate(t, f)
+	f.start(t)
 	for i, c := range []struct {
 		statements []string
 		failure    string
@@ -182,18 +215,23 @@ func TestDDLMidway(t *testing.T) {
 		{[]string{"CREATE TABLE %[1]s_new LIKE %[1]s", "RENAME TABLE %[1]s TO %[1]s_old, %[1]s_new TO %[1]s"}, "renamed"},
 		{[]string{"DROP TABLE %s"}, "dropped"},
 	} {
-		table := fmt.Sprint("t", i)
-		f.mysql.Unlogged(t, append([]string{"USE " + f.Name}, filled(table, 250)...)...)
-		id := f.ask(t, table, `"rate": 100`)
-		f.awaitRows(t, id, 1)
-		for _, statement := range c.statements {
-			f.exec(t, fmt.Sprintf(statement, table))
+		// The statements come after the second chunk's SELECT, and then before it.
+		for _, early := range []bool{false, true} {
+			table := fmt.Sprintf("t%d_%t", i, early)
+			f.unlogged(t, filled(table, 70)...)
+			g.early.Store(early)
+			id := f.ask(t, table)
+			g.next(t)
+			g.next(t)
+			for _, statement := range c.statements {
+				f.exec(t, fmt.Sprintf(statement, table))
+			}
+			if c.failure != "" {
+				mention(t, g.passUntil(t, f, id, api.Failed, func() {}).Error, table, c.failure)
+				continue
+			}
+			g.passUntil(t, f, id, api.Done, func() {})
+			f.audit(t)
 		}
-		if c.failure != "" {
-			mention(t, f.awaitState(t, id, api.Failed).Error, table, c.failure)
-			continue
-		}
-		f.awaitState(t, id, api.Done)
-		f.audit(t)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/rig"
 )
 
@@ -18,7 +19,9 @@ import (
 type gate struct {
 	addr string
 	held chan chan struct{}
-	// release lets the chunk that is being held go on.
+	// early holds a chunk's query instead, so that the chunk surely meets the changes.
+	early atomic.Bool
+	// release lets the chunk that is being held go on. It is nil if there is none.
 	release chan struct{}
 	opened  context.Context
 	// open lets all chunks pass from now on.
@@ -28,7 +31,14 @@ type gate struct {
 // newGate makes the fixture's replicas connect through a gate.
 func newGate(t *testing.T, f *fixture) *gate {
 	t.Helper()
-	g := &gate{addr: rig.Addr(t), held: make(chan chan struct{}), release: make(chan struct{})}
+	g := gateTo(t, f.mysql)
+	f.Settings["source.url"] = rig.SourceURL(g.addr)
+	return g
+}
+
+func gateTo(t *testing.T, server *rig.MySQLServer) *gate {
+	t.Helper()
+	g := &gate{addr: rig.Addr(t), held: make(chan chan struct{})}
 	g.opened, g.open = context.WithCancel(t.Context())
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", g.addr)
 	check(t, err)
@@ -43,10 +53,9 @@ func newGate(t *testing.T, f *fixture) *gate {
 			if err != nil {
 				return
 			}
-			wg.Go(func() { g.serve(t.Context(), client, f.mysql.Addr) })
+			wg.Go(func() { g.serve(t.Context(), client, server.Addr) })
 		}
 	})
-	f.Settings["source.url"], f.Settings["source.timeout"] = rig.SourceURL(g.addr), "30s"
 	return g
 }
 
@@ -76,7 +85,12 @@ func (g *gate) serve(ctx context.Context, client net.Conn, target string) {
 	wg.Go(func() {
 		defer hangUp()
 		_, _ = io.Copy(server, io.TeeReader(client, tap(func(query []byte) {
-			asked.Store(bytes.Contains(query, []byte("FORCE INDEX")) && !bytes.HasSuffix(query, []byte(" LIMIT 1")))
+			chunk := bytes.Contains(query, []byte("FORCE INDEX")) && !bytes.HasSuffix(query, []byte(" LIMIT 1"))
+			if chunk && g.early.Load() {
+				g.hold()
+			} else {
+				asked.Store(chunk)
+			}
 		})))
 	})
 	_, _ = io.Copy(client, io.TeeReader(server, tap(func([]byte) {
@@ -98,13 +112,36 @@ func (g *gate) hold() {
 	}
 }
 
-// next lets one chunk pass, and waits until the server has read another of more than one row.
+// pass lets go of the chunk that is being held, if there is one.
+func (g *gate) pass() {
+	if g.release != nil {
+		close(g.release)
+		g.release = nil
+	}
+}
+
+// next lets one chunk pass, and waits until another of more than one row is being held.
 func (g *gate) next(t *testing.T) {
 	t.Helper()
-	close(g.release)
+	g.pass()
 	select {
 	case g.release = <-g.held:
 	case <-time.After(rig.Patience):
 		t.Fatal("no chunk was read")
 	}
+}
+
+// passUntil lets chunks pass until a snapshot is in a state, and calls meanwhile as each is being held. The gate stays shut.
+func (g *gate) passUntil(t *testing.T, f *fixture, id string, state api.SnapshotState, meanwhile func()) api.Snapshot {
+	t.Helper()
+	g.pass()
+	return f.await(t, id, "be "+string(state), func(s api.Snapshot) bool {
+		select {
+		case g.release = <-g.held:
+			meanwhile()
+			g.pass()
+		default:
+		}
+		return s.State == state
+	})
 }

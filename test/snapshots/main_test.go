@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/rig"
 	"github.com/binlogd/binlogd/internal/rig/sqlgen"
@@ -57,14 +59,16 @@ var nameCount atomic.Int64
 
 func uniqueName(label string) string { return fmt.Sprintf("%s_%d_", label, nameCount.Add(1)) }
 
-// newFixture creates the database and runs statements in it. It starts no replica.
+// newFixture creates the database and fills it by statements. It starts no replica.
 func newFixture(t *testing.T, server *rig.MySQLServer, statements ...string) *fixture {
 	t.Helper()
 	name := uniqueName("db")
 	f := &fixture{Env: rig.NewEnv(name, server.URL(), shared.etcd.Endpoints(), shared.nats.URL()), mysql: server}
 	f.Settings["tables.include"] = name + "*.*"
+	// A busy machine must not end a run or a term, which would read a chunk twice.
+	f.Settings["source.timeout"], f.Settings["nats.timeout"], f.Settings["etcd.lease_ttl"] = "30s", "30s", "5m"
 	server.Exec(t, "CREATE DATABASE "+name)
-	f.exec(t, statements...)
+	f.unlogged(t, statements...)
 	return f
 }
 
@@ -79,6 +83,22 @@ func (f *fixture) start(t *testing.T) *fixture {
 func (f *fixture) exec(t rig.T, statements ...string) {
 	t.Helper()
 	f.mysql.Exec(t, append([]string{sqlgen.Session, "USE " + f.Name}, statements...)...)
+}
+
+// unlogged makes rows that only a snapshot can find, and that no other test's replica has to pass over.
+func (f *fixture) unlogged(t rig.T, statements ...string) {
+	t.Helper()
+	f.mysql.Unlogged(t, append([]string{sqlgen.Session, "USE " + f.Name}, statements...)...)
+}
+
+// depose kills or freezes the leader, and then ends its long lease.
+func (f *fixture) depose(t *testing.T, how func(rig.T)) {
+	t.Helper()
+	etcd := shared.etcd.Client(t)
+	leader, err := etcd.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
+	check(t, err)
+	how(t)
+	_, _ = etcd.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease)) // a standby may have been quicker
 }
 
 // numbers selects n from 1 to count.

@@ -2,7 +2,6 @@ package snapshots
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -50,7 +49,7 @@ func TestWaitingAndCancelling(t *testing.T) {
 	f.awaitRows(t, slow, 2)
 	f.awaitState(t, fast, api.Queued)
 	leader.AwaitMetric(t, "binlogd_snapshot_rows", func(n float64) bool { return n >= 2 })
-	mention(t, f.command(t, 0, "", "status"), slow+" running")
+	mention(t, f.command(t, 0, "", "status", "--admin", leader.URL), slow+" running")
 
 	mention(t, f.command(t, 0, "", "snapshot", "cancel", slow), "cancelled")
 	f.awaitState(t, fast, api.Done)
@@ -103,31 +102,33 @@ func TestTablesThatCannotBeRead(t *testing.T) {
 
 func TestLiveEventsPassASnapshotThatWaits(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql, slices.Concat(filled("locked", 40), filled("other", 0))...).start(t)
-	id := f.ask(t, "locked", oneAtATime)
-	f.awaitRows(t, id, 1)
+	f := newFixture(t, shared.mysql, slices.Concat(filled("locked", 70), filled("other", 0))...)
+	g := newGate(t, f)
+	g.early.Store(true)
+	id := f.start(t).ask(t, "locked")
+	g.next(t)
+	g.next(t)
 	session, err := f.mysql.Open(t, f.Name).Conn(t.Context())
 	check(t, err)
 	defer session.Close()
 	_, err = session.ExecContext(t.Context(), "LOCK TABLES locked WRITE")
 	check(t, err)
+	g.open()
 
-	var waiting []map[string]string
+	var waiting string
 	rig.Eventually(t, "the snapshot to wait for the lock", func() error {
-		waiting = f.mysql.Rows(t, "SELECT id AS id FROM information_schema.processlist WHERE state LIKE '%lock%' AND info LIKE ?", "%"+f.Name+"%locked%")
-		if len(waiting) == 0 {
-			return errors.New("no query does")
-		}
-		return nil
+		return f.mysql.DB.QueryRowContext(t.Context(), "SELECT id FROM information_schema.processlist WHERE user = ? AND state LIKE 'Waiting%lock' AND info LIKE ?",
+			rig.User, "%"+f.Name+"%locked%").Scan(&waiting)
 	})
-	f.exec(t, "INSERT INTO other VALUES (1, 1)", "KILL "+waiting[0]["id"])
+	f.exec(t, "INSERT INTO other VALUES (1, 1)")
 	f.drain(t)
+	_, _ = f.mysql.DB.ExecContext(t.Context(), "KILL "+waiting) // the wait may have timed out, which has the same effect
 	f.await(t, id, "say that it waits", func(s api.Snapshot) bool { return s.Error != "" })
 
 	_, err = session.ExecContext(t.Context(), "UNLOCK TABLES")
 	check(t, err)
-	if s := f.awaitState(t, id, api.Done); s.Rows != 40 || s.Error != "" {
-		t.Errorf("got %+v, want 40 rows and no error", s)
+	if s := f.awaitState(t, id, api.Done); s.Rows != 70 || s.Error != "" {
+		t.Errorf("got %+v, want 70 rows and no error", s)
 	}
 	f.audit(t)
 }

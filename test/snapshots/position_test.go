@@ -102,8 +102,9 @@ func testReplaySince(t *testing.T, server *rig.MySQLServer) {
 	mention(t, set(1, "n\n", since), "replays  4 transaction", "nothing was changed")
 	mention(t, set(0, "y\n", since), "The position is changed")
 
-	f.leader.Kill(t)
+	f.depose(t, f.leader.Kill)
 	f.leader.Start(t)
+	f.leader.Await(t, api.Disconnected)
 	f.command(t, 0, "", "connect")
 	if again := f.drain(t); len(again) != 4 || !slices.EqualFunc(again[:3], first[3:], func(a, b rig.Message) bool { return string(a.Data) == string(b.Data) }) {
 		t.Errorf("%d events came again, want the last three rows as they were and a database", len(again))

@@ -104,8 +104,7 @@ func TestKindsOfKey(t *testing.T) {
 	var names []string
 	for i, table := range tables {
 		names = append(names, fmt.Sprint("gone", i))
-		f.mysql.Unlogged(t, sqlgen.Session, "USE "+f.Name,
-			fmt.Sprintf("CREATE TABLE gone%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO gone%d SELECT %s FROM %s", i, table[1], numbers(20)))
+		f.unlogged(t, fmt.Sprintf("CREATE TABLE gone%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO gone%d SELECT %s FROM %s", i, table[1], numbers(20)))
 	}
 	slices.Sort(names)
 	id := f.ask(t, "gone*")

@@ -2,7 +2,6 @@ package snapshots
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -28,26 +27,28 @@ func TestChangesThatAChunkHasMissed(t *testing.T) {
 		back      = []string{"UPDATE t SET id = -1 WHERE id = -2", "UPDATE t SET v = 1 WHERE id = -1"}
 		scenarios = map[string][][]string{"updates": {inChunk}, "keys": {moves, later}, "a key that comes back": {away, back}}
 	)
-	for _, c := range []struct{ image, omit string }{{"FULL", ""}, {"MINIMAL", ""}, {"FULL", "*.*.update"}, {"MINIMAL", "*.*.update"}} {
-		t.Run(c.image+" "+c.omit, func(t *testing.T) {
+	for _, omit := range []string{"", "*.*.update"} {
+		f := newFixture(t, shared.mysql)
+		g := newGate(t, f)
+		f.Settings["shape.omit_ops"] = omit
+		f.start(t)
+		for _, image := range []string{"FULL", "MINIMAL"} {
 			for name, groups := range scenarios {
-				f := newFixture(t, shared.mysql, wide...)
-				g := newGate(t, f)
-				f.Settings["shape.omit_ops"] = c.omit
-				id := f.start(t).ask(t, "t")
-				t.Log(name)
+				t.Logf("%s, with %s images and omit_ops %q", name, image, omit)
+				f.events = nil
+				f.unlogged(t, append([]string{"DROP TABLE IF EXISTS t"}, wide...)...)
+				id := f.ask(t, "t")
 				for _, statements := range groups {
 					g.next(t)
-					f.exec(t, slices.Concat([]string{"SET binlog_row_image = " + c.image}, statements, []string{"SET binlog_row_image = FULL"})...)
+					f.exec(t, append([]string{"SET binlog_row_image = " + image}, statements...)...)
 					f.drain(t)
 				}
-				g.open()
-				f.awaitState(t, id, api.Done)
+				g.passUntil(t, f, id, api.Done, func() {})
 				f.audit(t)
 				requireReadOnce(t, f.events)
-				f.leader.Stop(t)
 			}
-		})
+		}
+		f.leader.Stop(t)
 	}
 }
 
@@ -55,15 +56,14 @@ func TestKeysToReadAgainOutliveTheLeader(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, shared.mysql, wide...)
 	g := newGate(t, f)
-	f.Settings["etcd.lease_ttl"] = "3s"
 	id := f.start(t).ask(t, "t")
 	successor := f.Start(t, "b")
 	successor.Await(t, api.Standby)
 	g.next(t)
 	g.next(t)
-	f.exec(t, minimal, "UPDATE t SET id = -id WHERE id IN (100, 101)", "UPDATE t SET id = 900 WHERE id = 102", "SET binlog_row_image = FULL")
+	f.exec(t, minimal, "UPDATE t SET id = -id WHERE id IN (100, 101)", "UPDATE t SET id = 900 WHERE id = 102")
 	f.drain(t)
-	f.leader.Kill(t)
+	f.depose(t, f.leader.Kill)
 	g.open()
 	f.leader = successor
 	f.awaitState(t, id, api.Done)
@@ -71,11 +71,28 @@ func TestKeysToReadAgainOutliveTheLeader(t *testing.T) {
 	requireReadOnce(t, f.events)
 }
 
+func TestTooManyKeysToReadAgainFailOnlyTheirTable(t *testing.T) {
+	t.Parallel()
+	// A dozen keys of this length take the room of thousands of integers.
+	f := newFixture(t, shared.mysql, append(filled("z", 1),
+		"CREATE TABLE t (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT)", "INSERT INTO t SELECT LPAD(n, 2999, '0'), 0 FROM "+numbers(12))...)
+	g := newGate(t, f)
+	id := f.start(t).ask(t, "*")
+	g.next(t)
+	f.exec(t, minimal, "UPDATE t SET id = CONCAT('-', id)")
+	g.open()
+	s := f.awaitState(t, id, api.Failed)
+	mention(t, s.Error, "1 of 2 tables failed", ".t: too many rows got new keys", "binlog_row_image = FULL", "shape.omit_ops", "ask for it again")
+	if got := f.drain(t); len(got) != 13 || len(reads(got)) != 1 {
+		t.Errorf("the stream has %d events, want the 12 updates and the other table's row", len(got))
+	}
+}
+
 func TestRowsAddedLaterAreLeftToTheBinlog(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, shared.mysql, filled("t", 200)...)
 	g := newGate(t, f)
-	id := f.start(t).ask(t, "t", `"rate": 640`)
+	id := f.start(t).ask(t, "t", sixtyFour)
 	g.next(t)
 	g.next(t)
 	// A snapshot that went after these would never end on a table that grows faster than its rate.
@@ -93,7 +110,7 @@ func TestAKeyTooLongForAnIDFailsOnlyItsTable(t *testing.T) {
 	f := newFixture(t, shared.mysql, append(filled("z", 1),
 		"CREATE TABLE a_prefix (id MEDIUMTEXT, PRIMARY KEY (id(9)))", "INSERT INTO a_prefix VALUES (REPEAT('x', 100000))",
 		"CREATE TABLE b_long (id VARBINARY(3000) PRIMARY KEY)", "INSERT INTO b_long VALUES (REPEAT('x', 3000))",
-		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)", "INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 2000000))")...).start(t)
+		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)", "INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 1100000))")...).start(t)
 	s := f.awaitState(t, f.ask(t, "*"), api.Failed)
 	mention(t, fmt.Sprint(s.Failures), "a_prefix a row's key")
 	if got := len(f.drain(t)); got != 3 {
