@@ -20,10 +20,10 @@ const lockLife = 10 * time.Second
 
 // amend gives the durable this instance's claims, takes away the others that drop
 // accepts, and notes the stream's identity if the durable has none yet.
-func (d *durable) amend(ctx context.Context, drop func(claim) bool) (consumer jetstream.Consumer, err error) {
-	err = d.locked(ctx, func(ctx context.Context) error {
-		var claims []claim
-		if consumer, claims, err = d.load(ctx); err != nil {
+func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
+	err := d.locked(ctx, func(ctx context.Context) error {
+		consumer, claims, err := d.load(ctx)
+		if err != nil {
 			return err
 		}
 		// A stream that was looked up before the durable could be the predecessor of the durable's.
@@ -33,13 +33,14 @@ func (d *durable) amend(ctx context.Context, drop func(claim) bool) (consumer je
 		}
 		config := d.with(consumer.CachedInfo().Config, append(slices.DeleteFunc(claims, drop), d.own...))
 		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], identity(stream.CachedInfo()))
-		consumer, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
+		// NATS 2.10 can answer with the settings from before the update.
+		_, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("set the durable's tables: %w", err)
+		return fmt.Errorf("set the durable's tables: %w", err)
 	}
-	return consumer, nil
+	return nil
 }
 
 // needsAmending reports whether a durable with these claims lacks anything that amend would give it.

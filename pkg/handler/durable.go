@@ -52,12 +52,17 @@ func (d *durable) attach(ctx context.Context) error {
 	}
 	claims, err := d.check(consumer.CachedInfo().Config)
 	if err == nil && d.needsAmending(consumer.CachedInfo().Config, claims) {
-		consumer, err = d.amend(ctx, func(claim) bool { return false })
+		if err = d.amend(ctx, func(claim) bool { return false }); err == nil {
+			consumer, _, err = d.load(ctx)
+		}
 	}
 	if err != nil {
 		return err
 	}
 	info := consumer.CachedInfo()
+	if info.Config.Metadata[streamKey] == "" {
+		return errors.New("the durable was made anew")
+	}
 	d.identity = identity(stream.CachedInfo())
 	if id := info.Config.Metadata[streamKey]; id != d.stream {
 		if d.stream != "" {

@@ -166,6 +166,5 @@ func (in *instance) passOver(ctx context.Context, this mark, table event.Table, 
 	}
 	in.cfg.Logger.Warn("no running instance handles these events any more; passing over them from now on",
 		"db", table.DB, "table", table.Table, "op", op, "sequence", this.sequence)
-	_, err := in.durable.amend(ctx, covers)
-	return err
+	return in.durable.amend(ctx, covers)
 }
