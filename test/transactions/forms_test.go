@@ -25,8 +25,7 @@ func TestCompressed(t *testing.T) {
 		"BEGIN", "INSERT t VALUES (1, REPEAT('a', 300000)), (2, REPEAT('b', 1000))", "UPDATE t SET v = REPEAT('c', 1000) WHERE id = 2",
 		"DELETE FROM t WHERE id = 1", "COMMIT", insert("m", 1))
 	xid := f.xid("a")
-	f.exec(t, on, "XA START "+xid, "INSERT t VALUES (3, REPEAT('d', 1000))", "XA END "+xid, "XA PREPARE "+xid)
-	f.settle(t, "COMMIT", "a")
+	f.exec(t, on, "XA START "+xid, "INSERT t VALUES (3, REPEAT('d', 1000))", "XA END "+xid, "XA PREPARE "+xid, "XA COMMIT "+xid)
 
 	got := f.expect(t, "alter t!, insert t 1, insert t 2, update t 2, delete t 1!, insert m 1!, insert t 3!")
 	if !strings.Contains(got[0].SQL, comment) {

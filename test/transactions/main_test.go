@@ -3,6 +3,7 @@
 package transactions
 
 import (
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"os/exec"
@@ -58,6 +59,8 @@ type fixture struct {
 	stream *rig.Stream
 	marks  int
 	seen   int // events that expect has accounted for
+	// prepared holds the session of each XA branch.
+	prepared map[string]*sql.Conn
 }
 
 var nameCount atomic.Int64
@@ -68,9 +71,9 @@ func newFixture(t *testing.T, server *rig.MySQLServer, label string) *fixture {
 	name := fmt.Sprintf("%s_%d", label, nameCount.Add(1))
 	f := &fixture{
 		Env:   rig.NewEnv(name, server.URL(), shared.etcd.Endpoints(), shared.nats.URL()),
-		mysql: server, stream: rig.NewStream(t, shared.nats.Conn(t), name),
+		mysql: server, stream: rig.NewStream(t, shared.nats.Conn(t), name), prepared: map[string]*sql.Conn{},
 	}
-	f.Settings["tables.include"], f.Plain = name+".*", true
+	f.Settings["tables.include"], f.Settings["etcd.lease_ttl"], f.Plain = name+".*", rig.LongLease, true
 	server.Exec(t, "CREATE DATABASE "+name)
 	f.exec(t, "CREATE TABLE t (id INT PRIMARY KEY, v LONGTEXT)", "CREATE TABLE m (id INT PRIMARY KEY, v LONGTEXT) ENGINE = MyISAM",
 		"CREATE TABLE mark (id INT PRIMARY KEY)")
@@ -96,7 +99,8 @@ func (f *fixture) takeOver(t *testing.T, leader *rig.Replica, meanwhile func()) 
 	resp, err := etcd.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
 	check(t, err)
 	for _, kv := range resp.Kvs {
-		_, _ = etcd.Revoke(t.Context(), clientv3.LeaseID(kv.Lease)) // it may have ended just now
+		_, err = etcd.Revoke(t.Context(), clientv3.LeaseID(kv.Lease))
+		check(t, err)
 	}
 	return f.lead(t)
 }

@@ -2,29 +2,32 @@ package transactions
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/binlogd/binlogd/internal/rig"
 )
 
 // xid keeps tests apart, since ids are the whole server's.
 func (f *fixture) xid(branch string) string { return "'" + f.Name + "', '" + branch + "', 7" }
 
-// prepare leaves an XA transaction prepared, and its session closed.
+// prepare leaves an XA transaction prepared, and its session open for settle.
 func (f *fixture) prepare(t *testing.T, branch string, statements ...string) {
 	t.Helper()
+	session, err := f.mysql.Open(t, f.Name).Conn(t.Context())
+	check(t, err)
+	t.Cleanup(func() { _ = session.Close() })
+	f.prepared[branch] = session
 	xid := f.xid(branch)
-	f.exec(t, append(append([]string{"XA START " + xid}, statements...), "XA END "+xid, "XA PREPARE "+xid)...)
+	_, err = session.ExecContext(t.Context(), strings.Join(slices.Concat([]string{"XA START " + xid}, statements, []string{"XA END " + xid, "XA PREPARE " + xid}), ";"))
+	check(t, err)
 }
 
-// settle commits or rolls back. MariaDB lets it only once the preparing session has wound up.
+// settle commits or rolls back in the session that prepared. From another, while that
+// one winds up, MariaDB can log the outcome and yet leave the rows locked for good.
 func (f *fixture) settle(t *testing.T, verb, branch string) {
 	t.Helper()
-	rig.Eventually(t, "XA "+verb, func() error {
-		_, err := f.mysql.DB.ExecContext(t.Context(), "XA "+verb+" "+f.xid(branch))
-		return err
-	})
+	_, err := f.prepared[branch].ExecContext(t.Context(), "XA "+verb+" "+f.xid(branch))
+	check(t, err)
 }
 
 const orphans = "binlogd_orphan_xa_commits_total"
