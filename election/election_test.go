@@ -202,7 +202,8 @@ func TestLeaderThatIsCutOffStopsBeforeItsLeaseExpires(t *testing.T) {
 	defer client.Close()
 
 	// The standby's lease is the older, so it outlives the leader's only by being renewed.
-	const ttl = 4 * time.Second
+	// Either lease outlasts a stall of five seconds.
+	const ttl = 8 * time.Second
 	standby, leader := g.join(ttl), group{t, client, g.prefix}.join(ttl)
 	g.elect(leader)
 	g.await(standby, ledBy(leader.ID()))
