@@ -45,6 +45,7 @@ async function send(method, path, body) {
 
 const stop = new AbortController();
 for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+stop.signal.addEventListener("abort", () => console.error("stopping after the change in hand"));
 
 const nc = await connect({ servers: NATS_URL.split(","), maxReconnectAttempts: -1 });
 try {

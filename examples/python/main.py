@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import sys
 import urllib.error
 import urllib.request
 
@@ -50,8 +51,13 @@ def send(method: str, path: str, body: bytes | None = None) -> None:
 
 async def main() -> None:
     stop = asyncio.Event()
+
+    def on_signal() -> None:
+        stop.set()
+        print("stopping after the change in hand", file=sys.stderr)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
 
     async with await nats.connect(NATS_URL.split(","), max_reconnect_attempts=-1) as nc:
         await consume(nc, Orders(), env=ENV, table="shop.orders", durable="orders-python", stop=stop)

@@ -65,7 +65,7 @@ func publish(t *testing.T) *rig.NATSServers {
 		"INSERT shop.orders VALUES (1, 1, 'old')")
 	replica := rig.NewEnv(envName, mysql.URL(), rig.Etcd(t).Endpoints(), servers.URL()).Start(t, "a", rig.Settings{"source.start": "snapshot"})
 	stream := rig.NewStream(t, servers.Conn(t), envName)
-	stream.AwaitCount(t, 1)
+	replica.AwaitStatus(t, "the snapshot to end", func(s api.Status) bool { return len(s.Snapshots) == 1 && s.Snapshots[0].State == api.Done })
 
 	mysql.Exec(t, "USE shop",
 		"INSERT orders VALUES ("+beyond53+", 19.9, '"+chinese+"')",
@@ -126,6 +126,7 @@ func testExample(t *testing.T, e example, servers *rig.NATSServers) {
 	for _, p := range instances {
 		p.ExpectExit()
 		check(t, syscall.Kill(p.PID(), syscall.SIGTERM))
+		awaitLog(t, p, 0, "stopping after the change in hand")
 	}
 	rig.Eventually(t, "the idle instance to end", func() error {
 		if instances[0].Running() && instances[1].Running() {

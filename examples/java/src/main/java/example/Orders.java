@@ -68,12 +68,15 @@ public final class Orders implements TableConsumer.Handlers<Orders.Order> {
   }
 
   public static void main(String[] args) throws Exception {
-    try (Connection nc = Nats.connect(Options.builder().server(NATS_URL).maxReconnects(-1).build())) {
+    // The timeout also bounds JetStream's requests, and its default of 2 s is short for a JVM that is starting.
+    var options = Options.builder().server(NATS_URL).maxReconnects(-1).connectionTimeout(Duration.ofSeconds(10)).build();
+    try (Connection nc = Nats.connect(options)) {
       var consumer = new TableConsumer<>(nc, Order.class, new Orders());
       Thread main = Thread.currentThread();
       // The JVM ends when its hooks have, so this one waits for the change in hand.
       Runtime.getRuntime().addShutdownHook(new Thread(() -> {
         consumer.stop();
+        System.err.println("stopping after the change in hand");
         try {
           main.join();
         } catch (InterruptedException e) {
