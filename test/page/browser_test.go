@@ -31,6 +31,7 @@ func newBrowser(t *testing.T) *browser {
 		t.Fatalf("these tests need Chromium: %v", err)
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(rig.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // as root it does not start otherwise
@@ -67,9 +68,10 @@ func (b *browser) open(url string) {
 		true`))
 }
 
+// click waits until no dialog is in the way: an order's effect can show before its answer has closed the dialog.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`!document.querySelector(%q).disabled`, selector))
+	b.until(fmt.Sprintf(`((e) => !e.disabled && (document.querySelector(":modal")?.contains(e) ?? true))(document.querySelector(%q))`, selector))
 	run(b, chromedp.Click(chromedp.CSS(selector)))
 }
 

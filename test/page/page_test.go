@@ -38,6 +38,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{mysql: rig.MySQL(t), etcd: rig.Etcd(t), nats: rig.NATS(t), browser: newBrowser(t)}
 	f.Env = rig.NewEnv("prod", f.mysql.URL(), f.etcd.Endpoints(), f.nats.URL())
+	f.Settings["etcd.lease_ttl"] = "15s" // so that a stall neither fails an order nor changes the leader
 	f.mysql.Exec(t, "CREATE DATABASE shop")
 	return f
 }
