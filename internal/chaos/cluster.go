@@ -150,8 +150,9 @@ func (c *cluster) revoke(ctx context.Context, r *replica) (revoked bool) {
 }
 
 // order posts to the admin API of a replica that may be down, and reports whether it confirmed.
+// It waits for the replica's verdict: each new order restarts the leader's run, so hasty repeats can starve it.
 func (r *replica) order(ctx context.Context, path, body string) bool {
-	ctx, cancel := context.WithTimeout(ctx, leaseTTL)
+	ctx, cancel := context.WithTimeout(ctx, recovery)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL+path, strings.NewReader(body))
 	if err != nil {

@@ -129,7 +129,12 @@ func (f *fault) deliverLate(t rig.T) bool {
 
 func (f *fault) revokeLease(t rig.T) bool { return f.revoke(t.Context(), f.victim) }
 
-func (f *fault) switchover(t rig.T) bool { return f.victim.order(t.Context(), "/v1/switchover", "") }
+// switchover gives up early, since another fault may have taken the successor away.
+func (f *fault) switchover(t rig.T) bool {
+	ctx, cancel := context.WithTimeout(t.Context(), leaseTTL)
+	defer cancel()
+	return f.victim.order(ctx, "/v1/switchover", "")
+}
 
 // disconnect keeps other faults off its victim, which might otherwise sit frozen on the order until after the connect.
 func (f *fault) disconnect(t rig.T) bool {

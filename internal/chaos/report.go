@@ -58,9 +58,13 @@ func (s *storm) printTally() {
 // judgeStorm fails a run whose faults hit too little for the audit to mean
 // anything, or that made a replica ask for a person.
 func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
-	var during int
+	// Transactions are counted, since one large one at the end can have more events than all the rest.
+	var commits, during int
 	for _, m := range messages {
-		if m.Stored.Before(s.ended) {
+		if !m.Commit {
+			continue
+		}
+		if commits++; m.Stored.Before(s.ended) {
 			during++
 		}
 	}
@@ -75,8 +79,8 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 	if all.flowing*4 < all.faults || all.effective*2 < all.faults {
 		t.Errorf("of %d faults only %d took effect and %d met a moving stream", all.faults, all.effective, all.flowing)
 	}
-	if during*2 < len(messages) {
-		t.Errorf("only %d of %d events were stored while the faults went on", during, len(messages))
+	if during*2 < commits {
+		t.Errorf("only %d of %d transactions were stored while the faults went on", during, commits)
 	}
 	if late.effective == 0 {
 		t.Errorf("no deposed leader's batch reached NATS, so fencing was not tested")

@@ -77,14 +77,16 @@ func (s *storm) rage(t rig.T, faults int, limit time.Duration) {
 		s.ended = time.Now()
 	}()
 	for n := 1; n <= faults && time.Since(s.began) < limit && !t.Failed(); n++ {
-		c := s.draw()
-		s.play(t, c, &wg)
-		// A short run has only a few chances to test fencing, and a busy machine can spoil them.
-		for retry := 0; retry < 3 && c.name == lateBatch && s.tally(lateBatch).effective == 0; retry++ {
-			s.play(t, c, &wg)
-		}
+		s.play(t, s.draw(), &wg)
 		if n%100 == 0 {
 			fmt.Printf("%5d faults after %v\n", n, time.Since(s.began).Round(time.Second))
+		}
+	}
+	// A short run has only a few chances to test fencing, and a slow machine can spoil them or not get to them.
+	for tries := 0; tries < 20 && s.tally(lateBatch).effective == 0 && !t.Failed(); {
+		if c := s.draw(); c.name == lateBatch {
+			s.play(t, c, &wg)
+			tries++
 		}
 	}
 }
