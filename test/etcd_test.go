@@ -136,7 +136,6 @@ func TestEtcdClusterFaults(t *testing.T) {
 	s := shared
 	s.etcd = rig.EtcdCluster(t)
 	f := s.newFixture(t, "quorum")
-	f.Settings["etcd.lease_ttl"] = "3s"
 	f.startPair(t)
 
 	f.survive(t, "leader lost", func(t *testing.T, _ *rig.Writer) {

@@ -41,23 +41,28 @@ func TestNATSFaults(t *testing.T) {
 		server.Thaw(t)
 	})
 	// No batch gets through within nats.timeout, and the stream must advance all the same.
-	f.survive(t, "slow", func(t *testing.T, _ *rig.Writer) {
-		r.links["NATS"].Throttle(256 << 10)
-		f.ledger.Insert(t, 1500)
+	// Each new run reads the stream's tail over that link too, which a writer would keep lengthening.
+	step(t, "slow", func(t *testing.T) {
+		r.links["NATS"].Throttle(128 << 10)
+		f.ledger.Insert(t, 750)
 		f.ledger.Sync(t, f.stream)
 		r.links["NATS"].Heal(t)
+		f.ledger.Audit(t, f.stream)
 	})
-	f.survive(t, "stream full", func(t *testing.T, _ *rig.Writer) {
+	// A writer could pass the limit before it is set, and NATS would then remove the oldest messages.
+	step(t, "stream full", func(t *testing.T) {
 		js, info := f.nats.JetStream(t), f.handle(t).CachedInfo()
 		tight := info.Config
-		tight.Discard, tight.MaxMsgs = jetstream.DiscardNew, int64(info.State.Msgs)+2000
+		tight.Discard, tight.MaxMsgs = jetstream.DiscardNew, int64(info.State.Msgs)+100
 		_, err := js.UpdateStream(t.Context(), tight)
 		must(t, err)
-		f.ledger.Insert(t, 2000)
+		f.ledger.Insert(t, 200)
 		awaitError(t, r.Replica, "full")
+		f.ledger.Insert(t, 3)
 		awaitGrowingLag(t, r.Replica)
 		_, err = js.UpdateStream(t.Context(), info.Config)
 		must(t, err)
+		f.ledger.Audit(t, f.stream)
 	})
 	f.survive(t, "storage full", func(t *testing.T, _ *rig.Writer) {
 		js := f.nats.JetStream(t)
