@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/http"
@@ -130,14 +131,15 @@ func (f *fixture) everythingStored(t *testing.T) string {
 		all.Write(kv.Value)
 	}
 	streams := f.nats.JetStream(t)
-	for name := range streams.StreamNames(t.Context()).Name() {
-		if strings.TrimPrefix(name, "OBJ_") != event.StreamName(f.Name) {
+	for _, name := range []string{event.StreamName(f.Name), "OBJ_" + event.StreamName(f.Name)} {
+		stream, err := streams.Stream(t.Context(), name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) { // the store comes with the first large event
 			continue
 		}
-		stream, err := streams.Stream(t.Context(), name)
 		must(t, err)
 		for seq := range stream.CachedInfo().State.LastSeq {
-			if msg, err := stream.GetMsg(t.Context(), seq+1); err == nil { // an object may have been replaced
+			if msg, err := stream.GetMsg(t.Context(), seq+1); !errors.Is(err, jetstream.ErrMsgNotFound) { // an object may have been replaced
+				must(t, err)
 				fmt.Fprintln(&all, msg.Subject, msg.Header, string(msg.Data))
 			}
 		}
