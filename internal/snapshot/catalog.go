@@ -105,7 +105,9 @@ func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
 	if len(r.From)+len(r.To) == 0 {
 		return nil
 	}
-	for _, name := range tables {
+	// Describing thousands would outlast the request. Any other that the range does not fit fails in its turn.
+	const most = 100
+	for _, name := range tables[:min(len(tables), most)] {
 		if _, err := fromRange(conn, cfg, name, r); isRefusal(err) {
 			return fmt.Errorf("%w: %s: %w", api.ErrInvalid, name, err)
 		} else if err != nil {
