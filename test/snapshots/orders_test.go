@@ -32,7 +32,7 @@ func TestStartWithASnapshot(t *testing.T) {
 
 func TestWaitingAndCancelling(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, shared.mysql, filled("t", 1000)...)
+	f := newFixture(t, shared.mysql, filled("t", 10000)...)
 	f.Settings["snapshot.rate"] = "10"
 	f.start(t)
 	leader := f.leader
@@ -54,7 +54,7 @@ func TestWaitingAndCancelling(t *testing.T) {
 	mention(t, f.command(t, 0, "", "snapshot", "cancel", slow), "cancelled")
 	f.awaitState(t, fast, api.Done)
 	cancelled := f.awaitState(t, slow, api.Cancelled)
-	if got := len(f.drain(t)); uint64(got) != cancelled.Rows+5 || got >= 1000 {
+	if got := len(f.drain(t)); uint64(got) != cancelled.Rows+5 || got >= 10000 {
 		t.Errorf("the stream has %d reads after %+v", got, cancelled)
 	}
 	mention(t, f.command(t, 1, "", "snapshot", "cancel", fast), "already over")

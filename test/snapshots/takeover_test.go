@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -18,7 +19,9 @@ func TestSnapshotAcrossASourceFailover(t *testing.T) {
 	f.exec(t, wide...)
 	second.CatchUp(t, first)
 	toFirst, toSecond := gateTo(t, first), gateTo(t, second)
-	f.Settings["source.url"] = rig.SourceURL(toFirst.addr, toSecond.addr)
+	link := rig.NewProxy(t, toSecond.addr)
+	link.Refuse() // or it would be chosen if the first were slow to answer
+	f.Settings["source.url"] = rig.SourceURL(toFirst.addr, link.Addr)
 	id := f.start(t).ask(t, "t", sixtyFour)
 
 	// The first server dies with a chunk under way, and with keys to be read again.
@@ -29,6 +32,7 @@ func TestSnapshotAcrossASourceFailover(t *testing.T) {
 	second.CatchUp(t, first)
 	first.Kill(t)
 	second.Promote(t)
+	link.Heal(t)
 	f.mysql = second
 
 	toSecond.passUntil(t, f, id, api.Done, func() {
@@ -63,6 +67,9 @@ func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	link.Heal(t)
 	sleeper.Thaw(t)
 	sleeper.AwaitStatus(t, "follow its successor", func(s api.Status) bool { return s.State == api.Standby && s.Leader == successor.Node })
+	successor.AwaitStatus(t, "see a standby", func(s api.Status) bool {
+		return slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.State == api.Standby })
+	})
 	g.pass()
 	f.awaitRows(t, id, 127)
 	successor.Post(t, "/v1/switchover", "") // the sleeper must not go on from where it was
