@@ -16,6 +16,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // Keys under a group's prefix.
@@ -115,7 +117,7 @@ func (s *Session) renew(sent time.Time) error {
 	pause := s.cfg.TTL / 4
 	for {
 		deadline := sent.Add(s.cfg.TTL - s.cfg.TTL/10)
-		if !sleep(s.ctx, min(pause, time.Until(deadline))) {
+		if !wait.For(s.ctx, min(pause, time.Until(deadline))) {
 			return s.ctx.Err()
 		}
 		now := time.Now()
@@ -133,15 +135,5 @@ func (s *Session) renew(sent time.Time) error {
 		default:
 			pause = retryPause
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // Term identifies one member's unbroken spell as leader. Zero is no term.
@@ -76,7 +78,7 @@ func (s *Session) follow() error {
 				return err
 			}
 		}
-		if !sleep(s.ctx, retryPause-time.Since(began)) || s.ctx.Err() != nil {
+		if !wait.For(s.ctx, retryPause-time.Since(began)) || s.ctx.Err() != nil {
 			return s.ctx.Err()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 const (
@@ -140,9 +141,7 @@ func (v takeoverServers) join(t rig.T, env *rig.Env, node string, proxied bool) 
 }
 
 func pause(t rig.T, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-t.Context().Done():
+	if !wait.For(t.Context(), d) {
 		t.Fatalf("interrupted")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // kind is one way of breaking things.
@@ -77,7 +78,7 @@ func newDeck() []*kind {
 
 func (f *fault) link() *link { return &f.victim.links[f.on] }
 
-func (f *fault) hold(t rig.T) { sleep(t.Context(), f.length) }
+func (f *fault) hold(t rig.T) { wait.For(t.Context(), f.length) }
 
 func (f *fault) kill(t rig.T) bool {
 	f.victim.Kill(t)

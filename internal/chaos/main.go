@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 type options struct {
@@ -82,21 +83,13 @@ func must(t rig.T, what string, err error) {
 	}
 }
 
-// sleep returns early when ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // within reports whether ok came true in time. It looks more often than
 // rig.Eventually, whose pauses would add up over a thousand faults.
 func within(ctx context.Context, d time.Duration, ok func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
 	for !ok() {
-		if sleep(ctx, 10*time.Millisecond); ctx.Err() != nil {
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return false
 		}
 	}

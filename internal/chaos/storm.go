@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // storm deals the faults. The seed fixes their kinds, order and lengths, but
@@ -93,7 +94,7 @@ func (s *storm) rage(t rig.T, faults int, limit time.Duration) {
 
 // play starts a fault, which then runs in wg.
 func (s *storm) play(t rig.T, c card, wg *sync.WaitGroup) {
-	sleep(t.Context(), c.pause)
+	wait.For(t.Context(), c.pause)
 	if c.alone {
 		wg.Wait()
 		defer wg.Wait()

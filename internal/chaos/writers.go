@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 const (
@@ -64,7 +65,7 @@ func startWriters(t rig.T, mysql *rig.MySQLServer, seed uint64) (stop func()) {
 		wg.Go(func() {
 			for running.Err() == nil {
 				_ = w.transact(t.Context(), next(), w.random.IntN(10) > 0) // the binlog says what was committed
-				sleep(running, between(w.random, 0, longestPause))
+				wait.For(running, between(w.random, 0, longestPause))
 			}
 		})
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/subject"
+	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -143,10 +144,8 @@ func (t *tail) awaitStream(ctx context.Context) (jetstream.Stream, error) {
 			t.say("waiting for a replica of %s to create the stream %s", t.env, event.StreamName(t.env))
 			t.all = true // whatever it holds by then is new
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 200*time.Millisecond) {
 			return nil, ctx.Err()
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

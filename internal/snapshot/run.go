@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/source"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // retryAfter is how long a snapshot waits after a fault. It does not end the
@@ -37,7 +38,7 @@ func (t *Taker) Run(ctx context.Context) {
 		}
 		if err != nil {
 			r.hangUp()
-			if r.stall(ctx, err.Error()) != nil || pause(ctx, retryAfter) != nil {
+			if r.stall(ctx, err.Error()) != nil || !wait.For(ctx, retryAfter) {
 				return
 			}
 		}
@@ -195,22 +196,13 @@ func (r *reader) caughtUp(ctx context.Context, f func() error) error {
 }
 
 func poll(ctx context.Context, done func() (bool, error)) error {
-	for wait := 100 * time.Microsecond; ; wait = min(2*wait, 20*time.Millisecond) {
+	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if err := pause(ctx, wait); err != nil {
-			return err
+		if !wait.For(ctx, pause) {
+			return context.Cause(ctx)
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -236,11 +228,11 @@ func (r *reader) scan(ctx context.Context) error {
 		if isRefusal(err) {
 			err = r.caughtUp(ctx, func() error { return r.fail(ctx, err) })
 		}
-		if err == nil && rate > 0 {
-			err = pause(ctx, time.Duration(r.chunk.rows)*time.Second/time.Duration(rate)-time.Since(began))
-		}
 		if err != nil {
 			return err
+		}
+		if rate > 0 && !wait.For(ctx, time.Duration(r.chunk.rows)*time.Second/time.Duration(rate)-time.Since(began)) {
+			return context.Cause(ctx)
 		}
 	}
 }

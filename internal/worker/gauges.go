@@ -10,6 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/gauge"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 const (
@@ -89,12 +90,7 @@ func (l *loop) checkExpiry(ctx context.Context, maxAge time.Duration) error {
 }
 
 func (w *Worker) whileLeading(ctx context.Context, what string, measure func(context.Context) error) {
-	for pause := time.Second; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for pause := time.Second; wait.For(ctx, pause); {
 		if !w.board.read().leading() {
 			pause = time.Second
 			continue

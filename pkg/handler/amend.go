@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -74,7 +75,7 @@ func (d *durable) locked(ctx context.Context, f func(context.Context) error) err
 	}
 	for began := time.Now(); ; {
 		err := try()
-		if !errors.Is(err, jetstream.ErrConsumerExists) || time.Since(began) > lockLife || !sleep(ctx, turn) {
+		if !errors.Is(err, jetstream.ErrConsumerExists) || time.Since(began) > lockLife || !wait.For(ctx, turn) {
 			return err
 		}
 	}

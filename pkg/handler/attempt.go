@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -39,7 +40,7 @@ func (in *instance) handle(ctx, stop context.Context, r route, e Event, body []b
 			return in.giveUp(ctx, e, err)
 		}
 		log.Warn("an event failed; will try again", "attempt", attempt, "error", err)
-		if !sleep(waiting, backOff(attempt)) {
+		if !wait.For(waiting, backOff(attempt)) {
 			return err
 		}
 	}

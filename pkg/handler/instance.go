@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/subject"
+	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -62,7 +63,7 @@ func (in *instance) run(stop context.Context) error {
 			failures++
 			// A missing permission shows only as a timeout and on the connection.
 			in.cfg.Logger.Warn("cannot consume; will try again", "error", errors.Join(err, conn.LastError()))
-			sleep(stop, min(backOff(failures), 2*time.Second))
+			wait.For(stop, min(backOff(failures), 2*time.Second))
 		}
 	}
 	return nil
@@ -95,7 +96,7 @@ func (in *instance) consume(stop context.Context) error {
 		}
 		err = m.hold(stop, func(ctx context.Context) error { return in.settle(ctx, stop, m) })
 		if errors.Is(err, errLeft) {
-			sleep(stop, turn)
+			wait.For(stop, turn)
 		} else if err != nil {
 			return err
 		}

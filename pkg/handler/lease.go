@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 // What an instance can tell the server of a delivery. The client library awaits
@@ -39,12 +41,12 @@ func (m delivery) reply(ctx context.Context, word string) error {
 
 // hold calls f with a context that ends when the lease does, or one ack wait after stop.
 func (m delivery) hold(stop context.Context, f func(context.Context) error) error {
-	wait := m.durable.ackWait
-	if time.Since(m.asked) >= wait {
+	ackWait := m.durable.ackWait
+	if time.Since(m.asked) >= ackWait {
 		return errLeaseLost
 	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
-	lapse := time.AfterFunc(time.Until(m.asked.Add(wait)), func() { cancel(errLeaseLost) })
+	lapse := time.AfterFunc(time.Until(m.asked.Add(ackWait)), func() { cancel(errLeaseLost) })
 	done := make(chan struct{})
 	defer func() {
 		cancel(nil)
@@ -53,7 +55,7 @@ func (m delivery) hold(stop context.Context, f func(context.Context) error) erro
 	}()
 	go func() {
 		defer close(done)
-		for stop.Err() == nil && sleep(ctx, wait/5) {
+		for stop.Err() == nil && wait.For(ctx, ackWait/5) {
 			m.renew(ctx, lapse)
 		}
 	}()
@@ -62,13 +64,13 @@ func (m delivery) hold(stop context.Context, f func(context.Context) error) erro
 
 // renew puts off the lapse if the delivery is still this instance's, and brings it about if it is not.
 func (m delivery) renew(ctx context.Context, lapse *time.Timer) {
-	wait, sent := m.durable.ackWait, time.Now()
-	ctx, cancel := context.WithTimeout(ctx, wait/2)
+	ackWait, sent := m.durable.ackWait, time.Now()
+	ctx, cancel := context.WithTimeout(ctx, ackWait/2)
 	defer cancel()
 	switch held, err := m.extend(ctx); {
 	case err != nil: // the next try may still be in time
 	case held:
-		lapse.Reset(time.Until(sent.Add(wait)))
+		lapse.Reset(time.Until(sent.Add(ackWait)))
 	default:
 		lapse.Reset(0)
 	}
@@ -86,14 +88,4 @@ func (m delivery) extend(ctx context.Context) (held bool, err error) {
 	}
 	info := consumer.CachedInfo()
 	return info.Created.Equal(m.durable.created) && info.NumAckPending > 0 && info.Delivered.Consumer == m.meta.Sequence.Consumer, nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
