@@ -11,6 +11,7 @@ package lifecycle
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/election"
@@ -153,8 +154,12 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 	}
 }
 
+// ableStandby looks from this replica onward, so that two with the same trouble
+// do not hand over to each other while a third could work.
 func (m *Machine) ableStandby() string {
-	for _, id := range m.view.MemberIDs() {
+	ids := m.view.MemberIDs()
+	next := slices.Index(ids, m.self) + 1
+	for _, id := range slices.Concat(ids[next:], ids[:next]) {
 		if member := m.view.Members[id]; m.stuck && member.Able && member.State == api.Standby {
 			return id
 		}

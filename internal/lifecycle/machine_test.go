@@ -149,3 +149,21 @@ func TestTermThatABackupBringsBackIsGivenUp(t *testing.T) {
 		t.Error("resigned before the next view could arrive")
 	}
 }
+
+func TestAStuckLeaderHandsOverToTheNextAbleStandbyInTheRing(t *testing.T) {
+	for self, want := range map[string]string{"a": "b", "b": "c", "c": "a"} {
+		able := store.Member{Able: true}
+		able.State = api.Standby
+		s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: self, Term: 7}}
+		s.view.Members = map[string]store.Member{"a": able, "b": able, "c": able}
+		s.view.Members[self] = store.Member{Stuck: true}
+		s.Machine = lifecycle.New(s.now)
+		s.join(self)
+		s.expect(lifecycle.Start)
+		_ = s.RunEnded(s.now, fault.Unreachable(fault.Source, errTimeout))
+		s.Observe(s.now, s.view)
+		if d := s.Next(s.now.Add(time.Minute)); d.Action != lifecycle.HandOver || d.To != want {
+			t.Errorf("%s decided %q to %q, want a handover to %s", self, d.Action, d.To, want)
+		}
+	}
+}
