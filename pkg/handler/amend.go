@@ -19,21 +19,42 @@ import (
 // lockLife is how long the lock outlives an instance that dies with it.
 const lockLife = 10 * time.Second
 
+// errLocked says that another instance is amending the durable.
+var errLocked = errors.New("another instance holds the lock")
+
+// enlist gives the durable this instance's claims, once it is this instance's turn.
+func (d *durable) enlist(ctx context.Context) error {
+	for began := time.Now(); ; {
+		err := d.amend(ctx, func(claim) bool { return false })
+		if !errors.Is(err, errLocked) || time.Since(began) > lockLife || !wait.For(ctx, turn) {
+			return err
+		}
+	}
+}
+
 // amend gives the durable this instance's claims, takes away the others that drop
 // accepts, and notes the stream's identity if the durable has none yet.
 func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
-	err := d.locked(ctx, func(ctx context.Context) error {
+	before, err := d.lookUpStream(ctx)
+	if err != nil {
+		return err
+	}
+	err = d.locked(ctx, before, func(ctx context.Context) error {
 		consumer, claims, err := d.load(ctx)
 		if err != nil {
 			return err
 		}
-		// A stream that was looked up before the durable could be the predecessor of the durable's.
-		stream, err := d.lookUpStream(ctx)
+		// Only a stream that was there both before and after the durable is surely the durable's.
+		after, err := d.lookUpStream(ctx)
 		if err != nil {
 			return err
 		}
+		id := identity(after.CachedInfo())
+		if id != identity(before.CachedInfo()) {
+			return errNewStream
+		}
 		config := d.with(consumer.CachedInfo().Config, append(slices.DeleteFunc(claims, drop), d.own...))
-		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], identity(stream.CachedInfo()))
+		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], id)
 		// NATS 2.10 can answer with the settings from before the update.
 		_, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
 		return err
@@ -50,33 +71,23 @@ func (d *durable) needsAmending(c jetstream.ConsumerConfig, claims []claim) bool
 	return c.Metadata[streamKey] == "" || !maps.Equal(c.Metadata, want.Metadata) || !slices.Equal(c.FilterSubjects, want.FilterSubjects)
 }
 
-// locked calls f while no other instance does. NATS cannot compare and swap a consumer,
+// locked calls f unless another instance is in its own. NATS cannot compare and swap a consumer,
 // so two that amended at once would undo each other. It does refuse to create a consumer
 // twice with different settings, which makes a lock of one that nobody reads.
-func (d *durable) locked(ctx context.Context, f func(context.Context) error) error {
-	stream, err := d.lookUpStream(ctx)
-	if err != nil {
-		return err
-	}
+func (d *durable) locked(ctx context.Context, stream jetstream.Stream, f func(context.Context) error) error {
 	lock := jetstream.ConsumerConfig{
 		Name: d.cfg.Name + "~lock", Description: rand.Text(), InactiveThreshold: lockLife, DeliverPolicy: jetstream.DeliverNewPolicy,
 		Replicas: stream.CachedInfo().Config.Replicas, // on one server alone, it would not expire while that is down
 	}
-	try := func() error {
-		// The work ends well before the lock does, and a stop does not leave the lock behind.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockLife/2)
-		defer cancel()
-		if _, err := stream.CreateConsumer(ctx, lock); err != nil {
-			return fmt.Errorf("create the consumer %s as a lock: %w", lock.Name, err)
-		}
-		// Past the deadline this sends nothing, so the lock stays while an update may be on its way.
-		defer func() { _ = stream.DeleteConsumer(ctx, lock.Name) }()
-		return f(ctx)
+	// The work ends well before the lock does, and a stop does not leave the lock behind.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockLife/2)
+	defer cancel()
+	if _, err := stream.CreateConsumer(ctx, lock); errors.Is(err, jetstream.ErrConsumerExists) {
+		return errLocked
+	} else if err != nil {
+		return fmt.Errorf("create the consumer %s as a lock: %w", lock.Name, err)
 	}
-	for began := time.Now(); ; {
-		err := try()
-		if !errors.Is(err, jetstream.ErrConsumerExists) || time.Since(began) > lockLife || !wait.For(ctx, turn) {
-			return err
-		}
-	}
+	// Past the deadline this sends nothing, so the lock stays while an update may be on its way.
+	defer func() { _ = stream.DeleteConsumer(ctx, lock.Name) }()
+	return f(ctx)
 }

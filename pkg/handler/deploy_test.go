@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/rig"
 	"github.com/binlogd/binlogd/pkg/handler"
 )
 
@@ -95,4 +98,66 @@ func TestAfterARollbackOneClaimExpiresInAnUnbrokenWait(t *testing.T) {
 	if want := `["delete shop.new","insert shop.old"]`; claims != want {
 		t.Errorf("the durable lists %s, want %s", claims, want)
 	}
+}
+
+// Whoever holds the lock may be about to handle the event, so the decision to drop its claim does not keep.
+func TestAClaimIsNotDroppedAfterAWaitForTheLock(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = time.Second
+	stop := f.start(f.js, f.noting("shop.old"), f.noting("shop.new"))
+	f.insert("old", 1)
+	f.awaitAcknowledged(1)
+	stop()
+	lock := f.cfg.Name + "~lock"
+	must(f.js.CreateConsumer(t.Context(), f.stream(), jetstream.ConsumerConfig{Name: lock, InactiveThreshold: time.Hour}))
+	f.insert("new", 2)
+
+	// One channel keeps the order in which the instance sent them.
+	sent := make(chan *nats.Msg, 4096)
+	for _, subject := range []string{"$JS.API.CONSUMER.CREATE." + f.stream() + "." + lock, "$JS.ACK." + f.stream() + ".>"} {
+		sub := must(f.js.Conn().ChanSubscribe(subject, sent))
+		t.Cleanup(func() { _ = sub.Unsubscribe() })
+	}
+	stop = f.start(f.js, f.noting("shop.old"))
+	for tries, timeout := 0, time.After(rig.Patience); ; {
+		var m *nats.Msg
+		select {
+		case m = <-sent:
+		case <-timeout:
+			t.Fatalf("tried the lock %d times, and did not hand the event back", tries)
+		}
+		if strings.HasSuffix(m.Subject, lock) {
+			tries++
+		} else if tries > 0 && string(m.Data) == "-NAK" {
+			if tries > 1 {
+				t.Errorf("kept the event for %d tries of the lock", tries)
+			}
+			break
+		}
+	}
+	stop()
+	f.start(f.js, f.noting("shop.old"), f.noting("shop.new"))
+	f.expect("1", "2")
+}
+
+// On one server alone, the lock would not expire while that server is down.
+func TestTheLockIsOnAsManyServersAsTheStream(t *testing.T) {
+	f := newFixture(t)
+	cluster := rig.NATSCluster(t)
+	hasty := cluster.JetStream(t) // a new cluster can leave a request unanswered
+	f.js = patient(t, cluster)
+	config := streamConfig(f.cfg.Env)
+	config.Replicas = 3
+	rig.Eventually(t, "the cluster to take the stream", func() error {
+		_, err := hasty.CreateStream(t.Context(), config)
+		return err
+	})
+	f.start(hooked{JetStream: hasty, beforeUpdate: func() {
+		if lock, err := f.js.Consumer(t.Context(), f.stream(), f.cfg.Name+"~lock"); err == nil {
+			f.note("copies:", len(lock.CachedInfo().Cluster.Replicas)+1)
+		}
+	}}, f.noting("shop.t"))
+	f.expect("copies: 3")
+	f.insert("t", 1)
+	f.expect("copies: 3", "1")
 }

@@ -20,6 +20,8 @@ const (
 	streamKey = "binlogd.stream"
 )
 
+var errNewStream = errors.New("the stream was made anew")
+
 // durable is an instance's view of the consumer that all instances share.
 type durable struct {
 	js  jetstream.JetStream
@@ -52,7 +54,7 @@ func (d *durable) attach(ctx context.Context) error {
 	}
 	claims, err := d.check(consumer.CachedInfo().Config)
 	if err == nil && d.needsAmending(consumer.CachedInfo().Config, claims) {
-		if err = d.amend(ctx, func(claim) bool { return false }); err == nil {
+		if err = d.enlist(ctx); err == nil {
 			consumer, _, err = d.load(ctx)
 		}
 	}
@@ -158,7 +160,7 @@ func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
 		return err
 	}
 	if identity(stream.CachedInfo()) != d.identity {
-		return errors.New("the stream was made anew")
+		return errNewStream
 	}
 	d.seen = stream.CachedInfo().TimeStamp
 	return nil

@@ -165,7 +165,13 @@ func (in *instance) passOver(ctx context.Context, this mark, table event.Table, 
 	if in.leftAt = time.Now(); time.Since(in.leftSince) < claimLife*in.durable.ackWait {
 		return errLeft
 	}
+	if err := in.durable.amend(ctx, covers); errors.Is(err, errLocked) {
+		in.left = mark{} // the holder may be starting with this very function, so the wait begins again
+		return errLeft
+	} else if err != nil {
+		return err
+	}
 	in.cfg.Logger.Warn("no running instance handles these events any more; passing over them from now on",
 		"db", table.DB, "table", table.Table, "op", op, "sequence", this.sequence)
-	return in.durable.amend(ctx, covers)
+	return nil
 }
