@@ -1,6 +1,7 @@
 package test
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"testing"
@@ -116,4 +117,35 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		s.successor.Post(t, "/v1/connect", "")
 		s.ledger.Audit(t, s.stream)
 	})
+}
+
+// MariaDB starts no dump while another has its server-id, and cannot end one that waits to write.
+func TestFrozenLeaderWithAFullSocketIsSucceeded(t *testing.T) {
+	t.Parallel()
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "full").steady()
+	neighbour := f.sibling(t, "neighbour").steady()
+	old, bystander := f.Start(t, "old", rig.Settings{"etcd.lease_ttl": "2s"}), neighbour.Start(t, "bystander")
+	old.Await(t, api.Streaming)
+	bystander.Await(t, api.Streaming)
+	const dumps = "SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
+	old.Freeze(t)
+	bystander.Freeze(t)
+	f.mysql.Exec(t, "CREATE DATABASE bulk", "CREATE TABLE bulk.t (b LONGBLOB)")
+	for range 32 {
+		f.mysql.Exec(t, "INSERT INTO bulk.t VALUES (REPEAT('x', 1 << 20))")
+	}
+	f.ledger.Insert(t, 3)
+	before := f.mysql.Rows(t, dumps)
+
+	f.Start(t, "successor").Await(t, api.Streaming)
+	after := f.mysql.Rows(t, dumps)
+	if !slices.ContainsFunc(before, func(b map[string]string) bool {
+		return slices.ContainsFunc(after, func(a map[string]string) bool { return maps.Equal(a, b) })
+	}) {
+		t.Errorf("of the connections %v none is left in %v, although one is another environment's", before, after)
+	}
+	old.Thaw(t)
+	bystander.Thaw(t)
+	f.ledger.Audit(t, f.stream)
+	f.ledger.Audit(t, neighbour.stream)
 }

@@ -64,6 +64,11 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if _, err := c.Query(c.dumpSettings(pos)); err != nil {
 		return nil, err
 	}
+	if c.MariaDB {
+		if err := c.evictStalled(as.ServerID); err != nil {
+			return nil, err
+		}
+	}
 	register := binary.LittleEndian.AppendUint32(nil, as.ServerID)
 	register = append(append(register, byte(len(as.Host))), as.Host...)
 	register = append(register, make([]byte, 1+1+2+4+4)...) // no user, password, port, rank or source id
