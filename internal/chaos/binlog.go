@@ -25,6 +25,8 @@ func readBinlog(t rig.T, mysql *rig.MySQLServer) []change {
 					return err
 				}
 				gtid = next.String()
+			case *replication.MariadbGTIDEvent:
+				gtid = e.GTID.String()
 			case *replication.RowsEvent:
 				more, err := changesOf(gtid, e)
 				changes = append(changes, more...)
