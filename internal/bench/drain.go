@@ -22,6 +22,8 @@ type drained struct {
 	own, nats, mysql time.Duration
 }
 
+func (d drained) String() string { return perSecond(d.rate) + "/s" }
+
 // measure times a publisher from the backlog's opening row to its closing one, by the stream's clock.
 // begin sets it going and returns its process, or nil for this one. used is the CPU time that it had before.
 func (s *stage) measure(t rig.T, env string, b backlog, used time.Duration, begin func() *rig.Process) drained {
