@@ -22,14 +22,19 @@ var ErrFenced = errors.New("another writer has appended to the stream")
 // need not parse any event.
 const headerCommit = "Binlogd-Commit"
 
+// headerWitness holds what a successor needs to recognise the transaction on a server.
+const headerWitness = "Binlogd-Witness"
+
 // HeaderRoom is the most that a message's headers add to it, besides its ID.
-const HeaderRoom = 128
+const HeaderRoom = 208
 
 // Message is an event or a record.
 type Message struct {
 	Subject string
 	ID      string // empty for a record
 	Commit  bool
+	// Witness describes the transaction that the message begins, in at most 60 bytes of ASCII. It may be empty.
+	Witness string
 	Data    []byte
 }
 
@@ -131,8 +136,8 @@ func firstCause(ctx context.Context, err error) error {
 
 // envelope reuses one NATS message and its headers.
 type envelope struct {
-	msg                  nats.Msg
-	id, expected, commit [1]string
+	msg                           nats.Msg
+	id, expected, commit, witness [1]string
 }
 
 func newEnvelope() *envelope {
@@ -151,6 +156,10 @@ func (e *envelope) wrap(m *Message, after uint64) *nats.Msg {
 	}
 	if m.Commit {
 		e.msg.Header[headerCommit] = e.commit[:]
+	}
+	if m.Witness != "" {
+		e.witness[0] = m.Witness
+		e.msg.Header[headerWitness] = e.witness[:]
 	}
 	return &e.msg
 }

@@ -18,6 +18,8 @@ type Entry struct {
 	Record []byte // nil for an event
 	ID     string // empty for a record, and for a message that is not binlogd's
 	Commit bool
+	// Witness is what Message.Witness was.
+	Witness string
 }
 
 // Tail is the end of a log.
@@ -107,6 +109,7 @@ func (l *Log) get(ctx context.Context, req getRequest) (Entry, error) {
 			return Entry{}, fmt.Errorf("message %d of %s: %w", msg.Seq, l.name(), err)
 		}
 		entry.ID, entry.Commit = header.Get(event.HeaderID), header.Get(headerCommit) != ""
+		entry.Witness = header.Get(headerWitness)
 	}
 	return entry, nil
 }

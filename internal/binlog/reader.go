@@ -252,6 +252,7 @@ func (r *Reader) newFile(e event) (err error) {
 	// No transaction spans files: one left open was cut short by a crash, and rolled back.
 	r.txn = transaction{}
 	r.spool.reset()
+	r.tables.newFile(e)
 	r.place.Created, r.place.Offset = e.seconds, 0
 	r.step.Kind = NewFile
 	return nil

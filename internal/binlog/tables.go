@@ -50,6 +50,9 @@ func (c *tableCache) add(body []byte) error {
 	return nil
 }
 
+// newFile takes the format event that begins a file.
+func (c *tableCache) newFile(event) { c.endStatement() }
+
 func (c *tableCache) endStatement() { c.current = c.current[:0] }
 
 // rows spools a rows event if its table is selected.

@@ -112,7 +112,9 @@ func (p *publisher) send(ctx context.Context, b *batch) error {
 
 func (p *publisher) append(ctx context.Context, b *batch) error {
 	for _, o := range b.objects {
-		if err := p.log.Store(ctx, o.name, o.data); err != nil {
+		err := p.log.Store(ctx, o.name, o.reader(), o.size())
+		o.release()
+		if err != nil {
 			return natsError(ctx, err)
 		}
 	}

@@ -37,11 +37,6 @@ const (
 	rowAgain
 )
 
-type object struct {
-	name string
-	data []byte
-}
-
 // entry is a message in a batch, with its text in the batch's buffers.
 type entry struct {
 	route          *route
@@ -182,7 +177,7 @@ func (q *queue) put(ctx context.Context, m *message) error {
 	})
 	b.size += len(m.route.subject) + len(m.idText) + len(m.data)
 	if m.object != nil {
-		b.objects, b.size = append(b.objects, m.object), b.size+len(m.object.data)
+		b.objects, b.size = append(b.objects, m.object), b.size+m.object.size()
 	}
 	if m.read != 0 {
 		b.openFrom = len(b.entries) // reads come between transactions
