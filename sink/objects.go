@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -29,19 +28,4 @@ func (l *Log) Store(ctx context.Context, name string, data io.Reader, size int) 
 		return explain(fmt.Errorf("store object in %s: %w", l.Bucket(), err))
 	}
 	return nil
-}
-
-func (l *Log) openBucket(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
-	defer cancel()
-	l.objects, err = l.js.ObjectStore(ctx, l.Bucket())
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		l.objects, err = l.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket:      l.Bucket(),
-			Description: "Events too large for stream " + l.name(),
-			TTL:         l.info.Config.MaxAge,
-			Replicas:    l.info.Config.Replicas,
-		})
-	}
-	return err
 }
