@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,7 @@ type MySQLServer struct {
 	DataDir  string
 	ServerID uint32
 	MariaDB  bool
+	version  []int
 	// DB is a pool of root connections that accept several statements at once.
 	// It survives restarts.
 	DB *sql.DB
@@ -63,10 +65,18 @@ func MySQL(t T, flags ...string) *MySQLServer {
 	id, err := strconv.ParseUint(s.Value(t, "SELECT @@server_id"), 10, 32)
 	must(t, "read the server id", err)
 	s.ServerID = uint32(id)
+	s.version = make([]int, 3)
+	_, err = fmt.Sscanf(s.Value(t, "SELECT VERSION()"), "%d.%d.%d", &s.version[0], &s.version[1], &s.version[2])
+	must(t, "read the server's version", err)
 	s.Unlogged(t,
 		fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", User, Password),
 		"GRANT REPLICATION SLAVE, REPLICATION CLIENT, SELECT ON *.* TO "+User)
 	return s
+}
+
+// MySQLAtLeast reports whether s is MySQL of a version, such as 8, 0, 23, or later. It is false for any MariaDB.
+func (s *MySQLServer) MySQLAtLeast(version ...int) bool {
+	return !s.MariaDB && slices.Compare(s.version, version) >= 0
 }
 
 // URL is the source.url for binlogd's account.
@@ -159,21 +169,45 @@ func (s *MySQLServer) GTIDs(t T) string {
 	return strings.ReplaceAll(s.Value(t, "SELECT @@global.gtid_executed"), "\n", "")
 }
 
+// Worded gives a statement or a name about replication, written as MySQL 8.4 has it, in the words that s knows.
+// Only REPLICA and SOURCE in capitals, and Replica_ and Source_, are replaced.
+func (s *MySQLServer) Worded(text string) string {
+	if s.MySQLAtLeast(8, 0, 23) {
+		return text
+	}
+	return strings.NewReplacer("REPLICATION SOURCE", "MASTER", "REPLICATION", "REPLICATION", "REPLICAS", "SLAVE HOSTS",
+		"REPLICA", "SLAVE", "SOURCE", "MASTER", "Replica_", "Slave_", "Source_", "Master_").Replace(text)
+}
+
+// StopReplication stops the replica s from receiving and applying.
+func (s *MySQLServer) StopReplication(t T) {
+	t.Helper()
+	s.Exec(t, s.Worded("STOP REPLICA"))
+}
+
+// StartReplication undoes StopReplication.
+func (s *MySQLServer) StartReplication(t T) {
+	t.Helper()
+	s.Exec(t, s.Worded("START REPLICA"))
+}
+
 // Follow makes s a read-only GTID replica of the server at addr, which may be
 // behind a proxy. It returns once the two are connected.
 func (s *MySQLServer) Follow(t T, addr string) {
 	t.Helper()
 	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
-		"SOURCE_CONNECT_RETRY=1, SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1"
-	running := "Replica_IO_Running"
+		"SOURCE_CONNECT_RETRY=1, "
 	if s.MariaDB {
-		change = "CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=%s, MASTER_USER='%s', MASTER_PASSWORD='%s', " +
-			"MASTER_CONNECT_RETRY=1, MASTER_USE_GTID=current_pos"
-		running = "Slave_IO_Running"
+		change += "MASTER_USE_GTID=current_pos"
+	} else {
+		change += "SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1"
 	}
-	s.Exec(t, "SET GLOBAL read_only = ON", "STOP REPLICA", fmt.Sprintf(change, port(addr), User, Password), "START REPLICA")
+	s.StopReplication(t)
+	s.Exec(t, "SET GLOBAL read_only = ON", fmt.Sprintf(s.Worded(change), port(addr), User, Password))
+	s.StartReplication(t)
+	running := s.Worded("Replica_IO_Running")
 	s.await(t, "follow "+addr, func() error {
-		if status := s.Rows(t, "SHOW REPLICA STATUS")[0]; status[running] != "Yes" {
+		if status := s.Rows(t, s.Worded("SHOW REPLICA STATUS"))[0]; status[running] != "Yes" {
 			return fmt.Errorf("its receiver is in state %q: %s", status[running], status["Last_IO_Error"])
 		}
 		return nil
@@ -199,5 +233,6 @@ func (s *MySQLServer) CatchUp(t T, source *MySQLServer) {
 // Promote makes the replica s a writable server that follows nobody. It does not catch up first.
 func (s *MySQLServer) Promote(t T) {
 	t.Helper()
-	s.Exec(t, "STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF")
+	s.StopReplication(t)
+	s.Exec(t, s.Worded("RESET REPLICA ALL"), "SET GLOBAL read_only = OFF")
 }
