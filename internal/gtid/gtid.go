@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // GTID identifies one transaction.
@@ -19,7 +21,6 @@ type GTID struct {
 }
 
 var (
-	uuidPattern    = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	tagPattern     = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,31}$`)
 	mariaDBPattern = regexp.MustCompile(`^(\d+)-(\d+)-(\d+)$`)
 )
@@ -38,10 +39,8 @@ func ParseOne(s string) (GTID, error) {
 	if err != nil {
 		return GTID{}, err
 	}
-	for origin, h := range set.origins {
-		if len(set.origins) == 1 && (isDomain(origin) || set.Count() == 1) {
-			return GTID{Origin: origin, Server: h.server, Seq: h.last()}, nil
-		}
+	if origins := set.Origins(); len(origins) == 1 && (set.MariaDB() || set.Count() == 1) {
+		return set.Last(origins[0]), nil
 	}
 	return GTID{}, fmt.Errorf("%q is not a single GTID", s)
 }
@@ -83,14 +82,14 @@ func Parse(s string) (Set, error) {
 		if part == "" {
 			continue
 		}
-		if !set.parseDomain(part) && !set.parseServer(part) {
+		if !set.parseServer(part) && !set.parseDomain(part) {
 			return Set{}, fmt.Errorf("%q %w", part, ErrSyntax)
 		}
 	}
 	if set.has(true) && set.has(false) {
 		return Set{}, fmt.Errorf("%q mixes MySQL's and MariaDB's GTIDs", s)
 	}
-	return set, nil
+	return set.rebased(), nil
 }
 
 func (s *Set) parseDomain(part string) bool {
@@ -111,14 +110,16 @@ func (s *Set) parseDomain(part string) bool {
 	return true
 }
 
+func isUUID(text string) bool { return len(text) == uuidLen && uuid.Validate(text) == nil }
+
 func (s *Set) parseServer(part string) bool {
 	fields := strings.Split(part, ":")
-	if len(fields) < 2 || !uuidPattern.MatchString(fields[0]) {
+	if len(fields) < 2 || !isUUID(fields[0]) {
 		return false
 	}
 	origin := fields[0]
 	for i, field := range fields[1:] {
-		if tagPattern.MatchString(field) && i+2 < len(fields) {
+		if i+2 < len(fields) && tagPattern.MatchString(field) {
 			origin = fields[0] + ":" + field
 			continue
 		}

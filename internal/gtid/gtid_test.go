@@ -1,7 +1,9 @@
 package gtid
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -94,5 +96,49 @@ func TestSetAlgebraAgreesWithAMap(t *testing.T) {
 		if second, err := mysql.ParseMysqlGTIDSet(a.String()); err != nil || second.String() != a.String() {
 			t.Fatalf("go-mysql reads %s as %v, %v", a, second, err)
 		}
+	}
+}
+
+// manyOrigins returns a set with n origins that have three transactions each.
+func manyOrigins(t testing.TB, n int) Set {
+	t.Helper()
+	var parts []string
+	for i := range n {
+		parts = append(parts, fmt.Sprintf("%08x%s:1-3", i, uuidA[8:]))
+	}
+	set, err := Parse(strings.Join(parts, ","))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
+func TestClonesOfALargeSetChangeIndependently(t *testing.T) {
+	set := manyOrigins(t, 100)
+	var clones []Set
+	var texts []string
+	for i, origin := range set.Origins() {
+		clones, texts = append(clones, set.Clone()), append(texts, set.String())
+		set.Add(GTID{Origin: origin, Seq: 4})
+		set.Add(GTID{Origin: uuidB, Seq: uint64(i + 1)})
+	}
+	for i, clone := range clones {
+		if clone.String() != texts[i] || set.Minus(clone).Count() != uint64(2*(100-i)) {
+			t.Fatalf("clone %d became %s", i, clone)
+		}
+	}
+	if rest := set.Without(uuidB); rest.Count() != 400 || set.Count() != 500 {
+		t.Errorf("without one origin it has %d of %d", rest.Count(), set.Count())
+	}
+}
+
+func TestCloneAllocatesNoMoreForALargeSet(t *testing.T) {
+	allocations := func(origins int) float64 {
+		set := manyOrigins(t, origins)
+		set.Add(GTID{Origin: uuidB, Seq: 1})
+		return testing.AllocsPerRun(10, func() { set = set.Clone() })
+	}
+	if small, large := allocations(1), allocations(3000); large > small {
+		t.Errorf("a clone takes %v allocations with 3,000 origins, and %v with one", large, small)
 	}
 }

@@ -1,6 +1,8 @@
 package gtid
 
 import (
+	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sort"
@@ -13,9 +15,17 @@ import (
 //
 // A MariaDB position stands for every transaction of its domain up to that
 // number, so there a set has no holes.
+//
+// A server can have thousands of origins, of which only a few still grow. The
+// others lie in a base that clones share, so Add, Contains and Clone do not
+// cost more with the size of the set.
 type Set struct {
-	origins map[string]*history
+	// base is never changed. An origin in recent hides the same one in base.
+	base, recent map[string]*history
 }
+
+// maxRecent is how many origins a set may hold outside its base.
+const maxRecent = 16
 
 // history is what a set holds of one origin.
 type history struct {
@@ -45,21 +55,64 @@ func (h *history) add(s span) {
 	h.spans = slices.Replace(h.spans, from, to, s)
 }
 
-func (s *Set) history(origin string) *history {
-	h := s.origins[origin]
-	if h == nil {
-		if s.origins == nil {
-			s.origins = map[string]*history{}
-		}
-		h = &history{}
-		s.origins[origin] = h
+func (h *history) clone() *history { return &history{spans: slices.Clone(h.spans), server: h.server} }
+
+// find returns an origin's history, or nil. It must not be changed.
+func (s Set) find(origin string) *history {
+	if h := s.recent[origin]; h != nil {
+		return h
 	}
+	return s.base[origin]
+}
+
+// all yields each origin's history, in no order.
+func (s Set) all() iter.Seq2[string, *history] {
+	return func(yield func(string, *history) bool) {
+		for origin, h := range s.recent {
+			if !yield(origin, h) {
+				return
+			}
+		}
+		for origin, h := range s.base {
+			if s.recent[origin] == nil && !yield(origin, h) {
+				return
+			}
+		}
+	}
+}
+
+// history returns an origin's history for the caller to change.
+func (s *Set) history(origin string) *history {
+	h := s.recent[origin]
+	if h != nil {
+		return h
+	}
+	h = &history{}
+	if shared := s.base[origin]; shared != nil {
+		h = shared.clone()
+	}
+	if s.recent == nil {
+		s.recent = map[string]*history{}
+	}
+	s.recent[origin] = h
 	return h
+}
+
+// rebased returns the same set with few enough recent origins. s must not be changed afterwards.
+func (s Set) rebased() Set {
+	switch {
+	case len(s.recent) <= maxRecent:
+		return s
+	case s.base == nil:
+		return Set{base: s.recent}
+	}
+	return Set{base: maps.Collect(s.all())}
 }
 
 // Add puts g in the set. On MariaDB it makes g the position of its domain,
 // even if that is a step back: the server resumes after exactly that GTID.
 func (s *Set) Add(g GTID) {
+	*s = s.rebased()
 	h := s.history(g.Origin)
 	if g.MariaDB() {
 		h.spans, h.server = append(h.spans[:0], span{1, g.Seq}), g.Server
@@ -70,14 +123,14 @@ func (s *Set) Add(g GTID) {
 
 // Contains reports whether g is in the set.
 func (s Set) Contains(g GTID) bool {
-	h := s.origins[g.Origin]
+	h := s.find(g.Origin)
 	return h != nil && h.covers(span{g.Seq, g.Seq})
 }
 
 // Covers reports whether all of other is in the set.
 func (s Set) Covers(other Set) bool {
-	for origin, o := range other.origins {
-		h := s.origins[origin]
+	for origin, o := range other.all() {
+		h := s.find(origin)
 		if h == nil {
 			return false
 		}
@@ -94,16 +147,16 @@ func (s Set) Covers(other Set) bool {
 // is for counting and showing only: it is no position to read from.
 func (s Set) Minus(other Set) Set {
 	var out Set
-	for origin, h := range s.origins {
+	for origin, h := range s.all() {
 		var cuts []span
-		if o := other.origins[origin]; o != nil {
+		if o := other.find(origin); o != nil {
 			cuts = o.spans
 		}
 		if rest := subtract(h.spans, cuts); len(rest) > 0 {
 			*out.history(origin) = history{spans: rest, server: h.server}
 		}
 	}
-	return out
+	return out.rebased()
 }
 
 func subtract(spans, cuts []span) []span {
@@ -135,7 +188,7 @@ func subtract(spans, cuts []span) []span {
 // Union returns the transactions that are in either set.
 func (s Set) Union(other Set) Set {
 	out := s.Clone()
-	for origin, o := range other.origins {
+	for origin, o := range other.all() {
 		h := out.history(origin)
 		if len(h.spans) == 0 || o.last() > h.last() {
 			h.server = o.server
@@ -144,20 +197,40 @@ func (s Set) Union(other Set) Set {
 			h.add(sp)
 		}
 	}
+	return out.rebased()
+}
+
+// Clone returns a copy that changes independently.
+func (s Set) Clone() Set {
+	out := Set{base: s.base, recent: maps.Clone(s.recent)}
+	for origin, h := range out.recent {
+		out.recent[origin] = h.clone()
+	}
 	return out
 }
 
-// Clone returns a copy that shares nothing with s.
-func (s Set) Clone() Set { return s.Minus(Set{}) }
+// Without returns a copy that has nothing of an origin.
+func (s Set) Without(origin string) Set {
+	var cut Set
+	if h := s.find(origin); h != nil {
+		*cut.history(origin) = *h
+	}
+	return s.Minus(cut)
+}
 
 // IsEmpty reports whether the set holds no transaction.
-func (s Set) IsEmpty() bool { return len(s.origins) == 0 }
+func (s Set) IsEmpty() bool { return len(s.base) == 0 && len(s.recent) == 0 }
 
 // MariaDB reports whether the set holds GTIDs in MariaDB's form.
-func (s Set) MariaDB() bool { return s.has(true) }
+func (s Set) MariaDB() bool {
+	for origin := range s.all() {
+		return isDomain(origin) // no set mixes the two forms
+	}
+	return false
+}
 
 func (s Set) has(domain bool) bool {
-	for origin := range s.origins {
+	for origin := range s.all() {
 		if isDomain(origin) == domain {
 			return true
 		}
@@ -168,7 +241,7 @@ func (s Set) has(domain bool) bool {
 // Count returns the number of transactions.
 func (s Set) Count() uint64 {
 	var n uint64
-	for _, h := range s.origins {
+	for _, h := range s.all() {
 		for _, sp := range h.spans {
 			n += sp.last - sp.first + 1
 		}
@@ -178,15 +251,31 @@ func (s Set) Count() uint64 {
 
 // Last returns the highest GTID of an origin, or the zero GTID.
 func (s Set) Last(origin string) GTID {
-	h := s.origins[origin]
+	h := s.find(origin)
 	if h == nil {
 		return GTID{}
 	}
 	return GTID{Origin: origin, Server: h.server, Seq: h.last()}
 }
 
+// First returns the lowest GTID of an origin, or the zero GTID.
+func (s Set) First(origin string) GTID {
+	h := s.find(origin)
+	if h == nil {
+		return GTID{}
+	}
+	return GTID{Origin: origin, Server: h.server, Seq: h.spans[0].first}
+}
+
 // Origins lists the set's origins in order.
-func (s Set) Origins() []string { return slices.Sorted(maps.Keys(s.origins)) }
+func (s Set) Origins() []string {
+	origins := make([]string, 0, len(s.base)+len(s.recent))
+	for origin := range s.all() {
+		origins = append(origins, origin)
+	}
+	slices.Sort(origins)
+	return origins
+}
 
 // String prints the set as its server does, without line breaks.
 func (s Set) String() string {
@@ -194,7 +283,7 @@ func (s Set) String() string {
 	uuid := ""
 	for _, origin := range s.Origins() {
 		if uuid != "" && strings.HasPrefix(origin, uuid) {
-			b = s.origins[origin].appendSpans(append(b, origin[uuidLen:]...))
+			b = s.find(origin).appendSpans(append(b, origin[uuidLen:]...))
 			continue
 		}
 		if len(b) > 0 {
@@ -205,7 +294,7 @@ func (s Set) String() string {
 			continue
 		}
 		uuid = origin[:uuidLen]
-		b = s.origins[origin].appendSpans(append(b, origin...))
+		b = s.find(origin).appendSpans(append(b, origin...))
 	}
 	return string(b)
 }
@@ -217,9 +306,19 @@ func (s Set) Ranges() string {
 	}
 	var parts []string
 	for _, origin := range s.Origins() {
-		parts = append(parts, string(s.origins[origin].appendSpans([]byte("domain "+origin))))
+		parts = append(parts, string(s.find(origin).appendSpans([]byte("domain "+origin))))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Brief is Ranges for a message. It cuts a long set short.
+func (s Set) Brief() string {
+	const most = 400
+	text := s.Ranges()
+	if len(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%s…, %d transactions in all", text[:most], s.Count())
 }
 
 func (h *history) appendSpans(b []byte) []byte {
