@@ -21,7 +21,7 @@ test:
 	go test -race -count=1 -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # Run the tests that depend on the server against each of SERVERS, which are installed under .tools.
-SERVERS ?= 8.0.33 8.4.2 9.6.0 mariadb
+SERVERS ?= 8.0.21 8.0.33 8.4.2 9.6.0 mariadb
 test-matrix:
 	scripts/test-matrix.sh $(SERVERS)
 

@@ -40,16 +40,20 @@ func inflate(dst, data []byte) ([]byte, error) {
 	return readMore(dst, z, size)
 }
 
-// readMore appends n bytes to dst. It grows with the data, so a false n costs nothing.
-func readMore(dst []byte, r io.Reader, n int64) ([]byte, error) {
-	if n <= int64(cap(dst)-len(dst)) {
-		whole := dst[:len(dst)+int(n)]
-		_, err := io.ReadFull(r, whole[len(dst):])
-		return whole, err
+// readMore appends n bytes to dst. A large n is believed once a sixteenth has
+// come, so a false one costs little and a true one is allocated for exactly.
+func readMore(dst []byte, r io.Reader, n int64) (_ []byte, err error) {
+	end := len(dst) + int(n)
+	if end > cap(dst) {
+		if n > keepBuffer {
+			if dst, err = readMore(dst, r, n/16); err != nil {
+				return dst, err
+			}
+		}
+		dst = append(allocate(end), dst...)
 	}
-	buf := bytes.NewBuffer(dst)
-	_, err := io.CopyN(buf, r, n)
-	return buf.Bytes(), err
+	_, err = io.ReadFull(r, dst[len(dst):end])
+	return dst[:end], err
 }
 
 // payload hands out the events of one of MySQL's compressed transactions, one at a time.

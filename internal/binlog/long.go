@@ -3,8 +3,10 @@ package binlog
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io"
+	"runtime/debug"
 )
 
 func declaredSize(header []byte) int64 {
@@ -13,12 +15,40 @@ func declaredSize(header []byte) int64 {
 
 // parseLong reads all of an event that came in two parts.
 func parseLong(start []byte, rest io.Reader, checksummed bool) (event, error) {
-	// The size is believed only as far as one packet goes.
-	whole := bytes.NewBuffer(append(make([]byte, 0, min(declaredSize(start), 1<<24)+bytes.MinRead), start...))
-	if _, err := whole.ReadFrom(rest); err != nil {
-		return event{}, err
+	// The rest may be read through the buffer that holds the start.
+	whole, err := readMore(bytes.Clone(start), rest, max(declaredSize(start)-int64(len(start)), 0))
+	if err != nil {
+		return event{}, cutShort(err)
 	}
-	return parseEvent(whole.Bytes(), checksummed)
+	if n, err := io.Copy(io.Discard, rest); err != nil {
+		return event{}, err
+	} else if n > 0 {
+		return event{}, errors.New("an event is longer than it says")
+	}
+	return parseEvent(whole, checksummed)
+}
+
+// cutShort tells the end of an event from a lost connection, which is a wrapped EOF.
+func cutShort(err error) error {
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // see above
+		return errTruncated
+	}
+	return err
+}
+
+// hugeEvent is the size from which an event's memory is not left for the collector to find in its own time.
+const hugeEvent = 16 << 20
+
+// collect returns dead memory to the system. The collector alone lets the heap
+// grow to twice what was last live, so one huge event would be followed by a second.
+func collect() { debug.FreeOSMemory() }
+
+// allocate returns an empty buffer with room for size bytes.
+func allocate(size int) []byte {
+	if size >= hugeEvent {
+		collect()
+	}
+	return make([]byte, 0, size)
 }
 
 // longBody reads what follows the start of an event, up to its checksum. Its other methods accept nil.
@@ -48,14 +78,11 @@ func (b *longBody) Read(p []byte) (int, error) {
 }
 
 func (b *longBody) note(err error) error {
-	// A lost connection is a wrapped EOF.
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // see above
-		err = errTruncated
+	if err == nil {
+		return nil
 	}
-	if err != nil {
-		b.err = err
-	}
-	return err
+	b.err = cutShort(err)
+	return b.err
 }
 
 func (b *longBody) failure() error {

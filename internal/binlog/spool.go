@@ -3,13 +3,10 @@ package binlog
 import (
 	"bufio"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"iter"
-	"os"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/statement"
 )
@@ -31,104 +28,102 @@ type Statement struct {
 	N uint64
 }
 
-// spoolMemory is how much of a transaction is held in memory.
-const spoolMemory = 4 << 20
+// A spooled entry starts with its size, its table's slot, its operation and a flag.
+// The flag marks rows with partial JSON, or a table map in which YEAR lacks a sign.
+const entryHeader = 4 + 1 + 1 + 1
 
-// A spooled event starts with its size, its table's index, its operation and whether it has partial JSON.
-const entryHeader = 4 + 4 + 1 + 1
+// mapOp is the operation of an entry that puts a table map in a slot.
+const mapOp = 0xff
+
+// slots and slotBytes bound the tables that the rows can move between before their maps are spooled again.
+const slots, slotBytes = 64, 4 << 20
 
 // spool holds a transaction's changes until it is known to have committed:
-// rows that were rolled back can be in the binlog too.
+// rows that were rolled back can be in the binlog too. It holds the table maps
+// as well, so that no compiled table has to stay in memory for its sake.
 type spool struct {
 	dir        string
+	cache      *tableCache
 	statements []Statement
-	tables     []*row.Table
-	file       *os.File // holds the first onDisk bytes; buf holds the rest
-	onDisk     int64
-	buf        []byte
+	entries    tape
+	tables     []*compiled // by slot
+	mapped     int         // the size of those
+	// littered is set if a huge event has left its memory to be collected.
+	littered bool
 }
 
-func (s *spool) size() int64 { return s.onDisk + int64(len(s.buf)) }
+func (s *spool) size() int64 { return s.entries.size() }
 
-func (s *spool) add(rows Rows) error {
-	index := slices.Index(s.tables, rows.Table)
-	if index < 0 {
-		index, s.tables = len(s.tables), append(s.tables, rows.Table)
+// saw notes the size of an event that was read into memory.
+func (s *spool) saw(size int) { s.littered = s.littered || size >= hugeEvent }
+
+func (s *spool) add(t *compiled, rows Rows) error {
+	if s.entries.store == nil {
+		s.entries.store = &store{dir: s.dir}
 	}
-	s.buf = binary.LittleEndian.AppendUint32(s.buf, uint32(len(rows.Body)))
-	s.buf = append(binary.LittleEndian.AppendUint32(s.buf, uint32(index)), byte(rows.Op), 0)
-	if rows.PartialJSON {
-		s.buf[len(s.buf)-1] = 1
+	s.saw(len(rows.Body))
+	slot := slices.Index(s.tables, t)
+	if slot < 0 {
+		if len(s.tables) == slots || s.mapped > slotBytes {
+			s.emptySlots()
+		}
+		slot, s.tables, s.mapped = len(s.tables), append(s.tables, t), s.mapped+t.size
+		s.begin(len(t.tableMap), slot, mapOp, t.yearLacksSign)
+		s.entries.buf = append(s.entries.buf, t.tableMap...)
 	}
-	if len(s.buf)+len(rows.Body) > spoolMemory {
-		return s.spill(rows.Body)
-	}
-	s.buf = append(s.buf, rows.Body...)
-	return nil
+	s.begin(len(rows.Body), slot, byte(rows.Op), rows.PartialJSON)
+	return s.entries.write(rows.Body)
 }
 
-// spill moves the buffer to disk, and more after it.
-func (s *spool) spill(more []byte) (err error) {
-	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "binlogd-"); err != nil {
-			return diskError(err)
-		}
-		// Without a name, the rows cannot outlive the process.
-		if err := os.Remove(s.file.Name()); err != nil {
-			return diskError(err)
-		}
+func (s *spool) begin(size, slot int, op byte, flag bool) {
+	buf := append(binary.LittleEndian.AppendUint32(s.entries.buf, uint32(size)), byte(slot), op, 0)
+	if flag {
+		buf[len(buf)-1] = 1
 	}
-	for _, data := range [][]byte{s.buf, more} {
-		if _, err := s.file.WriteAt(data, s.onDisk); err != nil {
-			return diskError(err)
-		}
-		s.onDisk += int64(len(data))
-	}
-	s.buf = s.buf[:0]
-	return nil
-}
-
-// diskError is a halt that a standby, with a disk of its own, may get past.
-func diskError(err error) error {
-	err = fmt.Errorf("hold a large transaction on disk: %w; set spool_dir to a writable directory with room for it", err)
-	return &fault.Error{Component: fault.Decode, Halt: true, Local: true, Err: err}
+	s.entries.buf = buf
 }
 
 // truncate drops what was added since size returned n.
 func (s *spool) truncate(n int64) {
-	s.onDisk = min(s.onDisk, n)
-	s.buf = s.buf[:n-s.onDisk]
+	s.entries.truncate(n)
+	s.emptySlots() // their maps may be among what was dropped
+}
+
+func (s *spool) emptySlots() {
+	clear(s.tables)
+	s.tables, s.mapped = s.tables[:0], 0
 }
 
 // detach moves the contents to a spool that takes little memory, for a long wait.
 func (s *spool) detach() (*spool, error) {
-	if len(s.buf) > 16<<10 {
-		if err := s.spill(nil); err != nil {
-			return nil, err
-		}
+	entries, err := s.entries.detach()
+	if err != nil {
+		return nil, err
 	}
-	held := *s
-	held.buf = slices.Clone(s.buf)
-	*s = spool{dir: s.dir, buf: s.buf[:0]}
-	return &held, nil
+	held := &spool{cache: s.cache, statements: s.statements, entries: entries}
+	s.reset()
+	return held, nil
 }
 
 func (s *spool) reset() {
-	if s.file != nil {
-		_ = s.file.Close() // nothing in it is needed any more
+	s.entries.reset()
+	s.emptySlots()
+	if s.littered {
+		collect()
 	}
-	*s = spool{dir: s.dir, tables: s.tables[:0], buf: s.buf[:0]}
+	s.statements, s.littered = nil, false
 }
 
 // rows yields the events in order. Each body is valid until the next.
 func (s *spool) rows() iter.Seq2[Rows, error] {
 	return func(yield func(Rows, error) bool) {
-		if s.onDisk > 0 && !s.rowsOnDisk(yield) {
+		r := replay{cache: s.cache}
+		if s.entries.onDisk > 0 && !r.disk(&s.entries, yield) {
 			return
 		}
-		for rest := s.buf; len(rest) > 0; {
-			size := entryHeader + int(binary.LittleEndian.Uint32(rest))
-			if !yield(s.entry(rest[:size]), nil) {
+		for rest := s.entries.buf; len(rest) > 0; {
+			size := entrySize(rest)
+			if !r.entry(rest[:size], yield) {
 				return
 			}
 			rest = rest[size:]
@@ -136,27 +131,64 @@ func (s *spool) rows() iter.Seq2[Rows, error] {
 	}
 }
 
-func (s *spool) rowsOnDisk(yield func(Rows, error) bool) bool {
-	in := bufio.NewReaderSize(io.NewSectionReader(s.file, 0, s.onDisk), 256<<10)
-	var buf []byte
-	for read := int64(0); read < s.onDisk; read += int64(len(buf)) {
-		header, err := in.Peek(entryHeader)
-		if err == nil {
-			size := entryHeader + int(binary.LittleEndian.Uint32(header))
-			buf = slices.Grow(buf[:0], size)[:size]
-			_, err = io.ReadFull(in, buf)
-		}
+func entrySize(header []byte) int { return entryHeader + int(binary.LittleEndian.Uint32(header)) }
+
+// replay reads a spool's entries back. Its methods report whether to go on.
+type replay struct {
+	cache  *tableCache
+	tables [slots]*row.Table
+	filled int
+}
+
+func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
+	slot, op, flag, body := b[4], b[5], b[6] != 0, b[entryHeader:]
+	if op != mapOp {
+		return yield(Rows{Table: r.tables[slot], Op: row.Op(op), PartialJSON: flag, Body: body}, nil)
+	}
+	t, err := r.cache.compile(body, flag)
+	if err != nil {
+		yield(Rows{}, diskError(err)) // it compiled before it was spooled
+		return false
+	}
+	// Slots are filled in order, and emptied all at once.
+	clear(r.tables[slot:r.filled])
+	r.tables[slot], r.filled = t.table, int(slot)+1
+	return true
+}
+
+func (r *replay) disk(t *tape, yield func(Rows, error) bool) bool {
+	in := t.reader()
+	for left := t.onDisk; left > 0; {
+		entry, err := readEntry(in)
 		if err != nil {
 			yield(Rows{}, diskError(err))
 			return false
 		}
-		if !yield(s.entry(buf), nil) {
+		size := len(entry)
+		if !r.entry(entry, yield) {
 			return false
 		}
+		if size >= hugeEvent {
+			collect()
+		}
+		left -= int64(size)
 	}
 	return true
 }
 
-func (s *spool) entry(b []byte) Rows {
-	return Rows{Table: s.tables[binary.LittleEndian.Uint32(b[4:])], Op: row.Op(b[8]), PartialJSON: b[9] != 0, Body: b[entryHeader:]}
+// readEntry returns an entry that is valid until in is read again.
+func readEntry(in *bufio.Reader) ([]byte, error) {
+	header, err := in.Peek(entryHeader)
+	if err != nil {
+		return nil, err
+	}
+	size := entrySize(header)
+	if size > in.Size() {
+		entry := allocate(size)[:size]
+		_, err = io.ReadFull(in, entry)
+		return entry, err
+	}
+	entry, err := in.Peek(size)
+	_, _ = in.Discard(len(entry)) // those are buffered
+	return entry, err
 }

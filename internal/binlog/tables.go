@@ -9,54 +9,122 @@ import (
 	"github.com/binlogd/binlogd/internal/wire"
 )
 
-// cacheBytes bounds the table maps that are remembered: some 20,000 tables of ten columns.
-const cacheBytes = 4 << 20
+// cacheBytes bounds the memory of the tables that are remembered: some 7,000 of ten columns.
+const cacheBytes = 16 << 20
 
-// tableCache compiles each table map once. It goes by the map's bytes, because
-// the server reuses table ids.
+// tableCache compiles table maps, and remembers as many as it has room for. It
+// goes by the map's bytes, because the server reuses table ids.
 type tableCache struct {
-	dialect row.Dialect
+	dialect row.Dialect // of the present file
 	filter  filter.Filter
-	known   map[string]*row.Table // nil for a table that is not selected
+	known   map[string]*compiled
 	size    int
-	current []mapping // the statement's tables
+	// current lists the statement's tables, whose maps are in maps. Under LOCK TABLES
+	// those are all the locked ones, so none is compiled until it has rows.
+	current []mapping
+	maps    []byte
 }
 
 type mapping struct {
-	id    uint64
-	table *row.Table
+	id         uint64
+	start, end int
+}
+
+// compiled is a table with all that it takes to compile it again.
+type compiled struct {
+	tableMap      string
+	yearLacksSign bool
+	table         *row.Table // nil if it is not selected
+	size          int
 }
 
 func (c *tableCache) add(body []byte) error {
 	r := wire.NewReader(body)
 	id := r.Uint(6)
 	r.Skip(2)
-	tableMap := r.Rest()
-	table, ok := c.known[string(tableMap)]
-	if !ok {
-		db, name, err := row.TableName(tableMap)
-		if err == nil && c.filter.Match(string(db), string(name)) {
-			table, err = row.ParseTable(tableMap, c.dialect)
-		}
-		if err != nil {
-			return err
-		}
-		if c.size += len(tableMap); c.known == nil || c.size > cacheBytes {
-			c.known, c.size = map[string]*row.Table{}, len(tableMap)
-		}
-		c.known[string(tableMap)] = table
+	if r.Err() != nil {
+		return errTruncated
 	}
-	c.current = append(slices.DeleteFunc(c.current, func(m mapping) bool { return m.id == id }), mapping{id, table})
+	start := len(c.maps)
+	c.maps = append(c.maps, r.Rest()...)
+	c.current = append(c.current, mapping{id, start, len(c.maps)})
 	return nil
 }
 
-// newFile takes the format event that begins a file.
-func (c *tableCache) newFile(event) { c.endStatement() }
+// mapped returns the map that the statement has given for a table id.
+func (c *tableCache) mapped(id uint64) ([]byte, bool) {
+	for _, m := range slices.Backward(c.current) {
+		if m.id == id {
+			return c.maps[m.start:m.end], true
+		}
+	}
+	return nil, false
+}
 
-func (c *tableCache) endStatement() { c.current = c.current[:0] }
+// compile takes yearLacksSign from its caller, since an XA transaction can commit in another file than the one with its rows.
+func (c *tableCache) compile(tableMap []byte, yearLacksSign bool) (*compiled, error) {
+	if t := c.known[string(tableMap)]; t != nil && t.yearLacksSign == yearLacksSign {
+		return t, nil
+	}
+	db, name, err := row.TableName(tableMap)
+	if err != nil {
+		return nil, err
+	}
+	const perEntry = 96
+	t := &compiled{tableMap: string(tableMap), yearLacksSign: yearLacksSign, size: perEntry + len(tableMap)}
+	if c.filter.Match(string(db), string(name)) {
+		dialect := c.dialect
+		dialect.YearLacksSign = yearLacksSign
+		if t.table, err = row.ParseTable(tableMap, dialect); err != nil {
+			return nil, err
+		}
+		t.size += t.table.Size()
+	}
+	c.remember(t)
+	return t, nil
+}
+
+// remember makes room at random, which unlike going by age still gives hits when the source goes round more tables than fit.
+func (c *tableCache) remember(t *compiled) {
+	if c.known == nil {
+		c.known = map[string]*compiled{}
+	}
+	if old := c.known[t.tableMap]; old != nil {
+		c.forget(old)
+	}
+	for _, old := range c.known {
+		if c.size+t.size <= cacheBytes {
+			break
+		}
+		c.forget(old)
+	}
+	c.known[t.tableMap] = t
+	c.size += t.size
+}
+
+func (c *tableCache) forget(t *compiled) {
+	delete(c.known, t.tableMap)
+	c.size -= t.size
+}
+
+// newFile takes the format event that begins a file.
+func (c *tableCache) newFile(format event) {
+	const versionSize = 50
+	r := wire.NewReader(format.body)
+	r.Skip(2)
+	c.dialect = c.dialect.WrittenBy(string(r.Bytes(versionSize)))
+	c.endStatement()
+}
+
+func (c *tableCache) endStatement() {
+	if cap(c.maps) > keepBuffer {
+		c.current, c.maps = nil, nil
+	}
+	c.current, c.maps = c.current[:0], c.maps[:0]
+}
 
 // rows spools a rows event if its table is selected.
-func (r *Reader) rows(e event) (err error) {
+func (r *Reader) rows(e event) error {
 	const endOfStatement, noTable = 0x01, 0xffffff
 	in := wire.NewReader(e.body)
 	id, flags := in.Uint(6), in.Uint(2)
@@ -67,23 +135,27 @@ func (r *Reader) rows(e event) (err error) {
 	if rows.Body = in.Rest(); in.Err() != nil {
 		return errTruncated
 	}
-	if i := slices.IndexFunc(r.tables.current, func(m mapping) bool { return m.id == id }); i >= 0 {
-		rows.Table = r.tables.current[i].table
-	} else if id != noTable {
+	if flags&endOfStatement != 0 {
+		defer r.tables.endStatement()
+	}
+	r.spool.saw(len(e.body))
+	tableMap, ok := r.tables.mapped(id)
+	if !ok && id == noTable {
+		return nil
+	} else if !ok {
 		return fmt.Errorf("rows refer to table id %d, which no table map has described", id)
 	}
-	if flags&endOfStatement != 0 {
-		r.tables.endStatement()
-	}
-	if rows.Table == nil {
-		return nil
+	t, err := r.tables.compile(tableMap, r.tables.dialect.YearLacksSign)
+	if err != nil || t.table == nil {
+		return err
 	}
 	if deflated {
 		if rows.Body, err = r.inflateRows(rows); err != nil {
 			return err
 		}
 	}
-	return r.spool.add(rows)
+	r.spool.cache = &r.tables
+	return r.spool.add(t, rows)
 }
 
 func rowsForm(kind byte) (rows Rows, hasExtra, deflated bool) {
@@ -101,17 +173,17 @@ func rowsForm(kind byte) (rows Rows, hasExtra, deflated bool) {
 }
 
 // inflateRows expands a MariaDB event, in which the column bitmaps are not compressed.
-func (r *Reader) inflateRows(rows Rows) (_ []byte, err error) {
+func (r *Reader) inflateRows(rows Rows) ([]byte, error) {
 	in := wire.NewReader(rows.Body)
 	bitmap := int(in.Packed()+7) / 8
 	in.Skip(bitmap)
 	if rows.Op == row.Update {
 		in.Skip(bitmap)
 	}
-	if cap(r.inflated) > keepBuffer {
-		r.inflated = nil
-	}
 	plain := len(rows.Body) - in.Len()
-	r.inflated, err = inflate(append(r.inflated[:0], rows.Body[:plain]...), rows.Body[plain:])
-	return r.inflated, err
+	body, err := inflate(append(r.inflated[:0], rows.Body[:plain]...), rows.Body[plain:])
+	if cap(body) <= keepBuffer {
+		r.inflated = body
+	}
+	return body, err
 }

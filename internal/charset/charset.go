@@ -8,6 +8,8 @@ package charset
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -23,11 +25,32 @@ type Charset struct {
 	next func([]byte) (r rune, size int)
 	// ascii is set when bytes below 0x80 stand for themselves.
 	ascii bool
+	id    uint8
+}
+
+// names gives each ID its character set.
+var names = append([]string{"utf8mb4", "ucs2", "utf16", "utf16le", "utf32"}, slices.Sorted(maps.Keys(legacySets))...)
+
+// ID stands for c in ByID, within one process.
+func (c Charset) ID() uint8 { return c.id }
+
+// ByID returns the character set that has an ID.
+func ByID(id uint8) Charset {
+	c, _ := Lookup(names[id]) // it knows all of names
+	return c
 }
 
 // Lookup returns the character set that the server calls name. Like the
 // server's CONVERT, it takes "binary" to hold UTF-8.
 func Lookup(name string) (Charset, error) {
+	c, err := lookup(name)
+	if c.next != nil {
+		c.id = uint8(slices.Index(names, name))
+	}
+	return c, err
+}
+
+func lookup(name string) (Charset, error) {
 	switch name {
 	case "utf8mb4", "utf8mb3", "utf8", "binary":
 		return Charset{}, nil
@@ -56,7 +79,25 @@ func (c Charset) Append(dst, b []byte) []byte {
 	if c.next == nil {
 		return append(dst, b...)
 	}
-	for len(b) > 0 {
+	dst, _ = c.convert(dst, b, 0)
+	return dst
+}
+
+// Pieces converts about size bytes of b at a time, and passes on each result, which is valid until the next.
+func (c Charset) Pieces(b []byte, size int, each func([]byte)) {
+	if c.next == nil {
+		each(b)
+		return
+	}
+	for piece := []byte(nil); len(b) > 0; {
+		piece, b = c.convert(piece[:0], b, max(len(b)-size, 0))
+		each(piece)
+	}
+}
+
+// convert appends characters until no more than leave bytes of b remain.
+func (c Charset) convert(dst, b []byte, leave int) (out, rest []byte) {
+	for len(b) > leave {
 		r, n := rune(b[0]), 1
 		if !c.ascii || r >= utf8.RuneSelf {
 			r, n = c.next(b)
@@ -64,7 +105,7 @@ func (c Charset) Append(dst, b []byte) []byte {
 		dst = utf8.AppendRune(dst, r)
 		b = b[n:]
 	}
-	return dst
+	return dst, b
 }
 
 func isASCII(b []byte) bool {

@@ -36,7 +36,9 @@ func appendDebezium(dst []byte, c *row.Column, v *row.Value) (out []byte, ok boo
 	case row.Binary:
 		dst = appendBase64(dst, v.Bytes)
 	case row.Geometry:
-		return appendGeometry(dst, c, v)
+		return appendGeometry(dst, c, v, Keep)
+	case row.LongText, row.LongJSON:
+		dst = streamText(dst, v, true, Keep)
 	case row.Vector:
 		return appendVector(dst, v.Bytes, appendJavaFloat)
 	}
@@ -126,7 +128,7 @@ func appendZoned(dst []byte, c *row.Column, at row.Calendar) []byte {
 }
 
 // appendGeometry gives a POINT column its coordinates too. The servers store WKB little-endian.
-func appendGeometry(dst []byte, c *row.Column, v *row.Value) (out []byte, ok bool) {
+func appendGeometry(dst []byte, c *row.Column, v *row.Value, drain Drain) (out []byte, ok bool) {
 	const header, pointSize = 5, 21
 	if dst = append(dst, '{'); c.Point && len(v.Bytes) == pointSize {
 		for i, name := range [...]string{`"x":`, `"y":`} {
@@ -137,7 +139,7 @@ func appendGeometry(dst []byte, c *row.Column, v *row.Value) (out []byte, ok boo
 			dst = append(dst, ',')
 		}
 	}
-	if dst = append(appendBase64(append(dst, `"wkb":`...), v.Bytes), `,"srid":`...); v.Num == 0 {
+	if dst = append(streamBase64(append(dst, `"wkb":`...), v.Bytes, drain), `,"srid":`...); v.Num == 0 {
 		dst = append(dst, "null"...)
 	} else {
 		dst = strconv.AppendUint(dst, v.Num, 10)

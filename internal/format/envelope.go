@@ -38,20 +38,23 @@ func (s Style) envelope(db, table string) *envelope {
 const noRows = `{"before":null,"after":null`
 
 // appendEnvelope is AppendRow in Debezium's format.
-func (t *Table) appendEnvelope(dst []byte, m Meta, op row.Op, before, after []row.Value) ([]byte, error) {
-	out, err := t.appendStruct(append(dst, `{"before":`...), before)
+func (t *Table) appendEnvelope(dst []byte, m Meta, op row.Op, before, after []row.Value, drain Drain) ([]byte, error) {
+	out, err := t.appendStruct(append(dst, `{"before":`...), before, drain)
 	if err != nil {
 		return dst, err
 	}
-	if out, err = t.appendStruct(append(out, `,"after":`...), after); err != nil {
+	if out, err = t.appendStruct(append(out, `,"after":`...), after, drain); err != nil {
 		return dst, err
 	}
 	return append(t.envelope.append(out, m, op), '}'), nil
 }
 
-func (t *Table) appendStruct(dst []byte, values []row.Value) ([]byte, error) {
+func (t *Table) appendStruct(dst []byte, values []row.Value, drain Drain) ([]byte, error) {
 	if values == nil {
 		return append(dst, "null"...), nil
+	}
+	if drain != nil {
+		return t.streamImage(dst, values, drain)
 	}
 	start := len(dst)
 	for i := range values {

@@ -37,30 +37,45 @@ func NewTable(t *row.Table, s Style) *Table {
 	return f
 }
 
+// Size estimates the bytes of memory that t adds to its row.Table.
+func (t *Table) Size() int {
+	const perTable, perColumn = 512, 48
+	size := perTable + 2*len(t.names)
+	for i := range t.columns {
+		size += perColumn + cap(t.columns[i].member)
+	}
+	return size
+}
+
 // AppendRow appends the event for one change, without "commit". An image that op
 // has must hold a value for each column; the other is ignored. After an error
 // dst is returned as it was.
 func (t *Table) AppendRow(dst []byte, m Meta, op row.Op, before, after []row.Value) ([]byte, error) {
+	return t.appendRow(dst, m, op, before, after, nil)
+}
+
+// appendRow takes a faster way if drain is nil.
+func (t *Table) appendRow(dst []byte, m Meta, op row.Op, before, after []row.Value, drain Drain) ([]byte, error) {
 	before, after, err := t.images(op, before, after)
 	if err != nil {
 		return dst, err
 	}
 	if t.envelope != nil {
-		return t.appendEnvelope(dst, m, op, before, after)
+		return t.appendEnvelope(dst, m, op, before, after, drain)
 	}
 	out := appendHead(dst, m, op, t.names)
 	if len(t.table.Key) > 0 {
-		if out, err = t.appendKey(append(out, `,"key":`...), before, after); err != nil {
+		if out, err = t.appendKey(append(out, `,"key":`...), before, after, drain); err != nil {
 			return dst, err
 		}
 	}
 	if before != nil {
-		if out, err = t.appendImage(append(out, `,"before":`...), before); err != nil {
+		if out, err = t.appendImage(append(out, `,"before":`...), before, drain); err != nil {
 			return dst, err
 		}
 	}
 	if after != nil {
-		if out, err = t.appendImage(append(out, `,"after":`...), after); err != nil {
+		if out, err = t.appendImage(append(out, `,"after":`...), after, drain); err != nil {
 			return dst, err
 		}
 	}
@@ -77,7 +92,7 @@ func (t *Table) AppendKey(dst []byte, op row.Op, before, after []row.Value) ([]b
 	if err != nil || len(t.table.Key) == 0 {
 		return dst, err
 	}
-	out, err := t.appendKey(dst, before, after)
+	out, err := t.appendKey(dst, before, after, nil)
 	if err != nil {
 		return dst, err
 	}
@@ -110,6 +125,14 @@ func (t *Table) AppendKeyValues(dst []byte, before, after []row.Value) []byte {
 	return dst
 }
 
+// KeySize adds up the bytes of the values in "key".
+func (t *Table) KeySize(before, after []row.Value) (size int) {
+	for _, i := range t.table.Key {
+		size += len(keyValue(i, before, after).Bytes)
+	}
+	return size
+}
+
 // keyValue takes a key column from the new row if it is there. A MINIMAL
 // update logs only those that it sets, so the rest come from the old row.
 func keyValue(i int, before, after []row.Value) *row.Value {
@@ -119,7 +142,10 @@ func keyValue(i int, before, after []row.Value) *row.Value {
 	return &before[i]
 }
 
-func (t *Table) appendKey(dst []byte, before, after []row.Value) ([]byte, error) {
+func (t *Table) appendKey(dst []byte, before, after []row.Value, drain Drain) ([]byte, error) {
+	if drain != nil {
+		return t.streamKey(dst, before, after, drain)
+	}
 	start := len(dst)
 	for _, i := range t.table.Key {
 		v := keyValue(i, before, after)
@@ -134,7 +160,10 @@ func (t *Table) appendKey(dst []byte, before, after []row.Value) ([]byte, error)
 	return enclose(dst, start, '{', '}'), nil
 }
 
-func (t *Table) appendImage(dst []byte, values []row.Value) ([]byte, error) {
+func (t *Table) appendImage(dst []byte, values []row.Value, drain Drain) ([]byte, error) {
+	if drain != nil {
+		return t.streamImage(dst, values, drain)
+	}
 	start := len(dst)
 	for i := range values {
 		if values[i].Kind == row.Absent {

@@ -57,8 +57,9 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 	case row.JSON:
 		dst = append(dst, v.Bytes...)
 	case row.Geometry:
-		dst = strconv.AppendUint(append(dst, `{"srid":`...), v.Num, 10)
-		dst = append(appendBase64(append(dst, `,"wkb":`...), v.Bytes), '}')
+		dst = appendSpatial(dst, v, Keep)
+	case row.LongText, row.LongJSON:
+		dst = streamText(dst, v, v.Kind == row.LongText, Keep)
 	case row.Vector:
 		return appendVector(dst, v.Bytes, appendFloat)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// maxPlans bounds the compiled tables that are kept, which ALTERs would otherwise pile up.
-const maxPlans = 20_000
+// planBytes bounds the memory of the plans that are kept, with the tables that they keep alive.
+const planBytes = 24 << 20
 
 // plan is how one version of a table is published.
 type plan struct {
@@ -22,22 +22,39 @@ type plan struct {
 	format  *format.Table
 	omitted [row.Read + 1]bool
 	routes  [row.Read + 1][]*route // by partition, each made when it is first needed
+	// rowID is set if the table's only key is Aliyun's row id, which is not published.
+	rowID bool
+	size  int // an estimate of its memory, which grows with its routes
 }
 
 func (p *producer) plan(t *row.Table) *plan {
 	if known := p.plans[t]; known != nil {
 		return known
 	}
-	if len(p.plans) >= maxPlans {
-		clear(p.plans)
-	}
 	shaped := p.Config.Shape.Table(t)
 	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: format.NewTable(shaped.Shaped, p.style)}
 	for op := range made.omitted {
 		made.omitted[op] = p.omits(t.DB, t.Name, row.Op(op))
 	}
+	made.rowID = len(t.Key) == 1 && t.Columns[t.Key[0]].IsRowID()
+	made.size = t.Size() + shaped.Size() + made.format.Size()
+	p.makeRoom(made.size)
 	p.plans[t] = made
 	return made
+}
+
+// makeRoom drops all plans if they have outgrown planBytes. It adds them up only now and then, or for a large newcomer.
+func (p *producer) makeRoom(size int) {
+	const every = 128
+	if len(p.plans)%every != 0 && size < planBytes/every/4 {
+		return
+	}
+	for _, known := range p.plans {
+		size += known.size
+	}
+	if size > planBytes {
+		clear(p.plans)
+	}
 }
 
 func (p *producer) omits(db, table string, op row.Op) bool {
@@ -53,12 +70,17 @@ func (p *producer) rowRoute(plan *plan, op row.Op, before, after []row.Value) *r
 			p.hashed = append(p.hashed, plan.key...)
 		}
 		partition = int(crc32.ChecksumIEEE(p.hashed) % uint32(n))
+		if cap(p.hashed) > longRow {
+			p.hashed = nil // a key on a prefix of a long column holds all of it
+		}
 	}
 	if plan.routes[op] == nil {
 		plan.routes[op] = make([]*route, n)
+		plan.size += 8 * n
 	}
 	if plan.routes[op][partition] == nil {
 		plan.routes[op][partition] = p.route(plan.Shaped.DB, plan.Shaped.Name, op, partition)
+		plan.size += 32 + len(plan.routes[op][partition].subject)
 	}
 	return plan.routes[op][partition]
 }

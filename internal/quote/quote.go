@@ -10,7 +10,25 @@ import (
 // JSON document, so that a document reads the same from the binlog as from
 // SELECT. Whatever is not UTF-8 becomes U+FFFD.
 func JSON(dst, s []byte) []byte {
-	dst = append(dst, '"')
+	return append(Contents(append(dst, '"'), s), '"')
+}
+
+// Boundary returns where to cut s, at most n bytes in, so that the Contents of
+// the two parts are those of the whole. n must be at least utf8.UTFMax.
+func Boundary(s []byte, n int) int {
+	if len(s) <= n {
+		return len(s)
+	}
+	for i := n; i > n-utf8.UTFMax; i-- {
+		if utf8.RuneStart(s[i]) {
+			return i
+		}
+	}
+	return n // no character reaches this far
+}
+
+// Contents is JSON without the quotation marks.
+func Contents(dst, s []byte) []byte {
 	copied := 0
 	for i := 0; i < len(s); {
 		if len(s)-i >= 8 && plain(binary.LittleEndian.Uint64(s[i:])) {
@@ -39,7 +57,7 @@ func JSON(dst, s []byte) []byte {
 			}
 		}
 	}
-	return append(append(dst, s[copied:]...), '"')
+	return append(dst, s[copied:]...)
 }
 
 // plain reports whether all eight bytes of w are ASCII that needs no escape.

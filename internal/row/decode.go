@@ -41,9 +41,7 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 		valid = v.Num>>len(f.Labels) == 0
 		v.Bytes = r.keep(appendLabels(r.scratch, f.Labels, v.Num))
 	case TypeJSON:
-		var out []byte
-		out, valid = appendDocument(r.scratch, raw)
-		v.Kind, v.Bytes = JSON, r.keep(out)
+		valid = r.decodeJSON(v, raw)
 	case TypeGeometry:
 		// A NOT NULL column that was given no value holds no bytes.
 		if v.Kind = Geometry; len(raw) >= 4 {
@@ -61,13 +59,21 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 	return nil
 }
 
-func (r *Rows) decodeString(v *Value, f *field, raw []byte) error {
+func (r *Rows) decodeJSON(v *Value, raw []byte) (valid bool) {
+	if r.isLong(raw) {
+		v.Kind, v.Bytes = LongJSON, raw
+		return printPieces(raw, func([]byte) {})
+	}
+	out, valid := appendDocument(r.scratch, raw)
+	v.Kind, v.Bytes = JSON, r.keep(out)
+	return valid
+}
+
+func (r *Rows) decodeString(v *Value, f *field, raw []byte) (err error) {
 	if f.compressed {
-		out, err := r.inflater.append(r.scratch, raw)
-		if err != nil {
+		if raw, err = r.inflate(raw); err != nil {
 			return err
 		}
-		raw = r.keep(out)
 	}
 	switch f.Type {
 	case TypeBinary:
@@ -83,10 +89,14 @@ func (r *Rows) decodeString(v *Value, f *field, raw []byte) error {
 	case TypeVarBinary, TypeBlob:
 		v.Kind = Binary
 	default:
-		if !f.charset.Verbatim(raw) {
+		v.Kind = Text
+		switch {
+		case f.charset.Verbatim(raw):
+		case r.isLong(raw):
+			v.Kind, v.Num = LongText, uint64(f.charset.ID())
+		default:
 			raw = r.keep(f.charset.Append(r.scratch, raw))
 		}
-		v.Kind = Text
 	}
 	v.Bytes = raw
 	return nil

@@ -22,27 +22,44 @@ type inflater struct {
 	flate  io.ReadCloser
 }
 
-// append appends the value that raw holds. Its first byte is zero before a value
+// inflate returns the value that raw holds. Its first byte is zero before a value
 // that is stored as it is. Otherwise it has the method in its high half, a bit
 // for "no zlib wrapper" and the size of the length that follows.
-func (z *inflater) append(dst, raw []byte) ([]byte, error) {
+func (r *Rows) inflate(raw []byte) ([]byte, error) {
 	const zlibMethod, unwrapped = 8, 0x08
-	r := wire.NewReader(raw)
-	header := r.Byte()
+	in := wire.NewReader(raw)
+	header := in.Byte()
 	if header == 0 {
-		return append(dst, r.Rest()...), nil
+		return in.Rest(), nil
 	}
 	if header>>4 != zlibMethod {
 		return nil, fmt.Errorf("it is compressed by a method that this version of binlogd does not know: upgrade binlogd or drop the column's COMPRESSED attribute; %s", wayOn)
 	}
-	size := bigEndian(r.Bytes(int(header & 7)))
-	if size+uint64(len(dst)) > maxInflated {
+	size := bigEndian(in.Bytes(int(header & 7)))
+	if size+uint64(r.inflated) > maxInflated {
 		return nil, fmt.Errorf("its row inflates to more than the limit of 1 GiB: store smaller values; %s", wayOn)
 	}
+	r.inflated += int(size)
 	if header&unwrapped == 0 {
-		r.Skip(2)
+		in.Skip(2)
 	}
-	z.source.Reset(r.Rest())
+	if size > longValue {
+		// It gets a buffer of its own, of the size claimed if deflate could shrink that much to these bytes.
+		const bestRatio = 1032
+		return r.inflater.append(make([]byte, 0, min(size, bestRatio*uint64(len(raw)))+inflateRoom), in.Rest(), int(size))
+	}
+	out, err := r.inflater.append(r.scratch, in.Rest(), int(size))
+	if err != nil {
+		return nil, err
+	}
+	return r.keep(out), nil
+}
+
+// inflateRoom is the least that is offered to one read.
+const inflateRoom = 512
+
+func (z *inflater) append(dst, deflated []byte, size int) ([]byte, error) {
+	z.source.Reset(deflated)
 	if z.flate == nil {
 		z.flate = flate.NewReader(&z.source)
 	} else if err := z.flate.(flate.Resetter).Reset(&z.source, nil); err != nil {
@@ -50,9 +67,9 @@ func (z *inflater) append(dst, raw []byte) ([]byte, error) {
 	}
 
 	// The buffer grows with what really comes out, not with the size claimed.
-	end := len(dst) + int(size)
+	end := len(dst) + size
 	for len(dst) <= end {
-		dst = slices.Grow(dst, 512)
+		dst = slices.Grow(dst, inflateRoom)
 		n, err := z.flate.Read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]
 		if errors.Is(err, io.EOF) && len(dst) == end {

@@ -106,6 +106,25 @@ type printer struct {
 	// budget is the input not yet printed. Offsets in a damaged document could
 	// share their targets, and so make endless output from a few bytes.
 	budget int
+	// each, unless nil, takes the text from out whenever there is a piece of it.
+	each func([]byte)
+}
+
+func (p *printer) pass() {
+	if p.each != nil && len(p.out) >= pieceSize {
+		p.each(p.out)
+		p.out = p.out[:0]
+	}
+}
+
+func (p *printer) quoted(s []byte) {
+	p.out = append(p.out, '"')
+	for len(s) > pieceSize {
+		n := quote.Boundary(s, pieceSize)
+		p.out, s = quote.Contents(p.out, s[:n]), s[n:]
+		p.pass()
+	}
+	p.out = append(quote.Contents(p.out, s), '"')
 }
 
 func appendDocument(dst, doc []byte) (out []byte, valid bool) {
@@ -120,6 +139,7 @@ func (p *printer) spend(n int) bool {
 }
 
 func (p *printer) value(v jsonValue, depth int) bool {
+	p.pass()
 	switch v.typ {
 	case jsonSmallObject, jsonLargeObject, jsonSmallArray, jsonLargeArray:
 		return p.container(v, depth)
@@ -139,7 +159,7 @@ func (p *printer) value(v jsonValue, depth int) bool {
 		return len(v.data) >= 8 && p.double(math.Float64frombits(binary.LittleEndian.Uint64(v.data)))
 	case jsonString:
 		s, valid := p.counted(v.data)
-		p.out = quote.JSON(p.out, s)
+		p.quoted(s)
 		return valid
 	case jsonOpaque:
 		if len(v.data) == 0 {
@@ -251,6 +271,7 @@ func (p *printer) opaque(code byte, raw []byte) (valid bool) {
 	const bytesPerLine = 57
 	for ; len(raw) > bytesPerLine; raw = raw[bytesPerLine:] {
 		p.out = append(base64.StdEncoding.AppendEncode(p.out, raw[:bytesPerLine]), `\n`...)
+		p.pass()
 	}
 	p.out = append(base64.StdEncoding.AppendEncode(p.out, raw), '"')
 	return true

@@ -3,6 +3,7 @@ package row
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -34,12 +35,11 @@ type node struct {
 	next     int
 }
 
-// apply appends the text of doc with diffs applied. Each diff is an operation, a
+// apply makes the tree of doc with diffs applied, for print. Each diff is an operation, a
 // path and, unless it removes, a binary document.
-func (p *patcher) apply(dst, doc, diffs []byte) ([]byte, error) {
+func (p *patcher) apply(doc, diffs []byte) error {
 	p.nodes = append(p.nodes[:0], node{value: rootOf(doc)})
 	p.names, p.budget = p.names[:0], len(doc)+len(diffs)
-	text := printer{out: dst, budget: p.budget}
 	for r := wire.NewReader(diffs); r.Len() > 0; {
 		op, path := r.Byte(), r.Bytes(int(r.Packed()))
 		var value jsonValue
@@ -47,13 +47,10 @@ func (p *patcher) apply(dst, doc, diffs []byte) ([]byte, error) {
 			value = rootOf(r.Bytes(int(r.Packed())))
 		}
 		if r.Err() != nil || op > diffRemove || !p.edit(op, path, value) {
-			return dst, damaged("a partial JSON update does not fit the old document")
+			return damaged("a partial JSON update does not fit the old document")
 		}
 	}
-	if !p.print(&text, 0, 0) {
-		return dst, damaged("a partial JSON update gives an impossible document")
-	}
-	return text.out, nil
+	return nil
 }
 
 func (p *patcher) edit(op byte, path []byte, value jsonValue) bool {
@@ -105,6 +102,7 @@ func (p *patcher) unfold(at int, object bool) bool {
 	}
 	p.budget -= c.header
 	first := 0
+	p.nodes = slices.Grow(p.nodes, c.count)
 	for i := c.count - 1; i >= 0; i-- {
 		n := node{value: c.value(i), next: first}
 		if object {

@@ -62,6 +62,9 @@ func (t *Table) readColumnNames(section []byte, n int) error {
 // describe adds signs, shapes, character sets and labels to the plan.
 func (t *Table) describe(m *metadata, d Dialect) error {
 	numbers := t.columnsOf(TypeTinyInt, TypeSmallInt, TypeMediumInt, TypeInt, TypeBigInt, TypeYear, TypeFloat, TypeDouble, TypeDecimal)
+	if d.YearLacksSign {
+		numbers = slices.DeleteFunc(numbers, func(i int) bool { return t.plan[i].Type == TypeYear })
+	}
 	if len(m[metaSigns]) != bitmapSize(len(numbers)) {
 		return t.misfit("signs")
 	}

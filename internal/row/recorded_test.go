@@ -43,7 +43,7 @@ func (s *source) keepSample(t *testing.T, l logged, events []string) {
 	if seen && (!l.Partial || name != "patched") || l.Op == row.Delete || len(l.TableMap)+len(l.Body) > 1500 || len(strings.Join(events, "")) > 4000 {
 		return
 	}
-	k := sample{Name: name, logged: l, Dialect: row.Dialect{MariaDB: s.MariaDB, Charsets: maps.Clone(s.dialect.Charsets)}}
+	k := sample{Name: name, logged: l, Dialect: row.Dialect{MariaDB: s.MariaDB, Charsets: maps.Clone(s.dialect.Charsets)}.WrittenBy(s.version)}
 	// Keep only the collations that the table needs.
 	for id, charset := range s.dialect.Charsets {
 		delete(k.Dialect.Charsets, id)

@@ -29,6 +29,7 @@ type Rows struct {
 	docs     [][]byte // by column, the binary JSON of the before image
 	patcher  patcher
 	inflater inflater
+	inflated int // bytes that the current row's COMPRESSED columns have given
 }
 
 // image is one side of a change.
@@ -84,12 +85,12 @@ func (m *image) reset(in *wire.Reader, columns int, present bool) {
 // Next decodes the next row. It returns false at the end and after an error.
 func (r *Rows) Next() bool {
 	if r.err != nil || r.in.Len() == 0 {
-		if r.size > largeEvent || cap(r.scratch) > largeEvent {
+		if r.size+r.inflated > largeEvent || cap(r.scratch) > largeEvent {
 			*r = Rows{err: r.err}
 		}
 		return false
 	}
-	r.scratch = r.scratch[:0]
+	r.scratch, r.inflated = r.scratch[:0], 0
 	if r.before.logged != nil {
 		r.err = r.readImage(&r.before, nil)
 	}
@@ -197,9 +198,25 @@ func (r *Rows) patch(v *Value, i int, diffs []byte) error {
 	case old.Kind == Null:
 		return damaged("a partial JSON update applies to NULL")
 	}
-	out, err := r.patcher.apply(r.scratch, r.docs[i], diffs)
-	*v = Value{Kind: JSON, Bytes: r.keep(out)}
-	return err
+	if err := r.patcher.apply(r.docs[i], diffs); err != nil {
+		return err
+	}
+	text, long := printer{out: r.scratch, budget: len(r.docs[i]) + len(diffs)}, r.isLong(r.docs[i]) || r.isLong(diffs)
+	if long {
+		// Measuring it first spares the copies that a growing buffer leaves behind.
+		size := 0
+		measure := printer{budget: text.budget, each: func(piece []byte) { size += len(piece) }}
+		r.patcher.print(&measure, 0, 0)
+		text.out = make([]byte, 0, size+len(measure.out))
+	}
+	if !r.patcher.print(&text, 0, 0) {
+		return damaged("a partial JSON update gives an impossible document")
+	}
+	*v = Value{Kind: JSON, Bytes: text.out}
+	if !long {
+		v.Bytes = r.keep(text.out)
+	}
+	return nil
 }
 
 // keep takes scratch with a value appended, and returns that value.

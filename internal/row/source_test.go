@@ -34,7 +34,7 @@ type source struct {
 func newSource(t *testing.T) *source {
 	s := &source{MySQLServer: rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--max-allowed-packet=64M"), read: 4}
 	s.version = s.Value(t, "SELECT @@version")
-	s.dialect = row.Dialect{MariaDB: s.MariaDB, Charsets: map[uint64]string{}}
+	s.dialect = row.Dialect{MariaDB: s.MariaDB, Charsets: map[uint64]string{}}.WrittenBy(s.version)
 	view := "collations"
 	if s.MariaDB && !strings.HasPrefix(s.version, "10.5") && !strings.HasPrefix(s.version, "10.6") {
 		view = "collation_character_set_applicability" // only this has the ids of the uca1400 collations
@@ -109,6 +109,14 @@ func (l logged) publish(d row.Dialect) (events []string, err error) {
 		event, err := f.AppendRow(nil, meta, l.Op, rows.Before(), rows.After())
 		if err != nil {
 			return nil, err
+		}
+		var drained []byte
+		rest, err := f.StreamRow(nil, meta, l.Op, rows.Before(), rows.After(), func(b []byte) []byte {
+			drained = append(drained, b...)
+			return b[:0]
+		})
+		if streamed := string(drained) + string(rest); err != nil || streamed != string(event) {
+			return nil, fmt.Errorf("written in pieces, %.500s becomes %.500s: %w", event, streamed, err)
 		}
 		events = append(events, string(event))
 	}

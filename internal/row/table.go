@@ -2,6 +2,7 @@ package row
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/charset"
@@ -11,8 +12,19 @@ import (
 // Dialect is what must be known of a server to read its table maps.
 type Dialect struct {
 	MariaDB bool
+	// YearLacksSign is set if YEAR columns have no bit among a table map's signs.
+	YearLacksSign bool `json:",omitempty"`
 	// Charsets gives the name of the character set for each collation id.
 	Charsets map[uint64]string
+}
+
+// WrittenBy returns the dialect of a binlog file whose format event names a version.
+// After an upgrade, that is not the version of the server that sends the file.
+func (d Dialect) WrittenBy(version string) Dialect {
+	v := make([]int, 3)
+	_, err := fmt.Sscanf(version, "%d.%d.%d", &v[0], &v[1], &v[2])
+	d.YearLacksSign = err == nil && !d.MariaDB && slices.Compare(v, []int{8, 0, 22}) < 0
+	return d
 }
 
 // Table is a table as it was when its rows were logged. It is not changed after
@@ -44,6 +56,9 @@ type Column struct {
 	// Labels are the members of an ENUM or SET, in UTF-8.
 	Labels [][]byte
 }
+
+// IsRowID recognises the column that Aliyun RDS adds to a table without a key, and hides from its users.
+func (c *Column) IsRowID() bool { return c.Name == "__#alibaba_rds_row_id#__" && c.Type == TypeBigInt }
 
 // Type is a column's SQL type, as far as the binlog tells it. MariaDB logs JSON
 // as TEXT, and UUID, INET4 and INET6 as BINARY.
@@ -159,6 +174,19 @@ func ParseTable(tableMap []byte, d Dialect) (*Table, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+// Size estimates the bytes of memory that t takes.
+func (t *Table) Size() int {
+	const perTable, perColumn, perLabel = 256, 184, 32
+	size := perTable + len(t.DB) + len(t.Name)
+	for i := range t.Columns {
+		size += perColumn + len(t.Columns[i].Name)
+		for _, label := range t.Columns[i].Labels {
+			size += perLabel + len(label)
+		}
+	}
+	return size
 }
 
 // isUniqueHash recognises the columns that MariaDB appends to a table for a

@@ -65,6 +65,9 @@ const (
 	JSON                  // Bytes, as the server prints the document but without its spacing
 	Geometry              // Num is the SRID, Bytes the WKB
 	Vector                // Bytes, as little-endian float32s
+	// The last two stand for a Text or JSON that is too long to convert in memory. Only Value.Pieces can read them.
+	LongText
+	LongJSON
 )
 
 // Value is one column of one row. It owes nothing to the binlog's encoding, so
@@ -75,7 +78,18 @@ type Value struct {
 	Bytes []byte
 }
 
+// Size adds up the Bytes of an image.
+func Size(image []Value) (size int) {
+	for i := range image {
+		size += len(image[i].Bytes)
+	}
+	return size
+}
+
 // Equal reports whether v and w are the same value, byte for byte.
 func (v *Value) Equal(w *Value) bool {
-	return v.Kind == w.Kind && v.Num == w.Num && bytes.Equal(v.Bytes, w.Bytes)
+	if v.Kind == w.Kind && v.Num == w.Num && bytes.Equal(v.Bytes, w.Bytes) {
+		return true
+	}
+	return max(v.Kind, w.Kind) >= LongText && v.convertsLike(w)
 }

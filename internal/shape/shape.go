@@ -104,15 +104,15 @@ type column struct {
 	action      action
 }
 
-// Table prepares for the rows of t.
+// Table prepares for the rows of t. Whatever the rules, it leaves out a column that is the server's and not the user's.
 func (r Rules) Table(t *row.Table) *Table {
-	if !slices.ContainsFunc(t.Columns, func(c row.Column) bool { return r.Hides(t.DB, t.Name, c.Name) }) {
+	if !slices.ContainsFunc(t.Columns, func(c row.Column) bool { return c.IsRowID() || r.Hides(t.DB, t.Name, c.Name) }) {
 		return &Table{Shaped: t}
 	}
 	s := &Table{Shaped: &row.Table{DB: t.DB, Name: t.Name}, columns: []column{}, mask: []byte(r.MaskText), mac: hmac.New(sha256.New, r.HashKey)}
 	for i, c := range t.Columns {
 		a := r.actionFor(t.DB, t.Name, c.Name)
-		if a == omit {
+		if a == omit || c.IsRowID() {
 			continue
 		}
 		if s.columns = append(s.columns, column{from: i, scale: c.Scale, action: a}); a != keep {
@@ -131,12 +131,28 @@ func (r Rules) Table(t *row.Table) *Table {
 	return s
 }
 
+// keepRow is the size of the largest row that a Table still refers to after Apply.
+const keepRow = 16 << 10
+
+// Size estimates the bytes of memory that s adds to the table that it shapes.
+func (s *Table) Size() int {
+	const perTable, perColumn = 256, 24 + 2*40
+	if s.columns == nil {
+		return perTable
+	}
+	return perTable + s.Shaped.Size() + perColumn*len(s.columns) + keepRow
+}
+
 // Apply returns the images as they are published. Either may be nil. They are valid until the next call.
 func (s *Table) Apply(before, after []row.Value) (_, _ []row.Value) {
 	if s.columns == nil {
 		return before, after
 	}
 	s.digests = s.digests[:0]
+	if row.Size(before)+row.Size(after) > keepRow {
+		// Otherwise every table would keep its last large event alive.
+		return s.image(make([]row.Value, len(s.columns)), before), s.image(make([]row.Value, len(s.columns)), after)
+	}
 	return s.image(s.before, before), s.image(s.after, after)
 }
 
@@ -160,16 +176,20 @@ func (s *Table) image(dst, src []row.Value) []row.Value {
 
 // digest takes what a consumer with the key would: a string's own bytes, and otherwise the event's text without quotes.
 func (s *Table) digest(v *row.Value, scale int) []byte {
-	text := v.Bytes
-	if v.Kind != row.Text && v.Kind != row.Enum && v.Kind != row.Binary {
-		if s.text = format.AppendValue(s.text[:0], v, scale); v.Kind != row.JSON && s.text[0] == '"' {
-			text = s.text[1 : len(s.text)-1]
-		} else {
-			text = s.text
-		}
-	}
 	s.mac.Reset()
-	_, _ = s.mac.Write(text)
+	switch v.Kind.Converted() {
+	case row.Text, row.Enum, row.Binary, row.JSON:
+		v.Pieces(func(piece []byte) { _, _ = s.mac.Write(piece) })
+	default:
+		text := format.AppendValue(s.text[:0], v, scale)
+		if cap(text) <= keepRow {
+			s.text = text
+		}
+		if text[0] == '"' {
+			text = text[1 : len(text)-1]
+		}
+		_, _ = s.mac.Write(text)
+	}
 	s.text = s.mac.Sum(s.text[:0])
 	start := len(s.digests)
 	s.digests = hex.AppendEncode(s.digests, s.text)

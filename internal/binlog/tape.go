@@ -1,0 +1,184 @@
+package binlog
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/binlogd/binlogd/internal/fault"
+)
+
+const (
+	// spoolMemory is how much of a transaction is held in memory.
+	spoolMemory = 4 << 20
+	// heldMemory is the same for all prepared XA transactions together.
+	heldMemory = 4 << 20
+	blockSize  = 64 << 10
+)
+
+// TempFile returns a file in dir that has no name, so that the rows in it cannot outlive the process.
+func TempFile(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "binlogd-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		_ = file.Close() // it is empty
+		return nil, err
+	}
+	return file, nil
+}
+
+// DiskError makes a halt of a failure in spool_dir. A standby, with a disk of its own, may get past it.
+func DiskError(what string, err error) error {
+	err = fmt.Errorf("hold %s on disk: %w; set spool_dir to a writable directory with room for it", what, err)
+	return &fault.Error{Component: fault.Decode, Halt: true, Local: true, Err: err}
+}
+
+func diskError(err error) error { return DiskError("a large transaction", err) }
+
+// store lends out the blocks of one file, so that any number of open transactions take one descriptor.
+type store struct {
+	dir  string
+	file *os.File // nil while no block is lent
+	lent []bool
+	free int // no block before this one is
+	held int // bytes that detached tapes have in memory
+	in   *bufio.Reader
+}
+
+// take lends the first free block, which lets the file shrink as soon as it can.
+func (s *store) take() (block uint32, err error) {
+	if s.file == nil {
+		if s.file, err = TempFile(s.dir); err != nil {
+			return 0, err
+		}
+	}
+	for s.free < len(s.lent) && s.lent[s.free] {
+		s.free++
+	}
+	if s.free == len(s.lent) {
+		s.lent = append(s.lent, false)
+	}
+	s.lent[s.free] = true
+	return uint32(s.free), nil
+}
+
+func (s *store) giveBack(blocks []uint32) {
+	for _, block := range blocks {
+		s.lent[block], s.free = false, min(s.free, int(block))
+	}
+	end := len(s.lent)
+	for end > 0 && !s.lent[end-1] {
+		end--
+	}
+	if end == 0 {
+		_ = s.file.Close() // nothing in it is needed any more
+		s.file = nil
+	} else if end < len(s.lent) {
+		_ = s.file.Truncate(int64(end) * blockSize) // a failure only leaves it larger
+	}
+	s.lent = s.lent[:end]
+}
+
+// tape is bytes that grow and shrink at their end. The first onDisk are in blocks, and the rest in buf.
+type tape struct {
+	store  *store
+	blocks []uint32
+	onDisk int64
+	buf    []byte
+	held   int // its part of store.held
+}
+
+func (t *tape) size() int64 { return t.onDisk + int64(len(t.buf)) }
+
+// write appends data. What one call writes is either all on disk or all in memory.
+func (t *tape) write(data []byte) error {
+	if len(t.buf)+len(data) > spoolMemory {
+		return t.spill(data)
+	}
+	t.buf = append(t.buf, data...)
+	return nil
+}
+
+// spill moves the buffer to disk, and more after it.
+func (t *tape) spill(more []byte) error {
+	for _, data := range [][]byte{t.buf, more} {
+		for len(data) > 0 {
+			if t.onDisk == int64(len(t.blocks))*blockSize {
+				block, err := t.store.take()
+				if err != nil {
+					return diskError(err)
+				}
+				t.blocks = append(t.blocks, block)
+			}
+			at, n := t.locate(t.onDisk, len(data))
+			if _, err := t.store.file.WriteAt(data[:n], at); err != nil {
+				return diskError(err)
+			}
+			t.onDisk, data = t.onDisk+int64(n), data[n:]
+		}
+	}
+	t.buf = t.buf[:0]
+	return nil
+}
+
+// locate returns where an offset is in the file, and how many of size bytes are in the same block.
+func (t *tape) locate(offset int64, size int) (at int64, n int) {
+	within := offset % blockSize
+	return int64(t.blocks[offset/blockSize])*blockSize + within, min(size, int(blockSize-within))
+}
+
+// ReadAt reads from the part on disk, which must hold all that is asked for.
+func (t *tape) ReadAt(p []byte, offset int64) (read int, err error) {
+	for read < len(p) && err == nil {
+		at, n := t.locate(offset+int64(read), len(p)-read)
+		n, err = t.store.file.ReadAt(p[read:read+n], at)
+		read += n
+	}
+	return read, err
+}
+
+// reader reads the part on disk, until another tape of the store is read.
+func (t *tape) reader() *bufio.Reader {
+	if t.store.in == nil {
+		t.store.in = bufio.NewReaderSize(nil, 256<<10)
+	}
+	t.store.in.Reset(io.NewSectionReader(t, 0, t.onDisk))
+	return t.store.in
+}
+
+func (t *tape) truncate(n int64) {
+	t.onDisk = min(t.onDisk, n)
+	t.buf = t.buf[:n-t.onDisk]
+	if keep := int((t.onDisk + blockSize - 1) / blockSize); keep < len(t.blocks) {
+		t.store.giveBack(t.blocks[keep:])
+		t.blocks = t.blocks[:keep]
+	}
+}
+
+func (t *tape) reset() {
+	t.truncate(0)
+	if t.held > 0 {
+		t.store.held -= t.held
+		t.held = 0
+	}
+}
+
+// detach moves the contents to a new tape, which has them on disk unless heldMemory has room.
+func (t *tape) detach() (tape, error) {
+	if t.size() == 0 {
+		return tape{}, nil
+	}
+	if t.store.held+len(t.buf) > heldMemory {
+		if err := t.spill(nil); err != nil {
+			return tape{}, err
+		}
+	}
+	held := tape{store: t.store, blocks: t.blocks, onDisk: t.onDisk, held: len(t.buf)}
+	held.buf = append(held.buf, t.buf...)
+	t.store.held += held.held
+	*t = tape{store: t.store, buf: t.buf[:0]}
+	return held, nil
+}
