@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -21,7 +22,8 @@ func (p Program) devCommand() *cobra.Command {
 			"The environment is named dev unless env is set.\n\n" + precedence,
 	}
 	config.AddFlags(cmd.Flags(), parts)
-	dir := cmd.Flags().String("data-dir", "binlogd-data", "`directory` for the state of etcd and NATS")
+	const defaultDir = "binlogd-data"
+	dir := cmd.Flags().String("data-dir", defaultDir, "`directory` for the state of etcd and NATS")
 	etcdPort := cmd.Flags().Uint16("etcd-port", 2379, "`port` of etcd, or 0 for any free one")
 	natsPort := cmd.Flags().Uint16("nats-port", 4222, "`port` of NATS, or 0 for any free one")
 
@@ -31,6 +33,7 @@ func (p Program) devCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		*dir = cmp.Or(*dir, defaultDir)
 		log := p.logger(cfg.Log)
 		servers, err := dev.Start(ctx, dev.Options{DataDir: *dir, EtcdPort: int(*etcdPort), NATSPort: int(*natsPort), Log: log})
 		if err != nil && ctx.Err() != nil {

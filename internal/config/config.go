@@ -83,6 +83,7 @@ type Etcd struct {
 // NATS says where events go.
 type NATS struct {
 	URL     Secret // may hold credentials, and several servers separated by commas
+	Domain  string // of JetStream; empty for the connected server's own
 	Timeout time.Duration
 	Format  string // FormatBinlogd or FormatDebezium
 	// BigintAsString quotes the integers of columns that are too wide for a float64.

@@ -78,6 +78,29 @@ func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
 	}
 }
 
+func TestABlankFlagOrVariableHidesNothing(t *testing.T) {
+	file := minimal + "node: a\nadmin.token: secret\nsource.password: p\nnats.domain: hub\nlog.level: debug\n" +
+		"tables: {include: [a.*], exclude: [a.b]}\nshape: {mask_columns: [a.*.card], omit_columns: [a.*.pin], mask_text: x}"
+	want := must(t, file)
+	for _, k := range settable() {
+		blanks := []string{"", "\n"}
+		if k.is(list) {
+			blanks = append(blanks, " , ")
+		} else if !k.is(secret) {
+			blanks = append(blanks, " ")
+		}
+		for _, blank := range blanks {
+			words := []string{variable(k.name) + "=" + blank}
+			if flag := "--" + FlagName(k.name) + "=" + blank; !k.is(toggle) {
+				words = append(words, flag, flag)
+			}
+			if got := must(t, file, words...); !reflect.DeepEqual(got, want) {
+				t.Errorf("%q changed the settings to %+v", words, got)
+			}
+		}
+	}
+}
+
 func TestValuesAsPeopleWriteThem(t *testing.T) {
 	source := func(c Config) string {
 		return fmt.Sprint(c.Source.User, " ", string(c.Source.Password), " ", c.Source.Hosts)
@@ -164,7 +187,13 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"colour: red", "", "line 5: unknown key colour; binlogd run --help"},
 		{"env: again", "", "line 5: env is already set on line 1"},
 		{"---\nnode: a", "", "second YAML document"},
-		{"log:\n\tlevel: info", "", "indent with spaces"},
+		{"log:\n\tlevel: info", "", "line 6: YAML does not allow a tab"},
+		{"log:\r\n  level: info\r\n\tformat: json\r\n\tx: y", "", "line 7: YAML does not allow a tab"},
+		{"log:\n  level: info\n  \tformat: json", "", "line 7: YAML does not allow a tab"},
+		{"tables.include: [a.b,\n\tc.d]\nlog:\n\tlevel: info", "", "line 8: YAML does not allow a tab"},
+		{"tables.include:\n-\ta.b", "", "line 6: YAML does not allow a tab"},
+		{"tables.include: [a.b,\n\tc.d]\nnode: @a", "", "single quotes"},
+		{"", "NATS_DOMAIN=$JS.hub.API", "without spaces, dots"},
 		{"log:\n  level:\u00a0info", "", "a colon and a plain space"},
 		{"node: caf\xe9 a", "", "save the file as UTF-8"},
 		{"node: [a]", "", "node takes a plain value"},

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,6 +19,7 @@ var (
 	keyText     = regexp.MustCompile(`^[\w.-]*`)
 	placeholder = regexp.MustCompile(`\$\{[A-Za-z_]\w*(:?[-?][^}]*)?\}`)
 	anchorName  = regexp.MustCompile(`anchor '.*' referenced`)
+	indentTab   = regexp.MustCompile(`(?m)^[ -]*\t.*`)
 )
 
 // A file collects the values of a YAML document. It walks the nodes instead of
@@ -41,6 +43,9 @@ func fileLayer(path string) (layer, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return f.values, nil
 		} else if err != nil {
+			if line := tabAtFault(text, err); line > 0 {
+				return nil, fmt.Errorf("%s, line %d: YAML does not allow a tab here; indent with spaces", path, line)
+			}
 			return nil, fmt.Errorf("%s: %s", path, explainSyntax(err))
 		}
 		root := doc.Content[0]
@@ -51,6 +56,26 @@ func fileLayer(path string) (layer, error) {
 			return nil, err
 		}
 	}
+}
+
+// tabAtFault returns the line whose tab caused a syntax error, or zero. The
+// parser often names neither, and some tabs are allowed. So a line that is
+// indented with a tab is at fault if the error first appears with that line.
+func tabAtFault(text []byte, cause error) int {
+	failsBefore := func(end int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(text[:end]))
+		for {
+			if err := decoder.Decode(new(yaml.Node)); err != nil {
+				return err.Error() == cause.Error()
+			}
+		}
+	}
+	lines := indentTab.FindAllIndex(text, -1)
+	i := sort.Search(len(lines), func(i int) bool { return failsBefore(lines[i][1]) })
+	if i == len(lines) || failsBefore(lines[i][0]) {
+		return 0
+	}
+	return 1 + bytes.Count(text[:lines[i][0]], []byte("\n"))
 }
 
 func explainSyntax(err error) string {

@@ -61,7 +61,7 @@ func Load(in Input) (Config, error) {
 	flags := flagLayer(in.Flags)
 	variables, warnings := variableLayer(in.Environ)
 	layers := []layer{flags, variables}
-	if path := cmp.Or(flags[configKey].text, variables[configKey].text); path != "" {
+	if path := cmp.Or(strings.TrimSpace(flags[configKey].text), strings.TrimSpace(variables[configKey].text)); path != "" {
 		file, err := fileLayer(path)
 		if err != nil {
 			return Config{}, err
@@ -100,22 +100,23 @@ func Load(in Input) (Config, error) {
 	return d.Config, nil
 }
 
-// find returns the value from the first layer that has the key or its twin.
+// find returns the value from the first layer that has the key or its twin. A
+// blank value, as from --flag "$UNSET", counts as unset and hides no other.
 func (k key) find(layers []layer) (value, error) {
 	for _, l := range layers {
-		v, direct := l[k.name]
-		path := l[k.name+fileSuffix]
+		v, path := l[k.name], l[k.name+fileSuffix]
+		v.text, path.text = k.trim(v.text), strings.TrimSpace(path.text)
 		switch {
 		case path.text != "" && v.text != "":
 			return value{}, fmt.Errorf("%s and %s: %s and %[3]s%s are both set; keep one", v.origin, path.origin, k.name, fileSuffix)
 		case path.text != "":
-			text, err := readSecret(strings.TrimSpace(path.text))
+			text, err := readSecret(path.text)
 			if err != nil {
 				return value{}, fmt.Errorf("%s: cannot read %s%s: %w", path.origin, k.name, fileSuffix, err)
 			}
 			return value{k.trim(text), path.origin}, nil
-		case direct:
-			return value{k.trim(v.text), v.origin}, nil
+		case v.text != "":
+			return v, nil
 		}
 	}
 	return value{}, nil
@@ -123,6 +124,9 @@ func (k key) find(layers []layer) (value, error) {
 
 // trim spares the spaces around a secret, which may be part of a password.
 func (k key) trim(text string) string {
+	if k.is(list) && len(splitList(text)) == 0 {
+		return ""
+	}
 	if k.is(secret) {
 		return strings.TrimRight(text, "\r\n")
 	}

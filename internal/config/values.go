@@ -40,6 +40,14 @@ func parseNode(text string) (string, error) {
 	return text, nil
 }
 
+// parseDomain takes what NATS does, which is one token of a subject.
+func parseDomain(text string) (string, error) {
+	if len(text) > 255 || !printable(text) || strings.ContainsAny(text, " .*>") {
+		return "", errors.New("must be the name in the hub's jetstream { domain: … }, without spaces, dots, * or >")
+	}
+	return text, nil
+}
+
 func parsePrefix(text string) (string, error) {
 	text = strings.Trim(text, "/")
 	if text == "" || len(text) > 255 || !printable(text) {
