@@ -57,6 +57,7 @@ nats:
   url: nats://127.0.0.1:4222
   # Or user and password_file, or token_file, or nkey_file.
   # credentials_file: /run/secrets/binlogd.creds # example
+  # domain: hub                 # example, for a leaf node; default: none
   # timeout: 3s
   # format: binlogd             # or debezium
   # bigint_as_string: false

@@ -3,21 +3,58 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// Where an account demands a size, the bucket asks for room for the largest event at least, and settles for no less than a mebibyte.
+const wantedBucket, smallestBucket = 256 << 20, 1 << 20
+
 func (l *Log) openBucket(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
 	defer cancel()
-	l.objects, err = l.js.ObjectStore(ctx, l.Bucket())
+	objects, err := l.js.ObjectStore(ctx, l.Bucket())
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		l.objects, err = l.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket:      l.Bucket(),
-			Description: "Events too large for stream " + l.name(),
-			TTL:         l.info.Config.MaxAge,
-			Replicas:    l.info.Config.Replicas,
-		})
+		l.objects, err = l.createBucket(ctx)
+		return err
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	stream, err := l.js.Stream(ctx, "OBJ_"+l.Bucket())
+	if err != nil {
+		return err
+	}
+	if c := stream.CachedInfo().Config; c.PersistMode == jetstream.AsyncPersistMode {
+		return fmt.Errorf("%w: %s has persist_mode async, so it acknowledges what it has not stored; recreate it without", ErrUnfit, c.Name)
+	}
+	l.objects = objects
+	return nil
+}
+
+// createBucket sets no size unless the account demands one, since a full bucket stops the log.
+func (l *Log) createBucket(ctx context.Context) (jetstream.ObjectStore, error) {
+	want := jetstream.ObjectStoreConfig{
+		Bucket:      l.Bucket(),
+		Description: "Events too large for stream " + l.name(),
+		TTL:         l.info.Config.MaxAge,
+		Replicas:    l.info.Config.Replicas,
+	}
+	objects, err := l.js.CreateObjectStore(ctx, want)
+	if hasCode(err, codeNeedsLimit) {
+		// The account's limits take a permission that binlogd may lack, so the size is found by asking for less.
+		for want.MaxBytes = max(l.info.Config.MaxBytes, wantedBucket); want.MaxBytes >= smallestBucket; want.MaxBytes /= 2 {
+			objects, err = l.js.CreateObjectStore(ctx, want)
+			if !hasCode(err, codeNoStorage, codeOverStreamCap) {
+				break
+			}
+		}
+	}
+	// The usual remedies name settings, which do not apply to the bucket.
+	if hasCode(err, codeNoStorage, codeOverStreamCap, codeNoPeers) {
+		return nil, fmt.Errorf("%w: %w; bring up any server that is down, raise the storage limit of the account or the server, "+
+			"or lower max_bytes of stream %s to leave room", ErrUnfit, err, l.name())
+	}
+	return objects, err
 }

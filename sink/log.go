@@ -13,7 +13,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,15 +22,11 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// ErrUnfit means that the stream cannot serve as a log until a person changes something.
-var ErrUnfit = errors.New("the stream cannot be used")
-
-// ErrFull means that the stream or the server's storage has no room.
-var ErrFull = errors.New("the stream is full")
-
 // Config describes an environment's log.
 type Config struct {
 	Env string
+	// Domain is the JetStream domain, or empty for the connected server's own.
+	Domain string
 	// MaxAge, MaxBytes and Replicas shape a stream that is missing. Zero means
 	// no limit, and 3 replicas on a cluster.
 	MaxAge   time.Duration
@@ -50,6 +45,8 @@ type Log struct {
 	js      jetstream.JetStream
 	cfg     Config
 	info    *jetstream.StreamInfo // as it was when opened
+	remote  bool                  // as by streamspec.Remote
+	message int                   // the limit of one
 	last    uint64
 	objects jetstream.ObjectStore
 }
@@ -57,9 +54,9 @@ type Log struct {
 // Open finds the environment's stream or creates it. nc should neither
 // reconnect nor buffer, or it could send a message again.
 func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(cfg.Timeout))
+	js, err := streamspec.JetStream(nc, cfg.Domain, jetstream.WithDefaultTimeout(cfg.Timeout))
 	if err != nil {
-		return nil, fmt.Errorf("open JetStream: %w", err)
+		return nil, err
 	}
 	l := &Log{js: js, cfg: cfg}
 	l.info, err = l.fetchInfo(ctx)
@@ -69,24 +66,40 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	if err := cfg.spec().Check(l.info.Config); err != nil {
+	l.remote = streamspec.Remote(nc, cfg.Domain, l.info)
+	if l.message, err = l.admit(l.info.Config); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
+	var wanted []string
 	if !l.info.Config.AllowBatchPublish && streamspec.HasFastIngest(nc) {
-		if err := l.enableFastIngest(ctx); err != nil {
-			return nil, err
+		wanted = append(wanted, "allow_batched")
+	}
+	if !l.info.Config.AllowDirect && l.remote {
+		wanted = append(wanted, "allow_direct")
+	}
+	if len(wanted) > 0 {
+		if err := l.switchOn(ctx, wanted); err != nil {
+			return nil, explain(err)
 		}
 	}
 	l.last = l.info.State.LastSeq
 	return l, nil
 }
 
+// admit returns the limit of one message in a stream, or why the stream cannot be a log.
+func (l *Log) admit(have jetstream.StreamConfig) (int, error) {
+	if err := l.cfg.spec().Check(have); err != nil {
+		return 0, err
+	}
+	return streamspec.MessageLimit(have, l.js.Conn().MaxPayload(), l.remote)
+}
+
 // Inspect returns the state of the environment's stream as its leader has it,
 // or nil if there is no such stream. It changes nothing.
 func Inspect(ctx context.Context, nc *nats.Conn, cfg Config) (*jetstream.StreamInfo, error) {
-	js, err := jetstream.New(nc)
+	js, err := streamspec.JetStream(nc, cfg.Domain)
 	if err != nil {
-		return nil, fmt.Errorf("open JetStream: %w", err)
+		return nil, err
 	}
 	info, err := (&Log{js: js, cfg: cfg}).fetchInfo(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -96,6 +109,11 @@ func Inspect(ctx context.Context, nc *nats.Conn, cfg Config) (*jetstream.StreamI
 }
 
 func (l *Log) name() string { return event.StreamName(l.cfg.Env) }
+
+// api returns the subject of a call about the stream.
+func (l *Log) api(call string) string {
+	return streamspec.APIPrefix(l.cfg.Domain) + call + "." + l.name()
+}
 
 func (l *Log) recordSubject() string { return streamspec.RecordSubject(l.cfg.Env) }
 
@@ -125,8 +143,13 @@ func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 		MaxBytes:          l.cfg.MaxBytes,
 		Replicas:          l.cfg.Replicas,
 		AllowBatchPublish: streamspec.HasFastIngest(l.js.Conn()),
+		AllowDirect:       l.cfg.Domain != "",
 	}
-	if want.Replicas == 0 && l.js.Conn().ConnectedClusterName() != "" {
+	if _, err := streamspec.MessageLimit(want, l.js.Conn().MaxPayload(), l.cfg.Domain != ""); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
+	}
+	// A leaf node does not say whether another domain is a cluster.
+	if want.Replicas == 0 && (l.js.Conn().ConnectedClusterName() != "" || l.cfg.Domain != "") {
 		want.Replicas = 3
 	}
 	stream, err := l.js.CreateStream(ctx, want)
@@ -141,17 +164,19 @@ func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return stream.CachedInfo(), nil
 }
 
-// enableFastIngest edits the stream's configuration as JSON, so that fields
-// which this client does not know keep their values. A refusal is no error:
-// the log then works one message at a time.
-func (l *Log) enableFastIngest(ctx context.Context) error {
+// switchOn edits the stream's configuration as JSON, so that fields which this
+// client does not know keep their values. A refusal is no error: the log then
+// works one message at a time, or reads only from the stream's leader.
+func (l *Log) switchOn(ctx context.Context, fields []string) error {
 	var current struct {
 		Config map[string]json.RawMessage `json:"config"`
 	}
 	if err := l.request(ctx, "STREAM.INFO", nil, &current); err != nil {
 		return err
 	}
-	current.Config["allow_batched"] = json.RawMessage("true")
+	for _, field := range fields {
+		current.Config[field] = json.RawMessage("true")
+	}
 	var updated jetstream.StreamInfo
 	if err := l.request(ctx, "STREAM.UPDATE", current.Config, &updated); err == nil {
 		l.info.Config = updated.Config
@@ -170,7 +195,7 @@ func (l *Log) request(ctx context.Context, api string, req, resp any) error {
 			return fmt.Errorf("%s: %w", api, err)
 		}
 	}
-	msg, err := l.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+api+"."+l.name(), body)
+	msg, err := l.js.Conn().RequestWithContext(ctx, l.api(api), body)
 	if err != nil {
 		return fmt.Errorf("%s of %s: %w", api, l.name(), err)
 	}
@@ -188,7 +213,9 @@ func (l *Log) request(ctx context.Context, api string, req, resp any) error {
 
 // Limits is what the stream takes and keeps. Zero is no limit.
 type Limits struct {
-	Message int // bytes of one message, headers included
+	// Message is the bytes of one message, headers included. It is less than the
+	// server allows if the stream is small, or is reached through a leaf node.
+	Message int
 	Age     time.Duration
 	Bytes   int64
 	Count   int64
@@ -199,11 +226,7 @@ type Limits struct {
 // Limits returns the limits that the stream had when it was opened.
 func (l *Log) Limits() Limits {
 	c := l.info.Config
-	lim := Limits{Message: int(l.js.Conn().MaxPayload()), Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0), Batches: c.AllowBatchPublish}
-	if c.MaxMsgSize > 0 {
-		lim.Message = min(lim.Message, int(c.MaxMsgSize))
-	}
-	return lim
+	return Limits{Message: l.message, Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0), Batches: c.AllowBatchPublish}
 }
 
 // Warnings lists what is doubtful or slow about the stream.
@@ -225,49 +248,14 @@ func (l *Log) extentOf(info *jetstream.StreamInfo) Extent {
 	return Extent{Created: info.Created, First: s.FirstSeq, Last: s.LastSeq, Crowded: crowded}
 }
 
-// Extent asks the server what the stream holds now.
+// Extent asks the server what the stream holds now. It fails if the stream no longer takes what Limits promised.
 func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	info, err := l.fetchInfo(ctx)
 	if err != nil {
 		return Extent{}, err
 	}
-	return l.extentOf(info), nil
-}
-
-// Codes of JetStream's errors that the client has no names for.
-const (
-	codeAccountFull  jetstream.ErrorCode = 10002
-	codeServerFull   jetstream.ErrorCode = 10023
-	codeNoMemory     jetstream.ErrorCode = 10028
-	codeNoStorage    jetstream.ErrorCode = 10047
-	codeOverlap      jetstream.ErrorCode = 10065
-	codeNotClustered jetstream.ErrorCode = 10074
-	codeStoreFailed  jetstream.ErrorCode = 10077
-	codeNeedsLimit   jetstream.ErrorCode = 10113
-	// A cluster's form of "wrong last sequence".
-	codeWrongSequence jetstream.ErrorCode = 10164
-)
-
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	apiErr, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains(codes, apiErr.ErrorCode)
-}
-
-// explain adds the remedy to the errors that have one.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, nats.ErrNoResponders), hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
-		return fmt.Errorf("%w; if this lasts, check that JetStream is enabled for this server and account", err)
-	case hasCode(err, codeOverlap):
-		return fmt.Errorf("%w: %w; take binlogd's subjects out of the other stream", ErrUnfit, err)
-	case hasCode(err, codeNotClustered):
-		return fmt.Errorf("%w: %w; set nats.stream.replicas to 1", ErrUnfit, err)
-	case hasCode(err, codeNoStorage, codeNoMemory, codeNeedsLimit):
-		return fmt.Errorf("%w: %w; set nats.stream.max_bytes to what the account has room for", ErrUnfit, err)
-	case hasCode(err, codeStoreFailed, codeAccountFull, codeServerFull):
-		return fmt.Errorf("%w: %w; raise its limits or let it discard old messages", ErrFull, err)
-	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeWrongSequence):
-		return fmt.Errorf("%w: %w", ErrFenced, err)
+	if message, err := l.admit(info.Config); err != nil || message < l.message {
+		return Extent{}, ErrChanged
 	}
-	return err
+	return l.extentOf(info), nil
 }

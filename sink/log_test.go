@@ -94,7 +94,7 @@ func TestOpenCreatesTheStream(t *testing.T) {
 		if c.Storage != jetstream.FileStorage || c.Retention != jetstream.LimitsPolicy || c.Discard != jetstream.DiscardOld {
 			f.Errorf("created %+v", c)
 		}
-		if got, want := log.Limits(), (sink.Limits{Message: 1 << 20, Age: time.Hour, Bytes: 1 << 20, Batches: fast}); got != want {
+		if got, want := log.Limits(), (sink.Limits{Message: 128 << 10, Age: time.Hour, Bytes: 1 << 20, Batches: fast}); got != want {
 			f.Errorf("limits %+v, want %+v", got, want)
 		}
 		if w := log.Warnings(); fast && len(w) > 0 || !fast && (len(w) != 1 || !strings.Contains(w[0], "slow")) {
@@ -136,13 +136,16 @@ func TestUnfitStreamsAreRefusedWithARemedy(t *testing.T) {
 		change func(*jetstream.StreamConfig)
 		remedy string
 	}{
-		"interest":     {func(c *jetstream.StreamConfig) { c.Retention = jetstream.InterestPolicy }, "limits retention"},
-		"work queue":   {func(c *jetstream.StreamConfig) { c.Retention = jetstream.WorkQueuePolicy }, "limits retention"},
-		"per subject":  {func(c *jetstream.StreamConfig) { c.MaxMsgsPerSubject = 5 }, "max_msgs_per_subject"},
-		"no acks":      {func(c *jetstream.StreamConfig) { c.NoAck = true }, "delete it"},
-		"no records":   {func(c *jetstream.StreamConfig) { c.Subjects = c.Subjects[:1] }, "lacks a subject"},
-		"a few events": {func(c *jetstream.StreamConfig) { c.Subjects[0] = strings.Replace(c.Subjects[0], ">", "*", 1) }, "lacks a subject"},
-		"another name": {func(c *jetstream.StreamConfig) { c.Name += "-other" }, "out of the other stream"},
+		"interest":      {func(c *jetstream.StreamConfig) { c.Retention = jetstream.InterestPolicy }, "limits retention"},
+		"work queue":    {func(c *jetstream.StreamConfig) { c.Retention = jetstream.WorkQueuePolicy }, "limits retention"},
+		"per subject":   {func(c *jetstream.StreamConfig) { c.MaxMsgsPerSubject = 5 }, "max_msgs_per_subject"},
+		"async":         {func(c *jetstream.StreamConfig) { c.PersistMode = jetstream.AsyncPersistMode }, "persist_mode async"},
+		"few bytes":     {func(c *jetstream.StreamConfig) { c.MaxBytes = 10_000 }, "raise its max_bytes"},
+		"tiny messages": {func(c *jetstream.StreamConfig) { c.MaxMsgSize = 1000 }, "raise its max_msg_size"},
+		"no acks":       {func(c *jetstream.StreamConfig) { c.NoAck = true }, "delete it"},
+		"no records":    {func(c *jetstream.StreamConfig) { c.Subjects = c.Subjects[:1] }, "lacks a subject"},
+		"a few events":  {func(c *jetstream.StreamConfig) { c.Subjects[0] = strings.Replace(c.Subjects[0], ">", "*", 1) }, "lacks a subject"},
+		"another name":  {func(c *jetstream.StreamConfig) { c.Name += "-other" }, "out of the other stream"},
 		"transform": {func(c *jetstream.StreamConfig) {
 			c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: c.Subjects[0], Destination: "x.>"}
 		}, "remove the transform"},

@@ -2,13 +2,17 @@ package sink
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -20,6 +24,9 @@ type Entry struct {
 	Commit bool
 	// Witness is what Message.Witness was.
 	Witness string
+	// More counts the messages just before this one that are left out of a very long tail. Neither they nor this one are binlogd's.
+	More int
+	size int // as stored
 }
 
 // Tail is the end of a log.
@@ -30,14 +37,60 @@ type Tail struct {
 	Entries []Entry
 }
 
+const (
+	// A tail is read so many messages at a time, or fewer if their bytes could pass tailBytes.
+	tailRequests, tailBytes = 32, 8 << 20
+	// longTail is more than a writer leaves after its last record.
+	longTail = 8192
+)
+
 // Tail reads the last record and all after it, up to Last. If the log holds no
 // record, it reads what follows fallback's Last, provided that is this stream.
 //
 // It asks the stream's leader for each message: direct gets and consumers may
-// be served by a replica that is behind.
+// be served by a replica that is behind. But the leader's answer is a third
+// larger than the message, and may not pass a leaf node. So a remote log tries
+// direct gets first, and believes only what they find. A sequence never changes
+// its message, so an old record with all that follows it is as good as the last.
 func (l *Log) Tail(ctx context.Context, fallback Extent) (Tail, error) {
+	if !l.readsNearby() {
+		return l.tail(ctx, fallback, l.get)
+	}
+	tail, err := l.tail(ctx, fallback, l.getNearby)
+	if n := len(tail.Entries); err == nil && n > 0 && tail.Entries[n-1].Seq < tail.Last {
+		return l.tail(ctx, fallback, l.get) // a later record may lie beyond the gap
+	}
+	return tail, err
+}
+
+// LastRecord returns a Tail with at most a record, of a stream that Inspect found. It changes nothing.
+// Through a leaf node, the record may be an earlier one.
+func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.StreamInfo) (Tail, error) {
+	js, err := streamspec.JetStream(nc, cfg.Domain)
+	if err != nil {
+		return Tail{}, err
+	}
+	l := &Log{js: js, cfg: cfg, info: info, remote: streamspec.Remote(nc, cfg.Domain, info)}
+	get := l.get
+	if l.readsNearby() {
+		get = l.getNearby
+	}
+	record, err := get(ctx, getRequest{LastFor: l.recordSubject()})
+	tail := Tail{Extent: l.extentOf(info)}
+	if record.Seq != 0 {
+		tail.Entries = []Entry{record}
+	}
+	return tail, err
+}
+
+func (l *Log) readsNearby() bool { return l.remote && l.info.Config.AllowDirect }
+
+// A getter returns the zero Entry if there is no such message.
+type getter func(context.Context, getRequest) (Entry, error)
+
+func (l *Log) tail(ctx context.Context, fallback Extent, get getter) (Tail, error) {
 	tail := Tail{Extent: l.extentOf(l.info)}
-	record, err := l.get(ctx, getRequest{LastFor: l.recordSubject()})
+	record, err := get(ctx, getRequest{LastFor: l.recordSubject()})
 	if err != nil {
 		return Tail{}, err
 	}
@@ -50,28 +103,45 @@ func (l *Log) Tail(ctx context.Context, fallback Extent) (Tail, error) {
 	case !fallback.Created.Equal(tail.Created) || after+1 < tail.First:
 		return tail, nil
 	}
-	for after < tail.Last {
-		entries, err := l.getRange(ctx, after+1, min(tail.Last-after, 1024))
+	// Sizes show only once messages are read, so the first few stand for the next.
+	for width, n := 4, uint64(4); after < tail.Last; n = min(uint64(width*width), 16*n) {
+		entries, err := getRange(ctx, get, after+1, min(tail.Last-after, n), width)
 		if err != nil {
 			return Tail{}, err
 		}
-		if missing := slices.IndexFunc(entries, func(e Entry) bool { return e.Seq == 0 }); missing >= 0 {
-			tail.Entries = append(tail.Entries, entries[:missing]...)
-			break
+		largest := 1
+		for _, e := range entries {
+			if e.Seq == 0 {
+				return tail, nil
+			}
+			tail.add(e)
+			largest = max(largest, e.size)
 		}
-		tail.Entries = append(tail.Entries, entries...)
 		after += uint64(len(entries))
+		width = min(max(tailBytes/largest, 1), tailRequests)
 	}
 	return tail, nil
 }
 
-func (l *Log) getRange(ctx context.Context, first, n uint64) ([]Entry, error) {
+// add keeps a flood of strangers' messages from filling the memory.
+func (t *Tail) add(e Entry) {
+	if n := len(t.Entries); n >= longTail && e.foreign() && t.Entries[n-1].foreign() {
+		e.More = t.Entries[n-1].More + 1
+		t.Entries = t.Entries[:n-1]
+	}
+	t.Entries = append(t.Entries, e)
+}
+
+func (e Entry) foreign() bool { return e.Record == nil && e.ID == "" }
+
+// getRange reads n messages, width of them at a time.
+func getRange(ctx context.Context, get getter, first, n uint64, width int) ([]Entry, error) {
 	entries := make([]Entry, n)
 	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(32)
+	g.SetLimit(width)
 	for i := range n {
 		g.Go(func() (err error) {
-			entries[i], err = l.get(ctx, getRequest{Seq: first + i})
+			entries[i], err = get(ctx, getRequest{Seq: first + i})
 			return err
 		})
 	}
@@ -83,7 +153,7 @@ type getRequest struct {
 	LastFor string `json:"last_by_subj,omitempty"`
 }
 
-// get returns the zero Entry if there is no such message.
+// get asks the stream's leader.
 func (l *Log) get(ctx context.Context, req getRequest) (Entry, error) {
 	var resp struct {
 		Message struct {
@@ -97,19 +167,56 @@ func (l *Log) get(ctx context.Context, req getRequest) (Entry, error) {
 	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
 		return Entry{}, nil
 	} else if err != nil {
-		return Entry{}, explain(err)
+		return Entry{}, l.explainRead(err)
 	}
 	msg := resp.Message
-	entry := Entry{Seq: msg.Seq}
-	if msg.Subject == l.recordSubject() {
-		entry.Record = append([]byte{}, msg.Data...)
-	} else if len(msg.Header) > 0 {
-		header, err := nats.DecodeHeadersMsg(msg.Header)
-		if err != nil {
+	var header nats.Header
+	if len(msg.Header) > 0 {
+		if header, err = nats.DecodeHeadersMsg(msg.Header); err != nil {
 			return Entry{}, fmt.Errorf("message %d of %s: %w", msg.Seq, l.name(), err)
 		}
-		entry.ID, entry.Commit = header.Get(event.HeaderID), header.Get(headerCommit) != ""
-		entry.Witness = header.Get(headerWitness)
 	}
-	return entry, nil
+	return l.entry(msg.Seq, msg.Subject, header, msg.Data), nil
+}
+
+// getNearby asks any replica, and the leader for what that one lacks.
+func (l *Log) getNearby(ctx context.Context, req getRequest) (Entry, error) {
+	// The last of a subject is asked for in the body too, since its own form of the call takes another permission.
+	body, err := json.Marshal(req)
+	if err != nil {
+		return Entry{}, err
+	}
+	direct, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	msg, err := l.js.Conn().RequestWithContext(direct, l.api("DIRECT.GET"), body)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return l.get(ctx, req)
+	} else if err != nil {
+		return Entry{}, l.explainRead(fmt.Errorf("DIRECT.GET of %s: %w", l.name(), err))
+	}
+	seq, seqErr := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+	stored, timeErr := time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+	// A mirror can answer too, and so can a replica that has yet to hear that the stream was purged or made anew.
+	ours := msg.Header.Get(jetstream.StreamHeader) == l.name() && !stored.Before(l.info.Created)
+	if seqErr != nil || timeErr != nil || !ours || seq < l.info.State.FirstSeq || seq > l.info.State.LastSeq {
+		return l.get(ctx, req)
+	}
+	return l.entry(seq, msg.Header.Get(jetstream.SubjectHeader), msg.Header, msg.Data), nil
+}
+
+func (l *Log) entry(seq uint64, subject string, header nats.Header, data []byte) Entry {
+	if subject == l.recordSubject() {
+		return Entry{Seq: seq, size: len(data), Record: append([]byte{}, data...)}
+	}
+	return Entry{
+		Seq: seq, size: len(data),
+		ID: header.Get(event.HeaderID), Commit: header.Get(headerCommit) != "", Witness: header.Get(headerWitness),
+	}
+}
+
+func (l *Log) explainRead(err error) error {
+	if l.remote && errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w; if a leaf node logs \"maximum payload exceeded\", raise its max_payload to half as much again as the hub's", err)
+	}
+	return explain(err)
 }

@@ -139,3 +139,45 @@ func TestAStreamIsCrowdedNearItsLimits(t *testing.T) {
 		})
 	}
 }
+
+func TestTailThroughALeafNode(t *testing.T) {
+	hub, leaf := rig.NATSLeaf(t)
+	f := newFixture(t, hub)
+	remote := func() *sink.Log {
+		cfg := f.cfg
+		cfg.Domain = rig.HubDomain
+		log, err := sink.Open(t.Context(), leaf.Conn(t), cfg)
+		f.must(err)
+		return log
+	}
+	log, e := f.open(), f.events(1, 3)
+	large := strings.Repeat("r", 900_000)
+	e[0].Data, e[1].Commit = []byte(large), true
+	f.must(log.Append(t.Context(), []sink.Message{log.Record([]byte(large)), e[0], e[1]}))
+	f.expectTail(remote(), sink.Extent{}, 3, "1:"+large+" 2:1 3:2!")
+
+	// What a remote log writes can be read from the leader too, which is asked again when the tail has a gap.
+	log = remote()
+	e[0].Subject += strings.Repeat("~E8~AE~A2", 128)
+	e[0].Data = make([]byte, log.Limits().Message-sink.HeaderRoom)
+	f.must(log.Append(t.Context(), []sink.Message{log.Record([]byte("new")), e[0], e[1], e[2]}))
+	f.must(f.stream().DeleteMsg(t.Context(), 6))
+	f.expectTail(remote(), sink.Extent{}, 7, "4:new 5:1")
+	leaf.RequireNoRefusal(t)
+}
+
+func TestFloodOfStrangersMessagesIsCounted(t *testing.T) {
+	f := newFixture(t, current)
+	const flood = 9000
+	log, e := f.open(), f.events(1, flood+1)
+	for i := range flood {
+		e[i].ID = ""
+	}
+	f.must(log.Append(t.Context(), append([]sink.Message{log.Record([]byte("r"))}, e...)))
+	tail, err := f.open().Tail(t.Context(), sink.Extent{})
+	f.must(err)
+	n := len(tail.Entries)
+	if n > 8200 || n+tail.Entries[n-2].More != flood+2 || tail.Entries[n-1].ID != e[flood].ID {
+		t.Errorf("%d entries, which end with %+v", n, tail.Entries[n-2:])
+	}
+}

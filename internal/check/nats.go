@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/nats-io/nats.go"
@@ -24,7 +23,11 @@ type natsCheck struct {
 	cfg  sink.Config
 	// denied holds the subjects that were probed and refused. A request on one would only time out.
 	denied map[string]bool
-	lost   bool
+	// refusal is the connection's last error, which it keeps until the next.
+	refusal error
+	// traceTo is where NATS reports on a probe, or empty.
+	traceTo string
+	lost    bool
 	// tail has the stream's last record, if any, and is nil if that could not be read.
 	tail *sink.Tail
 }
@@ -39,7 +42,7 @@ func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
 	var err error
 	if n.conn, err = dial.NATS(cfg.NATS, "binlogd check", nats.NoReconnect()); err == nil {
 		defer n.conn.Close()
-		n.js, err = jetstream.New(n.conn)
+		n.js, err = streamspec.JetStream(n.conn, cfg.NATS.Domain)
 	}
 	if err != nil {
 		n.add(Fail, "connection", err.Error(), "Check that NATS runs there, nats.url, and the TLS and login settings")
@@ -74,8 +77,13 @@ func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
 func (n *natsCheck) stream() string { return event.StreamName(n.cfg.Env) }
 
 // api returns the subject of a call about the environment's stream.
-func (n *natsCheck) api(call string) string {
-	return jetstream.DefaultAPIPrefix + call + "." + n.stream()
+func (n *natsCheck) api(call string) string { return n.prefix() + call + "." + n.stream() }
+
+func (n *natsCheck) prefix() string { return streamspec.APIPrefix(n.cfg.Domain) }
+
+// remote takes the stream, which may be nil.
+func (n *natsCheck) remote(stream *jetstream.StreamInfo) bool {
+	return streamspec.Remote(n.conn, n.cfg.Domain, stream)
 }
 
 func (n *natsCheck) newStream(ctx context.Context) {
@@ -84,10 +92,10 @@ func (n *natsCheck) newStream(ctx context.Context) {
 	} else {
 		n.add(Warn, "fast ingest", "the server lacks it, so events go out one at a time, which is slow", "Upgrade to NATS 2.14 or later")
 	}
-	if n.cfg.Replicas > 1 && n.conn.ConnectedClusterName() == "" {
+	if n.cfg.Replicas > 1 && n.conn.ConnectedClusterName() == "" && n.cfg.Domain == "" {
 		n.add(Fail, "stream", fmt.Sprintf("a lone server cannot keep %d copies", n.cfg.Replicas), "Set nats.stream.replicas to 1")
 	}
-	if n.mayAsk("stream", "whether another stream has binlogd's subjects", jetstream.DefaultAPIPrefix+"STREAM.NAMES") {
+	if n.mayAsk("stream", "whether another stream has binlogd's subjects", n.prefix()+"STREAM.NAMES") {
 		ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeout)
 		defer cancel()
 		for _, subject := range streamspec.Subjects(n.cfg.Env) {
@@ -117,7 +125,7 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 	for _, doubt := range spec.Doubts(have) {
 		n.add(Warn, "stream", doubt, "")
 	}
-	if !n.denied[n.api("STREAM.MSG.GET")] {
+	if !n.denied[n.api("STREAM.MSG.GET")] && !n.denied[n.api("DIRECT.GET")] {
 		n.answered("stream", n.readRecord(ctx, info))
 	}
 	n.otherwise("stream", n.stream()+" fits")
@@ -125,35 +133,25 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 
 // readRecord does without sink.Open, which may change the stream.
 func (n *natsCheck) readRecord(ctx context.Context, info *jetstream.StreamInfo) error {
-	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeout)
-	defer cancel()
-	var resp struct {
-		Error   *jetstream.APIError
-		Message struct {
-			Seq  uint64
-			Data []byte
-		}
-	}
-	msg, err := n.conn.RequestWithContext(ctx, n.api("STREAM.MSG.GET"), fmt.Appendf(nil, `{"last_by_subj":%q}`, streamspec.RecordSubject(n.cfg.Env)))
-	if err == nil {
-		err = json.Unmarshal(msg.Data, &resp)
-	}
-	if resp.Error != nil && resp.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		err = resp.Error
-	}
+	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info)
 	if err != nil {
 		return fmt.Errorf("read the last record: %w", err)
 	}
-	n.tail = &sink.Tail{Extent: sink.Extent{Created: info.Created, First: info.State.FirstSeq, Last: info.State.LastSeq}}
-	if m := resp.Message; m.Seq != 0 {
-		n.tail.Entries = []sink.Entry{{Seq: m.Seq, Record: m.Data}}
-	}
+	n.tail = &tail
 	return nil
 }
 
 // limits compares the account's limits with the stream, which is nil if it is yet to be made.
 func (n *natsCheck) limits(ctx context.Context, stream *jetstream.StreamInfo) {
-	if !n.mayAsk("limits", "the account's limits", jetstream.DefaultAPIPrefix+"INFO") {
+	config := jetstream.StreamConfig{Name: n.stream(), MaxBytes: n.cfg.MaxBytes, Replicas: n.cfg.Replicas}
+	if stream != nil {
+		config = stream.Config
+	}
+	payload, err := streamspec.MessageLimit(config, n.conn.MaxPayload(), n.remote(stream))
+	if err != nil {
+		n.add(Fail, "limits", err.Error(), "")
+	}
+	if !n.mayAsk("limits", "the account's limits", n.prefix()+"INFO") {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeout)
@@ -162,18 +160,23 @@ func (n *natsCheck) limits(ctx context.Context, stream *jetstream.StreamInfo) {
 	if !n.answered("limits", err) {
 		return
 	}
-	replicas, payload := n.cfg.Replicas, n.conn.MaxPayload()
-	if stream != nil {
-		replicas = stream.Config.Replicas
-		if most := int64(stream.Config.MaxMsgSize); most > 0 {
-			payload = min(payload, most)
-		}
-	} else if n.conn.ConnectedClusterName() != "" {
+	replicas := config.Replicas
+	if n.conn.ConnectedClusterName() != "" || n.cfg.Domain != "" {
 		replicas = cmp.Or(replicas, 3)
 	}
-	tier, tiered := account.Tiers[fmt.Sprintf("R%d", max(replicas, 1))]
-	if !tiered {
+	replicas = max(replicas, 1)
+	tier, tiered := account.Tiers[fmt.Sprintf("R%d", replicas)]
+	switch {
+	case tiered:
+	case len(account.Tiers) == 0:
 		tier = account.Tier
+	case config.Replicas == 0 && n.remote(stream):
+		n.unchecked("limits", "the account's limits, which depend on the number of copies", "Set nats.stream.replicas")
+		return
+	default:
+		n.add(Fail, "limits", fmt.Sprintf("the account has no limits for streams with %d copies", replicas),
+			"Set nats.stream.replicas to a number that it has limits for, or give it that tier")
+		return
 	}
 	if stream == nil {
 		n.roomForStream(tier)
@@ -183,7 +186,7 @@ func (n *natsCheck) limits(ctx context.Context, stream *jetstream.StreamInfo) {
 		text = "the account uses " + size(used) + " of " + size(most)
 	}
 	if nearlyFull(used, tier.Limits.MaxStore) {
-		n.add(Warn, "limits", text+"; binlogd stalls when that is full", "Raise the account's limit, or lower its streams' max_age or max_bytes")
+		n.add(Warn, "limits", text+"; binlogd halts when that is full", "Raise the account's limit, or lower its streams' max_age or max_bytes")
 	}
 	n.otherwise("limits", fmt.Sprintf("%s; events over %d KiB go to the object store", text, payload>>10))
 }

@@ -37,17 +37,39 @@ func (n *natsCheck) refused(sendErr error, action, subject string) bool {
 		return false
 	}
 	err := n.conn.LastError()
-	n.denied[subject] = errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), action+" to "+strconv.Quote(subject))
+	names := func(subject string) bool { return strings.Contains(err.Error(), action+" to "+strconv.Quote(subject)) }
+	// A server of the domain itself takes the domain out of the subject before it applies the permissions.
+	mapped := strings.Replace(subject, n.prefix(), jetstream.DefaultAPIPrefix, 1)
+	n.denied[subject] = errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, n.refusal) && (names(subject) || names(mapped))
+	n.refusal = err
 	return n.denied[subject]
 }
 
 // publishRefused tries a subject that matches pattern.
 func (n *natsCheck) publishRefused(pattern string) bool {
 	msg := probe(strings.NewReplacer("*", "check", ">", "check.check.check").Replace(pattern))
-	// From 2.11 on, NATS then delivers it to no subscriber either.
-	msg.Header.Set("Nats-Trace-Dest", n.conn.NewInbox())
-	msg.Header.Set("Nats-Trace-Only", "true")
+	if n.traceTo != "" {
+		traced(msg, n.traceTo)
+	}
 	return n.refused(n.conn.PublishMsg(msg), "Publish", msg.Subject)
+}
+
+// traced makes NATS, from 2.11 on, deliver msg to no subscriber either, and report its way to dest.
+func traced(msg *nats.Msg, dest string) *nats.Msg {
+	msg.Header.Set("Nats-Trace-Dest", dest)
+	msg.Header.Set("Nats-Trace-Only", "true")
+	return msg
+}
+
+// findTraceDest looks for a subject on which a report does nothing, and which the user may publish to.
+// With any other, NATS would drop each probe without saying whether its own subject is allowed.
+func (n *natsCheck) findTraceDest() string {
+	for _, dest := range []string{n.conn.NewInbox(), n.api("STREAM.INFO")} {
+		if !n.refused(n.conn.PublishMsg(traced(probe(dest), dest)), "Publish", dest) {
+			return dest
+		}
+	}
+	return ""
 }
 
 func (n *natsCheck) lacks(level Level, action, pattern, consequence string) {
@@ -80,6 +102,7 @@ func (n *natsCheck) mayInspect() bool {
 	if deaf {
 		n.lacks(Fail, "subscribe", nats.InboxPrefix+">", "no answer reaches binlogd")
 	}
+	n.traceTo = n.findTraceDest()
 	return n.need(Fail, n.api("STREAM.INFO"), "binlogd cannot find its stream") && !deaf
 }
 
@@ -88,6 +111,9 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 	n.need(Fail, event.Subjects(n.cfg.Env), "no event can be stored")
 	n.need(Fail, streamspec.RecordSubject(n.cfg.Env), "the position cannot be stored")
 	n.need(Fail, n.api("STREAM.MSG.GET"), "the position cannot be read")
+	if n.remote(stream) {
+		n.need(Fail, n.api("DIRECT.GET"), "the position cannot be read through a leaf node")
+	}
 	if stream == nil {
 		n.need(Fail, n.api("STREAM.CREATE"), "binlogd cannot create its stream")
 	} else if !stream.Config.AllowBatchPublish && streamspec.HasFastIngest(n.conn) {
@@ -96,9 +122,9 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 	objects := "OBJ_" + n.stream()
 	for _, pattern := range []string{
 		"$O." + n.stream() + ".>",
-		jetstream.DefaultAPIPrefix + "STREAM.INFO." + objects,
-		jetstream.DefaultAPIPrefix + "STREAM.CREATE." + objects,
-		jetstream.DefaultAPIPrefix + "DIRECT.GET." + objects + ".>",
+		n.prefix() + "STREAM.INFO." + objects,
+		n.prefix() + "STREAM.CREATE." + objects,
+		n.prefix() + "DIRECT.GET." + objects + ".>",
 	} {
 		n.need(Warn, pattern, "an event too large for a message can stall binlogd")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -70,7 +71,7 @@ func (p Program) tailCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		if t.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(cfg.NATS.Timeout)); err != nil {
+		if t.js, err = streamspec.JetStream(conn, cfg.NATS.Domain, jetstream.WithDefaultTimeout(cfg.NATS.Timeout)); err != nil {
 			return err
 		}
 		t.env = cfg.Env

@@ -60,7 +60,7 @@ func LoginRefused(err error) bool {
 func OnDenied(report func(error)) nats.Option {
 	return nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		// A stream that may not be switched to fast ingest still works.
-		if errors.Is(err, nats.ErrPermissionViolation) && !strings.Contains(err.Error(), "$JS.API.STREAM.UPDATE.") {
+		if errors.Is(err, nats.ErrPermissionViolation) && !strings.Contains(err.Error(), ".API.STREAM.UPDATE.") {
 			report(fmt.Errorf("%w; allow the NATS user the subjects in docs/security.md", err))
 		}
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/pkg/event"
@@ -14,11 +13,7 @@ import (
 
 // EarlyExpiry returns a warning if an environment's large events expire before
 // the messages that point to them, which last for maxAge, or for ever if that is zero.
-func EarlyExpiry(ctx context.Context, nc *nats.Conn, env string, maxAge time.Duration) (string, error) {
-	js, err := jetstream.New(nc)
-	if err != nil {
-		return "", fmt.Errorf("open JetStream: %w", err)
-	}
+func EarlyExpiry(ctx context.Context, js jetstream.JetStream, env string, maxAge time.Duration) (string, error) {
 	name := "OBJ_" + event.StreamName(env)
 	objects, err := js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

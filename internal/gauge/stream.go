@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -23,12 +22,8 @@ const maxConsumers = 100
 
 // Stream measures an environment's stream and its durable consumers. With an
 // error it still returns what it could measure.
-func Stream(ctx context.Context, nc *nats.Conn, env string) (*api.Stream, *api.Consumers, error) {
+func Stream(ctx context.Context, js jetstream.JetStream, env string) (*api.Stream, *api.Consumers, error) {
 	at := time.Now()
-	js, err := jetstream.New(nc)
-	if err != nil {
-		return nil, nil, fmt.Errorf("open JetStream: %w", err)
-	}
 	stream, err := js.Stream(ctx, event.StreamName(env))
 	if err != nil {
 		return nil, nil, fmt.Errorf("look up stream %s: %w", event.StreamName(env), err)

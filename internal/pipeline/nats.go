@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
@@ -20,7 +21,9 @@ var errNATSLost = fault.Unreachable(fault.NATS, errors.New("the connection to NA
 // SinkConfig describes an environment's log.
 func SinkConfig(c config.Config) sink.Config {
 	s := c.NATS.Stream
-	return sink.Config{Env: c.Env, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes, Replicas: s.Replicas, Timeout: c.NATS.Timeout}
+	return sink.Config{
+		Env: c.Env, Domain: c.NATS.Domain, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes, Replicas: s.Replicas, Timeout: c.NATS.Timeout,
+	}
 }
 
 // dialNATS makes a connection that never comes back once it is lost, and that breaks when ctx ends.
@@ -65,9 +68,11 @@ func natsError(ctx context.Context, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, sink.ErrUnfit):
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount): // which may be this replica's alone
+		return &fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}
+	case errors.Is(err, sink.ErrUnfit), errors.Is(err, sink.ErrFull):
 		return fault.Halt(fault.NATS, "%w", err)
-	case errors.Is(err, sink.ErrFenced), errors.Is(err, sink.ErrFull):
+	case errors.Is(err, sink.ErrFenced), errors.Is(err, sink.ErrChanged):
 		return fault.In(fault.NATS, err)
 	}
 	return fault.Unreachable(fault.NATS, fmt.Errorf("NATS: %w", err))

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -55,6 +56,57 @@ func NATSCluster(t T, config ...string) *NATSServers {
 	return startNATS(t, binary, 3, config)
 }
 
+// HubDomain is the JetStream domain of a hub.
+const HubDomain = "hub"
+
+// NATSLeaf starts a hub, and a leaf node of it that has a JetStream domain of its own.
+// Both are configured as for NATS. If that asks for a login, the hub needs a no_auth_user.
+func NATSLeaf(t T, config ...string) (hub, leaf *NATSServers) {
+	t.Helper()
+	link := Addr(t)
+	hub = NATS(t, append([]string{"jetstream {domain: " + HubDomain + "}", fmt.Sprintf("leafnodes {listen: %q}", link)}, config...)...)
+	leaf = NATS(t, append([]string{"jetstream {domain: leaf}", fmt.Sprintf(`leafnodes {remotes: [{url: "nats://%s"}]}`, link)}, config...)...)
+	js, err := jetstream.NewWithDomain(leaf.Conn(t), HubDomain, jetstream.WithDefaultTimeout(time.Second))
+	must(t, "use JetStream", err)
+	Eventually(t, "the leaf node to reach the hub", func() error {
+		_, err := js.AccountInfo(t.Context())
+		return err
+	})
+	return hub, leaf
+}
+
+// NATSUsers returns the configuration of the users binlogd and consumer, whose password is x, with the manual's
+// permissions for env and for a domain, which may be empty. A client without a login may do anything.
+func NATSUsers(t T, env, domain string) string {
+	t.Helper()
+	root, err := moduleRoot()
+	must(t, "find the manual", err)
+	block := regexp.MustCompile("(?s)## Least privileges.*?```hcl\n(.*?)```").FindStringSubmatch(ReadFile(t, filepath.Join(root, "docs/security.md")))
+	if block == nil {
+		t.Fatalf("docs/security.md has no permissions for NATS")
+	}
+	permissions := strings.NewReplacer("_prod", "_"+env, ".prod.", "."+env+".").Replace(block[1])
+	if domain != "" {
+		permissions = strings.ReplaceAll(permissions, "$JS.API.", "$JS."+domain+".API.")
+	}
+	return permissions + `no_auth_user: root
+		authorization {timeout: 30, users: [{user: root, password: x},
+			{user: binlogd, password: x, permissions: $BINLOGD}, {user: consumer, password: x, permissions: $CONSUMER}]}`
+}
+
+// NATSNewAcks is a line of configuration for the second form of acknowledgement and flow control subjects.
+const NATSNewAcks = "feature_flags {js_ack_fc_v2: true}"
+
+// RequireNoRefusal fails t if a server has denied a subject or dropped a connection for a message's size.
+func (s *NATSServers) RequireNoRefusal(t T) {
+	t.Helper()
+	for _, n := range s.Nodes {
+		if lines := regexp.MustCompile(`(?i).*(violation|maximum payload).*`).FindAllString(n.Log(t), 20); lines != nil {
+			t.Errorf("NATS refused something:\n%s", strings.Join(lines, "\n"))
+		}
+	}
+}
+
 // OldNATS starts a single server that lacks fast ingest, configured as for NATS.
 func OldNATS(t T, config ...string) *NATSServers {
 	t.Helper()
@@ -70,13 +122,13 @@ func startNATS(t T, binary string, size int, config []string) *NATSServers {
 		routes = append(routes, "nats://"+Addr(t))
 	}
 	s := &NATSServers{}
-	for i, route := range routes {
+	for _, route := range routes {
 		dir, monitor := TempDir(t), Addr(t)
 		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
 		file := filepath.Join(dir, "nats.conf")
 		lines := append([]string{fmt.Sprintf("listen: %q", n.Addr), fmt.Sprintf("http: %q", monitor)}, config...)
 		must(t, "configure NATS", os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-		args := []string{"--config", file, "--name", fmt.Sprintf("n%d", i), "--jetstream", "--store_dir", n.DataDir}
+		args := []string{"--config", file, "--name", n.natsName(), "--jetstream", "--store_dir", n.DataDir}
 		if size > 1 {
 			// A client that learnt the nodes' own addresses could get round a proxy.
 			args = append(args, "--cluster_name", "rig", "--cluster", route, "--routes", strings.Join(routes, ","), "--no_advertise")
@@ -88,6 +140,9 @@ func startNATS(t T, binary string, size int, config []string) *NATSServers {
 	s.Start(t)
 	return s
 }
+
+// natsName differs between a hub and its leaf node too.
+func (n *Node) natsName() string { return "n" + n.Addr[strings.LastIndex(n.Addr, ":")+1:] }
 
 // URL is the nats.url of all nodes.
 func (s *NATSServers) URL() string { return strings.Join(s.urls("nats"), ",") }
@@ -129,8 +184,8 @@ func (s *NATSServers) StreamLeader(t T, stream string) *Node {
 			return err
 		}
 		cluster := handle.CachedInfo().Cluster
-		for i, n := range s.Nodes {
-			if n.Running() && (len(s.Nodes) == 1 || cluster != nil && cluster.Leader == fmt.Sprintf("n%d", i)) {
+		for _, n := range s.Nodes {
+			if n.Running() && (len(s.Nodes) == 1 || cluster != nil && cluster.Leader == n.natsName()) {
 				leader = n
 				return nil
 			}

@@ -51,6 +51,8 @@ func (s Spec) Check(have jetstream.StreamConfig) error {
 		problem = "limits the messages per subject, which drops changes; set max_msgs_per_subject to -1"
 	case have.Sealed || have.NoAck || have.Mirror != nil || have.AllowMsgCounter:
 		problem = "is sealed, a mirror, a counter or without acknowledgements; delete it, and binlogd creates its own"
+	case have.PersistMode == jetstream.AsyncPersistMode:
+		problem = "has persist_mode async, so it acknowledges events that it has not stored; that cannot be edited, so recreate it without"
 	case have.SubjectTransform != nil:
 		problem = "transforms subjects; remove the transform"
 	default:

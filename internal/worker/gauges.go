@@ -7,9 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/gauge"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
@@ -67,19 +70,23 @@ func (l *loop) measure(ctx context.Context) {
 		})
 	})
 	l.whileLeading(ctx, "stream", func(ctx context.Context) error {
-		stream, consumers, err := gauge.Stream(ctx, l.peers.conn, l.Config.Env)
+		js, err := streamspec.JetStream(l.peers.conn, l.Config.NATS.Domain)
+		if err != nil {
+			return err
+		}
+		stream, consumers, err := gauge.Stream(ctx, js, l.Config.Env)
 		l.gauges.stream.Store(stream)
 		l.gauges.consumers.Store(consumers)
 		if stream == nil {
 			return err
 		}
-		return errors.Join(err, l.checkExpiry(ctx, time.Duration(stream.MaxAgeSeconds*float64(time.Second)).Round(time.Millisecond)))
+		return errors.Join(err, l.checkExpiry(ctx, js, time.Duration(stream.MaxAgeSeconds*float64(time.Second)).Round(time.Millisecond)))
 	})
 	wg.Wait()
 }
 
-func (l *loop) checkExpiry(ctx context.Context, maxAge time.Duration) error {
-	text, err := gauge.EarlyExpiry(ctx, l.peers.conn, l.Config.Env, maxAge)
+func (l *loop) checkExpiry(ctx context.Context, js jetstream.JetStream, maxAge time.Duration) error {
+	text, err := gauge.EarlyExpiry(ctx, js, l.Config.Env, maxAge)
 	if err != nil {
 		return err
 	}
