@@ -44,13 +44,14 @@ func main() {
 	flag.StringVar(&cfg.Env, "env", "dev", "binlogd's environment")
 	flag.DurationVar(&cfg.AckWait, "ack-wait", 10*time.Second, "how long a dead instance holds up the others")
 	natsURL := flag.String("nats", nats.DefaultURL, "the URL of NATS")
+	domain := flag.String("domain", "", "the JetStream domain, if NATS is a leaf node")
 	flag.Parse()
-	if err := run(cfg, *natsURL, os.Getenv("TARGET_DSN")); err != nil {
+	if err := run(cfg, *natsURL, *domain, os.Getenv("TARGET_DSN")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(cfg handler.Config, natsURL, dsn string) error {
+func run(cfg handler.Config, natsURL, domain, dsn string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
@@ -70,7 +71,7 @@ func run(cfg handler.Config, natsURL, dsn string) error {
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn)
+	js, err := openJetStream(conn, domain)
 	if err != nil {
 		return err
 	}
@@ -98,6 +99,13 @@ func run(cfg handler.Config, natsURL, dsn string) error {
 			})
 		},
 	})
+}
+
+func openJetStream(conn *nats.Conn, domain string) (jetstream.JetStream, error) {
+	if domain != "" {
+		return jetstream.NewWithDomain(conn, domain)
+	}
+	return jetstream.New(conn)
 }
 
 // once calls apply in a transaction, unless the event has been applied. The lock

@@ -1,12 +1,12 @@
 // A durable consumer of one table's changes. Copy it as it is.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { AckPolicy, jetstream, jetstreamManager } from "@nats-io/jetstream";
+import { AckPolicy, jetstream } from "@nats-io/jetstream";
 import { Objm } from "@nats-io/obj";
 import { nanos } from "@nats-io/transport-node";
 import { isInteger, parse } from "lossless-json";
 
-/** @import { JsMsg } from "@nats-io/jetstream" */
+/** @import { JetStreamClient, JsMsg } from "@nats-io/jetstream" */
 /** @import { NatsConnection } from "@nats-io/transport-node" */
 
 /**
@@ -30,12 +30,13 @@ const ACK_WAIT_MS = 10_000;
  * Handles changes until the signal aborts, and finishes the one in hand.
  * @template Row
  * @param {NatsConnection} nc
- * @param {{env: string, table: string, durable: string, signal: AbortSignal}} options
+ * @param {{env: string, table: string, durable: string, signal: AbortSignal, domain?: string}} options
  * @param {Handlers<Row>} handlers
  */
-export async function consume(nc, { env, table, durable, signal }, handlers) {
+export async function consume(nc, { env, table, durable, signal, domain }, handlers) {
   const stream = `BINLOG_${env}`;
-  const manager = await jetstreamManager(nc);
+  const js = jetstream(nc, { domain });
+  const manager = await js.jetstreamManager();
   await manager.consumers.add(stream, {
     durable_name: durable,
     filter_subject: `binlog.${env}.${table}.>`,
@@ -43,11 +44,11 @@ export async function consume(nc, { env, table, durable, signal }, handlers) {
     ack_wait: nanos(ACK_WAIT_MS),
     max_ack_pending: 1, // one change at a time over all instances, which keeps the order
   });
-  const consumer = await jetstream(nc).consumers.get(stream, durable);
+  const consumer = await js.consumers.get(stream, durable);
   while (!signal.aborted) {
     try {
       const msg = await consumer.next({ expires: 2000 });
-      if (msg) await handle(nc, msg, handlers);
+      if (msg) await handle(nc, js, msg, handlers);
     } catch (err) {
       console.error(`NATS: ${err}`);
       await sleep(1000);
@@ -58,15 +59,16 @@ export async function consume(nc, { env, table, durable, signal }, handlers) {
 /**
  * @template Row
  * @param {NatsConnection} nc
+ * @param {JetStreamClient} js
  * @param {JsMsg} msg
  * @param {Handlers<Row>} handlers
  */
-async function handle(nc, msg, handlers) {
+async function handle(nc, js, msg, handlers) {
   const renew = claim(nc, msg);
   const working = setInterval(renew, ACK_WAIT_MS / 5);
   let failed = false;
   try {
-    await dispatch(await load(nc, msg), handlers);
+    await dispatch(await load(js, msg), handlers);
   } catch (err) {
     console.error(`message ${msg.seq} failed: ${err}`);
     failed = true;
@@ -124,15 +126,15 @@ async function dispatch(event, handlers) {
 /**
  * Returns the whole event, from the object store if it was too large for a message.
  * @template Row
- * @param {NatsConnection} nc
+ * @param {JetStreamClient} js
  * @param {JsMsg} msg
  * @returns {Promise<Event<Row>>}
  */
-async function load(nc, msg) {
+async function load(js, msg) {
   /** @type {Event<Row>} */
   const event = decode(msg.data);
   if (!event.object) return event;
-  const store = await new Objm(nc).open(event.object.bucket);
+  const store = await new Objm(js).open(event.object.bucket);
   const data = await store.getBlob(event.object.name);
   if (!data) throw new Error(`${event.object.name} is not in the object store`);
   return decode(data);

@@ -12,6 +12,7 @@ import { consume } from "./consume.js";
  */
 
 const { NATS_URL = "nats://127.0.0.1:4222", BINLOGD_ENV = "dev", INDEX_URL = "http://127.0.0.1:8080" } = process.env;
+const domain = process.env.NATS_DOMAIN || undefined; // of JetStream, if NATS is a leaf node
 
 /** @type {import("./consume.js").Handlers<Order>} */
 const handlers = {
@@ -47,9 +48,13 @@ const stop = new AbortController();
 for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
 stop.signal.addEventListener("abort", () => console.error("stopping after the change in hand"));
 
-const nc = await connect({ servers: NATS_URL.split(","), maxReconnectAttempts: -1 });
+// This client takes no login from a URL by itself.
+const servers = NATS_URL.split(",");
+const { username = "", password = "" } = URL.canParse(servers[0]) ? new URL(servers[0]) : {};
+const login = password ? { user: decodeURIComponent(username), pass: decodeURIComponent(password) } : {};
+const nc = await connect({ servers, ...login, maxReconnectAttempts: -1 });
 try {
-  await consume(nc, { env: BINLOGD_ENV, table: "shop.orders", durable: "orders-node", signal: stop.signal }, handlers);
+  await consume(nc, { env: BINLOGD_ENV, table: "shop.orders", durable: "orders-node", signal: stop.signal, domain }, handlers);
 } finally {
   await nc.close();
 }

@@ -35,9 +35,11 @@ class Handlers(Protocol):
     def on_truncate(self) -> None: ...
 
 
-async def consume(nc: Client, handlers: Handlers, *, env: str, table: str, durable: str, stop: asyncio.Event) -> None:
+async def consume(
+    nc: Client, handlers: Handlers, *, env: str, table: str, durable: str, stop: asyncio.Event, domain: str | None = None
+) -> None:
     """Handles changes until stop is set, and finishes the one in hand."""
-    js, stream = nc.jetstream(), f"BINLOG_{env}"
+    js, stream = nc.jetstream(domain=domain), f"BINLOG_{env}"
     config = ConsumerConfig(
         durable_name=durable,
         filter_subject=f"binlog.{env}.{table}.>",
@@ -50,7 +52,7 @@ async def consume(nc: Client, handlers: Handlers, *, env: str, table: str, durab
     while not stop.is_set():
         try:
             for msg in await subscription.fetch(1, timeout=2):
-                await _handle(nc, msg, handlers)
+                await _handle(nc, js, msg, handlers)
         except TimeoutError:
             pass  # nothing new, or an unconfirmed ack, after which the change may come again
         except nats.errors.Error as err:
@@ -58,11 +60,11 @@ async def consume(nc: Client, handlers: Handlers, *, env: str, table: str, durab
             await asyncio.sleep(1)
 
 
-async def _handle(nc: Client, msg: Msg, handlers: Handlers) -> None:
+async def _handle(nc: Client, js: JetStreamContext, msg: Msg, handlers: Handlers) -> None:
     claim, failed = _Claim(nc, msg), False
     working = asyncio.create_task(claim.keep())
     try:
-        await asyncio.to_thread(_dispatch, await _load(nc.jetstream(), msg), handlers)
+        await asyncio.to_thread(_dispatch, await _load(js, msg), handlers)
     except Exception as err:
         log.warning("message %d failed: %r", msg.metadata.sequence.stream, err)
         failed = True

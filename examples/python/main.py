@@ -13,6 +13,7 @@ import nats
 from consume import Row, consume
 
 NATS_URL = os.environ.get("NATS_URL", "nats://127.0.0.1:4222")
+DOMAIN = os.environ.get("NATS_DOMAIN") or None  # of JetStream, if NATS is a leaf node
 ENV = os.environ.get("BINLOGD_ENV", "dev")
 INDEX_URL = os.environ.get("INDEX_URL", "http://127.0.0.1:8080")
 
@@ -60,7 +61,7 @@ async def main() -> None:
         asyncio.get_running_loop().add_signal_handler(number, on_signal)
 
     async with await nats.connect(NATS_URL.split(","), max_reconnect_attempts=-1) as nc:
-        await consume(nc, Orders(), env=ENV, table="shop.orders", durable="orders-python", stop=stop)
+        await consume(nc, Orders(), env=ENV, table="shop.orders", durable="orders-python", stop=stop, domain=DOMAIN)
 
 
 if __name__ == "__main__":

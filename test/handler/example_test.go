@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,26 +26,24 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// startNATS has a user with the manual's permissions for a consumer. Anyone else may do anything.
-func startNATS(t *testing.T) *rig.NATSServers {
-	block := regexp.MustCompile("(?s)## Least privileges.*?```hcl\n(.*?)```").FindStringSubmatch(rig.ReadFile(t, "../../docs/security.md"))
-	if block == nil {
-		t.Fatal("docs/security.md has no permissions for NATS")
-	}
-	return rig.NATS(t, block[1], "no_auth_user: root", `authorization {timeout: 30, users: [{user: root, password: x},
-		{user: binlogd, password: x, permissions: $BINLOGD}, {user: consumer, password: x, permissions: $CONSUMER}]}`)
-}
-
-func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
+func buildExample(t *testing.T) string {
+	t.Helper()
 	example := filepath.Join(t.TempDir(), "example")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", example, "../../examples/go").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	mysql, broker := rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"), startNATS(t)
+	return example
+}
+
+func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
+	example := buildExample(t)
+	mysql, broker := rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"), rig.NATS(t, rig.NATSUsers(t, "prod", ""))
 	mysql.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE reports",
 		"CREATE TABLE shop.orders (id BIGINT PRIMARY KEY, customer_id BIGINT NOT NULL, total DECIMAL(12, 2) NOT NULL, note LONGTEXT)")
-	env := rig.NewEnv("prod", mysql.URL(), rig.Etcd(t).Endpoints(), broker.URL())
-	env.Start(t, "a", rig.Settings{"tables.include": "shop.*", "nats.partitions": "2", "nats.bigint_as_string": "true"}).Await(t, api.Streaming)
+	etcd := rig.Etcd(t)
+	env := rig.NewEnv("prod", mysql.URL(), etcd.Endpoints(), broker.URL())
+	replica := env.Start(t, "a", rig.Settings{"tables.include": "shop.*", "nats.partitions": "2", "nats.bigint_as_string": "true"})
+	replica.Await(t, api.Streaming)
 
 	launch := func(name string) *rig.Process {
 		return rig.Program(t, name, []string{"TARGET_DSN=root@unix(" + mysql.Socket + ")/reports"},
@@ -122,10 +119,35 @@ func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 	check(t, js.DeleteConsumer(t.Context(), stream, durable))
 	await("catch up again", caughtUp)
 	agree()
+	broker.RequireNoRefusal(t)
 
 	for _, p := range []*rig.Process{first, second} {
 		if code := p.Stop(t); code != 0 {
 			t.Errorf("%s exited with %d", p.Name, code)
 		}
 	}
+
+	replica.Stop(t)
+	t.Run("on a leaf node with new acks", func(t *testing.T) { testOnALeafNode(t, example, mysql, etcd) })
+}
+
+func testOnALeafNode(t *testing.T, example string, mysql *rig.MySQLServer, etcd *rig.EtcdServers) {
+	hub, leaf := rig.NATSLeaf(t, rig.NATSUsers(t, "edge", rig.HubDomain), rig.NATSNewAcks)
+	env := rig.NewEnv("edge", mysql.URL(), etcd.Endpoints(), hub.URL())
+	env.Plain = true
+	env.Start(t, "a", rig.Settings{"tables.include": "shop.*"}).Await(t, api.Streaming)
+	// The large row meets flow control, and the next one comes only after its acknowledgement.
+	mysql.Exec(t, "CREATE DATABASE edge",
+		"INSERT shop.orders VALUES (2000, 7, 5, REPEAT('x', 6 << 20))", "INSERT shop.orders VALUES (2001, 7, 6, NULL)")
+	rig.Program(t, "on the leaf node", []string{"TARGET_DSN=root@unix(" + mysql.Socket + ")/edge"},
+		example, "-env", "edge", "-domain", rig.HubDomain, "-nats", "consumer:x@"+leaf.Nodes[0].Addr)
+	rig.Eventually(t, "both rows to be added up", func() error {
+		var total string
+		err := mysql.DB.QueryRowContext(t.Context(), "SELECT total FROM edge.customer_totals").Scan(&total)
+		if err == nil && total != "11.00" {
+			return fmt.Errorf("the total is %s", total)
+		}
+		return err
+	})
+	leaf.RequireNoRefusal(t)
 }

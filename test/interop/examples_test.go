@@ -28,8 +28,8 @@ const (
 	beyond53  = "9007199254740993"
 	maxUint64 = "18446744073709551615"
 	chinese   = "订单已付款🧾"
-	// largeRepeats of chinese take about 2 MiB, and put characters across the object's chunks.
-	largeRepeats = 110_000
+	// largeRepeats of chinese take about 6 MiB, which meets flow control, and put characters across the object's chunks.
+	largeRepeats = 330_000
 )
 
 type example struct {
@@ -43,7 +43,19 @@ type example struct {
 }
 
 func TestExamples(t *testing.T) {
-	servers := publish(t)
+	servers := rig.NATS(t, rig.NATSUsers(t, envName, ""))
+	testExamples(t, servers, servers, "")
+}
+
+func TestExamplesOnALeafNodeWithNewAcks(t *testing.T) {
+	hub, leaf := rig.NATSLeaf(t, rig.NATSUsers(t, envName, rig.HubDomain), rig.NATSNewAcks)
+	testExamples(t, hub, leaf, rig.HubDomain)
+}
+
+// testExamples keeps the stream on servers. The examples log in to entry, with the manual's permissions.
+func testExamples(t *testing.T, servers, entry *rig.NATSServers, domain string) {
+	publish(t, servers)
+	defer entry.RequireNoRefusal(t)
 	// The examples mostly wait, so all run at once whatever -parallel says.
 	var wg sync.WaitGroup
 	for _, e := range []example{
@@ -52,14 +64,14 @@ func TestExamples(t *testing.T) {
 		{"node", "npm ci --no-audit --no-fund && npm run check", []string{"node", "DIR/main.js"}, 0},
 		{"python", "python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt", []string{"DIR/.venv/bin/python", "DIR/main.py"}, 0},
 	} {
-		wg.Go(func() { t.Run(e.name, func(t *testing.T) { testExample(t, e, servers) }) })
+		wg.Go(func() { t.Run(e.name, func(t *testing.T) { testExample(t, e, servers, entry, domain) }) })
 	}
 	wg.Wait()
 }
 
 // publish fills the stream with the changes that testExample expects.
-func publish(t *testing.T) *rig.NATSServers {
-	mysql, servers := rig.MySQL(t), rig.NATS(t)
+func publish(t *testing.T, servers *rig.NATSServers) {
+	mysql := rig.MySQL(t)
 	mysql.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.other (id INT PRIMARY KEY)",
 		"CREATE TABLE shop.orders (id BIGINT UNSIGNED PRIMARY KEY, total DECIMAL(10,2), note LONGTEXT) CHARSET utf8mb4",
 		"INSERT shop.orders VALUES (1, 1, 'old')")
@@ -88,13 +100,12 @@ func publish(t *testing.T) *rig.NATSServers {
 	replica.Await(t, api.Streaming)
 	mysql.Exec(t, "INSERT shop.orders VALUES ("+maxUint64+", 3, 'quoted', 0)")
 	stream.AwaitLast(t, "shop", "orders", event.Insert, func(e event.Event) bool { return strings.Contains(string(e.After), `"`+maxUint64+`"`) })
-	return servers
 }
 
-func testExample(t *testing.T, e example, servers *rig.NATSServers) {
+func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domain string) {
 	index := newIndex(t)
-	proxy := rig.NewProxy(t, strings.TrimPrefix(servers.URL(), "nats://"))
-	instances := e.start(t, "NATS_URL=nats://"+proxy.Addr, "BINLOGD_ENV="+envName, "INDEX_URL="+index.url)
+	proxy := rig.NewProxy(t, strings.TrimPrefix(entry.URL(), "nats://"))
+	instances := e.start(t, "NATS_URL=nats://consumer:x@"+proxy.Addr, "NATS_DOMAIN="+domain, "BINLOGD_ENV="+envName, "INDEX_URL="+index.url)
 
 	index.accept(t, put("1", "1.00", "old"), put(beyond53, "19.90", chinese))
 	consumer, err := servers.JetStream(t).Consumer(t.Context(), event.StreamName(envName), "orders-"+e.name)

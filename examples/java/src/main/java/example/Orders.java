@@ -71,7 +71,7 @@ public final class Orders implements TableConsumer.Handlers<Orders.Order> {
     // The timeout also bounds JetStream's requests, and its default of 2 s is short for a JVM that is starting.
     var options = Options.builder().server(NATS_URL).maxReconnects(-1).connectionTimeout(Duration.ofSeconds(10)).build();
     try (Connection nc = Nats.connect(options)) {
-      var consumer = new TableConsumer<>(nc, Order.class, new Orders());
+      var consumer = new TableConsumer<>(nc, System.getenv("NATS_DOMAIN"), Order.class, new Orders());
       Thread main = Thread.currentThread();
       // The JVM ends when its hooks have, so this one waits for the change in hand.
       Runtime.getRuntime().addShutdownHook(new Thread(() -> {

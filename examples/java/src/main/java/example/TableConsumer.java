@@ -8,8 +8,10 @@ import com.fasterxml.jackson.databind.ObjectReader;
 import io.nats.client.Connection;
 import io.nats.client.ConsumerContext;
 import io.nats.client.JetStreamApiException;
+import io.nats.client.JetStreamOptions;
 import io.nats.client.JetStreamStatusCheckedException;
 import io.nats.client.Message;
+import io.nats.client.ObjectStoreOptions;
 import io.nats.client.api.AckPolicy;
 import io.nats.client.api.ConsumerConfiguration;
 import java.io.ByteArrayOutputStream;
@@ -41,12 +43,19 @@ public final class TableConsumer<Row> {
   private static final Duration ACK_WAIT = Duration.ofSeconds(10);
 
   private final Connection nc;
+  private final JetStreamOptions jetStream;
   private final Handlers<Row> handlers;
   private final ObjectReader reader;
   private volatile boolean stopped;
 
   public TableConsumer(Connection nc, Class<Row> row, Handlers<Row> handlers) {
+    this(nc, null, row, handlers);
+  }
+
+  /** The domain is JetStream's, if NATS is a leaf node. It may be null or empty. */
+  public TableConsumer(Connection nc, String domain, Class<Row> row, Handlers<Row> handlers) {
     this.nc = nc;
+    this.jetStream = JetStreamOptions.builder().domain(domain).build();
     this.handlers = handlers;
     // A LONGTEXT can be longer than Jackson allows by default.
     var limits = StreamReadConstraints.builder().maxStringLength(Integer.MAX_VALUE).build();
@@ -58,7 +67,7 @@ public final class TableConsumer<Row> {
   /** Handles changes until {@link #stop}, and finishes the one in hand. */
   public void run(String env, String table, String durable)
       throws IOException, JetStreamApiException, InterruptedException {
-    ConsumerContext consumer = nc.getStreamContext("BINLOG_" + env).createOrUpdateConsumer(
+    ConsumerContext consumer = nc.getStreamContext("BINLOG_" + env, jetStream).createOrUpdateConsumer(
         ConsumerConfiguration.builder()
             .durable(durable)
             .filterSubject("binlog." + env + "." + table + ".>")
@@ -152,7 +161,7 @@ public final class TableConsumer<Row> {
       return event;
     }
     var data = new ByteArrayOutputStream();
-    nc.objectStore(event.object().bucket()).get(event.object().name(), data);
+    nc.objectStore(event.object().bucket(), ObjectStoreOptions.builder(jetStream).build()).get(event.object().name(), data);
     return reader.readValue(data.toByteArray());
   }
 }
