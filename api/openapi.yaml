@@ -361,7 +361,7 @@ components:
     State:
       description: Only an environment can be leaderless.
       type: string
-      enum: [starting, standby, connecting, streaming, disconnected, halted, stopping, leaderless]
+      enum: [starting, standby, connecting, streaming, behind, disconnected, halted, stopping, leaderless]
     Status:
       type: object
       required: [env, node, state, leader, server_id, position, lag_seconds, error, env_state, since, disconnect, members, warnings, snapshots]

@@ -2,8 +2,12 @@ package sink
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,20 +16,121 @@ import (
 // Bucket names the object store for events too large for a message.
 func (l *Log) Bucket() string { return l.name() }
 
-// Store puts data in the bucket, which it creates to expire with the stream.
-func (l *Log) Store(ctx context.Context, name string, data io.Reader, size int) error {
+// Object is an event that is too large for a message.
+type Object struct {
+	Name string
+	Data io.Reader
+	Size int
+	// ID and Seq are those of the message that is to point to it.
+	ID  string
+	Seq uint64
+}
+
+// The keys in an object's metadata that say which message points to it.
+const (
+	metadataID  = "binlogd.id"
+	metadataSeq = "binlogd.sequence"
+)
+
+// Store puts an object in the bucket, which it creates to expire with the
+// stream. Call it only after an Append, and before that of the object's message.
+//
+// The first call removes what earlier writers stored for messages that the
+// stream never took. So however often an object is tried, one copy is left at most.
+func (l *Log) Store(ctx context.Context, o Object) error {
 	if l.objects == nil {
 		if err := l.openBucket(ctx); err != nil {
 			return explain(fmt.Errorf("open object store %s: %w", l.Bucket(), err))
 		}
+		if err := l.sweep(ctx); err != nil {
+			return explain(fmt.Errorf("remove unused objects from %s: %w", l.Bucket(), err))
+		}
 	}
 	const chunk = 128 << 10
 	// One timeout for each few megabytes lets a large object through a slow link.
-	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout*time.Duration(1+size>>22))
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout*time.Duration(1+o.Size>>22))
 	defer cancel()
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunk, l.js.Conn().MaxPayload()))}}
-	if _, err := l.objects.Put(ctx, meta, data); err != nil {
+	meta := jetstream.ObjectMeta{
+		Name:     o.Name,
+		Metadata: map[string]string{metadataID: shortID(o.ID), metadataSeq: strconv.FormatUint(o.Seq, 10)},
+		Opts:     &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunk, l.js.Conn().MaxPayload()))},
+	}
+	if _, err := l.objects.Put(ctx, meta, o.Data); err != nil {
 		return explain(fmt.Errorf("store object in %s: %w", l.Bucket(), err))
 	}
 	return nil
+}
+
+// shortID keeps an object's description small. The id of a snapshot's row holds its key.
+func shortID(id string) string { return id[:min(len(id), 256)] }
+
+// sweep removes the newest objects, for as long as no message points to them.
+func (l *Log) sweep(ctx context.Context) error {
+	bucket, err := l.js.Stream(ctx, "OBJ_"+l.Bucket())
+	if err != nil {
+		return err
+	}
+	for {
+		subjects, err := l.newestUnused(ctx, bucket)
+		if err != nil || len(subjects) == 0 {
+			return err
+		}
+		// A successor stores objects only after it has appended. If none has, what was found is not its.
+		extent, err := l.Extent(ctx)
+		if err != nil {
+			return err
+		}
+		if extent.Last != l.last {
+			return ErrFenced
+		}
+		for _, subject := range subjects {
+			if err := bucket.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// newestUnused returns the subjects of the bucket's last object, if no message points to that.
+// An object's chunks come first and its description last, each under a subject of its own.
+func (l *Log) newestUnused(ctx context.Context, bucket jetstream.Stream) ([]string, error) {
+	chunks := "$O." + l.Bucket() + ".C."
+	last, err := bucket.GetLastMsgForSubject(ctx, "$O."+l.Bucket()+".>")
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case last.Time.Before(l.info.Created):
+		return nil, nil // a mirror of an earlier stream may still point to it
+	case strings.HasPrefix(last.Subject, chunks):
+		// A replica that is behind may not have the description yet. Only the leader knows the last sequence.
+		info, err := bucket.Info(ctx)
+		if err != nil || info.State.LastSeq != last.Sequence {
+			return nil, err
+		}
+		return []string{last.Subject}, nil
+	}
+	var info jetstream.ObjectInfo
+	if err := json.Unmarshal(last.Data, &info); err != nil {
+		return nil, fmt.Errorf("read the description of an object: %w", err)
+	}
+	used, err := l.pointsTo(ctx, info.Metadata)
+	if err != nil || used {
+		return nil, err
+	}
+	return []string{last.Subject, chunks + info.NUID}, nil
+}
+
+// pointsTo reports whether the stream may have, or have had, the message that an object's metadata names.
+func (l *Log) pointsTo(ctx context.Context, metadata map[string]string) (bool, error) {
+	seq, err := strconv.ParseUint(metadata[metadataSeq], 10, 64)
+	if err != nil {
+		return true, nil // an object that names no message is left alone
+	}
+	if seq > l.last {
+		return false, nil
+	}
+	entry, err := l.get(ctx, getRequest{Seq: seq})
+	return entry.Seq == 0 || shortID(entry.ID) == metadata[metadataID], err
 }

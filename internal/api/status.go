@@ -12,15 +12,20 @@ type State string
 
 // The states of a replica. Leaderless is a state of an environment only.
 const (
-	Starting     State = "starting"
-	Standby      State = "standby"
-	Connecting   State = "connecting"
-	Streaming    State = "streaming"
+	Starting   State = "starting"
+	Standby    State = "standby"
+	Connecting State = "connecting"
+	Streaming  State = "streaming"
+	// Behind is streaming from a replica that is behind its own primary.
+	Behind       State = "behind"
 	Disconnected State = "disconnected"
 	Halted       State = "halted"
 	Stopping     State = "stopping"
 	Leaderless   State = "leaderless"
 )
+
+// Publishes reports whether a leader in this state passes on what its source sends.
+func (s State) Publishes() bool { return s == Streaming || s == Behind }
 
 // Status describes an environment as one replica sees it.
 type Status struct {

@@ -78,6 +78,7 @@ type event struct {
 	seconds uint32
 	server  uint32
 	end     uint32 // offset in its file of the next event
+	size    uint32 // as its header declares it
 	flags   uint16
 	body    []byte
 	rest    *longBody // nil unless body is only the start
@@ -98,7 +99,7 @@ func parseEvent(raw []byte, checksummed bool) (event, error) {
 	}
 	return event{
 		seconds: le.Uint32(raw), kind: raw[4], server: le.Uint32(raw[5:]),
-		end: le.Uint32(raw[13:]), flags: le.Uint16(raw[17:]), body: raw[headerSize:],
+		size: le.Uint32(raw[9:]), end: le.Uint32(raw[13:]), flags: le.Uint16(raw[17:]), body: raw[headerSize:],
 	}, nil
 }
 
@@ -115,6 +116,10 @@ func hasChecksums(format event) (bool, error) {
 type opening struct {
 	gtid gtid.GTID
 	time time.Time
+	// exact means that time is the first server's, to the microsecond.
+	exact bool
+	// xa is set by MariaDB on the first half of an XA transaction.
+	xa bool
 	// open means that no BEGIN will follow, and a terminator will.
 	open bool
 	// tentative marks the halves of a two-phase ALTER that change nothing.
@@ -164,7 +169,7 @@ func parseGTID(e event, o *origins) (opening, error) {
 	if micros&(1<<55) != 0 {
 		micros = r.Uint(7)
 	}
-	return opening{gtid: gtid.GTID{Origin: o.of(id, nil), Seq: seq}, time: commitTime(e, micros)}, nil
+	return opening{gtid: gtid.GTID{Origin: o.of(id, nil), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
 }
 
 // commitTime falls back on the event's own time for a transaction that began on an old server.
@@ -204,7 +209,7 @@ func parseTaggedGTID(e event, o *origins) (opening, error) {
 	if r.Err() != nil || seq == 0 {
 		return opening{}, errTruncated
 	}
-	return opening{gtid: gtid.GTID{Origin: o.of(id, tag), Seq: seq}, time: commitTime(e, micros)}, nil
+	return opening{gtid: gtid.GTID{Origin: o.of(id, tag), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
 }
 
 // varint reads an integer whose first byte ends in a 1 bit for each byte that follows.
@@ -221,14 +226,14 @@ func varint(r *wire.Reader) uint64 {
 }
 
 func parseMariaGTID(e event) (opening, error) {
-	const standalone, groupCommit, xa = 0x01, 0x02, 0x40 | 0x80
+	const standalone, groupCommit, xaPrepare, xaOutcome = 0x01, 0x02, 0x40, 0x80
 	const startAlter, rollbackAlter = 0x02, 0x08
 	r := wire.NewReader(e.body)
 	seq, domain, flags := r.Uint(8), r.Uint(4), r.Byte()
 	if flags&groupCommit != 0 {
 		r.Skip(8)
 	}
-	if flags&xa != 0 {
+	if flags&(xaPrepare|xaOutcome) != 0 {
 		r.Skip(4)
 		r.Skip(int(r.Byte()) + int(r.Byte()))
 	}
@@ -238,6 +243,7 @@ func parseMariaGTID(e event) (opening, error) {
 	return opening{
 		gtid:      gtid.GTID{Origin: strconv.FormatUint(domain, 10), Server: e.server, Seq: seq},
 		time:      commitTime(e, 0),
+		xa:        flags&xaPrepare != 0,
 		open:      flags&standalone == 0,
 		tentative: r.Byte()&(startAlter|rollbackAlter) != 0,
 	}, nil

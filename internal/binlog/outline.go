@@ -8,6 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/wire"
 )
 
@@ -16,6 +17,10 @@ type Outline struct {
 	events      Events
 	checksummed bool
 	origins     origins
+	// place is where the last transaction begins, and opener is its first event, without the body.
+	place   position.Place
+	opener  event
+	opening opening
 }
 
 // NewOutline reads events, which begin with a file.
@@ -66,11 +71,36 @@ func (o *Outline) Transaction() (gtid.GTID, time.Time, error) {
 		if err != nil {
 			return gtid.GTID{}, time.Time{}, err
 		}
-		if e.kind == gtidEvent || e.kind == taggedGTIDEvent || e.kind == mariaGTIDEvent {
-			t, err := parseOpening(e, &o.origins)
-			return t.gtid, t.time, err
+		if opens(e) {
+			o.opening, err = parseOpening(e, &o.origins)
+			e.body = nil
+			o.opener, o.place.Offset = e, e.end-e.size
+			return o.opening.gtid, o.opening.time, err
 		}
 	}
+}
+
+func opens(e event) bool {
+	return e.kind == gtidEvent || e.kind == taggedGTIDEvent || e.kind == mariaGTIDEvent
+}
+
+// Witness reads on to describe the transaction that was last returned. The
+// Outline is of no use afterwards. With an error, the witness covers the events before it.
+func (o *Outline) Witness(prints Fingerprints) (position.Witness, error) {
+	w := position.Witness{GTID: o.opening.gtid, At: o.place}
+	f := fingerprinter{Fingerprints: prints}
+	f.begin(o.opener, o.opening)
+	var err error
+	for err == nil && !f.complete() {
+		var e event
+		e, err = o.next()
+		if opens(e) || e.kind == xidEvent {
+			break
+		}
+		f.add(e)
+	}
+	w.Fingerprint = f.sum()
+	return w, err
 }
 
 func (o *Outline) next() (event, error) {
@@ -83,7 +113,12 @@ func (o *Outline) next() (event, error) {
 	}
 	// No other long event matters here.
 	e, err := parseEvent(start, o.checksummed && rest == nil)
-	if err == nil && e.kind == formatEvent {
+	switch {
+	case err != nil:
+	case e.kind == rotateEvent && len(e.body) > 8:
+		o.place = position.Place{File: string(e.body[8:])}
+	case e.kind == formatEvent:
+		o.place.Created = e.seconds
 		o.checksummed, err = hasChecksums(e)
 	}
 	return e, err

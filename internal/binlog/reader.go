@@ -34,6 +34,8 @@ type Config struct {
 	// Start is the position whose From the events follow.
 	Start    position.Position
 	SpoolDir string
+	// Fingerprints says what the steps' witnesses may cover.
+	Fingerprints Fingerprints
 }
 
 // Kind says what a Step is.
@@ -47,6 +49,10 @@ const (
 	Prepared
 	// Settled means that an earlier run has published an XA transaction's outcome.
 	Settled
+	// Reopened is the first half of an XA transaction that an earlier run read, and did not list.
+	Reopened
+	// Rejoined means that all those have been found.
+	Rejoined
 	// Heartbeat means that the server is alive and has nothing to send.
 	Heartbeat
 	// NewFile is the start of a binlog file.
@@ -68,7 +74,9 @@ type Step struct {
 	// Unlogged is an unselected table, outside the system schemas, that was changed in statement format.
 	Unlogged statement.Table
 	// Place is where the step ends. Its Server is not filled in.
-	Place   position.Place
+	Place position.Place
+	// Witness describes a Finished or Prepared transaction. Its Server is not filled in either.
+	Witness position.Witness
 	changes *spool
 }
 
@@ -83,6 +91,7 @@ type Reader struct {
 	events Events
 	cfg    Config
 
+	began       bool
 	checksummed bool
 	place       position.Place
 	beat        position.Place // what the last heartbeat named
@@ -92,8 +101,9 @@ type Reader struct {
 	inflated    []byte
 
 	txn      transaction
+	print    fingerprinter
 	spool    spool
-	prepared map[string]*spool // by XID
+	prepared map[string]preparedXA // by XID
 	// reread holds the finished transactions that the server sends again
 	// because an XA transaction was prepared before them.
 	reread rereading
@@ -109,7 +119,8 @@ func NewReader(events Events, cfg Config) *Reader {
 		events: events, cfg: cfg,
 		tables:   tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
 		spool:    spool{dir: cfg.SpoolDir},
-		prepared: map[string]*spool{},
+		print:    fingerprinter{Fingerprints: cfg.Fingerprints},
+		prepared: map[string]preparedXA{},
 		reread:   newRereading(cfg.Start),
 	}
 }
@@ -118,8 +129,8 @@ func NewReader(events Events, cfg Config) *Reader {
 func (r *Reader) Close() {
 	r.release()
 	r.spool.reset()
-	for _, s := range r.prepared {
-		s.reset()
+	for _, p := range r.prepared {
+		p.changes.reset()
 	}
 }
 
@@ -135,6 +146,11 @@ func (r *Reader) release() {
 func (r *Reader) Next() (*Step, error) {
 	r.release()
 	for r.step.Kind == 0 {
+		// The first step is always a new file.
+		if r.began && r.txn.gtid.IsZero() && r.reread.rejoins() {
+			r.step.Kind = Rejoined
+			break
+		}
 		e, err := r.nextEvent()
 		if err == nil {
 			err = r.handle(e)
@@ -158,11 +174,9 @@ func Halt(g gtid.GTID, err error) error {
 		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, "+
 			"run FLUSH BINARY LOGS on the source and then `binlogd position set latest`", err)
 	}
-	return fault.Halt(fault.Decode, "transaction %s: %w. To go on without this transaction's changes, run %s", g, err, SkipCommand(g))
+	err = fmt.Errorf("transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
+	return &fault.Error{Component: fault.Decode, Halt: true, Transaction: g, Err: err}
 }
-
-// SkipCommand is the order that passes over g, as a halt quotes it.
-func SkipCommand(g gtid.GTID) string { return "`binlogd position skip " + g.String() + "`" }
 
 func (r *Reader) nextEvent() (event, error) {
 	if r.payload.active {
@@ -187,6 +201,7 @@ func (r *Reader) nextEvent() (event, error) {
 }
 
 func (r *Reader) handle(e event) error {
+	r.print.add(e)
 	switch e.kind {
 	case gtidEvent, taggedGTIDEvent, mariaGTIDEvent:
 		return r.begin(e)
@@ -254,32 +269,6 @@ func (r *Reader) newFile(e event) (err error) {
 	r.spool.reset()
 	r.tables.newFile(e)
 	r.place.Created, r.place.Offset = e.seconds, 0
-	r.step.Kind = NewFile
+	r.began, r.step.Kind = true, NewFile
 	return nil
-}
-
-// rereading recognises transactions that were finished in an earlier run.
-type rereading struct {
-	done gtid.Set
-	// pending holds the origins with finished transactions still to come. It
-	// keeps a MariaDB GTID that is out of order from passing for an old one.
-	pending map[string]bool
-}
-
-func newRereading(start position.Position) rereading {
-	r := rereading{done: start.Done, pending: map[string]bool{}}
-	for _, origin := range start.Done.Minus(start.From()).Origins() {
-		r.pending[origin] = true
-	}
-	return r
-}
-
-func (r rereading) includes(g gtid.GTID) bool {
-	if len(r.pending) == 0 || !r.pending[g.Origin] {
-		return false
-	}
-	if g.MariaDB() && g == r.done.Last(g.Origin) {
-		delete(r.pending, g.Origin)
-	}
-	return r.done.Contains(g)
 }

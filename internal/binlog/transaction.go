@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/row"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -18,9 +18,12 @@ type transaction struct {
 	opening
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
-	savepoints     savepoints
-	unlogged       statement.Table
-	thread         uint32
+	// failure is why the changes of a reread XA transaction cannot be had.
+	failure    error
+	start      uint32 // its offset in the file
+	savepoints savepoints
+	unlogged   statement.Table
+	thread     uint32
 }
 
 func (r *Reader) begin(e event) (err error) {
@@ -28,8 +31,10 @@ func (r *Reader) begin(e event) (err error) {
 		return errors.New("it has no end in the binlog")
 	}
 	r.txn.opening, err = parseOpening(e, &r.origins)
+	r.txn.start = e.end - e.size
 	r.txn.reread = r.reread.includes(r.txn.gtid)
-	r.txn.wanted = !r.txn.reread || slices.ContainsFunc(r.cfg.Start.Prepared, func(p position.Prepared) bool { return p.GTID == r.txn.gtid })
+	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
+	r.print.begin(e, r.txn.opening)
 	r.tables.endStatement()
 	return err
 }
@@ -38,6 +43,17 @@ func (r *Reader) continueTransaction(e event) error {
 	if r.txn.gtid.IsZero() {
 		return fmt.Errorf("an event of type %d stands outside any transaction", e.kind)
 	}
+	err := r.apply(e)
+	if err != nil && r.txn.reread && r.txn.wanted && fault.Of(err).Component == "" {
+		// Its outcome may be published already, or it may have been passed over. Only a commit that is still to come halts.
+		r.txn.failure, r.txn.wanted = err, false
+		r.spool.reset()
+		return nil
+	}
+	return err
+}
+
+func (r *Reader) apply(e event) error {
 	switch e.kind {
 	case xidEvent:
 		r.finish(e)
@@ -64,46 +80,12 @@ func (r *Reader) finish(e event) {
 		r.step = Step{
 			Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, ServerID: e.server, Thread: r.txn.thread,
 			Unlogged: r.txn.unlogged, changes: &r.spool,
+			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.print.sum(), At: r.place},
 		}
+		r.step.Witness.At.Offset = r.txn.start
 	}
 	r.place.Offset = e.end
 	r.txn = transaction{}
-}
-
-func (r *Reader) prepare(e event) error {
-	xid, onePhase, err := parseXAPrepare(e)
-	if err != nil {
-		return err
-	}
-	if !onePhase && r.txn.wanted {
-		if r.prepared[xid], err = r.spool.detach(); err != nil {
-			delete(r.prepared, xid)
-			return err
-		}
-	}
-	if r.finish(e); !onePhase && r.step.Kind == Finished {
-		r.step.Kind, r.step.XID = Prepared, xid
-	}
-	return nil
-}
-
-// settle ends the transaction that commits or rolls back a prepared one.
-func (r *Reader) settle(e event, xid string, commit bool) {
-	held, known := r.prepared[xid]
-	delete(r.prepared, xid)
-	reread := r.txn.reread
-	r.finish(e)
-	if !reread {
-		r.step.XID, r.step.Orphan = xid, commit && !known
-	} else if known {
-		// The last record was written before this outcome was published.
-		r.step = Step{Kind: Settled, XID: xid}
-	}
-	if known && commit && !reread {
-		r.step.changes = held
-	} else if known {
-		held.reset()
-	}
 }
 
 func (r *Reader) query(e event) error {
@@ -121,7 +103,9 @@ func (r *Reader) query(e event) error {
 	}
 	switch s.Kind {
 	case statement.Begin:
+		// Any other than a plain BEGIN is MySQL's XA START.
 		r.txn.open = true
+		r.txn.wanted = r.txn.wanted || r.reread.wants(r.txn.gtid, true)
 	case statement.Rollback:
 		r.spool.truncate(0) // DDL stands: MariaDB logs the DROP of a failed CREATE OR REPLACE this way
 		r.txn.open = false
@@ -136,8 +120,7 @@ func (r *Reader) query(e event) error {
 		}
 		r.spool.truncate(size)
 	case statement.XACommit, statement.XARollback:
-		r.settle(e, s.Name, s.Kind == statement.XACommit)
-		return nil
+		return r.settle(e, s.Name, s.Kind == statement.XACommit)
 	case statement.DDL, statement.Truncate:
 		r.txn.open = r.txn.open || s.Opens
 		r.addStatement(s, sql)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/binlogd/binlogd/internal/gtid"
 )
 
 // Component is the part of the system that failed.
@@ -25,7 +27,9 @@ type Error struct {
 	Halt bool
 	// Local means that the fault may be this replica's alone, so that another could take over.
 	Local bool
-	Err   error
+	// Transaction is the one that a halt is about, if passing over that one gets past it.
+	Transaction gtid.GTID
+	Err         error
 	// Private is row data that helps to find the cause. Status shows it; Error, and so the log, does not.
 	Private string
 }

@@ -241,7 +241,16 @@ func (s Set) has(domain bool) bool {
 // Count returns the number of transactions.
 func (s Set) Count() uint64 {
 	var n uint64
-	for _, h := range s.all() {
+	for origin := range s.all() {
+		n += s.CountOf(origin)
+	}
+	return n
+}
+
+// CountOf returns the number of an origin's transactions.
+func (s Set) CountOf(origin string) uint64 {
+	var n uint64
+	if h := s.find(origin); h != nil {
 		for _, sp := range h.spans {
 			n += sp.last - sp.first + 1
 		}

@@ -5,6 +5,7 @@
 //	                         ⇅    ⇅
 //	                disconnected  halted
 //
+// Streaming shows as behind while the source is behind its own primary.
 // Any state leads to starting when the etcd session is lost, to standby when
 // the leadership is, and to stopping.
 package lifecycle
@@ -86,7 +87,8 @@ func New(now time.Time) *Machine { return &Machine{state: api.Starting, since: n
 func (m *Machine) Member() (store.Member, error) {
 	return store.Member{
 		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
-		Obeyed: m.obeyed, Stuck: m.stuck, Able: m.able,
+		HaltedOn: fault.Of(m.problem).Transaction,
+		Obeyed:   m.obeyed, Stuck: m.stuck, Able: m.able,
 	}, m.problem
 }
 
@@ -131,7 +133,7 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 	if m.refusedRev != m.control.Rev {
 		m.refused = nil
 	}
-	if view.Members[view.Leader].State == api.Streaming {
+	if view.Members[view.Leader].State.Publishes() {
 		m.yields = 0
 	}
 	if !view.Members[view.Leader].Stuck {
@@ -185,6 +187,16 @@ func (m *Machine) RunLive(now time.Time) {
 	}
 }
 
+// SourceBehind reports why the source is behind its own primary, or with an empty text that it is not.
+func (m *Machine) SourceBehind(now time.Time, why string) {
+	switch {
+	case why == "" && m.state == api.Behind:
+		m.enter(now, api.Streaming, nil)
+	case why != "" && m.state.Publishes() && fault.Describe(m.problem) != why:
+		m.enter(now, api.Behind, fault.In(fault.Source, errors.New(why)))
+	}
+}
+
 // RunEnded reports that the run has returned. It returns the error if that is news of a fault.
 func (m *Machine) RunEnded(now time.Time, err error) error {
 	r := m.run
@@ -201,7 +213,7 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 		if m.retryAt = now; r.ending == Wait {
 			m.retryAt = now.Add(etcdRetry) // the orders that it found are on their way
 		}
-		if m.state == api.Streaming {
+		if m.state.Publishes() {
 			m.enter(now, api.Connecting, nil)
 		}
 	default:

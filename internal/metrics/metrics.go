@@ -45,7 +45,7 @@ func (o output) replica(m worker.Metrics) {
 	o.gauge("settings_info", "A fingerprint of the settings that shape the stream.", 1, "settings", m.Settings)
 	o.gauge("leader", "1 if this replica leads.", flag(m.Leading))
 	o.gauge("streaming", "1 if this replica is publishing the source's changes.", flag(s.State == api.Streaming))
-	for _, state := range []api.State{api.Starting, api.Standby, api.Connecting, api.Streaming, api.Disconnected, api.Halted, api.Stopping} {
+	for _, state := range []api.State{api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping} {
 		o.gauge("state", "1 for the state that this replica is in.", flag(s.State == state), "state", string(state))
 	}
 	o.gauge("members", "Replicas of the environment that this one knows of, itself included.", float64(len(s.Members)))

@@ -28,6 +28,11 @@ func TestGuardLeavesOnlyAServerThatStaysBehind(t *testing.T) {
 	}
 	a := func(executed string) source.Server { return server(uuidA, executed, true) }
 	b := func(executed string) source.Server { return server(uuidB, executed, false) }
+	moved := func(executed string) source.Server {
+		s := b(executed)
+		s.Addr = a("").Addr
+		return s
+	}
 	type servers = []source.Server
 	for _, c := range []struct {
 		name         string
@@ -45,14 +50,16 @@ func TestGuardLeavesOnlyAServerThatStaysBehind(t *testing.T) {
 		{name: "an errant transaction", earlier: servers{server(uuidA, "A:1-9", false), server(uuidB, "A:1-9,B:1", true)}, now: servers{server(uuidA, "A:1-9", false), server(uuidB, "A:1-9,B:1", true)}, published: "A:1-9"},
 		{name: "demoted", earlier: servers{a("A:1-9"), b("A:1-9,B:1")}, now: servers{a("A:1-9"), b("A:1-9,B:1-2")}, published: "A:1-9", want: "stays behind"},
 		{name: "the address has moved", earlier: servers{b("A:1-9,B:1")}, now: servers{b("A:1-9,B:1")}, published: "A:1-9", want: "stays behind"},
+		{name: "the address has moved under load", earlier: servers{moved("A:1-9")}, now: servers{moved("A:1-9")}, published: "A:1-9", busy: true, want: "another server"},
+		{name: "the address has led elsewhere once", earlier: servers{a("A:1-9")}, now: servers{moved("A:1-9")}, published: "A:1-9", busy: true},
 		{name: "promoted too early", earlier: servers{a("A:1-9"), b("A:1-7,B:1")}, now: servers{a("A:1-9"), b("A:1-7,B:1")}, published: "A:1-9", want: "stays behind"},
 		{name: "applies without logging", earlier: servers{a("A:1,B:1-4")}, now: servers{a("A:1,B:1-4")}, published: "A:1", want: "does not send"},
-		{name: "reset", earlier: servers{a("A:1-9")}, now: servers{a("A:1")}, published: "A:1-9", want: "has lost"},
+		{name: "reset", earlier: servers{a("A:1-9")}, now: servers{a("A:1")}, published: "A:1-9", want: "no longer lists"},
 	} {
 		start := time.Now()
-		reading := Reading{Position: &position.Position{Done: set(t, c.published)}, Flowing: true, AsOf: start.Add(checkEvery)}
+		reading := Reading{Position: &position.Position{Done: set(t, c.published)}, Flowing: true, IdleAt: start.Add(checkEvery)}
 		if c.busy {
-			reading.Lag = time.Second
+			reading.IdleAt = time.Time{}
 		}
 		err := survey{reading: reading, servers: c.now}.judge(a("A:1"), survey{servers: c.earlier, at: start})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {

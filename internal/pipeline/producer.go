@@ -49,7 +49,7 @@ func (p *producer) produce(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		step.Place.Server = p.server.Identity
+		step.Place.Server, step.Witness.At.Server = p.server.Identity, p.server.Identity
 		p.snapshots.Enter()
 		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
 		switch {
@@ -93,6 +93,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		p.notice(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
 			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
+	p.queue.begin(step.Witness)
 	p.gtid = step.GTID.Append(p.gtid[:0])
 	p.origin.Server, p.origin.Thread, p.origin.Row = step.ServerID, step.Thread, 0
 	if len(p.counts) > 8 {

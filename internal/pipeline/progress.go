@@ -12,12 +12,14 @@ import (
 
 // Reading is how far an environment had got at one moment.
 type Reading struct {
-	// Position must not be changed. It is nil before the first run.
+	// Position is a summary, and must not be changed. It is nil before the first run.
 	Position *position.Position `json:"position"`
 	// AsOf is the time up to which the source's commits are published.
 	AsOf time.Time `json:"as_of"`
 	// Lag is how old the last published change was by then. It is zero if the source had nothing more.
 	Lag time.Duration `json:"lag"`
+	// IdleAt is when the source said that it had nothing more to send, unless it has sent more since.
+	IdleAt time.Time `json:"-"`
 	// Flowing is false unless a run is streaming.
 	Flowing bool `json:"flowing"`
 	// At is when the stream or an idle source last confirmed the position.
@@ -55,9 +57,12 @@ type Progress struct {
 
 	mu      sync.Mutex
 	reading Reading
-	doubts  []string
-	notices []notice
-	events  map[Series]*atomic.Uint64
+	// upstream is the time up to which the source has its primary's commits, and zero if it has all.
+	upstream time.Time
+	behind   string
+	doubts   []string
+	notices  []notice
+	events   map[Series]*atomic.Uint64
 }
 
 type notice struct {
@@ -86,6 +91,25 @@ func (p *Progress) setSnapshots(list position.Snapshots) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reading.Snapshots = list
+}
+
+// Behind says why the source is behind its own primary, or nothing if it is not.
+func (p *Progress) Behind() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.behind
+}
+
+func (p *Progress) upstreamAsOf() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.upstream
+}
+
+func (p *Progress) setUpstream(asOf time.Time, behind string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.upstream, p.behind = asOf, behind
 }
 
 // Warnings lists the doubts of the latest run, and recent incidents.

@@ -14,18 +14,23 @@ import (
 )
 
 const (
-	// recordEvery is the longest that a moved position goes unrecorded in the stream.
+	// recordEvery is the longest that a moved position goes without a record in
+	// the stream, or a copy in etcd, which by default keeps every revision.
 	recordEvery = 10 * time.Second
-	// checkpointEvery spares etcd, which by default keeps every revision.
-	checkpointEvery = 10 * time.Second
 	// checkEvery is how often an idle run makes sure of the stream and the source.
 	checkEvery = 2 * time.Second
+)
+
+// The most that a batch holds, in a stream with room for it.
+const (
+	batchMessages = 4096
+	batchBytes    = 4 << 20
 )
 
 // batchCapacity also spaces the records: one follows whenever half a batch has
 // gone by, which bounds what a successor must read and keeps one within the stream's limits.
 func batchCapacity(limits sink.Limits) capacity {
-	c := capacity{messages: 4096, bytes: 4 << 20}
+	c := capacity{messages: batchMessages, bytes: batchBytes}
 	if !limits.Batches {
 		c.messages = 512
 	}
@@ -46,6 +51,8 @@ type publisher struct {
 	// published, a heartbeat only means that the server is skipping ahead.
 	backlog  gtid.Set
 	messages []sink.Message
+	// lastCommit is the time of the last transaction that this run has read.
+	lastCommit time.Time
 }
 
 // publish works until Stop, or the first error.
@@ -59,6 +66,7 @@ func (p *publisher) publish(ctx context.Context) error {
 		case <-p.queue.ready:
 			b, last = p.queue.take(b)
 			err = p.send(ctx, b)
+			b.releaseObjects()
 		case <-ticker.C:
 			err = p.checkStream(ctx)
 		case <-p.Stop:
@@ -98,7 +106,12 @@ func (p *publisher) send(ctx context.Context, b *batch) error {
 	if len(b.entries) > 0 || len(b.marks) > 0 {
 		p.unrecorded.moved, p.unsaved = true, true
 	}
-	if b.sealed && p.fenced || p.unrecorded.messages*2 >= p.queue.capacity.messages || p.unrecorded.bytes*2 >= p.queue.capacity.bytes {
+	if b.sealed && p.fenced || p.tailIsLong() {
+		p.unrecorded.urgent = true
+	}
+	// Events' ids cannot tell a successor of a prepare, so a record that lists them has to.
+	if b.prepared && !p.listing.off {
+		p.listing.spend(p.recordSize)
 		p.unrecorded.urgent = true
 	}
 	if pos.Done.Covers(p.backlog) {
@@ -110,19 +123,35 @@ func (p *publisher) send(ctx context.Context, b *batch) error {
 	return nil
 }
 
+// tailIsLong reports whether enough events have followed the last record for another.
+func (p *publisher) tailIsLong() bool {
+	c, limits := p.queue.capacity, p.log.Limits()
+	if p.unrecorded.messages*2 < c.messages && p.unrecorded.bytes*2 < c.bytes {
+		return false
+	}
+	// Where the stream has room, large records are spaced out to a small share of it.
+	const eventsPerRecord = 32
+	roomy := limits.Count == 0 && c.bytes == batchBytes
+	return !roomy || p.unrecorded.bytes >= min(eventsPerRecord*p.recordSize, 2*batchBytes)
+}
+
 func (p *publisher) append(ctx context.Context, b *batch) error {
+	ids, id, data := string(b.ids), 0, 0
+	p.messages = p.messages[:0]
+	for _, e := range b.entries {
+		p.messages = append(p.messages, sink.Message{
+			Subject: e.route.subject, ID: ids[id:e.idEnd], Witness: ids[e.idEnd:e.witnessEnd], Commit: e.commit, Data: b.data[data:e.dataEnd],
+		})
+		id, data = e.witnessEnd, e.dataEnd
+	}
 	for _, o := range b.objects {
-		err := p.log.Store(ctx, o.name, o.reader(), o.size())
+		err := p.log.Store(ctx, sink.Object{
+			Name: o.name, Data: o.reader(), Size: o.size(), ID: p.messages[o.entry].ID, Seq: p.log.Last() + uint64(o.entry) + 1,
+		})
 		o.release()
 		if err != nil {
 			return natsError(ctx, err)
 		}
-	}
-	ids, id, data := string(b.ids), 0, 0
-	p.messages = p.messages[:0]
-	for _, e := range b.entries {
-		p.messages = append(p.messages, sink.Message{Subject: e.route.subject, ID: ids[id:e.idEnd], Commit: e.commit, Data: b.data[data:e.dataEnd]})
-		id, data = e.idEnd, e.dataEnd
 	}
 	if err := p.appendToLog(ctx, p.messages...); err != nil {
 		return err
@@ -138,18 +167,28 @@ func (p *publisher) append(ctx context.Context, b *batch) error {
 
 func (p *publisher) report(b *batch) {
 	now := time.Now()
-	reading := Reading{Position: new(p.record.Position.Clone()), AsOf: b.asOf, Flowing: true, At: now, Snapshots: p.record.Snapshots}
-	if !b.idle {
-		reading.Lag = max(now.Sub(b.asOf), time.Microsecond) // zero is kept for an idle source
+	reading := Reading{Position: p.record.Position.Summary(), AsOf: b.asOf, Flowing: true, At: now, Snapshots: p.record.Snapshots}
+	behind := !b.idle
+	if b.idle {
+		reading.IdleAt = b.asOf
+		// A replica that has nothing more to send is only as recent as what it has from its primary.
+		if upstream := p.Progress.upstreamAsOf(); !upstream.IsZero() {
+			reading.AsOf, behind = slices.MaxFunc([]time.Time{upstream, p.lastCommit}, time.Time.Compare), true
+		}
+	} else {
+		p.lastCommit = b.asOf
 	}
-	p.record.AsOf = b.asOf.UTC()
+	if behind {
+		reading.Lag = max(now.Sub(reading.AsOf), time.Microsecond) // zero is kept for a source that has nothing more
+	}
+	p.record.AsOf = reading.AsOf.UTC()
 	p.Progress.Set(reading)
 }
 
 // persist writes the record and the checkpoint that are due.
 func (p *publisher) persist(ctx context.Context) error {
-	age := time.Since(p.record.Time)
-	if p.unrecorded.urgent || p.unrecorded.moved && age >= recordEvery || age >= p.refreshEvery() {
+	age, every := time.Since(p.record.Time), spaced(p.recordSize)
+	if p.unrecorded.urgent || age >= every && (p.unrecorded.moved || p.canListAgain()) || age >= p.refreshEvery() {
 		if err := p.writeRecord(ctx); err != nil {
 			return err
 		}
@@ -161,7 +200,7 @@ func (p *publisher) persist(ctx context.Context) error {
 		p.live = true
 		p.Live()
 	}
-	if p.unsaved && time.Since(p.savedAt) >= checkpointEvery {
+	if p.unsaved && time.Since(p.savedAt) >= every {
 		// The stream has the position, so only the loss of the term matters here.
 		if err := p.saveCheckpoint(ctx); errors.Is(err, election.ErrNotLeader) {
 			return err

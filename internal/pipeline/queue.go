@@ -39,32 +39,42 @@ const (
 
 // entry is a message in a batch, with its text in the batch's buffers.
 type entry struct {
-	route          *route
-	table          string
-	n              uint64
-	part           int
-	idEnd, dataEnd int
-	commit         bool
-	read           readKind
+	route *route
+	table string
+	n     uint64
+	part  int
+	// The entry's witness header follows its id in the batch's ids. Only the first of a transaction has one.
+	idEnd, witnessEnd, dataEnd int
+	commit                     bool
+	read                       readKind
+}
+
+// queuedObject is a large event, with the index of the entry that points to it.
+type queuedObject struct {
+	*object
+	entry int
 }
 
 // mark is a step through the binlog that has all its messages before it.
 type mark struct {
-	kind binlog.Kind
-	gtid gtid.GTID
-	xid  string
+	kind    binlog.Kind
+	gtid    gtid.GTID
+	xid     string
+	witness position.Witness
+	// quiet means that the step is known to have had nothing to publish.
+	quiet bool
 }
 
 // batch is what the publisher takes at once: all that has gathered since it last looked.
 type batch struct {
 	entries   []entry
 	ids, data []byte
-	objects   []*object
+	objects   []queuedObject
 	size      int
 
 	marks []mark
 	// open is the transaction of the entries from openFrom on, which has no mark yet.
-	open     gtid.GTID
+	open     position.Witness
 	openFrom int
 	place    position.Place
 	// asOf is the commit time of the last change, or if idle, when the source said that it had no more.
@@ -72,6 +82,8 @@ type batch struct {
 	idle bool
 	// sealed means that a record must follow before any other message.
 	sealed bool
+	// prepared means that the batch ends with the first half of an XA transaction.
+	prepared bool
 	// snapshots, unless nil, is how they stand after the batch.
 	snapshots position.Snapshots
 }
@@ -82,25 +94,50 @@ func (b *batch) reset() {
 
 // advance moves pos over the batch.
 func (b *batch) advance(pos *position.Position) {
-	for _, m := range b.marks {
-		switch m.kind {
-		case binlog.Prepared:
-			pos.Prepare(m.xid, m.gtid)
-		case binlog.Finished:
-			pos.Finish(m.gtid)
-			pos.Resolve(m.xid)
-		default:
-			pos.Resolve(m.xid)
-		}
+	for i := range b.marks {
+		b.marks[i].advance(pos)
 	}
 	open := b.entries[b.openFrom:]
+	if len(open) > 0 {
+		pos.Witnessed(b.open)
+	}
 	for i, e := range open {
 		if i+1 == len(open) || open[i+1].table != e.table {
-			pos.Published(position.ID{GTID: b.open, Table: e.table, N: e.n, Part: e.part})
+			pos.Published(position.ID{GTID: b.open.GTID, Table: e.table, N: e.n, Part: e.part})
 		}
 	}
 	if b.place.File != "" {
 		pos.Place = b.place
+	}
+}
+
+func (m *mark) advance(pos *position.Position) {
+	switch m.kind {
+	case binlog.Prepared:
+		pos.Witnessed(m.witness)
+		pos.Prepare(m.xid, m.gtid)
+	case binlog.Finished:
+		if m.quiet {
+			pos.WitnessedQuiet(m.witness)
+		} else {
+			pos.Witnessed(m.witness)
+		}
+		pos.Finish(m.gtid)
+		pos.Resolve(m.xid)
+	case binlog.Settled:
+		pos.Resolve(m.xid)
+	case binlog.Reopened:
+		pos.Reopen(m.xid, m.gtid)
+	case binlog.Rejoined:
+		pos.Reread = nil
+	case binlog.Heartbeat, binlog.NewFile:
+	}
+}
+
+// releaseObjects frees the large events of a batch that is stored, or never will be.
+func (b *batch) releaseObjects() {
+	for _, o := range b.objects {
+		o.release()
 	}
 }
 
@@ -115,7 +152,7 @@ func (b *batch) advanceSnapshots(list position.Snapshots) position.Snapshots {
 			id, _ := position.ParseReadID(string(b.ids[start:e.idEnd]))
 			list = list.Published(id)
 		}
-		start = e.idEnd
+		start = e.witnessEnd
 	}
 	return list
 }
@@ -129,6 +166,10 @@ type queue struct {
 	capacity capacity
 	ready    chan struct{} // there is something to take
 	room     chan struct{} // it was taken
+
+	// witness is that of the transaction being put, which is quiet until a message of it has been.
+	witness position.Witness
+	quiet   bool
 
 	mu      sync.Mutex
 	filling *batch
@@ -148,10 +189,10 @@ func signal(c chan struct{}) {
 
 // lockWithRoom returns with q.mu held, unless it fails.
 func (q *queue) lockWithRoom(ctx context.Context) error {
-	const maxMarks = 1 << 14
+	const maxMarks = 1 << 13
 	for {
 		q.mu.Lock()
-		if b := q.filling; !b.sealed && len(b.entries) < q.capacity.messages && b.size < q.capacity.bytes && len(b.marks) < maxMarks {
+		if b := q.filling; !b.sealed && !b.prepared && len(b.entries) < q.capacity.messages && b.size < q.capacity.bytes && len(b.marks) < maxMarks {
 			return nil
 		}
 		q.mu.Unlock()
@@ -164,26 +205,40 @@ func (q *queue) lockWithRoom(ctx context.Context) error {
 	}
 }
 
+// begin precedes the messages of a transaction.
+func (q *queue) begin(w position.Witness) { q.witness, q.quiet = w, true }
+
 // put copies m into the queue. The publisher is woken by the transaction's mark, or a full batch.
 func (q *queue) put(ctx context.Context, m *message) error {
 	if err := q.lockWithRoom(ctx); err != nil {
+		if m.object != nil {
+			m.object.release()
+		}
 		return err
 	}
 	defer q.mu.Unlock()
 	b := q.filling
 	b.ids, b.data = append(b.ids, m.idText...), append(b.data, m.data...)
-	b.entries = append(b.entries, entry{
-		route: m.route, table: m.id.Table, n: m.id.N, part: m.id.Part, idEnd: len(b.ids), dataEnd: len(b.data), commit: m.commit, read: m.read,
-	})
+	e := entry{route: m.route, table: m.id.Table, n: m.id.N, part: m.id.Part, commit: m.commit, read: m.read}
+	e.idEnd, e.dataEnd = len(b.ids), len(b.data)
+	if q.quiet && m.read == 0 {
+		b.ids, q.quiet = q.witness.AppendHeader(b.ids), false
+	}
+	e.witnessEnd = len(b.ids)
 	b.size += len(m.route.subject) + len(m.idText) + len(m.data)
 	if m.object != nil {
-		b.objects, b.size = append(b.objects, m.object), b.size+m.object.size()
+		b.objects = append(b.objects, queuedObject{m.object, len(b.entries)})
+		b.size += m.object.size()
 	}
+	b.entries = append(b.entries, e)
 	if m.read != 0 {
 		b.openFrom = len(b.entries) // reads come between transactions
-	} else {
-		b.open, b.asOf, b.idle = m.id.GTID, m.time, false
+		return nil
 	}
+	if b.open.GTID != m.id.GTID {
+		b.open = q.witness
+	}
+	b.asOf, b.idle = m.time, false
 	return nil
 }
 
@@ -210,13 +265,12 @@ func (q *queue) mark(ctx context.Context, step *binlog.Step) error {
 	case binlog.NewFile:
 		// With a record here, the file before can be purged at any time.
 		b.place, b.sealed = step.Place, true
-	case binlog.Settled:
-		b.marks = append(b.marks, mark{kind: step.Kind, xid: step.XID})
+	case binlog.Settled, binlog.Reopened, binlog.Rejoined:
+		b.marks = append(b.marks, mark{kind: step.Kind, gtid: step.GTID, xid: step.XID})
 	case binlog.Finished, binlog.Prepared:
-		b.marks = append(b.marks, mark{step.Kind, step.GTID, step.XID})
+		b.marks = append(b.marks, mark{kind: step.Kind, gtid: step.GTID, xid: step.XID, witness: step.Witness, quiet: q.quiet})
 		b.openFrom, b.place, b.asOf, b.idle = len(b.entries), step.Place, step.Time, false
-		// Events' ids cannot tell a successor of a prepare, so a record has to.
-		b.sealed = step.Kind == binlog.Prepared
+		b.prepared, q.quiet = step.Kind == binlog.Prepared, false
 	}
 	q.mu.Unlock()
 	signal(q.ready)

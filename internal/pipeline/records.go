@@ -37,18 +37,46 @@ func (r *run) fence(ctx context.Context) error {
 		r.notice(fmt.Sprintf("the stream holds %d recent messages that binlogd did not write; nobody else may publish to it", r.start.Foreign))
 	}
 	if move := r.record.Control.Move; r.moved {
-		r.Log.Warn("the position was changed by order", "by", move.By, "position", r.record.Position.Done)
+		r.Log.Warn("the position was changed by order", "by", move.By, "position", r.record.Position.Done.Brief())
 	}
 	return nil
 }
 
+// spaced returns the time between the records of a position that keeps moving. Large ones come less often.
+func spaced(recordSize int) time.Duration {
+	const usualSize, longest = 4 << 10, 5 * time.Minute
+	return min(recordEvery*time.Duration(max(recordSize/usualSize, 1)), longest)
+}
+
 func (r *run) writeRecord(ctx context.Context) error {
 	r.record.Time, r.record.Node = time.Now().UTC(), r.Config.Node
-	if err := r.appendToLog(ctx, r.log.Record(position.Encode(r.record))); err != nil {
+	r.listing.decide(r.record.Position, r.listingRoom(), r.record.Time)
+	data := position.Encode(r.storedRecord())
+	limits, first := r.log.Limits(), r.log.Last()+1
+	var messages []sink.Message
+	var size int64
+	for _, part := range position.Split(data, limits.Message-sink.HeaderRoom, first, r.recordSeq) {
+		messages, size = append(messages, r.log.Record(part)), size+int64(len(part))
+	}
+	// It would push the record before it out of the stream, and the events in between.
+	if len(messages) > 1 && (limits.Bytes > 0 && size > limits.Bytes/4 || limits.Count > 0 && int64(len(messages)) > limits.Count/4) {
+		return fault.Halt(fault.NATS, "%w: the position takes %d bytes in %d messages; raise the stream's limits to at least four times that",
+			sink.ErrUnfit, size, len(messages))
+	}
+	if err := r.appendToLog(ctx, messages...); err != nil {
 		return err
 	}
-	r.recordSeq, r.unrecorded, r.unsaved = r.log.Last(), unrecorded{}, true
+	r.recordSeq, r.recordSize, r.unrecorded, r.unsaved = first, len(data), unrecorded{}, true
 	return nil
+}
+
+// storedRecord returns the record in the form that the last one in the stream has.
+func (r *run) storedRecord() position.Record {
+	record := r.record
+	if r.listing.off {
+		record.Position = new(record.Position.Unlisted())
+	}
+	return record
 }
 
 func (r *run) appendToLog(ctx context.Context, messages ...sink.Message) error {
@@ -59,7 +87,7 @@ func (r *run) appendToLog(ctx context.Context, messages ...sink.Message) error {
 
 func (r *run) saveCheckpoint(ctx context.Context) error {
 	r.savedAt = time.Now()
-	err := r.Term.SaveCheckpoint(ctx, position.Checkpoint{Record: r.record, Stream: r.created, Seq: r.log.Last()})
+	err := r.Term.SaveCheckpoint(ctx, position.Checkpoint{Record: r.storedRecord(), Stream: r.created, Seq: r.log.Last()})
 	r.unsaved = err != nil
 	return fault.In(fault.Etcd, err)
 }

@@ -10,20 +10,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/binlog"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
-	"github.com/binlogd/binlogd/internal/row"
-	"github.com/binlogd/binlogd/internal/snapshot"
 	"github.com/binlogd/binlogd/internal/source"
 	"github.com/binlogd/binlogd/internal/store"
 	"github.com/binlogd/binlogd/sink"
@@ -54,12 +49,15 @@ type run struct {
 	fixedDoubts []string
 
 	// The rest belongs to the publisher.
-	record                position.Record
+	record position.Record
+	// recordSeq is where the last record begins, and recordSize its size before any compression.
 	recordSeq, checkedSeq uint64
+	recordSize            int
+	listing               listing
 	unrecorded            unrecorded
 	unsaved               bool
 	savedAt               time.Time
-	fenced, live          bool
+	fenced, live, ending  bool
 	broken                bool // an append has failed
 }
 
@@ -114,12 +112,12 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	if c := view.Checkpoint; c != nil {
 		saved = sink.Extent{Created: c.Stream, Last: c.Seq}
 	}
-	tail, err := r.log.Tail(ctx, saved)
+	tail, err := r.readTail(ctx, saved)
 	if err != nil {
 		return view, natsError(ctx, err)
 	}
 	r.start, err = position.Resume(tail, view.Checkpoint)
-	r.created, r.record = tail.Created, r.start.Record
+	r.created, r.record, r.recordSeq = tail.Created, r.start.Record, r.start.Seq
 	ordersKnown := r.record.Control.Rev >= r.Control.Rev
 	r.record.Through = r.start.Through
 	if r.moved = r.record.Obey(r.Control); r.moved {
@@ -139,10 +137,22 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Reset != ""
 	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At, Snapshots: r.record.Snapshots}
 	if pos := r.record.Position; pos != nil {
-		reading.Position = new(pos.Clone())
+		reading.Position = pos.Summary()
 	}
 	r.Progress.Set(reading)
 	return view, nil
+}
+
+// readTail reads the stream from the start of its last whole record.
+func (r *run) readTail(ctx context.Context, saved sink.Extent) (sink.Tail, error) {
+	tail, err := r.log.Tail(ctx, saved)
+	if err != nil || len(tail.Entries) == 0 {
+		return tail, err
+	}
+	if first, isPart := position.WholeFrom(tail.Entries[0].Record); isPart {
+		return r.log.TailFrom(ctx, first, saved)
+	}
+	return tail, nil
 }
 
 func (r *run) park(ctx context.Context) error {
@@ -158,7 +168,13 @@ func (r *run) park(ctx context.Context) error {
 
 func (r *run) stream(ctx context.Context, view store.View) error {
 	var wg sync.WaitGroup
-	defer wg.Wait()
+	var queue *queue
+	defer func() {
+		wg.Wait()
+		if queue != nil {
+			queue.filling.releaseObjects()
+		}
+	}()
 	// Ending the reading leaves the publisher free to finish what is queued.
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
@@ -172,7 +188,11 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 		conn.Close()
 		return err
 	}
-	queue := producer.queue
+	queue = producer.queue
+	upstream := source.NewUpstream(r.record.AsOf)
+	upstream.Observe(conn.Server, r.record.Position.Witnesses, time.Now())
+	r.Progress.setUpstream(upstream.AsOf, upstream.Problem)
+	backlog := conn.Executed.Minus(r.record.Position.Done)
 	wg.Go(func() {
 		defer conn.Close()
 		defer producer.reader.Close()
@@ -183,75 +203,15 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 		queue.close(err)
 	})
 	wg.Go(func() { producer.snapshots.Run(reading) })
-	wg.Go(func() { stopReading(r.guard(reading, conn.Server)) })
+	wg.Go(func() { stopReading(r.guard(reading, conn.Server, upstream)) })
 
 	began := time.Now()
-	err = (&publisher{run: r, queue: queue, backlog: conn.Executed}).publish(ctx)
+	err = (&publisher{run: r, queue: queue, backlog: backlog}).publish(ctx)
 	// If a server refuses after a while, the next run finds out why.
 	if errors.Is(err, source.ErrRefused) && (!r.fenced || time.Since(began) < checkEvery) {
 		return fault.Halt(fault.Source, "%w. If the server cannot be mended, %s", err, source.Remedy)
 	}
 	return err
-}
-
-// openBinlog settles what an environment's first run leaves open, and starts the dump.
-func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View) (*producer, error) {
-	pos, err := r.firstPosition(conn.Server)
-	if err != nil {
-		return nil, err
-	}
-	replica, err := r.identify(ctx, conn, view)
-	if err != nil {
-		return nil, err
-	}
-	cfg, err := conn.ReaderConfig()
-	if err != nil {
-		return nil, err
-	}
-	unlogged, err := conn.Unlogged(r.Config.Tables)
-	if err != nil {
-		return nil, err
-	}
-	r.fixedDoubts = r.log.Warnings()
-	for _, problem := range unlogged {
-		r.fixedDoubts = append(r.fixedDoubts, conn.Describe(problem))
-	}
-	r.doubt(conn.Server)
-
-	start, passed := r.rewind(pos.Clone(), conn.Server)
-	dump, err := conn.Dump(replica, start)
-	if err != nil {
-		return nil, err
-	}
-	if r.record.Position, r.record.ServerID = pos, replica.ServerID; passed.through.IsZero() {
-		r.pastThrough()
-	}
-	cfg.Tables, cfg.Start, cfg.SpoolDir = r.Config.Tables, start, r.Config.SpoolDir
-	p := &producer{
-		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),
-		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message, plans: map[*row.Table]*plan{},
-		style: style(r.Config), splits: r.Config.NATS.Partitions > 1 || r.Config.NATS.Format == config.FormatDebezium,
-	}
-	p.snapshots = snapshot.New(snapshot.Options{
-		Config: r.Config, Server: conn.Server, Start: start, Published: pos.Touched(),
-		Snapshots: r.record.Snapshots, Stream: reads{p}, Log: r.Log,
-	})
-	return p, nil
-}
-
-func (r *run) firstPosition(server source.Server) (*position.Position, error) {
-	if r.record.Position != nil {
-		return r.record.Position, nil
-	}
-	done, err := server.Resolve(r.Config.Source.Start)
-	if err != nil {
-		return nil, fault.Halt(fault.Source, "source.start: %w", err)
-	}
-	if r.Config.Snapshot.AtStart {
-		all := position.NewSnapshot(api.SnapshotRequest{Tables: []string{}}, "source.start", time.Now())
-		r.record.Snapshots = append(slices.Clip(r.record.Snapshots), position.Snapshot{Snapshot: all})
-	}
-	return &position.Position{Done: done}, nil
 }
 
 // finish records where the run ended, as far as NATS and etcd still allow. A
@@ -261,11 +221,14 @@ func (r *run) finish(ctx context.Context, cause error) {
 	reading.Flowing = false
 	r.Progress.Set(reading)
 
+	r.ending, r.listing.spent = true, 0
+	// A run that is retried every second, and never gets anywhere, must not fill etcd.
+	inVain := r.broken && !r.live && !r.moved && r.start.Seq != 0
 	var err error
 	switch {
 	case ctx.Err() != nil || r.broken:
 	case r.fenced:
-		if r.unrecorded.moved {
+		if r.unrecorded.moved || r.canListAgain() {
 			err = r.writeRecord(ctx)
 		}
 	case r.start.Record.Position == nil && !r.moved && fault.Of(cause).Component != fault.Decode:
@@ -273,7 +236,7 @@ func (r *run) finish(ctx context.Context, cause error) {
 	case r.unrecorded.urgent || time.Since(r.record.Time) >= r.refreshEvery():
 		err = r.fence(ctx)
 	}
-	if r.fenced && r.Term.Session.Context().Err() == nil {
+	if r.fenced && !inVain && r.Term.Session.Context().Err() == nil {
 		err = errors.Join(err, r.saveCheckpoint(context.WithoutCancel(ctx)))
 	}
 	if err != nil {

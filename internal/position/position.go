@@ -18,7 +18,14 @@ type Position struct {
 	Partial map[gtid.GTID]map[string]uint64 `json:"partial,omitempty"`
 	// Prepared lists, oldest first, the XA transactions that await their outcome.
 	Prepared []Prepared `json:"prepared,omitempty"`
-	Place    Place      `json:"place,omitzero"`
+	// Reread is set while Prepared is incomplete. It is where to read from to find the rest.
+	Reread *gtid.Set `json:"reread,omitempty"`
+	Place  Place     `json:"place,omitzero"`
+	// Witnesses holds, oldest first, the last transaction of an origin that
+	// was published, and the last after that which had nothing to publish.
+	Witnesses []Witness `json:"witnesses,omitempty"`
+	// Retired lists the MariaDB domains in Done that the source has deleted. A server need not have them.
+	Retired []string `json:"retired,omitempty"`
 }
 
 // Prepared is an XA transaction whose rows are in the binlog but not yet committed.
@@ -74,13 +81,43 @@ func (p *Position) Finish(g gtid.GTID) {
 	if len(p.Partial) > 0 {
 		delete(p.Partial, g)
 	}
+	if len(p.Retired) > 0 {
+		p.Retired = slices.DeleteFunc(p.Retired, func(domain string) bool { return domain == g.Origin })
+	}
+}
+
+func (p *Position) partialTables() int {
+	var n int
+	for _, counts := range p.Partial {
+		n += len(counts)
+	}
+	return n
 }
 
 // Prepare notes the first half of an XA transaction.
 func (p *Position) Prepare(xid string, g gtid.GTID) {
-	p.Prepared = append(p.Prepared, Prepared{XID: xid, GTID: g, Before: p.Done.Clone()})
+	p.Reopen(xid, g)
 	p.Finish(g)
 }
+
+// Reopen lists an XA transaction that was found by reading again from Reread.
+func (p *Position) Reopen(xid string, g gtid.GTID) {
+	before := p.Reread
+	if before == nil {
+		before = new(p.Done.Clone())
+	}
+	p.Prepared = append(p.Prepared, Prepared{XID: xid, GTID: g, Before: *before})
+}
+
+// Unlisted returns the position in a form whose size does not depend on the open
+// XA transactions, and that stays right whatever is prepared after it. It shares p's contents.
+func (p Position) Unlisted() Position {
+	p.Reread, p.Prepared = new(p.From().Clone()), nil
+	return p
+}
+
+// Rereads reports whether the server may have to send finished transactions again.
+func (p Position) Rereads() bool { return len(p.Prepared) > 0 || p.Reread != nil }
 
 // Resolve notes that an XA transaction was rolled back, or committed and published.
 func (p *Position) Resolve(xid string) {
@@ -94,6 +131,9 @@ func (p Position) From() gtid.Set {
 	if len(p.Prepared) > 0 {
 		return p.Prepared[0].Before
 	}
+	if p.Reread != nil {
+		return *p.Reread
+	}
 	return p.Done
 }
 
@@ -101,6 +141,9 @@ func (p Position) From() gtid.Set {
 // that lacks one has a different history.
 func (p Position) Touched() gtid.Set {
 	touched := p.Done.Clone()
+	for _, domain := range p.Retired {
+		touched = touched.Without(domain)
+	}
 	for g := range p.Partial {
 		if !touched.Contains(g) {
 			touched.Add(g)
@@ -112,10 +155,25 @@ func (p Position) Touched() gtid.Set {
 // Clone returns a copy that changes independently.
 func (p Position) Clone() Position {
 	p.Done = p.Done.Clone()
-	p.Prepared = slices.Clone(p.Prepared)
+	p.Prepared, p.Witnesses, p.Retired = slices.Clone(p.Prepared), slices.Clone(p.Witnesses), slices.Clone(p.Retired)
 	p.Partial = maps.Clone(p.Partial)
 	for g, counts := range p.Partial {
 		p.Partial[g] = maps.Clone(counts)
 	}
 	return p
+}
+
+// Summary is a Clone to look at, and not to resume from. It has no counts and
+// only the oldest open XA transaction, so it costs little however many there are.
+func (p Position) Summary() *Position {
+	unfinished := p.Partial
+	p.Partial, p.Prepared = nil, p.Prepared[:min(len(p.Prepared), 1)]
+	p = p.Clone()
+	if len(unfinished) > 0 {
+		p.Partial = map[gtid.GTID]map[string]uint64{}
+	}
+	for g := range unfinished {
+		p.Partial[g] = nil
+	}
+	return &p
 }

@@ -1,21 +1,11 @@
 package position
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/gtid"
 )
-
-// Version is the version of all that binlogd stores. Fields are added without
-// raising it; it rises only when an older release would misread the data.
-const Version = 1
-
-// ErrUnreadable means that stored data is damaged or from a later release.
-var ErrUnreadable = errors.New("this release cannot read what is stored")
 
 // Record is what a leader leaves in the stream for its successors: everything
 // that has to outlive a loss of etcd.
@@ -36,12 +26,35 @@ type Record struct {
 	Snapshots Snapshots `json:"snapshots,omitempty"`
 }
 
+func (r Record) version() int {
+	if r.Position != nil && r.Position.Reread != nil {
+		return compactVersion
+	}
+	return firstVersion
+}
+
 // Checkpoint is etcd's copy of a record. It is exact as of message Seq of the
 // stream that was created at Stream.
 type Checkpoint struct {
 	Record
 	Stream time.Time `json:"stream_created"`
 	Seq    uint64    `json:"stream_seq"`
+	// Inexact means that the counts of unfinished transactions were left out for their size.
+	Inexact bool `json:"inexact,omitempty"`
+}
+
+// Encode keeps the checkpoint small, since etcd takes 1.5 MiB at most and by default keeps every revision.
+func (c Checkpoint) Encode() []byte {
+	const mostTables, mostBytes = 64, 512 << 10
+	if c.Position != nil && c.Position.partialTables() > mostTables {
+		c.Position, c.Inexact = new(*c.Position), true
+		c.Position.Partial = nil
+	}
+	data := Encode(c)
+	if len(data) > mostBytes {
+		return Compress(data)
+	}
+	return data
 }
 
 // Control is what operators have ordered. It is kept in etcd and in every
@@ -102,32 +115,4 @@ func (r *Record) Obey(c Control) (moved bool) {
 		return false
 	}
 	return moved
-}
-
-// Encode writes a struct as JSON, with the format's version as its first field.
-func Encode[T any](v T) []byte {
-	body, err := json.Marshal(v)
-	if err != nil {
-		panic(fmt.Sprintf("encode %T: %v", v, err)) // only a programming error can get here
-	}
-	return append(fmt.Appendf(nil, `{"v":%d,`, Version), body[1:]...)
-}
-
-// Decode reads what Encode wrote. Errors wrap ErrUnreadable.
-func Decode[T any](data []byte) (T, error) {
-	var v T
-	var head struct {
-		V int `json:"v"`
-	}
-	err := json.Unmarshal(data, &head)
-	if err == nil && head.V != Version {
-		return v, fmt.Errorf("%w: it has format version %d, not %d; run the release that wrote it", ErrUnreadable, head.V, Version)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &v)
-	}
-	if err != nil {
-		return v, fmt.Errorf("%w: it is damaged (%w); remove it", ErrUnreadable, err)
-	}
-	return v, nil
 }

@@ -59,8 +59,8 @@ func checkFormat[T any](t *testing.T, value T, fields string) {
 			t.Errorf("read %s\n  as %s, %v", text, position.Encode(got), err)
 		}
 	}
-	_, err := position.Decode[T]([]byte(`{"v":2,` + fields + `}`))
-	if !errors.Is(err, position.ErrUnreadable) || !strings.Contains(err.Error(), "version 2") {
+	_, err := position.Decode[T]([]byte(`{"v":3,` + fields + `}`))
+	if !errors.Is(err, position.ErrUnreadable) || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a later version gave %v", err)
 	}
 }

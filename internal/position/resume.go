@@ -15,7 +15,7 @@ var ErrLost = errors.New("the position is lost: the stream was written to, but n
 type Start struct {
 	// Record is exact as of the tail's last message, unless Repeats is set.
 	Record Record
-	// Seq is the sequence of the stream's last record, or zero.
+	// Seq is the sequence at which the stream's last record begins, or zero.
 	Seq uint64
 	// Reset says how the stream was damaged, if it was.
 	Reset string
@@ -39,8 +39,11 @@ func Resume(tail sink.Tail, saved *Checkpoint) (Start, error) {
 			s.Record.Position = new(p.Clone())
 		}
 	}
+	var records assembler
 	for _, entry := range tail.Entries {
-		if err := s.apply(entry); err != nil {
+		if entry.Record == nil {
+			s.applyEvent(entry)
+		} else if err := s.applyRecord(&records, entry); err != nil {
 			return Start{}, fmt.Errorf("message %d of the stream: %w", entry.Seq, err)
 		}
 		through = entry.Seq
@@ -49,31 +52,40 @@ func Resume(tail sink.Tail, saved *Checkpoint) (Start, error) {
 		return Start{}, ErrLost
 	}
 	s.Reset, s.Repeats = damage(tail.Extent, saved, s.Seq != 0, through)
+	s.Repeats = s.Repeats || s.Seq == 0 && saved != nil && saved.Inexact
 	return s, nil
 }
 
-func (s *Start) apply(entry sink.Entry) (err error) {
-	if entry.Record != nil {
-		s.Record, err = Decode[Record](entry.Record)
-		s.Seq, s.Through = entry.Seq, s.Record.Through
+func (s *Start) applyRecord(records *assembler, entry sink.Entry) error {
+	data, first, err := records.add(entry.Seq, entry.Record)
+	if err != nil || data == nil {
 		return err
 	}
+	s.Record, err = Decode[Record](data)
+	s.Seq, s.Through = first, s.Record.Through
+	return err
+}
+
+func (s *Start) applyEvent(entry sink.Entry) {
 	if id, ok := ParseReadID(entry.ID); ok {
 		s.Record.Snapshots = s.Record.Snapshots.Published(id)
-		return nil
+		return
 	}
+	pos := s.Record.Position
 	id, err := ParseID(entry.ID)
-	switch {
-	case err != nil || s.Record.Position == nil:
+	if err != nil || pos == nil {
 		s.Foreign++
-		return nil
-	case entry.Commit:
-		s.Record.Position.Finish(id.GTID)
-	default:
-		s.Record.Position.Published(id)
+		return
+	}
+	if w, ok := parseWitness(entry.Witness, id.GTID, pos.Place); ok {
+		pos.Witnessed(w)
+	}
+	if entry.Commit {
+		pos.Finish(id.GTID)
+	} else {
+		pos.Published(id)
 	}
 	s.Through = id.GTID
-	return nil
 }
 
 // damage compares the stream with what etcd knew of it. through is the last

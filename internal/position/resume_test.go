@@ -100,7 +100,7 @@ func TestResume(t *testing.T) {
 		},
 		{name: "purged and etcd wiped", tail: tail(10), err: position.ErrLost},
 		{name: "damaged record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte{}}), saved: saved(1, "1"), err: position.ErrUnreadable},
-		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":2}`)}), saved: saved(1, "1"), err: position.ErrUnreadable},
+		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":3}`)}), saved: saved(1, "1"), err: position.ErrUnreadable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			before := string(position.Encode(c.saved))

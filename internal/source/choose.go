@@ -16,38 +16,11 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 )
 
-// Remedy ends the halts after which the binlog cannot be followed without a gap.
-const Remedy = "go on from here with `binlogd position set latest`, and reload consumers' copies of the data with `binlogd snapshot`"
-
-// errLacks marks a server that does not have all that was published.
-var errLacks = errors.New("lacks transactions that were already published")
-
-// Continues returns nil if the server has all that was published at pos, and
-// all that was not. A nil pos is an environment's first run.
-func (s Server) Continues(pos *position.Position) error {
-	if pos == nil {
-		return nil
-	}
-	if lacking := pos.Touched().Minus(s.Logged); !lacking.IsEmpty() {
-		ownLost := slices.ContainsFunc(lacking.Origins(), func(origin string) bool { return s.wrote(lacking.Last(origin)) })
-		if s.ReadOnly && !ownLost {
-			return fault.In(fault.Source, fmt.Errorf("source %s %w (%s); waiting for it to catch up", s.Addr, errLacks, lacking))
-		}
-		return fault.Halt(fault.Source, "source %s %w (%s): it was reset, restored from a backup, or promoted too early. "+
-			"Point source.url at a server that has them, or %s", s.Addr, errLacks, lacking, Remedy)
-	}
-	if lost := s.Purged.Minus(pos.From()); !lost.IsEmpty() {
-		return fault.Halt(fault.Source, "source %s has purged binlogs that were not yet published (%s). "+
-			"Point source.url at a server that still has them, or %s", s.Addr, lost, Remedy)
-	}
-	return nil
-}
-
 // Resolve turns "latest", "earliest" or a GTID set into a position that the server can continue from.
 func (s Server) Resolve(start string) (gtid.Set, error) {
 	switch start {
 	case config.StartLatest:
-		return s.Executed.Clone(), nil
+		return s.history(), nil
 	case config.StartEarliest:
 		return s.Purged.Clone(), nil
 	}
@@ -55,14 +28,17 @@ func (s Server) Resolve(start string) (gtid.Set, error) {
 	if err != nil {
 		return set, err
 	}
-	if unknown := set.Minus(s.Logged); !unknown.IsEmpty() {
-		return set, fmt.Errorf("source %s has not run %s; it is at %s", s.Addr, unknown, s.Executed)
+	if unknown := set.Minus(s.Logged).Minus(s.Purged); !unknown.IsEmpty() {
+		return set, fmt.Errorf("source %s has not run %s; it is at %s", s.Addr, unknown.Brief(), s.Executed.Brief())
 	}
 	if lost := s.Purged.Minus(set); !lost.IsEmpty() {
-		return set, fmt.Errorf("source %s has purged %s; the earliest position is %s", s.Addr, lost, s.Purged)
+		return set, fmt.Errorf("source %s has purged %s; the earliest position is %s", s.Addr, lost.Brief(), s.Purged.Brief())
 	}
 	return set, nil
 }
+
+// history returns all that the server has committed, with the MariaDB domains that only its older files still name.
+func (s Server) history() gtid.Set { return s.Executed.Union(s.Purged) }
 
 // Supersedes reports whether s has taken over from old, and gone on without
 // transactions of old's that are published. Staying on old would be silent for ever.
@@ -142,13 +118,20 @@ func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
 			best = a.conn
 		}
 	}
-	if best == nil {
-		return nil, summarise(attempts)
-	}
 	for _, a := range attempts {
-		if a.conn != nil && a.conn.Supersedes(best.Server, pos) {
+		if a.conn == nil || best != nil && !a.conn.Supersedes(best.Server, pos) {
+			continue
+		}
+		// It will do after all if what it lacks had nothing to publish.
+		if errors.Is(a.err, errLacks) && a.conn.fits(*pos) {
+			return a.conn, nil
+		}
+		if best != nil {
 			return nil, a.conn.Continues(pos)
 		}
+	}
+	if best == nil {
+		return nil, summarise(attempts)
 	}
 	return best, nil
 }

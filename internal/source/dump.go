@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 )
 
@@ -61,7 +62,14 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.Query(c.dumpSettings(pos)); err != nil {
+	from := pos.From()
+	for _, domain := range pos.Retired {
+		// The server expects a domain that a file's head names, and would misread any other if it came into use again.
+		if c.Purged.Last(domain).IsZero() {
+			from = from.Without(domain)
+		}
+	}
+	if _, err := c.Query(c.dumpSettings(from, true)); err != nil {
 		return nil, err
 	}
 	if c.MariaDB {
@@ -75,8 +83,12 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if err = c.command(mysql.COM_REGISTER_SLAVE, register); err == nil {
 		_, err = c.client.ReadOKPacket()
 	}
+	start := position.Place{Offset: fileStart}
+	if seek && !c.MariaDB {
+		start = position.Place{File: pos.Place.File, Offset: max(pos.Place.Offset, fileStart)}
+	}
 	if err == nil {
-		err = c.requestDump(as.ServerID, pos, seek)
+		err = c.requestDump(as.ServerID, from, start)
 	}
 	if err != nil {
 		return nil, c.dumpError(err)
@@ -112,32 +124,81 @@ func (c *Conn) newDump() *Dump {
 // A checksum of NONE says that checksums are understood, and that the first event is to have none.
 const dumpSession = "SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE'"
 
-func (c *Conn) dumpSettings(pos position.Position) string {
-	settings := dumpSession + fmt.Sprintf(", @master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", heartbeatPeriod(c.timeout).Nanoseconds())
+// fileStart is the offset of a file's first event.
+const fileStart = 4
+
+// dumpSettings prepares for a dump after from. If strict is set, MariaDB refuses a GTID that its binlog lacks.
+func (c *Conn) dumpSettings(from gtid.Set, strict bool) string {
+	period := heartbeatPeriod(c.timeout).Nanoseconds()
+	settings := dumpSession + fmt.Sprintf(", @master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", period)
 	if c.MariaDB {
-		return settings + fmt.Sprintf(", @mariadb_slave_capability = 4, @slave_gtid_strict_mode = 1, @slave_connect_state = '%s'", pos.From())
+		return settings + fmt.Sprintf(", @mariadb_slave_capability = 4, @slave_gtid_strict_mode = %t, @slave_connect_state = '%s'", strict, from)
 	}
 	// With a UUID of its own, this connection evicts no other that has its server-id.
 	return settings + fmt.Sprintf(", @slave_uuid = '%[1]s', @replica_uuid = '%[1]s'", uuid.NewString())
 }
 
-func (c *Conn) requestDump(serverID uint32, pos position.Position, seek bool) error {
-	le := binary.LittleEndian
-	if c.MariaDB {
-		return c.command(mysql.COM_BINLOG_DUMP, le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, 4), 0), serverID))
+// anonymous is the server-id of a look at the binlog. It displaces no replica, and its dump stops at the binlog's end.
+const anonymous = 0
+
+func dumpFlags(serverID uint32) uint16 {
+	const nonBlocking = 1
+	if serverID == anonymous {
+		return nonBlocking
 	}
-	set, err := mysql.ParseMysqlGTIDSet(pos.From().String())
+	return 0
+}
+
+// requestDump asks for the transactions that are not in from. MariaDB has that from dumpSettings.
+func (c *Conn) requestDump(serverID uint32, from gtid.Set, start position.Place) error {
+	if c.MariaDB {
+		return c.requestPlace(serverID, start)
+	}
+	set, err := mysql.ParseMysqlGTIDSet(from.String())
 	if err != nil {
 		return err
 	}
-	file, offset := "", uint64(4)
-	if seek {
-		file, offset = pos.Place.File, uint64(max(pos.Place.Offset, 4))
-	}
-	body := le.AppendUint32(le.AppendUint16(nil, 0), serverID)
-	body = le.AppendUint64(append(le.AppendUint32(body, uint32(len(file))), file...), offset)
-	encoded := set.Encode()
+	le, encoded := binary.LittleEndian, set.Encode()
+	body := le.AppendUint32(le.AppendUint16(nil, dumpFlags(serverID)), serverID)
+	body = le.AppendUint64(append(le.AppendUint32(body, uint32(len(start.File))), start.File...), uint64(start.Offset))
 	return c.command(mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(encoded))), encoded...))
+}
+
+func (c *Conn) requestPlace(serverID uint32, start position.Place) error {
+	le := binary.LittleEndian
+	body := le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, start.Offset), dumpFlags(serverID)), serverID)
+	return c.command(mysql.COM_BINLOG_DUMP, append(body, start.File...))
+}
+
+// requestFile asks for the binlog from an offset up to its present end.
+func (c *Conn) requestFile(file string, offset uint32) error {
+	if _, err := c.Query(dumpSession + ", @mariadb_slave_capability = 4"); err != nil {
+		return err
+	}
+	return c.requestPlace(anonymous, position.Place{File: file, Offset: offset})
+}
+
+// requestOnly asks for the binlog up to its present end, with all before g left out.
+func (c *Conn) requestOnly(g gtid.GTID) error {
+	var only gtid.Set
+	only.Add(g)
+	from := c.history().Minus(only)
+	if c.MariaDB {
+		from = c.history().Without(g.Origin)
+		if g.Seq > 1 {
+			// Whoever wrote the one before, MariaDB starts at this server's first with a higher number.
+			from.Add(gtid.GTID{Origin: g.Origin, Server: g.Server, Seq: g.Seq - 1})
+		}
+		files, err := c.Files()
+		if err != nil {
+			return err
+		}
+		c.socket.grace = scanTime(files)
+	}
+	if _, err := c.Query(c.dumpSettings(from, false)); err != nil {
+		return err
+	}
+	return c.requestDump(anonymous, from, position.Place{Offset: fileStart})
 }
 
 func (c *Conn) command(command byte, body []byte) error {
@@ -157,7 +218,7 @@ func (s Server) locate(pos position.Position, files []File) (seek bool, err erro
 		return false, s.wasReset(place)
 	}
 	// Events give their offsets in 32 bits.
-	return i >= 0 && files[i].Size < math.MaxUint32 && len(pos.Prepared) == 0, nil
+	return i >= 0 && files[i].Size < math.MaxUint32 && !pos.Rereads(), nil
 }
 
 // VerifyStart checks the first file that a dump from pos sends against the one last read.
@@ -166,7 +227,7 @@ func (s Server) VerifyStart(pos position.Position, first position.Place) error {
 	if last.Server != s.Identity {
 		return nil
 	}
-	if first.File == last.File && first.Created != last.Created || precedes(first.File, last.File) && len(pos.Prepared) == 0 {
+	if first.File == last.File && first.Created != last.Created || precedes(first.File, last.File) && !pos.Rereads() {
 		return s.wasReset(last)
 	}
 	return nil

@@ -2,12 +2,9 @@ package source
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/binlogd/binlogd/internal/binlog"
 	"github.com/binlogd/binlogd/internal/config"
@@ -67,21 +64,12 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 
 // outline calls read with the binlog from the start of a file to its present end.
 func (c *Conn) outline(ctx context.Context, cfg config.Source, file string, read func(*binlog.Outline, time.Time, gtid.Set) error) error {
-	conn, err := Dial(ctx, cfg, c.Addr)
+	conn, err := c.redial(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if conn.Identity != c.Identity {
-		return fault.In(fault.Source, fmt.Errorf("%s leads to several servers; put each one's own address in source.url", c.Addr))
-	}
-	if _, err := conn.Query(dumpSession + ", @mariadb_slave_capability = 4"); err != nil {
-		return err
-	}
-	// Server-id 0 displaces no replica, and ends the dump at the binlog's end.
-	const start, nonBlocking = 4, 1
-	le := binary.LittleEndian
-	if err := conn.command(mysql.COM_BINLOG_DUMP, append(le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, start), nonBlocking), 0), file...)); err != nil {
+	if err := conn.requestFile(file, fileStart); err != nil {
 		return conn.dumpError(err)
 	}
 	o := binlog.NewOutline(conn.newDump())
@@ -90,4 +78,17 @@ func (c *Conn) outline(ctx context.Context, cfg config.Source, file string, read
 		return fault.In(fault.Source, err)
 	}
 	return read(o, created, before)
+}
+
+// redial opens another connection to the same server. Behind a load balancer that can take several attempts.
+func (s Server) redial(ctx context.Context, cfg config.Source) (*Conn, error) {
+	const attempts = 8
+	for range attempts {
+		conn, err := Dial(ctx, cfg, s.Addr)
+		if err != nil || conn.Is(s) {
+			return conn, err
+		}
+		conn.Close()
+	}
+	return nil, fault.In(fault.Source, fmt.Errorf("%s leads to several servers; put each one's own address in source.url", s.Addr))
 }

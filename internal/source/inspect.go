@@ -23,8 +23,8 @@ type Server struct {
 	Identity string
 	ServerID uint32
 	ReadOnly bool
-	// Replicates is set if the server is known to be a replica, and Stalled if its replication is not running.
-	Replicates, Stalled bool
+	// Replication is how the server follows another, if it does.
+	Replication
 	// Account is the user that binlogd is logged in as, quoted for SQL.
 	Account string
 	// Variables holds the global variables that binlogd cares about.
@@ -33,6 +33,10 @@ type Server struct {
 	// Executed is what the server has committed. Logged adds what it is
 	// committing, which can be in the binlog already. Purged is what its binlog lacks.
 	Executed, Logged, Purged gtid.Set
+
+	// lastByServer is MariaDB's last GTID from each server in each domain, and oldestFile its first binlog file.
+	lastByServer []gtid.GTID
+	oldestFile   string
 }
 
 const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
@@ -40,7 +44,8 @@ const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 	'log_bin', 'binlog_format', 'binlog_row_metadata', 'binlog_row_image', 'binlog_checksum', 'sync_binlog',
 	'gtid_mode', 'enforce_gtid_consistency', 'gtid_strict_mode', 'log_slave_updates', 'log_replica_updates',
 	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'persisted_globals_load',
-	'innodb_native_foreign_keys', 'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
+	'binlog_storage_engine', 'secure_timestamp', 'innodb_native_foreign_keys',
+	'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
 
 func (c *Conn) inspect() error {
 	rows, err := c.Query(variablesQuery)
@@ -54,15 +59,22 @@ func (c *Conn) inspect() error {
 	c.Variables, c.Version, c.ReadOnly = v, v["version"], v["read_only"] != "OFF"
 	c.MariaDB = strings.Contains(c.Version, "MariaDB")
 	c.ServerID = uint32(number(v["server_id"]))
-	if c.ReadOnly || !c.logsReplicatedChanges() {
-		c.inspectReplication()
-	}
-	if c.Identity = v["server_uuid"]; c.MariaDB {
+	if c.MariaDB {
 		c.Identity = v["server_id"] + "@" + v["hostname"] + ":" + v["port"]
-		return c.inspectMariaDB()
+		err = c.inspectMariaDB()
+	} else {
+		c.Identity = v["server_uuid"]
+		err = c.inspectMySQL()
 	}
+	if err != nil {
+		return err
+	}
+	return c.inspectReplication()
+}
+
+func (c *Conn) inspectMySQL() error {
 	// SHOW VARIABLES would cut long sets short.
-	rows, err = c.Query("SELECT CURRENT_USER(), @@GLOBAL.gtid_purged, @@GLOBAL.gtid_owned, @@GLOBAL.gtid_executed")
+	rows, err := c.Query("SELECT CURRENT_USER(), @@GLOBAL.gtid_purged, @@GLOBAL.gtid_owned, @@GLOBAL.gtid_executed")
 	if err != nil {
 		return err
 	}
@@ -78,29 +90,17 @@ func (c *Conn) inspect() error {
 	return err
 }
 
-func (s Server) logsReplicatedChanges() bool {
-	return s.Variables["log_replica_updates"] == "ON" || s.Variables["log_slave_updates"] == "ON"
-}
-
-func (c *Conn) inspectReplication() {
-	channels, err := c.show("REPLICA STATUS", "SLAVE STATUS")
-	// MariaDB wants a grant for this that binlogd does not ask for.
-	c.Replicates = len(channels) > 0 || err != nil && c.ReadOnly
-	for _, channel := range channels {
-		c.Stalled = c.Stalled || channel["replica_io_running"] != "Yes" || channel["replica_sql_running"] != "Yes"
-	}
-}
-
 // ownerPattern matches the thread that gtid_owned names after each GTID.
 var ownerPattern = regexp.MustCompile(`#\d+`)
 
 func (c *Conn) inspectMariaDB() error {
 	oldest := "NULL"
 	// Without the binlog or the grant, Problems has more to say than this error.
-	if files, err := c.Files(); err == nil && len(files) > 0 {
-		oldest = fmt.Sprintf("X'%x'", files[0].Name)
+	if files, err := c.Files(); err == nil && len(files) > 0 && !c.logsInEngine() {
+		c.oldestFile = files[0].Name
+		oldest = fmt.Sprintf("BINLOG_GTID_POS(X'%x', 4)", c.oldestFile)
 	}
-	rows, err := c.Query("SELECT CURRENT_USER(), BINLOG_GTID_POS(" + oldest + ", 4), @@GLOBAL.gtid_binlog_pos")
+	rows, err := c.Query("SELECT CURRENT_USER(), " + oldest + ", @@GLOBAL.gtid_binlog_pos, @@GLOBAL.gtid_binlog_state")
 	if err != nil {
 		return err
 	}
@@ -108,10 +108,22 @@ func (c *Conn) inspectMariaDB() error {
 	if c.Purged, err = gtid.Parse(rows[0][1]); err != nil {
 		return err
 	}
-	c.Executed, err = gtid.Parse(rows[0][2])
+	if c.Executed, err = gtid.Parse(rows[0][2]); err != nil {
+		return err
+	}
 	c.Logged = c.Executed
-	return err
+	for text := range strings.FieldsFuncSeq(rows[0][3], func(r rune) bool { return r == ',' }) {
+		g, err := gtid.ParseOne(text)
+		if err != nil {
+			return err
+		}
+		c.lastByServer = append(c.lastByServer, g)
+	}
+	return nil
 }
+
+// logsInEngine reports whether MariaDB keeps its binlog in a storage engine, as it can since 12.3.
+func (s Server) logsInEngine() bool { return s.Variables["binlog_storage_engine"] != "" }
 
 func number(s string) uint64 {
 	n, _ := strconv.ParseUint(s, 10, 64) // a variable that this server lacks counts as zero
@@ -122,6 +134,11 @@ func quoteAccount(account string) string {
 	at := strings.LastIndexByte(account, '@')
 	quote := func(s string) string { return "'" + strings.NewReplacer("'", "''", `\`, `\\`).Replace(s) + "'" }
 	return quote(account[:max(at, 0)]) + "@" + quote(account[at+1:])
+}
+
+// Is reports whether s and other are one server. A copy of MySQL's data directory has the same Identity.
+func (s Server) Is(other Server) bool {
+	return s.Identity == other.Identity && s.Variables["hostname"] == other.Variables["hostname"] && s.Variables["port"] == other.Variables["port"]
 }
 
 // FoldsNames reports whether the server ignores case in the names of databases and tables.

@@ -28,7 +28,7 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		{"", "8.4.2", map[string]string{"basedir": "/home/rdsdbbin/"}, []string{"Add log_bin", "SET PERSIST binlog_row_metadata = FULL;"}},
 		{"", "10.11.6-MariaDB", nil, []string{"option file to match", "Run: SET GLOBAL binlog_format = ROW;"}},
 	} {
-		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replicates: true, Variables: map[string]string{
+		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replication: Replication{Replicates: true}, Variables: map[string]string{
 			"log_bin": "OFF", "binlog_format": "MIXED", "binlog_row_metadata": "MINIMAL", "gtid_mode": "OFF_PERMISSIVE",
 		}}
 		maps.Copy(s.Variables, c.variables)

@@ -37,6 +37,13 @@ func (c *Conn) Problems() ([]Problem, error) {
 	if c.MariaDB && !c.AtLeast(10, 5) || c.Variables["binlog_row_metadata"] == "" {
 		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version + " cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
 	}
+	if c.logsInEngine() {
+		return []Problem{{
+			Topic:  TopicBinlog,
+			Cause:  "it keeps its binlog in InnoDB (binlog_storage_engine), in a form that binlogd cannot read",
+			Remedy: "Remove binlog_storage_engine from the server's option file and restart it, or read from a replica that does without",
+		}}, nil
+	}
 	problems := c.settingProblems()
 	_, err := c.Files()
 	if err == nil || code(err) == mysql.ER_NO_BINARY_LOGGING {
@@ -59,7 +66,7 @@ func (s Server) settingProblems() []Problem {
 	}
 	problems = slices.Concat(problems, s.want("binlog_format", "ROW", ""), s.wantGTIDs(), s.want("binlog_row_metadata", "FULL", ""))
 
-	if s.Replicates && !s.logsReplicatedChanges() && (s.ReadOnly || !s.Stalled) {
+	if s.DropsReplicatedChanges() {
 		variable := "log_replica_updates"
 		if s.Variables[variable] == "" {
 			variable = "log_slave_updates"
@@ -76,6 +83,11 @@ func (s Server) settingProblems() []Problem {
 	return problems
 }
 
+const (
+	stoppedCause  = "it is a replica whose replication is not running, so changes on its primary do not arrive"
+	stoppedRemedy = "Start its replication, or add the primary to source.url. If it is the primary now, run RESET REPLICA ALL"
+)
+
 // Doubts lists the settings that let binlogd stream but weaken its promise.
 func (s Server) Doubts() []Problem {
 	doubts := slices.Concat(
@@ -85,8 +97,15 @@ func (s Server) Doubts() []Problem {
 	if s.MariaDB {
 		doubts = append(doubts, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
 	}
-	if s.ReadOnly && s.Stalled {
-		doubts = append(doubts, Problem{Topic: TopicReplica, Cause: "it is a replica whose replication is not running, so changes on its primary do not arrive; start it, or add the primary to source.url"})
+	switch r := s.Replication; {
+	case r.Stopped:
+		doubts = append(doubts, Problem{Topic: TopicReplica, Cause: stoppedCause, Remedy: stoppedRemedy})
+	case r.Hidden:
+		doubts = append(doubts, Problem{
+			Topic: TopicReplica,
+			Cause: "it is a replica that hides its status from the account, so a blocked or delayed applier shows only while the primary keeps writing",
+			SQL:   []string{"GRANT SLAVE MONITOR ON *.* TO " + s.Account + ";"},
+		})
 	}
 	return doubts
 }

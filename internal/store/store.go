@@ -22,6 +22,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 )
 
@@ -49,6 +50,8 @@ type Member struct {
 	api.Member
 	Since time.Time `json:"since"`
 	Error string    `json:"error,omitempty"`
+	// HaltedOn is the transaction that a halted leader cannot get past, if it is one.
+	HaltedOn gtid.GTID `json:"halted_on,omitzero"`
 	// Obeyed is the revision of the orders that a leader has acted on.
 	Obeyed int64 `json:"obeyed,omitempty"`
 	// Stuck is set by a leader that cannot reach the source or NATS, and Able by
@@ -182,7 +185,7 @@ func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, 
 
 // SaveCheckpoint stores etcd's copy of the position.
 func (t Term) SaveCheckpoint(ctx context.Context, c position.Checkpoint) error {
-	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(position.Encode(c))))
+	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(c.Encode())))
 }
 
 // RequestSwitchover asks the term's leader to hand over to a member.

@@ -16,11 +16,15 @@ import (
 )
 
 const (
-	askEvery   = 100 * time.Millisecond
-	askTimeout = 500 * time.Millisecond
+	askEvery     = 100 * time.Millisecond
+	askFullEvery = 5 * time.Second
+	askTimeout   = 500 * time.Millisecond
 	// goneAfter is how many times in a row NATS must say that the leader is not connected.
 	goneAfter = 3
 )
+
+// briefQuestion asks for a report without the position, which can be large. An empty question asks for all of it.
+const briefQuestion = "brief"
 
 // report is what changes too often for etcd. Standbys get it from the leader over core NATS.
 type report struct {
@@ -28,6 +32,8 @@ type report struct {
 	Warnings []string         `json:"warnings"`
 	// Sent lets the receiver move the reading's times to its own clock.
 	Sent time.Time `json:"sent"`
+	// Brief means that the reading has a position, which is left out.
+	Brief bool `json:"brief,omitempty"`
 }
 
 // peers is a replica's line to the others. Nothing depends on it but speed and the freshness of status.
@@ -61,7 +67,11 @@ func (p *peers) answerAs(member string) {
 			return
 		}
 		now := time.Now()
-		if data, err := json.Marshal(report{p.progress.Reading(), p.ownWarnings(now), now}); err == nil {
+		r := report{Reading: p.progress.Reading(), Warnings: p.ownWarnings(now), Sent: now}
+		if string(msg.Data) == briefQuestion && r.Reading.Position != nil {
+			r.Reading.Position, r.Brief = nil, true
+		}
+		if data, err := json.Marshal(r); err == nil {
 			_ = msg.Respond(data) // the standby asks again
 		}
 	})
@@ -87,10 +97,12 @@ func (p *peers) request(ctx context.Context, leader string, question []byte) ([]
 }
 
 // ask fetches the leader's report and makes its reading this replica's.
-func (p *peers) ask(ctx context.Context, leader string) error {
+func (p *peers) ask(ctx context.Context, leader string) error { return p.fetch(ctx, leader, "") }
+
+func (p *peers) fetch(ctx context.Context, leader, question string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	data, err := p.request(ctx, leader, nil)
+	data, err := p.request(ctx, leader, []byte(question))
 	if err != nil {
 		return err
 	}
@@ -101,7 +113,10 @@ func (p *peers) ask(ctx context.Context, leader string) error {
 	if r.Reading.Flowing {
 		r.Reading.At = time.Now().Add(r.Reading.At.Sub(r.Sent))
 	}
-	if r.Reading.Position != nil && !p.board.read().leading() {
+	if r.Brief {
+		r.Reading.Position = p.progress.Reading().Position
+	}
+	if (r.Brief || r.Reading.Position != nil) && !p.board.read().leading() {
 		p.progress.Set(r.Reading)
 	}
 	p.mu.Lock()
@@ -137,8 +152,10 @@ type vigil struct {
 	leader     string
 	reconnects uint64
 	checkedAt  time.Time
-	answered   bool
-	absences   int
+	// fullAt is when the leader was last asked for its position too.
+	fullAt   time.Time
+	answered bool
+	absences int
 }
 
 // watchLeader spares a crash the wait for the lease. NATS drops a dead
@@ -177,11 +194,18 @@ func (p *peers) watchLeader(ctx context.Context) {
 }
 
 func (p *peers) isGone(ctx context.Context, v *vigil) bool {
-	err := p.ask(ctx, v.leader)
+	question := briefQuestion
+	if time.Since(v.fullAt) >= askFullEvery {
+		question = ""
+	}
+	err := p.fetch(ctx, v.leader, question)
 	if errors.Is(err, errNotAsked) && time.Since(v.checkedAt) > 3*askEvery {
 		if v.checkedAt = time.Now(); p.reachStream(ctx, v.leader) {
-			err = p.ask(ctx, v.leader)
+			err = p.fetch(ctx, v.leader, question)
 		}
+	}
+	if question == "" && !errors.Is(err, errNotAsked) {
+		v.fullAt = time.Now()
 	}
 	v.answered = v.answered || err == nil
 	if v.absences++; !errors.Is(err, nats.ErrNoResponders) {

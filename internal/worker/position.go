@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/binlog"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
@@ -60,7 +59,7 @@ func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status
 			return position.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
 		}
 		// On MariaDB, skipping any later one would skip all before it too.
-		if status.EnvState != api.Halted || !strings.Contains(status.Error, binlog.SkipCommand(g)) {
+		if status.EnvState != api.Halted || w.haltedOn() != g {
 			return position.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
 		}
 		to := from.Clone()
@@ -76,6 +75,15 @@ func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status
 	replayed := from.Minus(to).Minus(from.Minus(server.Logged))
 	moved.Position, moved.Replayed, moved.Skipped = to.String(), transactions(replayed), transactions(to.Minus(from))
 	return position.Move{To: to}, moved, nil
+}
+
+// haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
+func (w *Worker) haltedOn() gtid.GTID {
+	s := w.board.read()
+	if s.leading() {
+		return s.self.HaltedOn
+	}
+	return s.view.Members[s.view.Leader].HaltedOn
 }
 
 func transactions(s gtid.Set) api.Transactions {

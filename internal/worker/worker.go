@@ -258,6 +258,7 @@ func (l *loop) probe(ctx context.Context) {
 
 // post puts the loop's state on the board.
 func (l *loop) post() {
+	l.machine.SourceBehind(time.Now(), l.progress.Behind())
 	self, problem := l.machine.Member()
 	self.Node, self.Admin, self.Version, self.Settings = l.Config.Node, l.Admin, l.Version, l.Config.Fingerprint()
 	l.journal.note(self.State, problem)

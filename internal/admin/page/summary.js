@@ -19,6 +19,7 @@ function show(state, title, reasons, since) {
 
 function meaning({ env_state, leader, members }) {
   switch (env_state) {
+    case "behind": return [text(leader), " leads, but its source is a replica that is behind its own primary."];
     case "streaming": return [text(leader), " leads and is publishing the source’s changes."];
     case "connecting": return [text(leader), " leads and is connecting. Nothing is published until it has."];
     case "disconnected": return ["The source is not being read."];

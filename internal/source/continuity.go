@@ -1,0 +1,154 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Remedy ends the halts after which the binlog cannot be followed without a gap.
+const Remedy = "go on from here with `binlogd position set latest`, and reload consumers' copies of the data with `binlogd snapshot`"
+
+// errLacks marks a server that does not have all that was published.
+var errLacks = errors.New("lacks transactions that were already published")
+
+// Continues returns nil if the server has the GTIDs of all that was read up to pos, and
+// the binlog of all that was not. A nil pos is an environment's first run.
+func (s Server) Continues(pos *position.Position) error {
+	if pos == nil {
+		return nil
+	}
+	return s.continues(s.withRetired(*pos))
+}
+
+// Fit returns a copy of pos as the server can go on from it, or why it cannot.
+// Whether the GTIDs name the same transactions there is for Recognise to tell.
+func (s Server) Fit(pos position.Position) (position.Position, error) {
+	pos = s.withoutQuietEnds(s.withRetired(pos.Clone()))
+	return pos, s.continues(pos)
+}
+
+func (s Server) fits(pos position.Position) bool {
+	_, err := s.Fit(pos)
+	return err == nil
+}
+
+func (s Server) continues(pos position.Position) error {
+	// A domain that was deleted with changes unread is purged, and not lacking.
+	if lacking := pos.Touched().Minus(s.Logged).Minus(s.Purged); !lacking.IsEmpty() {
+		return s.lacks(pos, lacking)
+	}
+	if lost := s.Purged.Minus(pos.From()); !lost.IsEmpty() {
+		return fault.Halt(fault.Source, "source %s has purged binlogs that were not yet published (%s). "+
+			"Point source.url at a server that still has them, or %s", s.Addr, lost.Brief(), Remedy)
+	}
+	return nil
+}
+
+func (s Server) lacks(pos position.Position, lacking gtid.Set) error {
+	origins := lacking.Origins()
+	ownLost := slices.ContainsFunc(origins, func(origin string) bool { return s.wrote(lacking.Last(origin)) })
+	var ifRetired string
+	if s.MariaDB && !slices.ContainsFunc(origins, s.hasDomain) {
+		ifRetired = s.retiredRemedy(pos)
+	}
+	if s.ReadOnly && !ownLost {
+		return fault.In(fault.Source, fmt.Errorf("source %s %w (%s); waiting for it to catch up%s", s.Addr, errLacks, lacking.Brief(), ifRetired))
+	}
+	return fault.Halt(fault.Source, "source %s %w (%s): it was reset, restored from a backup, or promoted too early. "+
+		"Point source.url at a server that has them, or %s%s", s.Addr, errLacks, lacking.Brief(), Remedy, ifRetired)
+}
+
+// retiredRemedy is the way on after a domain was deleted and every file that named it was purged.
+func (s Server) retiredRemedy(pos position.Position) string {
+	rest := pos.From()
+	for _, domain := range rest.Origins() {
+		if !s.hasDomain(domain) {
+			rest = rest.Without(domain)
+		}
+	}
+	if rest.IsEmpty() {
+		return ""
+	}
+	return fmt.Sprintf(". If the domain was deleted on purpose and had no later changes, run `binlogd position set %s`, which loses nothing", rest)
+}
+
+func (s Server) hasDomain(domain string) bool { return !s.Logged.Last(domain).IsZero() }
+
+// withRetired notes the domains that MariaDB has deleted with nothing of them
+// unread. It deletes one only once no binlog file has any of its transactions.
+func (s Server) withRetired(pos position.Position) position.Position {
+	if !s.MariaDB {
+		return pos
+	}
+	// All that was logged after the place is then still there.
+	keptSincePlace := pos.Place.Server == s.Identity && !precedes(pos.Place.File, s.oldestFile)
+	known := pos.Retired
+	pos.Retired = nil
+	for _, domain := range pos.Done.Origins() {
+		last := pos.Done.Last(domain)
+		switch wasRetired := slices.Contains(known, domain); {
+		case !s.hasDomain(domain) && (wasRetired || keptSincePlace || s.Purged.Last(domain) == last):
+			pos.Retired = append(pos.Retired, domain)
+		case wasRetired && !s.Logged.Contains(last):
+			pos.Done = pos.Done.Without(domain) // it is in use again, from its first number
+		}
+	}
+	return pos
+}
+
+// withoutQuietEnds takes back the last transactions of other servers that this one lacks, if they
+// had nothing to publish. A former primary often logs a few such, like a monitor's heartbeats.
+func (s Server) withoutQuietEnds(pos position.Position) position.Position {
+	if s.ReadOnly || pos.Rereads() {
+		return pos
+	}
+	for _, w := range pos.LatestWitnesses() {
+		if !w.Quiet || s.wrote(w.GTID) || s.has(w.GTID) {
+			continue
+		}
+		if done, ok := s.backTo(pos.Done, w); ok {
+			pos.Done = done
+			pos.Witnesses = slices.DeleteFunc(pos.Witnesses, func(other position.Witness) bool { return other == w })
+		}
+	}
+	return pos
+}
+
+// backTo cuts the quiet witness's origin in done back to what the server has. It fails if that would go past a published transaction.
+func (s Server) backTo(done gtid.Set, w position.Witness) (gtid.Set, bool) {
+	if s.MariaDB {
+		last := s.lastFrom(w.GTID)
+		if last.IsZero() {
+			return done.Without(w.GTID.Origin), w.After == 0 && !s.hasDomain(w.GTID.Origin)
+		}
+		done = done.Clone()
+		done.Add(last)
+		return done, last.Seq >= w.After
+	}
+	lacking := done.Minus(s.Logged)
+	lacking = lacking.Minus(lacking.Without(w.GTID.Origin))
+	return done.Minus(lacking), lacking.First(w.GTID.Origin).Seq > w.After
+}
+
+// has reports whether the server has logged g. On MariaDB another server may have used its number.
+func (s Server) has(g gtid.GTID) bool {
+	if s.MariaDB {
+		return s.lastFrom(g).Seq >= g.Seq
+	}
+	return s.Logged.Contains(g)
+}
+
+// lastFrom returns MariaDB's last GTID with the domain and server of g, or the zero GTID.
+func (s Server) lastFrom(g gtid.GTID) gtid.GTID {
+	for _, last := range s.lastByServer {
+		if last.Origin == g.Origin && last.Server == g.Server {
+			return last
+		}
+	}
+	return gtid.GTID{}
+}
