@@ -19,8 +19,11 @@ func testHidden(t *testing.T, s *source) {
 		"UPDATE indexed SET a = 'c', more = JSON_SET(more, '$[0]', 2)", "DELETE FROM indexed WHERE id = 2")
 	s.expect(t, []string{
 		"CREATE TABLE late_key (a INT, KEY ((a + 1)))", "ALTER TABLE late_key ADD id INT PRIMARY KEY", "INSERT INTO late_key VALUES (5, 1)",
-		"SET sql_generate_invisible_primary_key = ON", "CREATE TABLE keyless (a INT)", "INSERT INTO keyless VALUES (5)",
-	}, `"key":{"id":1},"after":{"a":5,"id":1}`, `"key":{"my_row_id":1},"after":{"my_row_id":1,"a":5}`)
+	}, `"key":{"id":1},"after":{"a":5,"id":1}`)
+	if s.MySQLAtLeast(8, 0, 30) {
+		s.expect(t, []string{"SET sql_generate_invisible_primary_key = ON", "CREATE TABLE keyless (a INT)", "INSERT INTO keyless VALUES (5)"},
+			`"key":{"my_row_id":1},"after":{"my_row_id":1,"a":5}`)
+	}
 }
 
 func testJSON(t *testing.T, s *source) {

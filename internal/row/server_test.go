@@ -249,7 +249,8 @@ func testSpatial(t *testing.T, s *source) {
 
 func testGenerated(t *testing.T, s *source) {
 	s.replays(t, "derived",
-		"CREATE TABLE derived (id INT PRIMARY KEY, twice INT AS (n * 2) VIRTUAL, n INT, unseen INT INVISIBLE DEFAULT 7, text VARCHAR(9) AS (CONCAT(n, 'é')) STORED)",
+		"CREATE TABLE derived (id INT PRIMARY KEY, twice INT AS (n * 2) VIRTUAL, n INT, "+
+			"unseen INT /*!80023 INVISIBLE */ /*M! INVISIBLE */ DEFAULT 7, text VARCHAR(9) AS (CONCAT(n, 'é')) STORED)",
 		"INSERT INTO derived (id, n) VALUES (1, 4), (2, NULL), (3, 0)", "UPDATE derived SET n = 5 WHERE id = 2", "DELETE FROM derived WHERE id = 3")
 	s.replays(t, "derived_text",
 		"CREATE TABLE derived_text (id INT PRIMARY KEY, n INT, long_text TEXT AS (REPEAT(n, 3)) VIRTUAL, doc JSON AS (JSON_ARRAY(n)) VIRTUAL)",

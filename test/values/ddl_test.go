@@ -116,7 +116,7 @@ func TestDDLInTheClientsCharacterSet(t *testing.T) {
 				"DROP TABLE `@2`, `@3`, `@4`, `@7`",
 			}
 			want := "create @; insert @; create @2; insert @2; create @3; rename @4 from @; truncate @4; create @7; create @5; insert @5; drop @5; drop @2; drop @3; drop @4; drop @7"
-			if !mysql.MariaDB { // MySQL writes out the key that it adds
+			if mysql.MySQLAtLeast(8, 0, 30) { // MySQL writes out the key that it adds
 				script = append(script, "SET sql_generate_invisible_primary_key = ON", "CREATE TABLE `@6` (n INT)", "DROP TABLE `@6`")
 				want += "; create @6; drop @6"
 			}
