@@ -8,6 +8,8 @@ x-replica: &replica
     dockerfile: docker/Dockerfile
   restart: unless-stopped
   stop_grace_period: 30s
+  # Enough for a change whose event has the largest size that is published, 256 MiB.
+  mem_reservation: 512m
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   extra_hosts: ["host.docker.internal:host-gateway"]

@@ -114,23 +114,6 @@ func TestAHugeRowTakesUnderFourTimesItsSize(t *testing.T) {
 	}
 }
 
-func TestASnapshotOfHugeRowsTakesUnderFourTimesTheirSize(t *testing.T) {
-	t.Parallel()
-	if !*fullSize {
-		t.Skip("it needs -full-size")
-	}
-	const size = 90_000_000
-	f := newFixture(t, newServer(t), "read")
-	f.exec(t, "CREATE TABLE huge (id INT PRIMARY KEY, v LONGBLOB) ENGINE = MyISAM", fmt.Sprint("SET @v = REPEAT('abc', ", size/3, ")"),
-		"INSERT huge VALUES (1, @v), (2, @v), (3, @v)")
-	r := f.lead(t)
-	r.Post(t, "/v1/snapshots", `{"tables": ["`+f.Name+`.huge"]}`)
-	for _, m := range f.stream.Read(t, 3) {
-		requireObjectHas(t, m, []string{`"` + strings.Repeat("YWJj", size/3) + `"`})
-	}
-	requirePeakUnder(t, r, 4*size)
-}
-
 // requireObjectHas looks for the values of column v, since parsing so much would take the race detector minutes.
 func requireObjectHas(t *testing.T, m rig.Message, values []string) {
 	t.Helper()

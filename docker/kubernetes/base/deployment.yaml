@@ -67,9 +67,10 @@ spec:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 2
-          # No limits: throttling delays lease renewals, and a row is held in memory whole.
+          # The memory covers a change whose event has the largest size that is published, 256 MiB.
+          # No limits: throttling delays lease renewals, and a snapshot of such rows takes more.
           resources:
-            requests: {cpu: 250m, memory: 256Mi}
+            requests: {cpu: 250m, memory: 512Mi}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
@@ -83,6 +84,6 @@ spec:
           configMap: {name: binlogd}
         - name: secrets
           secret: {secretName: binlogd, defaultMode: 288} # 0440
-        # Needs room for the largest transaction.
+        # Needs room for the largest transaction, and 1 GiB for large events on their way out.
         - name: spool
           emptyDir: {}
