@@ -39,6 +39,14 @@ func (f Filter) Match(db, table string) bool {
 	}) && !f.excludes(db, table)
 }
 
+// Names reports whether an include pattern matches the table and spells its name out.
+func (f Filter) Names(db, table string) bool {
+	if f.fold {
+		db, table = strings.ToLower(db), strings.ToLower(table)
+	}
+	return slices.ContainsFunc(f.include, func(p pattern) bool { return p.admits(db) && p.table.literal() == table })
+}
+
 // MatchDB reports whether some table of the database could be selected.
 func (f Filter) MatchDB(db string) bool {
 	if f.fold {

@@ -13,8 +13,8 @@ package snapshot
 import (
 	"context"
 	"log/slog"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -223,8 +223,12 @@ func (t *Taker) readAgain(ctx context.Context, keys ...string) error {
 	return t.save(ctx)
 }
 
-// replacesRows finds the ALTERs that can put rows behind the cursor without an event, and leave the key's definition as it was.
-var replacesRows = regexp.MustCompile(`(?i)\b(PRIMARY\s+KEY|EXCHANGE\s+PARTITION|IMPORT\s+(PARTITION|TABLESPACE)|CONVERT\s+TABLE)\b`)
+// replacesRows reports whether an ALTER can put rows behind the cursor without an event, though the key's definition may end as it was.
+func replacesRows(e statement.Effects, key []string) bool {
+	return e.ChangesKey || e.BringsRows || slices.ContainsFunc(e.RemovedColumns, func(removed string) bool {
+		return slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, removed) })
+	})
+}
 
 // Statement notes DDL or a TRUNCATE, before its event is published.
 func (t *Taker) Statement(ctx context.Context, s binlog.Statement) error {
@@ -239,7 +243,7 @@ func (t *Taker) Statement(ctx context.Context, s binlog.Statement) error {
 	case scan.Cursor == "" && scan.Final == "" && !scan.Ended: // nothing is lost by starting over
 	case s.Action == statement.Drop:
 		return t.endTable(ctx, refuse("it was dropped while it was being read"))
-	case s.Action == statement.Alter && replacesRows.MatchString(s.SQL):
+	case s.Action == statement.Alter && replacesRows(s.Effects, scan.Key):
 		return t.endTable(ctx, refuse("an ALTER TABLE changed its key or brought other rows while it was being read; ask for it again"))
 	case s.Action == statement.Rename:
 		return t.endTable(ctx, refuse("it was renamed while it was being read; ask for it again"))

@@ -67,6 +67,7 @@ func (p *parser) alter() Statement {
 // alterTable finds the clauses that involve a second table.
 func (p *parser) alterTable(table Table) Statement {
 	s := ddl(Alter, table)
+	s.Targets[0].Effects = effects(*p)
 	p.db = cmp.Or(p.db, table.DB)
 	for p.seek("RENAME", "WITH", "TO", "CONVERT") {
 		clause := p.token
@@ -78,11 +79,11 @@ func (p *parser) alterTable(table Table) Statement {
 			}
 			p.accept("TO", "AS", "=")
 			if to := p.table(); to != table {
-				s.Targets[0] = Target{Table: to, Action: Rename, From: table}
+				s.Targets[0] = Target{Table: to, Action: Rename, From: table, Effects: s.Targets[0].Effects}
 			}
 		case !p.accept("TABLE"):
 		case clause.is("WITH"): // EXCHANGE PARTITION p WITH TABLE t
-			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Alter})
+			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Alter, Effects: Effects{BringsRows: true}})
 		case clause.is("TO"): // CONVERT PARTITION p TO TABLE t
 			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create})
 		default: // CONVERT TABLE t TO PARTITION p
@@ -106,7 +107,12 @@ func (p *parser) drop() Statement {
 		p.skipIfExists()
 		return ddl(Drop, Table{DB: p.name()})
 	case p.accept("INDEX"):
-		return p.index()
+		primary := p.namesPrimary()
+		s := p.index()
+		for i := range s.Targets {
+			s.Targets[i].ChangesKey = primary
+		}
+		return s
 	}
 	return Statement{}
 }

@@ -41,6 +41,7 @@ type Target struct {
 	Table
 	Action string
 	From   Table // of a Rename
+	Effects
 }
 
 // Statement is what Parse found.
@@ -51,6 +52,8 @@ type Statement struct {
 	Name string
 	// Opens is set on the CREATE TABLE whose rows follow in the same transaction.
 	Opens bool
+	// Bookkeeping is set on a Write of one table.
+	Bookkeeping Bookkeeping
 }
 
 // Parse classifies sql, which is UTF-8 and ran with db as its default database.

@@ -7,16 +7,20 @@ const maxTargets = 256
 // joined it names them all, since a needless halt is better than a lost change.
 func (p *parser) write() Statement {
 	s := Statement{Kind: Write}
+	var first parser // at the first table's name
 	switch {
 	case p.accept("INSERT", "REPLACE"):
 		p.skip("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
+		first = *p
 		s.Targets = []Target{{Table: p.table()}}
 	case p.accept("UPDATE"):
 		p.skip("LOW_PRIORITY", "IGNORE")
+		first = *p
 		s.Targets = p.tableList("SET")
 	case p.accept("DELETE"):
 		if p.seek("FROM") {
 			p.advance()
+			first = *p
 			s.Targets = p.tableList("WHERE", "ORDER", "LIMIT", "RETURNING")
 		}
 	case p.accept("LOAD"):
@@ -27,6 +31,10 @@ func (p *parser) write() Statement {
 	case p.accept("SELECT", "DO", "CALL"): // logged for a stored function that writes
 	default:
 		return Statement{}
+	}
+	if len(s.Targets) == 1 && first.token.kind != end {
+		table := first.table()
+		s.Bookkeeping = bookkeeping(table, first)
 	}
 	return s
 }
