@@ -47,7 +47,7 @@ func (p Program) snapshotCommand() *cobra.Command {
 	cmd.Flags().IntVar(&o.Rate, "rate", 0, "most `rows` a second (default: the replicas' snapshot.rate)")
 	cmd.Flags().BoolVar(&detach, "detach", false, "do not wait for the end")
 
-	cancel := remoteCommand(p, "cancel ID", "End a snapshot where it is",
+	cancel := remoteCommand(p, "cancel ID", "End a snapshot where it is, or the warning about one that has failed",
 		func(ctx context.Context, c admin.Client, args []string) (api.Snapshot, error) {
 			return c.CancelSnapshot(ctx, args[0])
 		}, formatSnapshot)
@@ -113,7 +113,7 @@ func describeSnapshot(s api.Snapshot) string {
 	case !s.Started.IsZero():
 		text += fmt.Sprintf(": %d rows from %d of %d tables in %s", s.Rows, s.TablesDone, s.TablesTotal, s.Ended.Sub(s.Started).Round(100*time.Millisecond))
 	}
-	if s.Error != "" && s.TablesFailed == 0 {
+	if s.Error != "" {
 		text += "; " + s.Error
 	}
 	return text

@@ -16,7 +16,14 @@ type Snapshot struct {
 	// Last is the TableKey of the latest table to be begun. Tables are read in that order.
 	Last string `json:"last,omitempty"`
 	Scan Scan   `json:"scan,omitzero"`
+	// Unseen names the patterns in which the account may not have been shown every table.
+	Unseen string `json:"unseen,omitempty"`
+	// Mended is set on a failed snapshot once a later one has read all that it was to.
+	Mended bool `json:"mended,omitempty"`
 }
+
+// Outstanding reports whether s has failed, and has been neither made up for nor cancelled.
+func (s *Snapshot) Outstanding() bool { return s.State == api.Failed && !s.Mended }
 
 // Scan is the progress through one table. It is zero between tables.
 type Scan struct {
@@ -50,7 +57,8 @@ type SnapshotOrder struct {
 // Snapshots is a list, oldest first. Its methods return changed copies, so it may be shared.
 type Snapshots []Snapshot
 
-// keepOver is how many snapshots stay listed once they are over. Every record repeats them.
+// keepOver is how many snapshots stay listed once they are over, and how many outstanding
+// failures besides, so that successes cannot push one out of sight. Every record repeats them.
 const keepOver = 5
 
 // Index returns where the snapshot with an id is, or -1.
@@ -72,14 +80,21 @@ func (l Snapshots) Obey(orders []SnapshotOrder) Snapshots {
 		if o.Add.ID != "" && l.Index(o.Add.ID) < 0 {
 			l = append(l, Snapshot{Snapshot: o.Add})
 		}
-		if i := l.Index(o.Cancel); i >= 0 && !l[i].State.Over() {
+		switch i := l.Index(o.Cancel); {
+		case i < 0:
+		case l[i].State == api.Failed:
+			l[i].State = api.Cancelled
+		case !l[i].State.Over():
 			l[i].End(api.Cancelled, "", time.UnixMicro(o.Rev))
 		}
 	}
-	for i, over := len(l)-1, 0; i >= 0; i-- {
+	over := map[bool]int{} // by whether they are outstanding
+	for i := len(l) - 1; i >= 0; i-- {
 		// One that is still among the orders would come back as new.
 		if l[i].State.Over() && !slices.ContainsFunc(orders, func(o SnapshotOrder) bool { return o.Add.ID == l[i].ID }) {
-			if over++; over > keepOver {
+			outstanding := l[i].Outstanding()
+			over[outstanding]++
+			if over[outstanding] > keepOver {
 				l = slices.Delete(l, i, i+1)
 			}
 		}
@@ -90,7 +105,7 @@ func (l Snapshots) Obey(orders []SnapshotOrder) Snapshots {
 // End puts s in its last state.
 func (s *Snapshot) End(state api.SnapshotState, why string, now time.Time) {
 	s.State, s.Error, s.Ended = state, why, now.UTC()
-	s.Table, s.Last, s.Scan = "", "", Scan{}
+	s.Table, s.Last, s.Scan, s.Unseen = "", "", Scan{}, ""
 }
 
 // Published notes that a row is in the stream.

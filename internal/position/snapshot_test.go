@@ -63,13 +63,16 @@ func TestResumeWithinASnapshot(t *testing.T) {
 
 func TestSnapshotsObey(t *testing.T) {
 	// A list is written as ids with their states, and orders as +id and -id.
-	const six = "a:done b:failed c:done d:done e:done f:done"
+	const six = "a:done b:cancelled c:done d:done e:done f:done"
 	for _, c := range []struct{ had, orders, want string }{
 		{"", "+a +b", "a:queued b:queued"},
 		{"a:running", "+a +b -b", "a:running b:cancelled"},
 		{"a:running b:done", "-a -b -c", "a:cancelled b:done"},
-		{"q:running " + six, "", "q:running b:failed c:done d:done e:done f:done"},
+		{"q:running " + six, "", "q:running b:cancelled c:done d:done e:done f:done"},
 		{six, "+a", six},
+		{"x:failed " + six, "", "x:failed b:cancelled c:done d:done e:done f:done"},
+		{"x:failed", "-x", "x:cancelled"},
+		{"a:failed b:failed c:failed d:failed e:failed f:failed", "", "b:failed c:failed d:failed e:failed f:failed"},
 	} {
 		var had position.Snapshots
 		for word := range strings.FieldsSeq(c.had) {

@@ -12,7 +12,8 @@ import (
 // session makes a SELECT take no locks, see only what is committed, and give
 // values as they are stored. The sort settings serve keys on prefixes, which no index orders.
 const session = `SET SESSION autocommit = 1, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', character_set_results = NULL,
-	sql_select_limit = 18446744073709551615, lock_wait_timeout = 10, max_sort_length = 65536, sort_buffer_size = 8388608
+	sql_select_limit = 18446744073709551615, lock_wait_timeout = 10, max_sort_length = 65536, sort_buffer_size = 8388608,
+	sql_quote_show_create = 1
 	/*!80030 , show_gipk_in_create_table_and_information_schema = ON */`
 
 const isolation = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY"

@@ -130,7 +130,12 @@ func (r *reader) describe(ctx context.Context) error {
 	if known || scan.Table == "" {
 		return nil
 	}
-	t, failure := describe(r.conn, r.Config.Shape, source.Table{DB: scan.DB, Name: scan.Table})
+	name := source.Table{DB: scan.DB, Name: scan.Table}
+	t, failure := describe(r.conn, r.Config.Shape, name)
+	if failure == nil && r.sight.HidesColumns(name) {
+		failure = refuse("the account may not read all of it, since grants on columns do not show whether it has invisible ones; " +
+			"grant the account SELECT or REFERENCES on the whole table")
+	}
 	if failure != nil && !isRefusal(failure) {
 		return failure
 	}

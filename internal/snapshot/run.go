@@ -19,7 +19,8 @@ const retryAfter = time.Second
 // reader is the goroutine that queries the source.
 type reader struct {
 	*Taker
-	conn   *source.Conn // nil until it is needed
+	conn   *source.Conn  // nil until it is needed
+	sight  *source.Sight // as of the last survey
 	chunk  chunk
 	tokens tokens
 	limit  int // rows of the next chunk
@@ -93,7 +94,7 @@ func (r *reader) take(ctx context.Context) error {
 		return err
 	}
 	s := r.state()
-	tables, err := list(r.conn, r.Config, s.Tables)
+	tables, err := r.survey(s.SnapshotRequest)
 	if err != nil {
 		return err
 	}
@@ -155,27 +156,6 @@ func (r *reader) awaitInherited(ctx context.Context) error {
 		return done || late, err
 	})
 	r.inherited = err == nil
-	return err
-}
-
-func (t *Taker) end(ctx context.Context) error {
-	s := &t.current
-	state, why := api.Failed, ""
-	switch missing := s.TablesTotal - s.TablesDone - s.TablesFailed; {
-	case s.TablesTotal == 0:
-		why = errNoTable.Error()
-	case s.TablesFailed > 0:
-		why = fmt.Sprintf("%d of %d tables failed; %s: %s", s.TablesFailed, s.TablesTotal, s.Failures[0].Table, s.Failures[0].Error)
-	case missing > 0:
-		why = fmt.Sprintf("%d of %d tables were dropped or renamed before they were read; ask for those that were renamed", missing, s.TablesTotal)
-	default:
-		state = api.Done
-	}
-	s.TablesTotal = max(s.TablesTotal, s.TablesDone+s.TablesFailed)
-	s.End(state, why, time.Now())
-	t.Log.Info("a snapshot has ended", "snapshot", s.ID, "state", state, "rows", s.Rows)
-	err := t.save(ctx)
-	t.pick()
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/binlogd/binlogd/internal/filter"
 )
 
@@ -37,11 +39,12 @@ func (s Server) Select(f filter.Filter, tables []Table) []Table {
 }
 
 func (c *Conn) tables(query string) ([]Table, error) {
-	rows, err := c.Query(query)
-	tables := make([]Table, len(rows))
-	for i, row := range rows {
-		tables[i] = Table{DB: row[0], Name: row[1]}
-	}
+	var tables []Table
+	// A server can have very many, and a whole result takes several times the memory of their names.
+	err := c.Scan(query, func(row []mysql.FieldValue) error {
+		tables = append(tables, Table{DB: string(row[0].AsString()), Name: string(row[1].AsString())})
+		return nil
+	})
 	return tables, err
 }
 

@@ -1,0 +1,185 @@
+package source
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/binlogd/binlogd/internal/filter"
+)
+
+// Sight is what an account is shown of the catalogue. It goes by the grants, since what is hidden leaves no trace.
+type Sight struct {
+	global Privileges
+	// revoked holds MySQL's partial revokes, by database.
+	revoked map[string]Privileges
+	// databases holds the grants on databases, by their LIKE patterns.
+	databases map[string]databaseGrant
+	tables    map[Table]Privileges
+	// known holds the databases that are listed, or named by a revoke.
+	known []string
+	// fold is set if names ignore case, and wildcards if _ and % in a grant stand for other characters.
+	fold, wildcards bool
+}
+
+type databaseGrant struct {
+	privileges Privileges
+	like       *regexp.Regexp
+	// spelt is the name that the grant has if its wildcards are taken literally.
+	spelt string
+}
+
+// showTables reports whether tables are listed with all their columns.
+func (p Privileges) showTables() bool {
+	return p.Any("SELECT", "REFERENCES", "INSERT", "UPDATE")
+}
+
+// Sight reads the grants. The session must quote names with backticks.
+func (c *Conn) Sight() (*Sight, error) {
+	partial, err := c.Query("SHOW GLOBAL VARIABLES LIKE 'partial_revokes'")
+	if err != nil {
+		return nil, err
+	}
+	grants, err := c.Query("SHOW GRANTS")
+	if code(err) == mysql.ER_OPTION_PREVENTS_STATEMENT { // skip_grant_tables hides nothing
+		return &Sight{global: Privileges{"SELECT"}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Sight{
+		revoked: map[string]Privileges{}, databases: map[string]databaseGrant{}, tables: map[Table]Privileges{},
+		fold: c.FoldsNames(), wildcards: len(partial) == 0 || partial[0][1] != "ON",
+	}
+	for _, row := range grants {
+		s.add(row[0])
+	}
+	dbs, err := c.Query("SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
+	s.known = slices.Collect(maps.Keys(s.revoked))
+	for _, row := range dbs {
+		s.known = append(s.known, s.name(row[0]))
+	}
+	return s, err
+}
+
+const grantedName = "(\\*|(?:`[^`]*`)+)"
+
+// grantLine matches a line of SHOW GRANTS, unless that is about a role, a routine or a proxy.
+var grantLine = regexp.MustCompile("^(GRANT|REVOKE) ((?:[^`]|`[^`]*`)+?) ON " + grantedName + `\.` + grantedName + " (?:TO|FROM) ")
+
+func (s *Sight) add(line string) {
+	match := grantLine.FindStringSubmatch(line)
+	if match == nil {
+		return
+	}
+	privileges, db, table := strings.Split(match[2], ", "), match[3], match[4]
+	if db == "*" {
+		s.global = append(s.global, privileges...)
+		return
+	}
+	db = s.unquote(db)
+	switch {
+	case match[1] == "REVOKE":
+		s.revoked[db] = append(s.revoked[db], privileges...)
+	case table == "*":
+		like, spelt := s.compile(db)
+		s.databases[db] = databaseGrant{privileges: append(s.databases[db].privileges, privileges...), like: like, spelt: spelt}
+	default:
+		t := Table{DB: db, Name: s.unquote(table)}
+		s.tables[t] = append(s.tables[t], privileges...)
+	}
+}
+
+func (s *Sight) unquote(quoted string) string {
+	return s.name(strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`"))
+}
+
+func (s *Sight) name(name string) string {
+	if s.fold {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// compile translates a grant's pattern. Only its % matches the NUL of filter.Scope.SampleDB.
+func (s *Sight) compile(pattern string) (like *regexp.Regexp, spelt string) {
+	var expr, name strings.Builder
+	escaped := false
+	for _, r := range pattern {
+		switch {
+		case r == '\\' && !escaped:
+			escaped = true
+			continue
+		case r == '%' && !escaped && s.wildcards:
+			expr.WriteString(".*")
+		case r == '_' && !escaped && s.wildcards:
+			expr.WriteString(`[\x01-\x7f]`) // the servers take it for one byte
+		default:
+			expr.WriteString(regexp.QuoteMeta(string(r)))
+		}
+		name.WriteRune(r)
+		escaped = false
+	}
+	return regexp.MustCompile("(?s)^" + expr.String() + "$"), name.String()
+}
+
+// seesInto reports whether all tables of a database are shown.
+func (s *Sight) seesInto(db string) bool {
+	revoked := s.revoked[db]
+	kept := slices.DeleteFunc(slices.Clone(s.global), func(name string) bool { return revoked.Any(name) })
+	if kept.showTables() && (len(revoked) == 0 || !slices.Contains(kept, "ALL PRIVILEGES")) {
+		return true
+	}
+	// The servers apply just one of the grants that match, and prefer one that spells the name out.
+	some, all := false, true
+	for _, grant := range s.databases {
+		if grant.spelt == db && grant.privileges.showTables() {
+			return true
+		}
+		if grant.like.MatchString(db) {
+			some, all = true, all && grant.privileges.showTables()
+		}
+	}
+	return some && all
+}
+
+// seesDatabases reports whether each database of a scope is known.
+func (s *Sight) seesDatabases(scope filter.Scope) bool {
+	for _, grant := range s.databases {
+		if grant.privileges.showTables() && grant.like.MatchString(scope.SampleDB()) {
+			return true
+		}
+	}
+	return s.global.showTables() || s.global.Any("SHOW DATABASES")
+}
+
+// HidesColumns reports whether a table is granted only column by column. No query tells whether it has other, invisible ones.
+func (s *Sight) HidesColumns(t Table) bool {
+	t = Table{DB: s.name(t.DB), Name: s.name(t.Name)}
+	privileges, granted := s.tables[t]
+	return granted && !privileges.showTables() && !s.seesInto(t.DB)
+}
+
+// Unseen returns the parts of scopes in which the server may hide tables.
+func (s *Sight) Unseen(scopes []filter.Scope) []filter.Scope {
+	var unseen []filter.Scope
+	for _, scope := range scopes {
+		dbs := s.known
+		only, table := scope.Literal()
+		if only != "" && !s.global.Any("SHOW DATABASES") {
+			dbs = []string{only}
+		} else if !s.seesDatabases(scope) {
+			unseen = append(unseen, scope)
+			continue
+		}
+		for _, db := range dbs {
+			if scope.MatchDB(db) && s.tables[Table{DB: db, Name: table}] == nil && !s.seesInto(db) {
+				unseen = append(unseen, scope.In(db))
+			}
+		}
+	}
+	return unseen
+}
