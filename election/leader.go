@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -13,11 +15,15 @@ import (
 var ErrNotLeader = errors.New("no longer the leader")
 
 // Campaign takes the leadership if nobody holds it. It does not wait: the next
-// view tells who won.
+// view tells who won. If etcd is over its quota, the session ends with that
+// cause: its lease could still be renewed, but the member could never lead.
 func (s *Session) Campaign(ctx context.Context) error {
 	err := s.Commit(ctx, 0, clientv3.OpPut(s.cfg.Prefix+leaderKey, s.ID(), clientv3.WithLease(s.lease)))
-	if errors.Is(err, ErrNotLeader) {
+	switch {
+	case errors.Is(err, ErrNotLeader):
 		return nil
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		s.cancel(err)
 	}
 	return err
 }
@@ -43,12 +49,21 @@ func (s *Session) Evict(ctx context.Context, member string) error {
 }
 
 // Commit applies ops only if term is still the current one. With no ops it
-// confirms the leadership.
+// confirms the leadership, as a linearizable read.
 func (s *Session) Commit(ctx context.Context, term Term, ops ...clientv3.Op) error {
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
+	writes := slices.ContainsFunc(ops, clientv3.Op.IsPut)
+	if len(ops) == 0 {
+		// A member answers from its own copy if all operations are serializable reads, which is
+		// true of none. An ordinary read makes it consult a quorum, whichever branch is taken.
+		ops = []clientv3.Op{clientv3.OpGet(s.cfg.Prefix+leaderKey, clientv3.WithCountOnly())}
+	}
 	current := clientv3.Compare(clientv3.ModRevision(s.cfg.Prefix+leaderKey), "=", int64(term))
 	resp, err := s.client.Txn(ctx).If(current).Then(ops...).Commit()
+	if writes {
+		s.noteWrite(err)
+	}
 	if err != nil {
 		return fmt.Errorf("etcd transaction: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -50,6 +51,8 @@ type Session struct {
 	cancel context.CancelCauseFunc
 	views  chan View
 	wg     sync.WaitGroup
+	// full is the error with which etcd refused a write for lack of room, until it takes another.
+	full atomic.Pointer[error]
 }
 
 // Join registers a member that describes itself with info. ctx bounds only the
@@ -87,10 +90,29 @@ func (s *Session) Views() <-chan View { return s.views }
 func (s *Session) Announce(ctx context.Context, info []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
-	if _, err := s.client.Put(ctx, s.cfg.Prefix+membersDir+s.ID(), string(info), clientv3.WithLease(s.lease)); err != nil {
+	_, err := s.client.Put(ctx, s.cfg.Prefix+membersDir+s.ID(), string(info), clientv3.WithLease(s.lease))
+	s.noteWrite(err)
+	if err != nil {
 		return fmt.Errorf("register as a member: %w", err)
 	}
 	return nil
+}
+
+// Full returns etcd's error if it has refused a write for being over its quota, and
+// has taken none since. It still renews leases then, so a leader can stay one.
+func (s *Session) Full() error {
+	if err := s.full.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Session) noteWrite(err error) {
+	if err == nil {
+		s.full.Store(nil)
+	} else if errors.Is(err, rpctypes.ErrNoSpace) {
+		s.full.Store(&err)
+	}
 }
 
 // Close ends the session and revokes its lease, which frees the leadership at

@@ -94,7 +94,7 @@ func (e *etcdCheck) keys(ctx context.Context, env store.Env) {
 	case errors.Is(err, rpctypes.ErrPermissionDenied), errors.Is(err, rpctypes.ErrUserEmpty):
 		e.add(Fail, "access", err.Error(), "Log in as a user whose role has: etcdctl role grant-permission ROLE --prefix readwrite "+env.Prefix+"/")
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		e.add(Fail, "access", err.Error(), roomRemedy)
+		e.add(Fail, "access", "etcd is over its quota and takes no writes: "+rpctypes.ErrNoSpace.Error(), roomRemedy)
 	case err != nil:
 		e.add(Fail, "access", err.Error(), "Check that most of etcd's members run and reach each other")
 	case view.Unreadable != nil:

@@ -97,6 +97,9 @@ func explainEtcd(c config.Etcd, err error) error {
 		return etcdError{kind.Error() + "; correct etcd.user and etcd.password", kind}
 	case errors.Is(kind, rpctypes.ErrUserEmpty):
 		return etcdError{kind.Error() + "; etcd wants a login, so set etcd.user and etcd.password", kind}
+	case errors.Is(kind, rpctypes.ErrNoSpace):
+		return etcdError{kind.Error() + "; etcd is over its quota and takes no writes: run etcdctl compact, defrag and alarm disarm, " +
+			"or raise --quota-backend-bytes, and start etcd with --auto-compaction-retention=1h", kind}
 	case errors.Is(kind, rpctypes.ErrPermissionDenied):
 		return etcdError{fmt.Sprintf("%v; binlogd's user needs a role with readwrite on the prefix %s/", kind, c.Prefix), kind}
 	}

@@ -106,7 +106,11 @@ func (ns Nodes) urls(scheme string) []string {
 }
 
 // EtcdServers is a running etcd of one node or three.
-type EtcdServers struct{ Nodes }
+type EtcdServers struct {
+	Nodes
+	// Peers holds the proxy by which the others reach each node, if ProxiedEtcdCluster started them.
+	Peers []*Proxy
+}
 
 // Etcd starts a single etcd with the given extra flags.
 func Etcd(t T, flags ...string) *EtcdServers {
@@ -117,25 +121,37 @@ func Etcd(t T, flags ...string) *EtcdServers {
 // EtcdAt is Etcd on a given address, for flags that must name it.
 func EtcdAt(t T, addr string, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, []string{addr}, flags)
+	return startEtcd(t, []string{addr}, flags, false)
 }
 
 // EtcdCluster starts three etcd nodes with the given extra flags.
 func EtcdCluster(t T, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags)
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, false)
 }
 
-func startEtcd(t T, addrs, flags []string) *EtcdServers {
+// ProxiedEtcdCluster is EtcdCluster with Peers, so that nodes can be cut off from each other and not from clients.
+func ProxiedEtcdCluster(t T, flags ...string) *EtcdServers {
+	t.Helper()
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, true)
+}
+
+func startEtcd(t T, addrs, flags []string, proxied bool) *EtcdServers {
 	t.Helper()
 	binary, err := etcdBinary()
 	must(t, "build etcd", err)
-	var peers, members []string
+	e := &EtcdServers{}
+	var listeners, peers, members []string
 	for i := range addrs {
-		peers = append(peers, "http://"+Addr(t))
+		addr := Addr(t)
+		listeners = append(listeners, "http://"+addr)
+		if proxied {
+			e.Peers = append(e.Peers, NewProxy(t, addr))
+			addr = e.Peers[i].Addr
+		}
+		peers = append(peers, "http://"+addr)
 		members = append(members, fmt.Sprintf("n%d=%s", i, peers[i]))
 	}
-	e := &EtcdServers{}
 	for i, peer := range peers {
 		dir := TempDir(t)
 		n := &Node{Addr: addrs[i], DataDir: filepath.Join(dir, "data")}
@@ -144,7 +160,7 @@ func startEtcd(t T, addrs, flags []string) *EtcdServers {
 			"--data-dir=" + n.DataDir,
 			"--listen-client-urls=http://" + n.Addr,
 			"--advertise-client-urls=http://" + n.Addr,
-			"--listen-peer-urls=" + peer,
+			"--listen-peer-urls=" + listeners[i],
 			"--initial-advertise-peer-urls=" + peer,
 			"--initial-cluster=" + strings.Join(members, ","),
 			"--log-level=error",

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -59,6 +60,12 @@ func (w *Worker) status(s posting, now time.Time) api.Status {
 	} else if s.view.Leader != "" {
 		status.Warnings = s.peers.leaderWarnings()
 	}
+	status.Warnings = append(slices.Clip(status.Warnings), failedSnapshots(reading, s.view.Control)...)
+	if session := s.term.Session; session != nil {
+		if err := session.Full(); err != nil {
+			status.Warnings = append(status.Warnings, "no run can begin and no standby can take over: "+err.Error())
+		}
+	}
 	if status.SettingsDiffer() {
 		status.Warnings = append(status.Warnings, "the replicas' settings differ, so a failover would change what is published")
 	}
@@ -82,6 +89,8 @@ type Metrics struct {
 	LeaderChanges uint64
 	Errors        map[fault.Component]uint64
 	Progress      *pipeline.Progress
+	// FailedSnapshots counts the failures that the status warns of.
+	FailedSnapshots int
 }
 
 // Metrics returns the present figures, without waiting for any server.
@@ -90,5 +99,6 @@ func (w *Worker) Metrics() Metrics {
 	return Metrics{
 		Status: w.status(s, time.Now()), Version: w.Version, Settings: w.Config.Fingerprint(),
 		Leading: s.leading(), LeaderChanges: s.leaderChanges, Errors: s.errors, Progress: &w.progress,
+		FailedSnapshots: len(failedSnapshots(w.progress.Reading(), s.view.Control)),
 	}
 }
