@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -21,7 +23,7 @@ func (p Program) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run one replica",
-		Long:  "Run one replica until SIGTERM or SIGINT, waiting for any server that is down.\n\n" + precedence,
+		Long:  "Run one replica until SIGTERM, SIGINT or SIGHUP, waiting for any server that is down.\n\n" + precedence,
 	}
 	config.AddFlags(cmd.Flags(), config.AllParts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -48,6 +50,8 @@ func (p Program) logger(c config.Log) *slog.Logger {
 
 // replicate runs a replica and its admin API until ctx ends.
 func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin.Server, log *slog.Logger) error {
+	// A hangup also ends the reader of a piped log, and the next line would then kill the replica before its handover.
+	signal.Ignore(syscall.SIGPIPE)
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)
 	}
