@@ -31,6 +31,10 @@ type Conn struct {
 // Dial connects and inspects the server. The connection breaks when ctx ends.
 func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 	c := &Conn{Server: Server{Addr: addr}, timeout: cfg.Timeout, release: func() bool { return false }}
+	if err := refuseToken(cfg); err != nil {
+		return nil, err
+	}
+	guard := &cleartextGuard{watching: cfg.TLS == nil}
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		socket, err := (&net.Dialer{Timeout: cfg.Timeout}).DialContext(ctx, network, addr)
 		if err != nil {
@@ -38,7 +42,8 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 		}
 		c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
 		c.socket = &impatientConn{Conn: socket, timeout: cfg.Timeout}
-		return c.socket, nil
+		guard.Conn = c.socket
+		return guard, nil
 	}
 	secure := func(conn *client.Conn) error {
 		if cfg.TLS != nil {
@@ -57,8 +62,12 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 	var err error
 	if c.client, err = client.ConnectWithDialer(ctx, "tcp", addr, cfg.User, string(cfg.Password), "", dial, secure); err != nil {
 		c.release()
+		if guard.refused {
+			return nil, cleartextError(addr)
+		}
 		return nil, loginError(addr, err)
 	}
+	guard.watching = false
 	if err := c.inspect(); err != nil {
 		c.Close()
 		return nil, err
@@ -73,11 +82,17 @@ const (
 )
 
 func loginError(addr string, err error) error {
+	if method := unknownMethod(err); method != "" {
+		return methodError(addr, method)
+	}
 	e := &fault.Error{Component: fault.Source, Local: true, Halt: true}
 	switch code(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
 		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password, or the account on the server. In source.url a %% before two hex digits "+
 			"is an escape, so write it as %%25 or use source.password. An account with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
+	case mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_NOT_SUPPORTED_AUTH_MODE, mysql.ER_PLUGIN_IS_NOT_LOADED:
+		e.Err = fmt.Errorf("%s refused the login: %w; if the account's login method is auth_socket, unix_socket "+
+			"or one that the server has not loaded, %s", addr, cause(err), methodRemedy)
 	case codeInsecureTransport:
 		e.Err = fmt.Errorf("%s accepts only TLS connections; set source.tls.enabled or source.tls.ca_file", addr)
 	default:
