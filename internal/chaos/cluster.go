@@ -58,6 +58,9 @@ type (
 		*rig.Replica
 		busy  sync.Mutex
 		links [services]link
+		// judged is the log up to logRead, less the parts in which a halt was expected.
+		judged  string
+		logRead int
 	}
 )
 
@@ -71,6 +74,10 @@ type cluster struct {
 	js      jetstream.JetStream
 	stream  *rig.Stream
 	witness *witness
+
+	// writing is shared by the writers' transactions. A fault locks it to have the source to itself.
+	writing sync.RWMutex
+	marks   int
 }
 
 func startCluster(t rig.T, binary string) *cluster {

@@ -53,6 +53,7 @@ func newDeck() []*kind {
 		{name: "freeze past the lease", cards: 1, least: leaseTTL + 600*ms, most: leaseTTL + 1200*ms, needs: process, do: (*fault).freeze},
 		{name: "freeze, woken under a successor", cards: 3, most: 100 * ms, needs: process, do: (*fault).wakeDeposed},
 		{name: lateBatch, cards: 4, least: 60 * ms, most: 150 * ms, on: toNATS, needs: link, alone: true, do: (*fault).deliverLate},
+		{name: restoreName, cards: 1, least: 200 * ms, most: 800 * ms, needs: process, alone: true, do: (*fault).restore},
 		{name: "lease revoked", cards: 4, do: (*fault).revokeLease},
 		{name: "switchover", cards: 5, shared: true, do: (*fault).switchover},
 		{name: "disconnect and connect", cards: 2, most: 200 * ms, needs: process, shared: true, do: (*fault).disconnect},

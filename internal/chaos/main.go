@@ -58,7 +58,7 @@ func run(t rig.T, o options) {
 		}
 	})
 
-	stopWriters := startWriters(t, c.mysql, o.seed)
+	stopWriters := startWriters(t, c.mysql, &c.writing, o.seed)
 	// Whatever goes wrong up to the audit, it still has something to say.
 	attempt(t, func(t rig.T) { s.rage(t, o.faults, o.limit) })
 	stopWriters()

@@ -85,10 +85,13 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 	if late.effective == 0 {
 		t.Errorf("no deposed leader's batch reached NATS, so fencing was not tested")
 	}
+	if s.tally(restoreName).effective == 0 {
+		t.Errorf("the source was never restored, so the halt was not tested")
+	}
 	for _, r := range s.replicas {
-		for line := range strings.Lines(r.Log(t)) {
+		for line := range strings.Lines(r.judgedLog(t)) {
 			if strings.Contains(line, string(api.Halted)) {
-				t.Errorf("%s halted, though no fault needs a person: %s", r.Name, line)
+				t.Errorf("%s halted, though no fault then needed a person: %s", r.Name, line)
 				break
 			}
 		}

@@ -83,11 +83,13 @@ func (s *storm) rage(t rig.T, faults int, limit time.Duration) {
 			fmt.Printf("%5d faults after %v\n", n, time.Since(s.began).Round(time.Second))
 		}
 	}
-	// A short run has only a few chances to test fencing, and a slow machine can spoil them or not get to them.
-	for tries := 0; tries < 20 && s.tally(lateBatch).effective == 0 && !t.Failed(); {
-		if c := s.draw(); c.name == lateBatch {
-			s.play(t, c, &wg)
-			tries++
+	// A short run has only a few chances to test fencing and a restore, and a slow machine can spoil them or not get to them.
+	for _, name := range []string{lateBatch, restoreName} {
+		for tries := 0; tries < 20 && s.tally(name).effective == 0 && !t.Failed(); {
+			if c := s.draw(); c.name == name {
+				s.play(t, c, &wg)
+				tries++
+			}
 		}
 	}
 }

@@ -48,7 +48,7 @@ type writer struct {
 }
 
 // startWriters returns a function that stops them after their present transactions.
-func startWriters(t rig.T, mysql *rig.MySQLServer, seed uint64) (stop func()) {
+func startWriters(t rig.T, mysql *rig.MySQLServer, writing *sync.RWMutex, seed uint64) (stop func()) {
 	db := mysql.Open(t, database)
 	db.SetMaxIdleConns(smallWriters + 1)
 	newWriter := func(i uint64) writer { return writer{db, rand.New(rand.NewPCG(seed, i+1))} }
@@ -64,7 +64,9 @@ func startWriters(t rig.T, mysql *rig.MySQLServer, seed uint64) (stop func()) {
 	start := func(w writer, longestPause time.Duration, next func() []string) {
 		wg.Go(func() {
 			for running.Err() == nil {
+				writing.RLock()
 				_ = w.transact(t.Context(), next(), w.random.IntN(10) > 0) // the binlog says what was committed
+				writing.RUnlock()
 				wait.For(running, between(w.random, 0, longestPause))
 			}
 		})

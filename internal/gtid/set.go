@@ -24,8 +24,9 @@ type Set struct {
 	base, recent map[string]*history
 }
 
-// maxRecent is how many origins a set may hold outside its base.
-const maxRecent = 16
+// A set may hold minRecent origins outside its base, and one more for every basePerRecent inside it.
+// So the larger a base, the more changes share the cost of making a new one.
+const minRecent, basePerRecent = 16, 16
 
 // history is what a set holds of one origin.
 type history struct {
@@ -101,7 +102,7 @@ func (s *Set) history(origin string) *history {
 // rebased returns the same set with few enough recent origins. s must not be changed afterwards.
 func (s Set) rebased() Set {
 	switch {
-	case len(s.recent) <= maxRecent:
+	case len(s.recent) <= minRecent+len(s.base)/basePerRecent:
 		return s
 	case s.base == nil:
 		return Set{base: s.recent}
