@@ -80,7 +80,8 @@ func deflatedWrite(claimed uint32, body string) []byte {
 }
 
 func compressed(events ...[]byte) []byte {
-	return raw(payloadEvent, []byte{2, 1, 0, 0}, zstd.EncodeTo(nil, slices.Concat(events...)))
+	header := []byte{2, 1, 0, 3, 1, 0xfc, 251, 0, 0} // with the size 251, as MySQL 8.0.21 misstates it
+	return raw(payloadEvent, header, zstd.EncodeTo(nil, slices.Concat(events...)))
 }
 
 // transactionOf frames events as MySQL's transaction seq on table t.

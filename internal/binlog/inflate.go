@@ -68,13 +68,19 @@ type payload struct {
 }
 
 func (p *payload) open(e event) error {
-	const fieldEnd, fieldCompression = 0, 2
+	const fieldEnd, fieldSize, fieldCompression, fieldFullSize = 0, 1, 2, 3
 	const withZstd, uncompressed = 0, 255
 	r := wire.NewReader(e.body)
 	compression := uint64(uncompressed)
 	for field := r.Packed(); field != fieldEnd; field = r.Packed() {
-		if value := wire.NewReader(r.Bytes(int(r.Packed()))); field == fieldCompression {
-			compression = value.Packed()
+		// A number tells its own length. MySQL 8.0.21 says that 251 takes one byte, and writes three.
+		switch length := r.Packed(); field {
+		case fieldCompression:
+			compression = r.Packed()
+		case fieldSize, fieldFullSize:
+			r.Packed()
+		default:
+			r.Skip(int(length))
 		}
 	}
 	if r.Err() != nil {

@@ -172,5 +172,9 @@ func (d mysqld) serveFlags(dir, addr string) []string {
 	if d.mariaDB {
 		return append(flags, "--gtid-strict-mode=ON", "--log-slave-updates")
 	}
+	// conda-forge's older builds look for their plugins in the wrong place.
+	if plugins := filepath.Join(d.base(), "lib", "plugin"); exists(plugins) {
+		flags = append(flags, "--plugin-dir="+plugins)
+	}
 	return append(flags, "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--loose-mysqlx=OFF")
 }

@@ -157,3 +157,21 @@ func firstTableID(t *testing.T, events []map[string]string) string {
 	t.Fatal("the file has no table map")
 	return ""
 }
+
+// Some servers misstate the length of the number 251 in a compressed transaction's header, which has the sizes before and after.
+func TestCompressedTransactionsOfEverySmallSize(t *testing.T) {
+	t.Parallel()
+	if !shared.mysql.MySQLAtLeast(8, 0, 20) {
+		t.Skip("the server does not compress transactions")
+	}
+	f := newFixture(t, shared.mysql, "size")
+	f.exec(t, "CREATE TABLE b (id INT PRIMARY KEY, v BLOB)")
+	f.lead(t)
+	statements, want := []string{"SET binlog_transaction_compression = ON"}, []string(nil)
+	for n := range 400 {
+		statements = append(statements, fmt.Sprintf("INSERT b VALUES (%d, LEFT(RANDOM_BYTES(200), %d))", n, n/2))
+		want = append(want, fmt.Sprintf("insert b %d!", n))
+	}
+	f.exec(t, statements...)
+	f.expect(t, strings.Join(want, ", "))
+}
