@@ -9,7 +9,7 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// checksumRun is what pt-table-checksum 3.2.1 sends for the ledger of db, with table as its --replicate.
+// checksumRun has the form of what pt-table-checksum 3.2.1 sends for the ledger of db, with table as its --replicate.
 func checksumRun(table, db string) []string {
 	return []string{
 		"CREATE TABLE IF NOT EXISTS " + table + " (db CHAR(64) NOT NULL, tbl CHAR(64) NOT NULL, chunk INT NOT NULL, chunk_time FLOAT, " +

@@ -3,6 +3,7 @@ package test
 import (
 	"bufio"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,7 +15,7 @@ import (
 // startPiped runs a replica after a prefix such as nohup, and closes the pipe of its log once it streams.
 func (f *fixture) startPiped(t *testing.T, prefix ...string) *exec.Cmd {
 	t.Helper()
-	args := append(prefix, rig.Binary(t), "run", "--node", "piped", "--admin-listen", "127.0.0.1:0")
+	args := slices.Concat(prefix, []string{rig.Binary(t), "run", "--node", "piped", "--admin-listen", "127.0.0.1:0"})
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Env = f.Settings.Environ()
 	log, err := cmd.StderrPipe()

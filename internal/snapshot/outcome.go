@@ -74,7 +74,8 @@ func shortfall(s position.Snapshot) string {
 		reasons = append(reasons, fmt.Sprintf("%d of %d tables failed; %s: %s", s.TablesFailed, s.TablesTotal, first.Table, first.Error))
 	case missing > 0:
 		reasons = append(reasons,
-			fmt.Sprintf("%d of %d tables were dropped or renamed before they were read; ask for those that were renamed", missing, s.TablesTotal))
+			fmt.Sprintf("%d of %d tables were dropped or renamed before they were read; ask for those that were renamed",
+				missing, s.TablesTotal))
 	}
 	if s.Unseen != "" {
 		reasons = append(reasons, "the account's grants do not cover "+s.Unseen+", so tables there may be hidden from it and left out; "+

@@ -129,7 +129,8 @@ func (w *Worker) orderSnapshot(ctx context.Context, id string, o position.Snapsh
 		}
 		repeated := o.Cancel != "" && slices.ContainsFunc(orders, func(old position.SnapshotOrder) bool { return old.Cancel == o.Cancel })
 		if refused == nil && !repeated {
-			c.Snapshots = append(orders, o)
+			orders = append(orders, o)
+			c.Snapshots = orders
 		}
 	}, nil)
 	if refused != nil {

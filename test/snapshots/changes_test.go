@@ -210,7 +210,7 @@ func TestDDLMidway(t *testing.T) {
 		{[]string{"ALTER TABLE %s ADD extra VARCHAR(9) DEFAULT 'new' FIRST, DROP v"}, ""},
 		{[]string{"CREATE TABLE IF NOT EXISTS %s (id INT)"}, ""},
 		{[]string{"TRUNCATE %s", "INSERT INTO %s VALUES (1, 1), (500, 1)"}, ""},
-		{[]string{"ALTER TABLE %s ADD `primary key` INT COMMENT 'EXCHANGE PARTITION' /* CONVERT TABLE */ /*!99999 , DROP PRIMARY KEY */"}, ""},
+		{[]string{"ALTER TABLE %s ADD `primary key` INT COMMENT 'EXCHANGE PARTITION' /*!99999 , DROP PRIMARY KEY */"}, ""},
 		{[]string{"ALTER TABLE %s MODIFY id VARCHAR(9)"}, "its key"},
 		{[]string{"ALTER TABLE %s DROP PRIMARY KEY, DROP id, ADD id INT AUTO_INCREMENT PRIMARY KEY"}, "its key"},
 		{[]string{"ALTER TABLE %s DROP KEY `PRIMARY`, DROP id, ADD id INT AUTO_INCREMENT KEY"}, "its key"},

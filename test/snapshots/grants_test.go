@@ -77,7 +77,9 @@ func TestDoneOnlyIfTheGrantsShowEveryTable(t *testing.T) {
 		grantCase{"{db}.c", []string{"GRANT SELECT (id), REFERENCES ON c TO {db}"}, "may not read all of it"},
 	)
 
-	role := []string{"CREATE ROLE {db}role", "GRANT SELECT ON {db}.* TO {db}role", "GRANT {db}role TO {db}", "SET DEFAULT ROLE {db}role TO {db}"}
+	role := []string{
+		"CREATE ROLE {db}role", "GRANT SELECT ON {db}.* TO {db}role", "GRANT {db}role TO {db}", "SET DEFAULT ROLE {db}role TO {db}",
+	}
 	if f.mysql.MariaDB {
 		role[3] = "SET DEFAULT ROLE {db}role FOR {db}"
 	}
@@ -148,7 +150,8 @@ func TestRequestsThatComeTogetherKeepToTheLimit(t *testing.T) {
 	var refused atomic.Int64
 	for range 30 {
 		wg.Go(func() {
-			if code, _ := f.leader.Request(t, http.MethodPost, "/v1/snapshots", `{"tables": ["`+f.Name+`.t"]}`); code == http.StatusConflict {
+			code, _ := f.leader.Request(t, http.MethodPost, "/v1/snapshots", `{"tables": ["`+f.Name+`.t"]}`)
+			if code == http.StatusConflict {
 				refused.Add(1)
 			}
 		})
@@ -168,8 +171,9 @@ func TestOrdersDoNotPileUpWhileNothingIsRecorded(t *testing.T) {
 	nats.Refuse()
 	f.leader.Await(t, api.Connecting)
 	for range 20 {
-		id := f.ask(t, "t")
-		f.command(t, 0, "", "snapshot", "cancel", "--admin", f.leader.URL, id)
+		if code, body := f.leader.Request(t, http.MethodDelete, "/v1/snapshots/"+f.ask(t, "t"), ""); code != http.StatusOK {
+			t.Fatalf("cancelling gives %d: %s", code, body)
+		}
 	}
 	mention(t, f.command(t, 1, "", "snapshot", f.Name+".t"), "40 orders for snapshots are not on record")
 
