@@ -193,6 +193,8 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"tables.include: [a.b,\n\tc.d]\nlog:\n\tlevel: info", "", "line 8: YAML does not allow a tab"},
 		{"tables.include:\n-\ta.b", "", "line 6: YAML does not allow a tab"},
 		{"tables.include: [a.b,\n\tc.d]\nnode: @a", "", "single quotes"},
+		{"```yaml\nnode: a\n```", "", "line 5: this is a Markdown fence"},
+		{"node:\u00a0a\nlog:\n  level: info", "", "line 5: this has a no-break space"},
 		{"", "NATS_DOMAIN=$JS.hub.API", "without spaces, dots"},
 		{"log:\n  level:\u00a0info", "", "a colon and a plain space"},
 		{"node: caf\xe9 a", "", "save the file as UTF-8"},

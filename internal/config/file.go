@@ -19,8 +19,17 @@ var (
 	keyText     = regexp.MustCompile(`^[\w.-]*`)
 	placeholder = regexp.MustCompile(`\$\{[A-Za-z_]\w*(:?[-?][^}]*)?\}`)
 	anchorName  = regexp.MustCompile(`anchor '.*' referenced`)
-	indentTab   = regexp.MustCompile(`(?m)^[ -]*\t.*`)
+	oddSpace    = regexp.MustCompile(`(?m)^ *([\w.]+:|-)?\x{a0}`)
 )
+
+// slips are hard to see in a file, and the parser does not name them.
+var slips = []struct {
+	line    *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^[ -]*\t.*`), "YAML does not allow a tab here; indent with spaces"},
+	{regexp.MustCompile("(?m)^ *```.*"), "this is a Markdown fence, not YAML; remove the lines of backticks"},
+}
 
 // A file collects the values of a YAML document. It walks the nodes instead of
 // decoding them, to keep line numbers and to leave a password such as 007 as text.
@@ -43,10 +52,7 @@ func fileLayer(path string) (layer, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return f.values, nil
 		} else if err != nil {
-			if line := tabAtFault(text, err); line > 0 {
-				return nil, fmt.Errorf("%s, line %d: YAML does not allow a tab here; indent with spaces", path, line)
-			}
-			return nil, fmt.Errorf("%s: %s", path, explainSyntax(err))
+			return nil, syntaxError(path, text, err)
 		}
 		root := doc.Content[0]
 		if len(f.lines) > 0 && !isNull(root) {
@@ -58,10 +64,23 @@ func fileLayer(path string) (layer, error) {
 	}
 }
 
-// tabAtFault returns the line whose tab caused a syntax error, or zero. The
-// parser often names neither, and some tabs are allowed. So a line that is
-// indented with a tab is at fault if the error first appears with that line.
-func tabAtFault(text []byte, cause error) int {
+func syntaxError(path string, text []byte, cause error) error {
+	for _, slip := range slips {
+		if line := lineAtFault(text, slip.line, cause); line > 0 {
+			return fmt.Errorf("%s, line %d: %s", path, line, slip.message)
+		}
+	}
+	// The parser takes this one for text, and stumbles only on a later line.
+	if at := oddSpace.FindIndex(text); at != nil {
+		return fmt.Errorf("%s, line %d: this has a no-break space, as text from a web page does; type a plain space", path, lineOf(text, at[0]))
+	}
+	return fmt.Errorf("%s: %s", path, explainSyntax(cause))
+}
+
+// lineAtFault returns the suspect line that caused a syntax error, or zero. The
+// parser often names another line, and some tabs are allowed. So a line is at
+// fault if the error first appears with it.
+func lineAtFault(text []byte, suspect *regexp.Regexp, cause error) int {
 	failsBefore := func(end int) bool {
 		decoder := yaml.NewDecoder(bytes.NewReader(text[:end]))
 		for {
@@ -70,13 +89,15 @@ func tabAtFault(text []byte, cause error) int {
 			}
 		}
 	}
-	lines := indentTab.FindAllIndex(text, -1)
+	lines := suspect.FindAllIndex(text, -1)
 	i := sort.Search(len(lines), func(i int) bool { return failsBefore(lines[i][1]) })
 	if i == len(lines) || failsBefore(lines[i][0]) {
 		return 0
 	}
-	return 1 + bytes.Count(text[:lines[i][0]], []byte("\n"))
+	return lineOf(text, lines[i][0])
 }
+
+func lineOf(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 func explainSyntax(err error) string {
 	// The parser quotes an unknown alias, which may be a password that starts with *.
