@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -32,7 +33,7 @@ func Stream(ctx context.Context, js jetstream.JetStream, env string) (*api.Strea
 	if info.Cluster != nil && info.Cluster.Leader == "" { // the answer may be an old state
 		return nil, nil, fmt.Errorf("stream %s has no leader", info.Config.Name)
 	}
-	m := meter{stream: stream, env: env, size: api.Stream{
+	m := meter{stream: stream, env: env, lookups: map[lookup]func() (stored, error){}, size: api.Stream{
 		At: at, Bytes: info.State.Bytes, Messages: info.State.Msgs,
 		FirstSequence: info.State.FirstSeq, LastSequence: info.State.LastSeq,
 		MaxBytes: uint64(max(info.Config.MaxBytes, 0)), MaxMessages: uint64(max(info.Config.MaxMsgs, 0)),
@@ -47,9 +48,41 @@ type meter struct {
 	stream jetstream.Stream
 	env    string
 	size   api.Stream
+
+	mu      sync.Mutex
+	lookups map[lookup]func() (stored, error)
 }
 
-func (m meter) consumers(ctx context.Context) (*api.Consumers, error) {
+// lookup asks for the first message from a sequence on that matches a filter.
+type lookup struct {
+	from   uint64
+	filter string
+}
+
+type stored struct {
+	seq  uint64
+	time time.Time
+}
+
+// find asks once for all consumers that wait at the same place, since each answer brings the whole event.
+func (m *meter) find(ctx context.Context, l lookup) (stored, error) {
+	m.mu.Lock()
+	get, ok := m.lookups[l]
+	if !ok {
+		get = sync.OnceValues(func() (stored, error) {
+			msg, err := m.stream.GetMsg(ctx, l.from, jetstream.WithGetMsgSubject(l.filter))
+			if err != nil {
+				return stored{}, err
+			}
+			return stored{msg.Sequence, msg.Time}, nil
+		})
+		m.lookups[l] = get
+	}
+	m.mu.Unlock()
+	return get()
+}
+
+func (m *meter) consumers(ctx context.Context) (*api.Consumers, error) {
 	var durable []*jetstream.ConsumerInfo
 	lister := m.stream.ListConsumers(ctx)
 	for c := range lister.Info() {
@@ -103,22 +136,22 @@ func cursor(c *jetstream.ConsumerInfo) uint64 {
 	return caughtUp
 }
 
-func (m meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (*api.Unread, error) {
+func (m *meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (*api.Unread, error) {
 	var oldest api.Unread
 	from := cursor(c)
 	if from == caughtUp {
 		return &oldest, nil
 	}
 	for _, filter := range eventFilters(c.Config, m.env) {
-		msg, err := m.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(filter))
+		msg, err := m.find(ctx, lookup{from, filter})
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("find the oldest event of consumer %q: %w", c.Name, err)
 		}
-		if oldest.Sequence == 0 || msg.Sequence < oldest.Sequence {
+		if oldest.Sequence == 0 || msg.seq < oldest.Sequence {
 			// Both times are NATS's, so this host's clock plays no part.
-			oldest = api.Unread{Sequence: msg.Sequence, AgeSeconds: max(c.TimeStamp.Sub(msg.Time), 0).Seconds()}
+			oldest = api.Unread{Sequence: msg.seq, AgeSeconds: max(c.TimeStamp.Sub(msg.time), 0).Seconds()}
 			oldest.RetentionUsed = retentionUsed(m.size, oldest)
 		}
 	}
