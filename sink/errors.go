@@ -93,7 +93,8 @@ func remedyIfUnfit(err *jetstream.APIError) string {
 	case codeNotClustered:
 		return "set nats.stream.replicas to 1"
 	case codeNoPeers:
-		return "unless the cluster is still starting, bring up enough servers with free storage, or lower nats.stream.replicas or nats.stream.max_bytes"
+		return "unless the cluster is still starting, bring up enough servers with free storage, " +
+			"or lower nats.stream.replicas or nats.stream.max_bytes"
 	case codeTooManyStreams:
 		return "raise the account's max_streams, or delete a stream; binlogd needs one for events and one for its object store"
 	case codeNoTier:

@@ -96,7 +96,7 @@ func (d *draft) mainKeys() []key {
 		{"nats.token", PartNATS, secret, "", into(&d.NATS.Token, parseToken), "`token` with which to log in to NATS"},
 		{"nats.nkey_file", PartNATS, 0, "", into(&d.NATS.NKeyFile, parsePath), "`file` that holds a NATS user's nkey seed"},
 		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath), "`file` that holds a NATS user's JWT and seed (.creds)"},
-		{"nats.domain", PartNATS, 0, "", into(&d.NATS.Domain, parseDomain), "JetStream `domain` of the stream, if NATS is reached through a leaf node"},
+		{"nats.domain", PartNATS, 0, "", into(&d.NATS.Domain, parseDomain), "JetStream `domain` of the stream, for a leaf node"},
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
 		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd, FormatDebezium)), "`format` of events: binlogd or debezium"},
 		{"nats.bigint_as_string", replica, toggle, "false", into(&d.NATS.BigintAsString, parseBool), "write BIGINT values as JSON strings, which JavaScript does not round"},

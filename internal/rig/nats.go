@@ -81,7 +81,8 @@ func NATSUsers(t T, env, domain string) string {
 	t.Helper()
 	root, err := moduleRoot()
 	must(t, "find the manual", err)
-	block := regexp.MustCompile("(?s)## Least privileges.*?```hcl\n(.*?)```").FindStringSubmatch(ReadFile(t, filepath.Join(root, "docs/security.md")))
+	manual := ReadFile(t, filepath.Join(root, "docs/security.md"))
+	block := regexp.MustCompile("(?s)## Least privileges.*?```hcl\n(.*?)```").FindStringSubmatch(manual)
 	if block == nil {
 		t.Fatalf("docs/security.md has no permissions for NATS")
 	}

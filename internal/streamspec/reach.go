@@ -65,10 +65,12 @@ func MessageLimit(have jetstream.StreamConfig, maxPayload int64, remote bool) (i
 		limit, remedy = size, fmt.Sprintf("raise its max_msg_size to %d or more", minMessage)
 	}
 	if share := have.MaxBytes / messagesPerStream; have.MaxBytes > 0 && share < limit {
-		limit, remedy = share, fmt.Sprintf("raise its max_bytes, which for a new stream is nats.stream.max_bytes, to %d or more", minMessage*messagesPerStream)
+		limit = share
+		remedy = fmt.Sprintf("raise its max_bytes, which for a new stream is nats.stream.max_bytes, to %d or more", minMessage*messagesPerStream)
 	}
 	if limit < minMessage {
-		return 0, fmt.Errorf("%s has room for messages of only %d bytes, too few for a record of the position; %s", have.Name, max(limit, 0), remedy)
+		return 0, fmt.Errorf("%s has room for messages of only %d bytes, too few for a record of the position; %s",
+			have.Name, max(limit, 0), remedy)
 	}
 	return int(limit), nil
 }
