@@ -17,7 +17,7 @@ groups:
       - alert: BinlogdNotStreaming
         expr: |
           max by (env) (binlogd_streaming) == 0
-          unless max by (env) (binlogd_state{state=~"halted|disconnected"}) == 1
+          unless max by (env) (binlogd_state{state=~"halted|disconnected|behind"}) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -29,12 +29,20 @@ groups:
         expr: |
           max by (env) (binlogd_state{state="halted"}) == 1
           or (max by (env) (max_over_time(binlogd_state{state="halted"}[2m])) == 1
-            unless max by (env) (binlogd_state{state=~"streaming|disconnected"}) == 1)
+            unless max by (env) (binlogd_state{state=~"streaming|behind|disconnected"}) == 1)
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.env }} has halted, and a person must act.'
           runbook: docs/runbook.md#binlogdhalted
+
+      - alert: BinlogdSourceBehind
+        expr: max by (env) (binlogd_state{state="behind"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The source of {{ $labels.env }} is a replica that is behind its primary.'
+          runbook: docs/runbook.md#binlogdsourcebehind
 
       # The leader's figure: a standby that cannot hear the leader only guesses.
       - alert: BinlogdLagging
@@ -120,6 +128,13 @@ groups:
         annotations:
           summary: 'An XA transaction that was prepared before the position of {{ $labels.env }} is not in the stream.'
           runbook: docs/runbook.md#binlogdtransactionmissed
+
+      - alert: BinlogdSnapshotFailed
+        expr: max by (env) (binlogd_snapshot_failures_outstanding) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'A snapshot of {{ $labels.env }} has failed, so consumers may lack rows.'
+          runbook: docs/runbook.md#binlogdsnapshotfailed
 
       - alert: BinlogdConsumerStalled
         expr: max by (env, consumer) (binlogd_consumer_oldest_unread_age_seconds) > 600

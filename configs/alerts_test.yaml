@@ -374,3 +374,33 @@ tests:
             exp_annotations:
               summary: The leader of prod cannot measure the consumers.
               runbook: docs/runbook.md#binlogdnotmeasuring
+
+  - name: a source that is behind its primary
+    interval: 1m
+    input_series:
+      - {series: 'binlogd_streaming{env="prod", instance="a"}', values: 1 0x9}
+      - {series: 'binlogd_state{env="prod", instance="a", state="behind"}', values: 0 1x9}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: BinlogdSourceBehind, exp_alerts: []}
+      - {eval_time: 5m, alertname: BinlogdNotStreaming, exp_alerts: []}
+      - eval_time: 4m
+        alertname: BinlogdSourceBehind
+        exp_alerts:
+          - exp_labels: {env: prod, severity: critical}
+            exp_annotations:
+              summary: The source of prod is a replica that is behind its primary.
+              runbook: docs/runbook.md#binlogdsourcebehind
+
+  - name: a failed snapshot, until it is made up for
+    interval: 1m
+    input_series:
+      - {series: 'binlogd_snapshot_failures_outstanding{env="prod", instance="a"}', values: 0 1 1 0}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: BinlogdSnapshotFailed
+        exp_alerts:
+          - exp_labels: {env: prod, severity: warning}
+            exp_annotations:
+              summary: A snapshot of prod has failed, so consumers may lack rows.
+              runbook: docs/runbook.md#binlogdsnapshotfailed
+      - {eval_time: 3m, alertname: BinlogdSnapshotFailed, exp_alerts: []}

@@ -34,6 +34,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	if m.Leading {
 		out.gauges(c.worker.Gauges())
 		out.snapshots(m.Status.Snapshots)
+		out.gauge("snapshot_failures_outstanding", "Failed snapshots that have been neither made up for nor cancelled.", float64(m.FailedSnapshots))
 	}
 }
 

@@ -74,7 +74,7 @@ func (s *Start) applyEvent(entry sink.Entry) {
 	pos := s.Record.Position
 	id, err := ParseID(entry.ID)
 	if err != nil || pos == nil {
-		s.Foreign++
+		s.Foreign += 1 + entry.More
 		return
 	}
 	if w, ok := parseWitness(entry.Witness, id.GTID, pos.Place); ok {
