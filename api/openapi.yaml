@@ -156,7 +156,7 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
     delete:
       operationId: cancelSnapshot
-      summary: Cancel a snapshot
+      summary: Cancel a snapshot, or end the warning about one that has failed
       responses:
         "200":
           description: The cancelled snapshot.

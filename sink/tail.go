@@ -64,8 +64,9 @@ func (l *Log) Tail(ctx context.Context, fallback Extent) (Tail, error) {
 }
 
 // LastRecord returns a Tail with at most a record, of a stream that Inspect found. It changes nothing.
-// Through a leaf node, the record may be an earlier one.
-func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.StreamInfo) (Tail, error) {
+// Through a leaf node, the record may be an earlier one. If wholeFrom says that the last message is only
+// a part of a record, and where a whole one begins, the Tail runs from there to that message.
+func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.StreamInfo, wholeFrom func([]byte) (uint64, bool)) (Tail, error) {
 	js, err := streamspec.JetStream(nc, cfg.Domain)
 	if err != nil {
 		return Tail{}, err
@@ -76,6 +77,10 @@ func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.
 		get = l.getNearby
 	}
 	record, err := get(ctx, getRequest{LastFor: l.recordSubject()})
+	if first, isPart := wholeFrom(record.Record); isPart && first != 0 {
+		l.last = record.Seq
+		return l.TailFrom(ctx, first, Extent{})
+	}
 	tail := Tail{Extent: l.extentOf(info)}
 	if record.Seq != 0 {
 		tail.Entries = []Entry{record}

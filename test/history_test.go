@@ -145,6 +145,7 @@ func TestUnrelatedServerWithTheSameIdentityHalts(t *testing.T) {
 		t.Errorf("the halt is %s", halt)
 	}
 	f.expectCount(t, 20)
+	runCheck(t, 1, f.Settings, rig.Settings{"source.url": twin.URL()}).expect(t, "fail .* position: .*"+otherHistory)
 }
 
 // Each kind of transaction is the last before a failover, to a replica that logs its rows in another way.

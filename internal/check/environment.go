@@ -52,7 +52,7 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 	case record.Position == nil && lost:
 		e.add(Fail, "position", err.Error(), "Start a replica, and say where to go on from with `binlogd position set`")
 	default:
-		e.position(ctx, record.Position)
+		e.position(ctx, record)
 	}
 	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, record.ServerID, e.view.ServerID))
 	for _, m := range e.view.MemberList() {
@@ -64,7 +64,8 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 }
 
 // position tests whether a server can go on from pos, which is nil before the first run.
-func (e *environment) position(ctx context.Context, pos *position.Position) {
+func (e *environment) position(ctx context.Context, record position.Record) {
+	pos := record.Position
 	// The servers are asked again: what they said before the position was read may be behind it.
 	reached := e.cfg.Source
 	reached.Hosts = nil
@@ -78,11 +79,11 @@ func (e *environment) position(ctx context.Context, pos *position.Position) {
 	}
 	var refusals []error
 	for _, server := range servers {
-		err := server.Continues(pos)
-		if pos == nil {
-			if _, err = server.Resolve(e.cfg.Source.Start); err != nil {
-				err = fault.Halt(fault.Source, "source.start: %w", err)
-			}
+		var err error
+		if pos != nil {
+			err = pipeline.Resumable(ctx, e.cfg, server, record)
+		} else if _, err = server.Resolve(e.cfg.Source.Start); err != nil {
+			err = fault.Halt(fault.Source, "source.start: %w", err)
 		}
 		if err != nil {
 			refusals = append(refusals, err)

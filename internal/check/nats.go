@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/pipeline"
+	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/sink"
@@ -133,7 +134,7 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 
 // readRecord does without sink.Open, which may change the stream.
 func (n *natsCheck) readRecord(ctx context.Context, info *jetstream.StreamInfo) error {
-	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info)
+	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info, position.WholeFrom)
 	if err != nil {
 		return fmt.Errorf("read the last record: %w", err)
 	}

@@ -80,7 +80,7 @@ func (m *progressMeter) outlook(s api.Snapshot, env api.State) string {
 	switch {
 	case env == "":
 		return "waiting: no replica answers"
-	case env != api.Streaming:
+	case !env.Publishes():
 		return "waiting: the environment is " + string(env)
 	case s.Error != "":
 		return "waiting: " + s.Error

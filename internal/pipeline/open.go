@@ -59,11 +59,26 @@ func (r *run) fitPosition(server source.Server) (position.Position, error) {
 	if err != nil {
 		return position.Position{}, err
 	}
-	pos, err := server.Fit(*stored)
-	if r.record.Tables != digest(r.Config) {
+	return fit(r.Config, server, *stored, r.record.Tables)
+}
+
+// fit takes a position from a record whose settings had the given digest.
+func fit(c config.Config, server source.Server, stored position.Position, settings string) (position.Position, error) {
+	pos, err := server.Fit(stored)
+	if settings != digest(c) {
 		pos.ForgetDigests()
 	}
 	return pos, err
+}
+
+// Resumable returns nil if a run could go on from a record's position on the server. It changes nothing.
+func Resumable(ctx context.Context, c config.Config, server source.Server, record position.Record) error {
+	pos, err := fit(c, server, *record.Position, record.Tables)
+	if err != nil {
+		return err
+	}
+	_, err = server.Recognise(ctx, c.Source, pos, server.Fingerprints(publicTables(c, server)))
+	return err
 }
 
 // publicTables tells the tables of which the settings hide nothing.

@@ -83,7 +83,8 @@ func (c *Conn) inferReplication() error {
 	applying := number(status["Slaves_running"]) > 0
 	// A stopped replica looks like a promoted one until that commits something of its own.
 	onlyApplied := (r.HeartbeatPeriod > 0 || !r.Applied.IsEmpty()) && r.Applied.Covers(c.Executed)
-	if !applying && !onlyApplied && !(c.ReadOnly && r.HeartbeatPeriod > 0) {
+	demoted := c.ReadOnly && r.HeartbeatPeriod > 0
+	if !applying && !onlyApplied && !demoted {
 		*r = Replication{}
 		return nil
 	}
@@ -94,5 +95,5 @@ func (c *Conn) inferReplication() error {
 
 // DropsReplicatedChanges reports whether the server is a replica that keeps what it applies out of its binlog.
 func (s Server) DropsReplicatedChanges() bool {
-	return s.Replicates && !s.logsReplicatedChanges() && (s.ReadOnly || !s.Replication.Stopped)
+	return s.Replicates && !s.logsReplicatedChanges() && (s.ReadOnly || !s.Stopped)
 }

@@ -109,6 +109,9 @@ func (f *fixture) awaitFailures(t *testing.T, r *rig.Replica, ids ...string) {
 		warnings := slices.DeleteFunc(slices.Clone(s.Warnings), func(w string) bool { return !strings.HasPrefix(w, "snapshot ") })
 		return slices.EqualFunc(warnings, ids, func(warning, id string) bool { return strings.HasPrefix(warning, "snapshot "+id) })
 	})
+	if r.Status(t).Leader == r.Node {
+		r.AwaitMetric(t, "binlogd_snapshot_failures_outstanding", func(n float64) bool { return int(n) == len(ids) })
+	}
 }
 
 func TestAFailedSnapshotIsWarnedOfUntilItIsMadeUpFor(t *testing.T) {

@@ -182,6 +182,10 @@ func TestRecordsLargerThanAMessage(t *testing.T) {
 	f.seen += 6 * rows
 	f.expect(t, "")
 
+	if report := string(f.command(t, "check")); strings.Contains(report, "position is lost") || !strings.Contains(report, "position") {
+		t.Errorf("check says:\n%s", report)
+	}
+
 	// A crash can leave the first parts of a record without its last.
 	f.takeOver(t, r, func() {
 		last, _ := f.lastRecord(t)
