@@ -136,7 +136,10 @@ func TestSignsGoByTheFileThatHasTheRows(t *testing.T) {
 		transactionOf(5, signs, write("a"), commit()),
 	), func(s *Step) {
 		if s.Kind == Finished {
-			for rows := range s.Rows() {
+			for rows, err := range s.Rows() {
+				if err != nil {
+					t.Fatal(err)
+				}
 				unsigned = append(unsigned, rows.Table.Columns[1].Unsigned)
 			}
 		}
@@ -155,7 +158,10 @@ func BenchmarkSmallTransaction(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		for range step.Rows() {
+		for _, err := range step.Rows() {
+			if err != nil {
+				b.Fatal(err)
+			}
 		}
 	}
 }
