@@ -1,8 +1,8 @@
 package binlog
 
 import (
+	"encoding/binary"
 	"errors"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,42 +10,68 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// savepoints holds the spool's size at each of a transaction's savepoints.
+// savepoints holds the spool's size at each of a transaction's savepoints. RELEASE is not
+// logged, so there can be one for every row, and they go to disk as the rows do.
 type savepoints struct {
-	list []savepoint // oldest first; a name that is set again hides its earlier entries
+	// list has the oldest first; a name that is set again hides its earlier entries.
+	// It is read backwards, so each entry is a key and then a savepointTrailer.
+	list tape
+	// last is the newest entry's key and lastAt its start. A rollback empties last.
+	last   string
+	lastAt int64
 	// exotic is set once a name has a letter whose equals are not known.
 	exotic bool
 }
 
-type savepoint struct {
-	key  string
-	size int64
-}
+// savepointTrailer holds the spool's size and the key's length.
+const savepointTrailer = 8 + 4
 
-func (s *savepoints) set(name string, size int64) {
-	key := s.key(name)
-	if n := len(s.list); n > 0 && s.list[n-1].key == key {
-		s.list = s.list[:n-1]
+// setSavepoint notes the spool's present size under a name.
+func (s *spool) setSavepoint(name string) error {
+	p := &s.savepoints
+	p.list.store = s.store()
+	key := p.key(name)
+	if p.last != "" && key == p.last {
+		p.list.truncate(p.lastAt)
 	}
-	s.list = append(s.list, savepoint{key, size})
+	p.last, p.lastAt = key, p.list.size()
+	entry := binary.LittleEndian.AppendUint64([]byte(key), uint64(s.size()))
+	return p.list.write(binary.LittleEndian.AppendUint32(entry, uint32(len(key))))
 }
 
 // rollBack ends the savepoints after the named one, and returns its size. That
 // is zero for one that was set before anything was logged.
 func (s *savepoints) rollBack(name string) (int64, error) {
 	key := s.key(name)
-	for i, p := range slices.Backward(s.list) {
-		if p.key == key {
-			s.list = s.list[:i+1]
-			return p.size, nil
+	s.last = ""
+	for end := s.list.size(); end > 0; {
+		trailer, err := s.list.before(end, savepointTrailer)
+		if err != nil {
+			return 0, err
 		}
+		length := int(binary.LittleEndian.Uint32(trailer[8:]))
+		found, err := s.list.before(end-savepointTrailer, length)
+		if err != nil {
+			return 0, err
+		}
+		if string(found) == key {
+			s.list.truncate(end)
+			return int64(binary.LittleEndian.Uint64(trailer)), nil
+		}
+		end -= int64(length + savepointTrailer)
 	}
-	doubtful := s.exotic && len(s.list) > 0
-	if s.list = nil; doubtful {
+	doubtful := s.exotic && s.list.size() > 0
+	s.list.reset()
+	if doubtful {
 		return 0, errors.New("it rolls back to a savepoint under another spelling than it was set with, so its committed rows are unknown; " +
 			"spell each savepoint one way")
 	}
 	return 0, nil
+}
+
+func (s *savepoints) reset() {
+	s.list.reset()
+	s.last, s.exotic = "", false
 }
 
 // key drops case and the accents of Latin letters, as the servers do when they compare names.

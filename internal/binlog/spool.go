@@ -46,6 +46,7 @@ type spool struct {
 	cache      *tableCache
 	statements []Statement
 	entries    tape
+	savepoints savepoints
 	tables     []*compiled // by slot
 	mapped     int         // the size of those
 	// littered is set if a huge event has left its memory to be collected.
@@ -57,10 +58,15 @@ func (s *spool) size() int64 { return s.entries.size() }
 // saw notes the size of an event that was read into memory.
 func (s *spool) saw(size int) { s.littered = s.littered || size >= hugeEvent }
 
-func (s *spool) add(t *compiled, rows Rows) error {
+func (s *spool) store() *store {
 	if s.entries.store == nil {
 		s.entries.store = &store{dir: s.dir}
 	}
+	return s.entries.store
+}
+
+func (s *spool) add(t *compiled, rows Rows) error {
+	s.entries.store = s.store()
 	s.saw(len(rows.Body))
 	slot := slices.Index(s.tables, t)
 	if slot < 0 {
@@ -107,6 +113,7 @@ func (s *spool) detach() (*spool, error) {
 
 func (s *spool) reset() {
 	s.entries.reset()
+	s.savepoints.reset()
 	s.emptySlots()
 	if s.littered {
 		collect()

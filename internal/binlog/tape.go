@@ -140,6 +140,19 @@ func (t *tape) ReadAt(p []byte, offset int64) (read int, err error) {
 	return read, err
 }
 
+// before returns the n bytes that precede end, all of which came from one write.
+func (t *tape) before(end int64, n int) ([]byte, error) {
+	start := end - int64(n)
+	if start >= t.onDisk {
+		return t.buf[start-t.onDisk:][:n], nil
+	}
+	data := make([]byte, n)
+	if _, err := t.ReadAt(data, start); err != nil {
+		return nil, diskError(err)
+	}
+	return data, nil
+}
+
 // reader reads the part on disk, until another tape of the store is read.
 func (t *tape) reader() *bufio.Reader {
 	if t.store.in == nil {

@@ -19,11 +19,10 @@ type transaction struct {
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
 	// failure is why the changes of a reread XA transaction cannot be had.
-	failure    error
-	start      uint32 // its offset in the file
-	savepoints savepoints
-	unlogged   statement.Table
-	thread     uint32
+	failure  error
+	start    uint32 // its offset in the file
+	unlogged statement.Table
+	thread   uint32
 }
 
 func (r *Reader) begin(e event) (err error) {
@@ -112,9 +111,11 @@ func (r *Reader) query(e event) error {
 	case statement.Commit:
 		r.txn.open = false
 	case statement.Savepoint:
-		r.txn.savepoints.set(s.Name, r.spool.size())
+		if err := r.spool.setSavepoint(s.Name); err != nil {
+			return err
+		}
 	case statement.RollbackTo:
-		size, err := r.txn.savepoints.rollBack(s.Name)
+		size, err := r.spool.savepoints.rollBack(s.Name)
 		if err != nil && r.txn.wanted && r.spool.size() > 0 {
 			return err
 		}
