@@ -144,7 +144,7 @@ func TestSourceFailover(t *testing.T) {
 	const lacks = "lacks transactions that were already published"
 
 	step(t, "a replica that is behind is waited for", func(t *testing.T) {
-		second.Exec(t, "STOP REPLICA")
+		second.StopReplication(t)
 		writeAndAudit(t)
 		toFirst.Refuse()
 		address.Retarget(second.Addr)
@@ -155,7 +155,7 @@ func TestSourceFailover(t *testing.T) {
 			}
 		}
 		ledger.Insert(t, 3) // only the replica can pass these on
-		second.Exec(t, "START REPLICA")
+		second.StartReplication(t)
 		second.CatchUp(t, first)
 	})
 	step(t, "the replica is promoted", func(t *testing.T) {

@@ -149,9 +149,11 @@ func TestACommitThatIsPublishedButNotYetVisible(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, newServer(t), filled("t", 3)...).start(t)
 	prefix := "SET GLOBAL rpl_semi_sync_master_"
-	if !f.mysql.MariaDB {
+	if f.mysql.MySQLAtLeast(8, 0, 26) {
 		prefix = "SET GLOBAL rpl_semi_sync_source_"
 		f.mysql.Unlogged(t, "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+	} else if !f.mysql.MariaDB {
+		f.mysql.Unlogged(t, "INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so'")
 	}
 	f.mysql.Exec(t, prefix+"wait_point = AFTER_SYNC", prefix+"timeout = 600000", prefix+"enabled = ON")
 	committed, pool := make(chan error, 1), f.mysql.Open(t, f.Name)

@@ -73,7 +73,7 @@ func (c Column) definition() string {
 	if c.Key {
 		words[2] = "NOT NULL"
 	} else if c.Invisible {
-		words = append(words, "INVISIBLE")
+		words = append(words, "/*!80023 INVISIBLE */ /*M! INVISIBLE */")
 	}
 	return strings.Join(words, " ")
 }
