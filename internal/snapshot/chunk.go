@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 const (
 	// chunkBytes is what a chunk aims at. Live events wait while one is published.
 	chunkBytes = 4 << 20
+	// hugeRow is the size from which a row's copies are not left for the collector to find in its own time.
+	hugeRow = 4 * chunkBytes
 	// A table's first chunk is small, since the size of its rows is unknown.
 	firstRows, maxRows = 64, 4096
 	// valueSize is what a row.Value takes besides its bytes.
@@ -58,21 +61,40 @@ var errFull = errors.New("the chunk is full")
 
 // read replaces the chunk's rows. If the chunk is then cut, conn must be closed.
 func (c *chunk) read(conn *source.Conn, t *table, query string) error {
-	if cap(c.arena) > 4*chunkBytes {
+	if cap(c.arena) > hugeRow {
 		*c = chunk{}
+		debug.FreeOSMemory()
 	}
 	*c = chunk{table: t, at: time.Now(), values: c.values[:0], keys: c.keys[:0], arena: c.arena[:0]}
 	err := conn.Scan(query, func(fields []mysql.FieldValue) error {
-		if c.cut = c.size() > 2*chunkBytes; c.cut {
-			return errFull
+		if size := rowSize(fields); size >= hugeRow {
+			debug.FreeOSMemory() // the client has outgrown several buffers on the way to this row
+			c.arena = slices.Grow(c.arena, size)
 		}
 		c.add(fields)
+		// Waiting for the next row would read all of that too.
+		c.cut = c.size() > 2*chunkBytes
+		if c.cut {
+			return errFull
+		}
 		return nil
 	})
+	if c.size() >= hugeRow {
+		debug.FreeOSMemory()
+	}
 	if c.cut {
 		return nil
 	}
 	return err
+}
+
+func rowSize(fields []mysql.FieldValue) (size int) {
+	for i := range fields {
+		if fields[i].Type == mysql.FieldValueTypeString {
+			size += len(fields[i].AsString())
+		}
+	}
+	return size
 }
 
 func (c *chunk) add(fields []mysql.FieldValue) {

@@ -114,6 +114,23 @@ func TestAHugeRowTakesUnderFourTimesItsSize(t *testing.T) {
 	}
 }
 
+func TestASnapshotOfHugeRowsHoldsOneAtATime(t *testing.T) {
+	t.Parallel()
+	size := 30_000_000
+	if *fullSize {
+		size = 90_000_000
+	}
+	f := newFixture(t, newServer(t), "read")
+	f.exec(t, "CREATE TABLE huge (id INT PRIMARY KEY, v LONGBLOB) ENGINE = MyISAM", fmt.Sprint("SET @v = REPEAT('abc', ", size/3, ")"),
+		"INSERT huge VALUES (1, @v), (2, @v), (3, @v)")
+	r := f.lead(t)
+	r.Post(t, "/v1/snapshots", `{"tables": ["`+f.Name+`.huge"]}`)
+	for _, m := range f.stream.Read(t, 3) {
+		requireObjectHas(t, m, []string{`"` + strings.Repeat("YWJj", size/3) + `"`})
+	}
+	requirePeakUnder(t, r, 70e6+5*size) // the client doubles its buffer up to the row's size, and then copies the row
+}
+
 // requireObjectHas looks for the values of column v, since parsing so much would take the race detector minutes.
 func requireObjectHas(t *testing.T, m rig.Message, values []string) {
 	t.Helper()
