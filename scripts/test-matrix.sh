@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(./internal/row ./internal/charset ./test/values ./test/transactions ./test/snapshots)
-takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover)$'
+takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
+takeovers+='|TestRestoredSourceHalts|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*)$'
 
 # Unpacks Debian's server, with the libraries that this machine lacks. That needs no root, and starts no service.
 unpack_mariadb() {

@@ -58,7 +58,7 @@ func TestWhatTheSourceHidesIsWarnedOf(t *testing.T) {
 	replica.CatchUp(t, primary)
 	second := f.sibling(t, "hides").Start(t, "a", rig.Settings{"source.url": replica.URL()})
 	second.Await(t, api.Streaming)
-	replica.Exec(t, "STOP REPLICA")
+	replica.StopReplication(t)
 	awaitDoubt(t, second, "replication is not running")
 }
 

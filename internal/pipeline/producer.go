@@ -68,6 +68,13 @@ func (p *producer) produce(ctx context.Context) error {
 	}
 }
 
+// dropHeld frees the message that a failed transaction leaves held.
+func (p *producer) dropHeld() {
+	p.snapshots.Enter()
+	defer p.snapshots.Abandon()
+	p.held.drop()
+}
+
 // accepted takes the first step, by which the server agrees to the position.
 func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 	if step.Kind != binlog.NewFile {

@@ -196,6 +196,7 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 	wg.Go(func() {
 		defer conn.Close()
 		defer producer.reader.Close()
+		defer producer.dropHeld()
 		err := producer.produce(reading)
 		if cause := context.Cause(reading); cause != nil {
 			err = cause

@@ -68,7 +68,7 @@ func (c *chunk) read(conn *source.Conn, t *table, query string) error {
 	*c = chunk{table: t, at: time.Now(), values: c.values[:0], keys: c.keys[:0], arena: c.arena[:0]}
 	err := conn.Scan(query, func(fields []mysql.FieldValue) error {
 		if size := rowSize(fields); size >= hugeRow {
-			debug.FreeOSMemory() // the client has outgrown several buffers on the way to this row
+			debug.FreeOSMemory() // the packet that the row came in is no longer needed
 			c.arena = slices.Grow(c.arena, size)
 		}
 		c.add(fields)

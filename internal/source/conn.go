@@ -132,15 +132,6 @@ func (c *Conn) Query(sql string) ([][]string, error) {
 	return rows, err
 }
 
-// Scan runs a query and calls each for every row as it arrives. The values are
-// reused. After an error from each, only Close may be called on c.
-func (c *Conn) Scan(sql string, each func([]mysql.FieldValue) error) error {
-	if err := c.client.ExecuteSelectStreaming(sql, new(mysql.Result), each, nil); err != nil {
-		return fault.Unreachable(fault.Source, fmt.Errorf("query %s: %w", c.Addr, err))
-	}
-	return nil
-}
-
 // show runs the first spelling of a SHOW statement that the server knows.
 func (c *Conn) show(spelling, older string) ([]map[string]string, error) {
 	rows, err := c.Named("SHOW " + spelling)

@@ -128,7 +128,7 @@ func TestASnapshotOfHugeRowsHoldsOneAtATime(t *testing.T) {
 	for _, m := range f.stream.Read(t, 3) {
 		requireObjectHas(t, m, []string{`"` + strings.Repeat("YWJj", size/3) + `"`})
 	}
-	requirePeakUnder(t, r, 70e6+5*size) // the client doubles its buffer up to the row's size, and then copies the row
+	requirePeakUnder(t, r, 70e6+3*size)
 }
 
 // requireObjectHas looks for the values of column v, since parsing so much would take the race detector minutes.
