@@ -53,18 +53,18 @@ $(GOLANGCI):
 
 # Show a failover on throwaway servers. `make demo KEEP=1` leaves them running until Ctrl-C.
 demo:
-	@go build -o bin/demo ./internal/demo
+	@go build -o bin/demo ./internal/testbed/demo
 	@exec bin/demo $(if $(KEEP),-keep)
 
 # Cause random faults and audit the stream: make chaos SEED=7 FAULTS=200 LIMIT=5m.
 # BINARY names another build to test. See docs/testing.md.
 chaos:
-	@go build -o bin/chaos ./internal/chaos
+	@go build -o bin/chaos ./internal/testbed/chaos
 	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
 
 # Measure, on a quiet Linux machine with java and mvn: make bench SUITES=takeover ROUNDS=7. See docs/performance.md.
 bench:
-	@go build -o bin/bench ./internal/bench
+	@go build -o bin/bench ./internal/testbed/bench
 	@exec bin/bench $(if $(ROUNDS),-rounds $(ROUNDS)) $(SUITES)
 
 # Remove what was built. Installed servers and the linter stay in .tools.

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/binlogd/binlogd/election"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 var etcd *rig.EtcdServers

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/election"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 func TestAMemberThatIsCutOffConfirmsNoTerm(t *testing.T) {

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(./internal/row ./internal/charset ./test/values ./test/transactions ./test/snapshots)
+packages=(./internal/mysql/row ./internal/mysql/charset ./test/values ./test/transactions ./test/snapshots)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
 takeovers+='|TestRestoredSourceHalts|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*)$'
 

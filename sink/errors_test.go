@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/sink"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // checkDashboard compares the dashboard's metrics and labels with the scrape of a leader that has every metric.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 func TestDisconnectOutlivesTheLeader(t *testing.T) {

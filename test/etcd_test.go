@@ -10,7 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // expectLeaderless requires that, without etcd, nobody publishes and everybody says why.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // startPiped runs a replica after a prefix such as nohup, and closes the pipe of its log once it streams.

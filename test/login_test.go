@@ -16,7 +16,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/packet"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // A doorman stands for a server's login plugin, since the servers at hand ship none of these. It asks

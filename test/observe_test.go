@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 func is(want float64) func(float64) bool { return func(v float64) bool { return v == want } }

@@ -15,7 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/store"
+	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
 // askTimeout bounds the wait for etcd's member list, and for each member's status.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/binlogd/binlogd/internal/check"
+	"github.com/binlogd/binlogd/internal/cli/check"
 	"github.com/binlogd/binlogd/internal/config"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/binlogd/binlogd/internal/admin"
+	"github.com/binlogd/binlogd/internal/cli/dev"
 	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/dev"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 

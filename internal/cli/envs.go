@@ -14,7 +14,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/store"
+	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 

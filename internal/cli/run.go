@@ -12,8 +12,8 @@ import (
 
 	"github.com/binlogd/binlogd/internal/admin"
 	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/metrics"
-	"github.com/binlogd/binlogd/internal/worker"
+	"github.com/binlogd/binlogd/internal/replica/metrics"
+	"github.com/binlogd/binlogd/internal/replica/worker"
 )
 
 const precedence = `Each flag is also a variable and a key of the --config file: --etcd-lease-ttl is

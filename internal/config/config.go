@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/filter"
-	"github.com/binlogd/binlogd/internal/shape"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // Config is a checked set of settings, with defaults applied.

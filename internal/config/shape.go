@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/filter"
-	"github.com/binlogd/binlogd/internal/shape"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 

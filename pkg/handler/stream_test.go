@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/handler"
 )
 

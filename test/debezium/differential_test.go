@@ -13,8 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/binlogd/binlogd/internal/rig"
-	"github.com/binlogd/binlogd/internal/rig/sqlgen"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // TestTakeover kills the leader while it publishes a transaction of key changes, each of which is two events.

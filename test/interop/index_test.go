@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // index is the service that the examples write to. The test answers each

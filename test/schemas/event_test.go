@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 func TestEvents(t *testing.T) {

@@ -3,7 +3,7 @@ package schemas
 import (
 	"testing"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 var shared struct {

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
-	"github.com/binlogd/binlogd/internal/rig/sqlgen"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // ownAccount makes the fixture's replicas log in as an account of the fixture's name, which has no grants yet.

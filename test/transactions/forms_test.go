@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // MariaDB's setting is global, so the tests that run beside this one meet compressed events too.

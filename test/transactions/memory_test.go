@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 var fullSize = flag.Bool("full-size", false, "run the tests of memory at the sizes in docs/performance.md, which takes minutes")

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/binlogd/binlogd/internal/rig"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // Both tools fill a copy of the table and then swap the two. The statements are theirs, in their order.

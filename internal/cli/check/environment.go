@@ -1,0 +1,139 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/replica/store"
+	"github.com/binlogd/binlogd/sink"
+)
+
+// environment holds what is stored against what the source has.
+type environment struct {
+	sheet
+	cfg   config.Config
+	hosts []host // those that were reached
+	etcd  etcdCheck
+	view  store.View
+	// partial is set if etcd or the stream is configured, but could not be read.
+	partial bool
+}
+
+func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd etcdCheck, nats natsCheck) []Finding {
+	e := environment{
+		sheet: sheet{target: "environment"}, cfg: cfg, etcd: etcd,
+		hosts:   slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return h.conn == nil }),
+		partial: etcd.view == nil && len(cfg.Etcd.Endpoints) > 0 || nats.tail == nil && cfg.NATS.URL != "",
+	}
+	var tail sink.Tail
+	if nats.tail != nil {
+		tail = *nats.tail
+	}
+	if etcd.view != nil {
+		e.view = *etcd.view
+	}
+	start, err := position.Resume(tail, e.view.Checkpoint)
+	record := start.Record
+	record.Obey(e.view.Control)
+
+	switch lost := errors.Is(err, position.ErrLost); {
+	case err != nil && !lost:
+		e.add(Fail, "position", err.Error(), "")
+	case record.Position == nil && (e.partial || lost && etcd.view == nil):
+		e.unchecked("position", "the stored position could not be read", "")
+	case record.Position == nil && lost:
+		e.add(Fail, "position", err.Error(), "Start a replica, and say where to go on from with `binlogd position set`")
+	default:
+		e.position(ctx, record)
+	}
+	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, record.ServerID, e.view.ServerID))
+	for _, m := range e.view.MemberList() {
+		if m.Settings != cfg.Fingerprint() {
+			e.add(Warn, "members", "replica "+m.Node+" runs with another source, server-id, table filter or format", "Give all replicas the same settings")
+		}
+	}
+	return e.findings
+}
+
+// position tests whether a server can go on from pos, which is nil before the first run.
+func (e *environment) position(ctx context.Context, record position.Record) {
+	pos := record.Position
+	// The servers are asked again: what they said before the position was read may be behind it.
+	reached := e.cfg.Source
+	reached.Hosts = nil
+	for _, h := range e.hosts {
+		reached.Hosts = append(reached.Hosts, h.addr)
+	}
+	servers := source.Survey(ctx, reached)
+	if len(servers) == 0 {
+		e.unchecked("position", "the source was not reached", "")
+		return
+	}
+	var refusals []error
+	for _, server := range servers {
+		var err error
+		if pos != nil {
+			err = pipeline.Resumable(ctx, e.cfg, server, record)
+		} else if _, err = server.Resolve(e.cfg.Source.Start); err != nil {
+			err = fault.Halt(fault.Source, "source.start: %w", err)
+		}
+		if err != nil {
+			refusals = append(refusals, err)
+		}
+	}
+	for _, err := range refusals {
+		level := Warn // another server will do, or this one once it has caught up
+		if len(refusals) == len(servers) && fault.Of(err).Halt {
+			level = Fail
+		}
+		e.add(level, "position", err.Error(), "")
+	}
+	if pos == nil {
+		e.otherwise("position", "a first run can start from "+e.cfg.Source.Start)
+	}
+	e.otherwise("position", "the source can continue from the stored position")
+}
+
+func (e *environment) serverID(ctx context.Context, id uint32) {
+	const item = "server-id"
+	if id == 0 {
+		if e.partial {
+			e.unchecked(item, "the stored one could not be read", "")
+		}
+		e.otherwise(item, "a first run is allotted a free one")
+		return
+	}
+	if len(e.hosts) == 0 {
+		e.unchecked(item, "the source was not reached", "")
+	}
+	self := source.Replica{ServerID: id, Host: pipeline.ReplicaHost(e.cfg.Env)}
+	for _, h := range e.hosts {
+		if err := h.conn.CheckServerID(self, h.replicas); err != nil {
+			e.add(Fail, item, err.Error(), "")
+		} else if h.replicas == nil && h.conn.MariaDB {
+			e.unchecked(item, "the other replicas of "+h.addr+", which MariaDB lists only with REPLICATION MASTER ADMIN", "")
+		} else if h.replicas == nil {
+			e.unchecked(item, "the other replicas of "+h.addr+", which the account may not list", "")
+		}
+	}
+	if e.etcd.view != nil {
+		err := e.etcd.use(e.cfg.Env, func(env store.Env) error { return env.CheckServerID(ctx, id) })
+		switch taken := errors.Is(err, store.ErrServerIDTaken); {
+		case taken && e.cfg.Source.ServerID != 0:
+			e.add(Fail, item, err.Error(), "")
+		case taken:
+			e.add(Warn, item, fmt.Sprintf("%d has gone to another environment, so a new one will be allotted", id), "")
+		default:
+			e.answered(item, err)
+		}
+	}
+	e.otherwise(item, fmt.Sprintf("no clash with %d was found", id))
+}

@@ -1,0 +1,102 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/publish/shape"
+)
+
+const grantRemedy = "Streaming needs no more. To check this too, grant SELECT or REFERENCES, which shows definitions but no rows"
+
+func (h *host) grantSight() string { return "GRANT REFERENCES ON *.* TO " + h.conn.Account + ";" }
+
+// catalog checks the selected tables, as far as the account can see them.
+func (h *host) catalog(f filter.Filter) {
+	all, err := h.conn.Tables()
+	if !h.answered("tables", err) {
+		return
+	}
+	selected, seesAll := h.conn.Select(f, all), h.privileges.Any("SELECT", "REFERENCES")
+	if len(selected) == 0 && !seesAll {
+		h.unchecked("tables", "the account sees no selected table, so patterns, keys and cascades are unknown", grantRemedy, h.grantSight())
+		return
+	}
+	h.patterns(f, all, seesAll)
+	switch {
+	case len(selected) == 0:
+		h.add(Warn, "tables", "no table is selected, so nothing is published until one is created", "")
+		return
+	case seesAll:
+		h.otherwise("tables", fmt.Sprintf("%d selected", len(selected)))
+	default:
+		h.otherwise("tables", fmt.Sprintf("%d selected; any that the account cannot see are not checked", len(selected)))
+	}
+
+	if keyless, err := h.conn.Keyless(selected); h.answered("keys", err) && len(keyless) > 0 {
+		h.add(Warn, "keys", "no primary key, and so no key in events: "+source.Names(keyless), "Add primary keys, or list the tables in tables.exclude")
+	}
+	h.otherwise("keys", "each has a primary key")
+
+	if problems, err := h.conn.Cascades(f); h.answered("cascades", err) {
+		h.problems(Warn, "cascades", problems)
+	}
+	if hidden, err := h.conn.HiddenRules(f); h.answered("cascades", err) && len(hidden) > 0 {
+		h.unchecked("cascades", "the account may not see the rules of the foreign keys of "+source.Names(hidden), "", h.grantSight())
+	}
+	h.otherwise("cascades", "no foreign key changes them unlogged")
+}
+
+func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
+	key := "tables.include"
+	for _, word := range words(f.String()) {
+		if word == "except" {
+			key = "tables.exclude"
+			continue
+		}
+		one, err := filter.New([]string{word}, nil)
+		if !h.answered("tables", err) || word == "*.*" || len(h.conn.Select(one, all)) > 0 {
+			continue
+		}
+		if text := word + " in " + key + " matches no table"; seesAll {
+			h.add(Warn, "tables", text, "Check its spelling and case, unless the table is yet to be created")
+		} else {
+			h.add(Warn, "tables", text+" that the account can see", grantRemedy, h.grantSight())
+		}
+	}
+}
+
+// hiddenColumns looks for misspelt patterns, which would publish what was meant to be hidden.
+func (h *host) hiddenColumns(rules shape.Rules) {
+	patterns := slices.Concat(rules.Omit, rules.Mask, rules.Hash)
+	if len(patterns) == 0 {
+		return
+	}
+	columns, err := h.conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS")
+	if !h.answered("shape", err) {
+		return
+	}
+	for _, p := range patterns {
+		if !slices.ContainsFunc(columns, func(c []string) bool { return p.MatchName(c[2]) && p.MatchTable(c[0], c[1], true) }) {
+			h.add(Warn, "shape", p.String()+" hides no column that the account can see", "Check its spelling, unless the column is yet to be added")
+		}
+	}
+	h.otherwise("shape", "each pattern hides a column")
+}
+
+// words cuts a filter's description at the commas and spaces outside backticks.
+func words(text string) []string {
+	var all []string
+	quoted, start := false, 0
+	for i, r := range text + " " {
+		if r == '`' {
+			quoted = !quoted
+		} else if r == ' ' && !quoted {
+			all, start = append(all, strings.TrimSuffix(text[start:i], ",")), i+1
+		}
+	}
+	return all
+}

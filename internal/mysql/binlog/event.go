@@ -1,0 +1,311 @@
+package binlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/bits"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+	"github.com/binlogd/binlogd/internal/mysql/wire"
+)
+
+// Event types. Those from 160 on are MariaDB's.
+const (
+	queryEvent        = 2
+	stopEvent         = 3
+	rotateEvent       = 4
+	intvarEvent       = 5
+	appendBlockEvent  = 9
+	deleteFileEvent   = 11
+	randEvent         = 13
+	userVarEvent      = 14
+	formatEvent       = 15
+	xidEvent          = 16
+	beginLoadEvent    = 17
+	executeLoadEvent  = 18
+	tableMapEvent     = 19
+	writeRowsV1       = 23
+	updateRowsV1      = 24
+	deleteRowsV1      = 25
+	incidentEvent     = 26
+	heartbeatEvent    = 27
+	ignorableEvent    = 28
+	rowsQueryEvent    = 29
+	writeRowsV2       = 30
+	updateRowsV2      = 31
+	deleteRowsV2      = 32
+	gtidEvent         = 33
+	anonymousEvent    = 34
+	previousEvent     = 35
+	contextEvent      = 36
+	viewChangeEvent   = 37
+	xaPrepareEvent    = 38
+	partialUpdateRows = 39
+	payloadEvent      = 40
+	heartbeatV2Event  = 41
+	taggedGTIDEvent   = 42
+	annotateEvent     = 160
+	checkpointEvent   = 161
+	mariaGTIDEvent    = 162
+	gtidListEvent     = 163
+	encryptionEvent   = 164
+	deflatedQuery     = 165
+	deflatedWriteV1   = 166
+	deflatedUpdateV1  = 167
+	deflatedDeleteV1  = 168
+)
+
+const (
+	headerSize    = 19
+	checksumSize  = 4
+	flagIgnorable = 0x80
+)
+
+var (
+	errTruncated = errors.New("an event is cut short")
+	errChecksum  = errors.New("an event fails its checksum")
+)
+
+type event struct {
+	kind    byte
+	seconds uint32
+	server  uint32
+	end     uint32 // offset in its file of the next event
+	size    uint32 // as its header declares it
+	flags   uint16
+	body    []byte
+	rest    *longBody // nil unless body is only the start
+}
+
+func parseEvent(raw []byte, checksummed bool) (event, error) {
+	le := binary.LittleEndian
+	if len(raw) < headerSize {
+		return event{}, errTruncated
+	}
+	// A format event brings its own word on checksums.
+	if checksummed && raw[4] != formatEvent {
+		size := len(raw) - checksumSize
+		if size < headerSize || crc32.ChecksumIEEE(raw[:size]) != le.Uint32(raw[size:]) {
+			return event{}, errChecksum
+		}
+		raw = raw[:size]
+	}
+	return event{
+		seconds: le.Uint32(raw), kind: raw[4], server: le.Uint32(raw[5:]),
+		size: le.Uint32(raw[9:]), end: le.Uint32(raw[13:]), flags: le.Uint16(raw[17:]), body: raw[headerSize:],
+	}, nil
+}
+
+// hasChecksums reads a format event's word on the events that follow it.
+func hasChecksums(format event) (bool, error) {
+	const crc32 = 1
+	if len(format.body) <= checksumSize {
+		return false, errTruncated
+	}
+	return format.body[len(format.body)-checksumSize-1] == crc32, nil
+}
+
+// opening is what a GTID event says of the transaction that it starts.
+type opening struct {
+	gtid gtid.GTID
+	time time.Time
+	// exact means that time is the first server's, to the microsecond.
+	exact bool
+	// xa is set by MariaDB on the first half of an XA transaction.
+	xa bool
+	// open means that no BEGIN will follow, and a terminator will.
+	open bool
+	// tentative marks the halves of a two-phase ALTER that change nothing.
+	tentative bool
+}
+
+// origins remembers the last origin's text, which rarely changes between transactions.
+type origins struct {
+	id   uuid.UUID
+	tag  string
+	text string
+}
+
+func (o *origins) of(id uuid.UUID, tag []byte) string {
+	if o.text == "" || id != o.id || string(tag) != o.tag {
+		o.id, o.tag, o.text = id, string(tag), id.String()
+		if len(tag) > 0 {
+			o.text += ":" + o.tag
+		}
+	}
+	return o.text
+}
+
+// parseOpening reads any of the three GTID events.
+func parseOpening(e event, o *origins) (opening, error) {
+	switch e.kind {
+	case gtidEvent:
+		return parseGTID(e, o)
+	case taggedGTIDEvent:
+		return parseTaggedGTID(e, o)
+	}
+	return parseMariaGTID(e)
+}
+
+func parseGTID(e event, o *origins) (opening, error) {
+	r := wire.NewReader(e.body)
+	var id uuid.UUID
+	r.Skip(1)
+	copy(id[:], r.Bytes(len(id)))
+	seq := r.Uint(8)
+	if r.Err() != nil {
+		return opening{}, errTruncated
+	}
+	r.Skip(1 + 8 + 8) // the logical clock
+	micros := r.Uint(7)
+	// On a replica, the time at the first server follows its own.
+	if micros&(1<<55) != 0 {
+		micros = r.Uint(7)
+	}
+	return opening{gtid: gtid.GTID{Origin: o.of(id, nil), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
+}
+
+// commitTime falls back on the event's own time for a transaction that began on an old server.
+func commitTime(e event, micros uint64) time.Time {
+	if micros == 0 {
+		return time.Unix(int64(e.seconds), 0)
+	}
+	return time.UnixMicro(int64(micros))
+}
+
+// parseTaggedGTID reads MySQL's self-describing serialisation: numbered fields, in order, of variable-length integers.
+func parseTaggedGTID(e event, o *origins) (opening, error) {
+	const fieldUUID, fieldSeq, fieldTag, fieldImmediateTime, fieldOriginalTime = 1, 2, 3, 6, 7
+	r := wire.NewReader(e.body)
+	for range 3 { // version, size, and the last field that must be understood
+		varint(&r)
+	}
+	var id uuid.UUID
+	var tag []byte
+	var seq, micros uint64
+	for field := varint(&r); r.Len() > 0 && field <= fieldOriginalTime; field = varint(&r) {
+		switch field {
+		case fieldUUID:
+			for i := range id {
+				id[i] = byte(varint(&r))
+			}
+		case fieldSeq:
+			seq = varint(&r) >> 1 // the lowest bit is the sign
+		case fieldTag:
+			tag = r.Bytes(int(varint(&r)))
+		case fieldImmediateTime, fieldOriginalTime:
+			micros = varint(&r)
+		default:
+			varint(&r)
+		}
+	}
+	if r.Err() != nil || seq == 0 {
+		return opening{}, errTruncated
+	}
+	return opening{gtid: gtid.GTID{Origin: o.of(id, tag), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
+}
+
+// varint reads an integer whose first byte ends in a 1 bit for each byte that follows.
+func varint(r *wire.Reader) uint64 {
+	first := r.Byte()
+	more := bits.TrailingZeros8(^first)
+	switch more {
+	case 0:
+		return uint64(first >> 1)
+	case 8:
+		return r.Uint(8)
+	}
+	return (uint64(first) | r.Uint(more)<<8) >> (more + 1)
+}
+
+func parseMariaGTID(e event) (opening, error) {
+	const standalone, groupCommit, xaPrepare, xaOutcome = 0x01, 0x02, 0x40, 0x80
+	const startAlter, rollbackAlter = 0x02, 0x08
+	r := wire.NewReader(e.body)
+	seq, domain, flags := r.Uint(8), r.Uint(4), r.Byte()
+	if flags&groupCommit != 0 {
+		r.Skip(8)
+	}
+	if flags&(xaPrepare|xaOutcome) != 0 {
+		r.Skip(4)
+		r.Skip(int(r.Byte()) + int(r.Byte()))
+	}
+	if r.Err() != nil {
+		return opening{}, errTruncated
+	}
+	return opening{
+		gtid:      gtid.GTID{Origin: strconv.FormatUint(domain, 10), Server: e.server, Seq: seq},
+		time:      commitTime(e, 0),
+		xa:        flags&xaPrepare != 0,
+		open:      flags&standalone == 0,
+		tentative: r.Byte()&(startAlter|rollbackAlter) != 0,
+	}, nil
+}
+
+// parseXAPrepare returns the transaction's id as XA COMMIT will spell it.
+func parseXAPrepare(e event) (xid string, onePhase bool, err error) {
+	r := wire.NewReader(e.body)
+	onePhase = r.Byte() != 0
+	format, globalSize, branchSize := r.Uint(4), r.Uint(4), r.Uint(4)
+	xid = fmt.Sprintf("x'%x',x'%x',%d", r.Bytes(int(globalSize)), r.Bytes(int(branchSize)), format)
+	if r.Err() != nil {
+		return "", false, errTruncated
+	}
+	return xid, onePhase, nil
+}
+
+type query struct {
+	db, status, text []byte
+	thread           uint32
+}
+
+func parseQuery(e event) (query, error) {
+	r := wire.NewReader(e.body)
+	thread := uint32(r.Uint(4))
+	r.Skip(4) // duration
+	dbSize := int(r.Byte())
+	r.Skip(2) // error code
+	statusSize := int(r.Uint(2))
+	if e.kind == executeLoadEvent {
+		r.Skip(4 + 4 + 4 + 1)
+	}
+	q := query{status: r.Bytes(statusSize), db: r.Bytes(dbSize), thread: thread}
+	r.Skip(1)
+	if q.text = r.Rest(); r.Err() != nil {
+		return query{}, errTruncated
+	}
+	var err error
+	if e.kind == deflatedQuery {
+		q.text, err = inflate(nil, q.text)
+	}
+	return q, err
+}
+
+// session returns the SQL mode and the client's collation, which both servers log before anything else of variable size.
+func (q query) session() (mode statement.Mode, collation uint64) {
+	const flags, sqlMode, autoIncrement, charsets, catalog = 0, 1, 3, 4, 6
+	r := wire.NewReader(q.status)
+	for r.Len() > 0 {
+		switch r.Byte() {
+		case flags, autoIncrement:
+			r.Skip(4)
+		case sqlMode:
+			set := r.Uint(8)
+			mode = statement.Mode{ANSIQuotes: set&(1<<2) != 0, Brackets: set&(1<<10) != 0, NoBackslashEscapes: set&(1<<20) != 0}
+		case catalog:
+			r.Skip(int(r.Byte()))
+		case charsets:
+			return mode, r.Uint(2)
+		default:
+			return mode, 0
+		}
+	}
+	return mode, 0
+}

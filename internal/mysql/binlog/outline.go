@@ -1,0 +1,125 @@
+package binlog
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/wire"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Outline reads only where a binlog's files and transactions begin, so no change can halt it.
+type Outline struct {
+	events      Events
+	checksummed bool
+	origins     origins
+	// place is where the last transaction begins, and opener is its first event, without the body.
+	place   position.Place
+	opener  event
+	opening opening
+}
+
+// NewOutline reads events, which begin with a file.
+func NewOutline(events Events) *Outline { return &Outline{events: events} }
+
+// File reads the head of a file: when it was created, and all that was logged before it.
+func (o *Outline) File() (created time.Time, before gtid.Set, err error) {
+	for {
+		e, err := o.next()
+		if err != nil {
+			return created, before, err
+		}
+		switch e.kind {
+		case formatEvent:
+			created = time.Unix(int64(e.seconds), 0)
+		case previousEvent:
+			set, err := mysql.DecodeMysqlGTIDSet(e.body)
+			if err != nil {
+				return created, before, fmt.Errorf("read the GTIDs at the head of a file: %w", err)
+			}
+			before, err = gtid.Parse(set.String())
+			return created, before, err
+		case gtidListEvent:
+			before, err = parseGTIDList(e)
+			return created, before, err
+		}
+	}
+}
+
+// parseGTIDList relies on MariaDB, which lists a domain's latest GTID last.
+func parseGTIDList(e event) (set gtid.Set, err error) {
+	const countBits, entrySize = 1<<28 - 1, 4 + 4 + 8
+	r := wire.NewReader(e.body)
+	list := r.Bytes(int(r.Uint(4)&countBits) * entrySize)
+	if r.Err() != nil {
+		return set, errTruncated
+	}
+	for le := binary.LittleEndian; len(list) > 0; list = list[entrySize:] {
+		set.Add(gtid.GTID{Origin: fmt.Sprint(le.Uint32(list)), Server: le.Uint32(list[4:]), Seq: le.Uint64(list[8:])})
+	}
+	return set, nil
+}
+
+// Transaction returns the next one's GTID and commit time.
+func (o *Outline) Transaction() (gtid.GTID, time.Time, error) {
+	for {
+		e, err := o.next()
+		if err != nil {
+			return gtid.GTID{}, time.Time{}, err
+		}
+		if opens(e) {
+			o.opening, err = parseOpening(e, &o.origins)
+			e.body = nil
+			o.opener, o.place.Offset = e, e.end-e.size
+			return o.opening.gtid, o.opening.time, err
+		}
+	}
+}
+
+func opens(e event) bool {
+	return e.kind == gtidEvent || e.kind == taggedGTIDEvent || e.kind == mariaGTIDEvent
+}
+
+// Witness reads on to describe the transaction that was last returned. The
+// Outline is of no use afterwards. With an error, the witness covers the events before it.
+func (o *Outline) Witness(prints Fingerprints) (position.Witness, error) {
+	w := position.Witness{GTID: o.opening.gtid, At: o.place}
+	f := fingerprinter{Fingerprints: prints}
+	f.begin(o.opener, o.opening)
+	var err error
+	for err == nil && !f.complete() {
+		var e event
+		e, err = o.next()
+		if opens(e) || e.kind == xidEvent {
+			break
+		}
+		f.add(e)
+	}
+	w.Fingerprint = f.sum()
+	return w, err
+}
+
+func (o *Outline) next() (event, error) {
+	start, rest, err := o.events.Next()
+	if err != nil {
+		return event{}, err
+	}
+	if rest != nil && start[4] == previousEvent {
+		return parseLong(start, rest, o.checksummed)
+	}
+	// No other long event matters here.
+	e, err := parseEvent(start, o.checksummed && rest == nil)
+	switch {
+	case err != nil:
+	case e.kind == rotateEvent && len(e.body) > 8:
+		o.place = position.Place{File: string(e.body[8:])}
+	case e.kind == formatEvent:
+		o.place.Created = e.seconds
+		o.checksummed, err = hasChecksums(e)
+	}
+	return e, err
+}

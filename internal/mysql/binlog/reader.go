@@ -1,0 +1,274 @@
+// Package binlog turns a server's binlog events into committed transactions on the selected tables.
+package binlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Events is a server's binlog.
+type Events interface {
+	// Next returns an event with its header and checksum, and a nil rest. Of a long one it
+	// returns the start, and a reader of the rest with all of the checksum.
+	// start is valid until either is used again.
+	Next() (start []byte, rest io.Reader, err error)
+}
+
+// Config says how to read a binlog.
+type Config struct {
+	Dialect row.Dialect
+	Tables  filter.Filter
+	// LowerCase is the server's lower_case_table_names.
+	LowerCase int
+	// Start is the position whose From the events follow.
+	Start    position.Position
+	SpoolDir string
+	// Fingerprints says what the steps' witnesses may cover.
+	Fingerprints Fingerprints
+}
+
+// Kind says what a Step is.
+type Kind uint8
+
+// The kinds of step.
+const (
+	// Finished is the end of a transaction. One that was rolled back has no changes.
+	Finished Kind = iota + 1
+	// Prepared is the first half of an XA transaction, whose changes come with its commit.
+	Prepared
+	// Settled means that an earlier run has published an XA transaction's outcome.
+	Settled
+	// Reopened is the first half of an XA transaction that an earlier run read, and did not list.
+	Reopened
+	// Rejoined means that all those have been found.
+	Rejoined
+	// Heartbeat means that the server is alive and has nothing to send.
+	Heartbeat
+	// NewFile is the start of a binlog file.
+	NewFile
+)
+
+// Step is one advance through the binlog.
+type Step struct {
+	Kind Kind
+	GTID gtid.GTID
+	Time time.Time // of the commit
+	// ServerID and Thread are where the transaction first ran. MariaDB logs no thread with rows.
+	ServerID, Thread uint32
+	// XID is the XA transaction that was prepared, or that this one settles.
+	XID string
+	// Orphan marks the commit of an XA transaction that was prepared before the
+	// environment's first position, so that its rows are unknown.
+	Orphan bool
+	// Unlogged is an unselected table, outside the system schemas, that was changed in statement format.
+	Unlogged statement.Table
+	// Place is where the step ends. Its Server is not filled in.
+	Place position.Place
+	// Witness describes a Finished or Prepared transaction. Its Server is not filled in either.
+	Witness position.Witness
+	changes *spool
+}
+
+// Statements lists the step's DDL, which precedes its rows.
+func (s *Step) Statements() []Statement { return s.changes.statements }
+
+// Rows yields the step's rows events.
+func (s *Step) Rows() iter.Seq2[Rows, error] { return s.changes.rows() }
+
+// Reader assembles steps.
+type Reader struct {
+	events Events
+	cfg    Config
+
+	began       bool
+	checksummed bool
+	place       position.Place
+	beat        position.Place // what the last heartbeat named
+	origins     origins
+	payload     payload
+	tables      tableCache
+	inflated    []byte
+
+	txn      transaction
+	print    fingerprinter
+	spool    spool
+	prepared map[string]preparedXA // by XID
+	// reread holds the finished transactions that the server sends again
+	// because an XA transaction was prepared before them.
+	reread rereading
+	step   Step
+}
+
+// NewReader reads events. Close it to free its temporary files.
+func NewReader(events Events, cfg Config) *Reader {
+	if cfg.LowerCase != 0 {
+		cfg.Tables = cfg.Tables.Fold()
+	}
+	return &Reader{
+		events: events, cfg: cfg,
+		tables:   tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
+		spool:    spool{dir: cfg.SpoolDir},
+		print:    fingerprinter{Fingerprints: cfg.Fingerprints},
+		prepared: map[string]preparedXA{},
+		reread:   newRereading(cfg.Start),
+	}
+}
+
+// Close drops whatever is held back.
+func (r *Reader) Close() {
+	r.release()
+	r.spool.reset()
+	for _, p := range r.prepared {
+		p.changes.reset()
+	}
+}
+
+func (r *Reader) release() {
+	if r.step.changes != nil {
+		r.step.changes.reset()
+	}
+	r.step = Step{}
+}
+
+// Next returns the next step, which is valid until the next call. An error
+// that does not come from the events is a halt.
+func (r *Reader) Next() (*Step, error) {
+	r.release()
+	for r.step.Kind == 0 {
+		// The first step is always a new file.
+		if r.began && r.txn.gtid.IsZero() && r.reread.rejoins() {
+			r.step.Kind = Rejoined
+			break
+		}
+		e, err := r.nextEvent()
+		if err == nil {
+			err = r.handle(e)
+		}
+		if err != nil {
+			return nil, Halt(r.txn.gtid, err)
+		}
+	}
+	r.step.Place = r.place
+	return &r.step, nil
+}
+
+// Halt makes a halt of a failure to understand transaction g, which may be
+// zero, and names the way past it. An error that is already marked stays as it is.
+func Halt(g gtid.GTID, err error) error {
+	switch {
+	case fault.Of(err).Component != "":
+		return err
+	case g.IsZero():
+		// No GTID leads past an event that has none: the server sends it with the rest of its file.
+		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, "+
+			"run FLUSH BINARY LOGS on the source and then `binlogd position set latest`", err)
+	}
+	err = fmt.Errorf("transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
+	return &fault.Error{Component: fault.Decode, Halt: true, Transaction: g, Err: err}
+}
+
+func (r *Reader) nextEvent() (event, error) {
+	if r.payload.active {
+		if e, ok, err := r.payload.next(); ok || err != nil {
+			return e, err
+		}
+	}
+	start, rest, err := r.events.Next()
+	if err != nil {
+		return event{}, err
+	}
+	if rest == nil {
+		return parseEvent(start, r.checksummed)
+	}
+	// A compressed transaction is one event however large, so it is inflated as it arrives.
+	e, err := parseEvent(start, false)
+	if err == nil && e.kind == payloadEvent {
+		e.rest = newLongBody(start, rest, r.checksummed)
+		return e, nil
+	}
+	return parseLong(start, rest, r.checksummed)
+}
+
+func (r *Reader) handle(e event) error {
+	r.print.add(e)
+	switch e.kind {
+	case gtidEvent, taggedGTIDEvent, mariaGTIDEvent:
+		return r.begin(e)
+	case tableMapEvent, writeRowsV1, updateRowsV1, deleteRowsV1, writeRowsV2, updateRowsV2, deleteRowsV2, partialUpdateRows,
+		deflatedWriteV1, deflatedUpdateV1, deflatedDeleteV1, queryEvent, deflatedQuery, executeLoadEvent, xidEvent, xaPrepareEvent:
+		return r.continueTransaction(e)
+	case payloadEvent:
+		return r.payload.open(e)
+	case heartbeatEvent, heartbeatV2Event:
+		r.heartbeat(e)
+	case rotateEvent:
+		if len(e.body) < 8 {
+			return errTruncated
+		}
+		r.place = position.Place{File: string(e.body[8:])}
+	case formatEvent:
+		return r.newFile(e)
+	case anonymousEvent:
+		return errors.New("a transaction has no GTID, because gtid_mode was not ON when it ran")
+	case incidentEvent:
+		if !r.txn.reread {
+			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
+		}
+		r.finish(e)
+	default:
+		if e.flags&flagIgnorable == 0 && !harmless(e.kind) {
+			return fmt.Errorf("event type %d is unknown to this release, and may hold changes", e.kind)
+		}
+	}
+	return nil
+}
+
+// harmless reports whether events of a kind never hold a change. Those that
+// give context to a statement are followed by it, and it is judged by itself.
+func harmless(kind byte) bool {
+	return slices.Contains([]byte{
+		stopEvent, ignorableEvent, rowsQueryEvent, previousEvent, contextEvent, viewChangeEvent,
+		annotateEvent, checkpointEvent, gtidListEvent, encryptionEvent,
+		intvarEvent, randEvent, userVarEvent, beginLoadEvent, appendBlockEvent, deleteFileEvent,
+	}, kind)
+}
+
+// heartbeat also moves the place past the transactions that the server skipped as already read.
+// While it skips, it can name an offset inside one of them; only at rest does it name the same twice.
+func (r *Reader) heartbeat(e event) {
+	if !r.txn.gtid.IsZero() {
+		return
+	}
+	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
+		beat := position.Place{File: r.place.File, Offset: e.end}
+		if beat == r.beat {
+			r.place.Offset = e.end
+		}
+		r.beat = beat
+	}
+	r.step.Kind = Heartbeat
+}
+
+func (r *Reader) newFile(e event) (err error) {
+	if r.checksummed, err = hasChecksums(e); err != nil {
+		return err
+	}
+	// No transaction spans files: one left open was cut short by a crash, and rolled back.
+	r.txn = transaction{}
+	r.spool.reset()
+	r.tables.newFile(e)
+	r.place.Created, r.place.Offset = e.seconds, 0
+	r.began, r.step.Kind = true, NewFile
+	return nil
+}

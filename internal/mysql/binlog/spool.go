@@ -1,0 +1,201 @@
+package binlog
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+)
+
+// Rows is one rows event of a selected table.
+type Rows struct {
+	Table       *row.Table
+	Op          row.Op
+	PartialJSON bool
+	Body        []byte // for row.Rows.Reset
+}
+
+// Statement is the effect of DDL or TRUNCATE on one selected table.
+type Statement struct {
+	statement.Target
+	Op  row.Op
+	SQL string
+	// N counts the statement's effects on this table, selected or not, from 1.
+	N uint64
+}
+
+// A spooled entry starts with its size, its table's slot, its operation and a flag.
+// The flag marks rows with partial JSON, or a table map in which YEAR lacks a sign.
+const entryHeader = 4 + 1 + 1 + 1
+
+// mapOp is the operation of an entry that puts a table map in a slot.
+const mapOp = 0xff
+
+// slots and slotBytes bound the tables that the rows can move between before their maps are spooled again.
+const slots, slotBytes = 64, 4 << 20
+
+// spool holds a transaction's changes until it is known to have committed:
+// rows that were rolled back can be in the binlog too. It holds the table maps
+// as well, so that no compiled table has to stay in memory for its sake.
+type spool struct {
+	dir        string
+	cache      *tableCache
+	statements []Statement
+	entries    tape
+	savepoints savepoints
+	tables     []*compiled // by slot
+	mapped     int         // the size of those
+	// littered is set if a huge event has left its memory to be collected.
+	littered bool
+}
+
+func (s *spool) size() int64 { return s.entries.size() }
+
+// saw notes the size of an event that was read into memory.
+func (s *spool) saw(size int) { s.littered = s.littered || size >= hugeEvent }
+
+func (s *spool) store() *store {
+	if s.entries.store == nil {
+		s.entries.store = &store{dir: s.dir}
+	}
+	return s.entries.store
+}
+
+func (s *spool) add(t *compiled, rows Rows) error {
+	s.entries.store = s.store()
+	s.saw(len(rows.Body))
+	slot := slices.Index(s.tables, t)
+	if slot < 0 {
+		if len(s.tables) == slots || s.mapped > slotBytes {
+			s.emptySlots()
+		}
+		slot, s.tables, s.mapped = len(s.tables), append(s.tables, t), s.mapped+t.size
+		s.begin(len(t.tableMap), slot, mapOp, t.yearLacksSign)
+		s.entries.buf = append(s.entries.buf, t.tableMap...)
+	}
+	s.begin(len(rows.Body), slot, byte(rows.Op), rows.PartialJSON)
+	return s.entries.write(rows.Body)
+}
+
+func (s *spool) begin(size, slot int, op byte, flag bool) {
+	buf := append(binary.LittleEndian.AppendUint32(s.entries.buf, uint32(size)), byte(slot), op, 0)
+	if flag {
+		buf[len(buf)-1] = 1
+	}
+	s.entries.buf = buf
+}
+
+// truncate drops what was added since size returned n.
+func (s *spool) truncate(n int64) {
+	s.entries.truncate(n)
+	s.emptySlots() // their maps may be among what was dropped
+}
+
+func (s *spool) emptySlots() {
+	clear(s.tables)
+	s.tables, s.mapped = s.tables[:0], 0
+}
+
+// detach moves the contents to a spool that takes little memory, for a long wait.
+func (s *spool) detach() (*spool, error) {
+	entries, err := s.entries.detach()
+	if err != nil {
+		return nil, err
+	}
+	held := &spool{cache: s.cache, statements: s.statements, entries: entries}
+	s.reset()
+	return held, nil
+}
+
+func (s *spool) reset() {
+	s.entries.reset()
+	s.savepoints.reset()
+	s.emptySlots()
+	if s.littered {
+		collect()
+	}
+	s.statements, s.littered = nil, false
+}
+
+// rows yields the events in order. Each body is valid until the next.
+func (s *spool) rows() iter.Seq2[Rows, error] {
+	return func(yield func(Rows, error) bool) {
+		r := replay{cache: s.cache}
+		if s.entries.onDisk > 0 && !r.disk(&s.entries, yield) {
+			return
+		}
+		for rest := s.entries.buf; len(rest) > 0; {
+			size := entrySize(rest)
+			if !r.entry(rest[:size], yield) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}
+}
+
+func entrySize(header []byte) int { return entryHeader + int(binary.LittleEndian.Uint32(header)) }
+
+// replay reads a spool's entries back. Its methods report whether to go on.
+type replay struct {
+	cache  *tableCache
+	tables [slots]*row.Table
+	filled int
+}
+
+func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
+	slot, op, flag, body := b[4], b[5], b[6] != 0, b[entryHeader:]
+	if op != mapOp {
+		return yield(Rows{Table: r.tables[slot], Op: row.Op(op), PartialJSON: flag, Body: body}, nil)
+	}
+	t, err := r.cache.compile(body, flag)
+	if err != nil {
+		yield(Rows{}, diskError(err)) // it compiled before it was spooled
+		return false
+	}
+	// Slots are filled in order, and emptied all at once.
+	clear(r.tables[slot:r.filled])
+	r.tables[slot], r.filled = t.table, int(slot)+1
+	return true
+}
+
+func (r *replay) disk(t *tape, yield func(Rows, error) bool) bool {
+	in := t.reader()
+	for left := t.onDisk; left > 0; {
+		entry, err := readEntry(in)
+		if err != nil {
+			yield(Rows{}, diskError(err))
+			return false
+		}
+		size := len(entry)
+		if !r.entry(entry, yield) {
+			return false
+		}
+		if size >= hugeEvent {
+			collect()
+		}
+		left -= int64(size)
+	}
+	return true
+}
+
+// readEntry returns an entry that is valid until in is read again.
+func readEntry(in *bufio.Reader) ([]byte, error) {
+	header, err := in.Peek(entryHeader)
+	if err != nil {
+		return nil, err
+	}
+	size := entrySize(header)
+	if size > in.Size() {
+		entry := allocate(size)[:size]
+		_, err = io.ReadFull(in, entry)
+		return entry, err
+	}
+	entry, err := in.Peek(size)
+	_, _ = in.Discard(len(entry)) // those are buffered
+	return entry, err
+}

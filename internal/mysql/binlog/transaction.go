@@ -1,0 +1,183 @@
+package binlog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// transaction is the one being read. Between transactions it is zero.
+type transaction struct {
+	opening
+	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
+	reread, wanted bool
+	// failure is why the changes of a reread XA transaction cannot be had.
+	failure  error
+	start    uint32 // its offset in the file
+	unlogged statement.Table
+	thread   uint32
+}
+
+func (r *Reader) begin(e event) (err error) {
+	if !r.txn.gtid.IsZero() {
+		return errors.New("it has no end in the binlog")
+	}
+	r.txn.opening, err = parseOpening(e, &r.origins)
+	r.txn.start = e.end - e.size
+	r.txn.reread = r.reread.includes(r.txn.gtid)
+	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
+	r.print.begin(e, r.txn.opening)
+	r.tables.endStatement()
+	return err
+}
+
+func (r *Reader) continueTransaction(e event) error {
+	if r.txn.gtid.IsZero() {
+		return fmt.Errorf("an event of type %d stands outside any transaction", e.kind)
+	}
+	err := r.apply(e)
+	if err != nil && r.txn.reread && r.txn.wanted && fault.Of(err).Component == "" {
+		// Its outcome may be published already, or it may have been passed over. Only a commit that is still to come halts.
+		r.txn.failure, r.txn.wanted = err, false
+		r.spool.reset()
+		return nil
+	}
+	return err
+}
+
+func (r *Reader) apply(e event) error {
+	switch e.kind {
+	case xidEvent:
+		r.finish(e)
+		return nil
+	case xaPrepareEvent:
+		return r.prepare(e)
+	case queryEvent, deflatedQuery, executeLoadEvent:
+		return r.query(e)
+	}
+	if !r.txn.wanted {
+		return nil
+	}
+	if e.kind == tableMapEvent {
+		return r.tables.add(e.body)
+	}
+	return r.rows(e)
+}
+
+// finish ends the transaction, with whatever the spool holds as its changes.
+func (r *Reader) finish(e event) {
+	if r.txn.reread {
+		r.spool.reset()
+	} else {
+		r.step = Step{
+			Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, ServerID: e.server, Thread: r.txn.thread,
+			Unlogged: r.txn.unlogged, changes: &r.spool,
+			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.print.sum(), At: r.place},
+		}
+		r.step.Witness.At.Offset = r.txn.start
+	}
+	r.place.Offset = e.end
+	r.txn = transaction{}
+}
+
+func (r *Reader) query(e event) error {
+	q, err := parseQuery(e)
+	if err != nil {
+		return err
+	}
+	if r.txn.thread = q.thread; string(q.text) == "BEGIN" {
+		r.txn.open = true
+		return nil
+	}
+	sql, s, err := r.classify(q)
+	if err != nil {
+		return err
+	}
+	switch s.Kind {
+	case statement.Begin:
+		// Any other than a plain BEGIN is MySQL's XA START.
+		r.txn.open = true
+		r.txn.wanted = r.txn.wanted || r.reread.wants(r.txn.gtid, true)
+	case statement.Rollback:
+		r.spool.truncate(0) // DDL stands: MariaDB logs the DROP of a failed CREATE OR REPLACE this way
+		r.txn.open = false
+	case statement.Commit:
+		r.txn.open = false
+	case statement.Savepoint:
+		if err := r.spool.setSavepoint(s.Name); err != nil {
+			return err
+		}
+	case statement.RollbackTo:
+		size, err := r.spool.savepoints.rollBack(s.Name)
+		if err != nil && r.txn.wanted && r.spool.size() > 0 {
+			return err
+		}
+		r.spool.truncate(size)
+	case statement.XACommit, statement.XARollback:
+		return r.settle(e, s.Name, s.Kind == statement.XACommit)
+	case statement.DDL, statement.Truncate:
+		r.txn.open = r.txn.open || s.Opens
+		r.addStatement(s, sql)
+	case statement.Write:
+		if err := r.refuseWrite(s); err != nil {
+			return err
+		}
+	case statement.Other:
+	}
+	if !r.txn.open {
+		r.finish(e)
+	}
+	return nil
+}
+
+// classify converts before it tokenizes: in some character sets the second byte of a letter can be a backslash or a backtick.
+func (r *Reader) classify(q query) (string, statement.Statement, error) {
+	mode, collation := q.session()
+	mode.MariaDB = r.cfg.Dialect.MariaDB
+	mode.Brackets = mode.Brackets && mode.MariaDB
+	sql, err := charset.Decode(cmp.Or(r.cfg.Dialect.Charsets[collation], "utf8mb4"), q.text)
+	if err != nil {
+		return "", statement.Statement{}, err
+	}
+	s := statement.Parse(sql, string(q.db), mode)
+	if r.cfg.LowerCase == 1 { // the server's names are in lower case, however they were typed
+		for i := range s.Targets {
+			t := &s.Targets[i]
+			for _, name := range []*string{&t.DB, &t.Name, &t.From.DB, &t.From.Name} {
+				*name = strings.ToLower(*name)
+			}
+		}
+	}
+	return sql, s, nil
+}
+
+func (r *Reader) selected(t statement.Table) bool {
+	if t.Name == "" {
+		return t.DB != "" && r.cfg.Tables.MatchDB(t.DB)
+	}
+	return r.cfg.Tables.Match(t.DB, t.Name)
+}
+
+func (r *Reader) addStatement(s statement.Statement, sql string) {
+	if r.txn.tentative {
+		return
+	}
+	op := row.DDL
+	if s.Kind == statement.Truncate {
+		op = row.Truncate
+	}
+	counts := map[statement.Table]uint64{}
+	for _, t := range s.Targets {
+		counts[t.Table]++
+		if r.selected(t.Table) || r.selected(t.From) {
+			r.spool.statements = append(r.spool.statements, Statement{Target: t, Op: op, SQL: sql, N: counts[t.Table]})
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
+)
+
+// Before returns the position just before the first transaction that committed
+// at a time or later. It reads the binlog over connections of its own. Its
+// error is marked with a component unless the time itself is at fault.
+func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gtid.Set, error) {
+	if at.After(time.Now()) {
+		return gtid.Set{}, fmt.Errorf("%s is in the future; check its zone, or use latest", at.Format(time.RFC3339))
+	}
+	if c.MariaDB {
+		at = at.Truncate(time.Second) // it logs no fractions
+	}
+	files, err := c.Files()
+	if err != nil {
+		return gtid.Set{}, err
+	}
+	// Find the last file that is surely older. Its time is rounded down.
+	first, last := 0, len(files)-1
+	for first < last {
+		middle := (first + last + 1) / 2
+		err := c.outline(ctx, cfg, files[middle].Name, func(_ *binlog.Outline, created time.Time, _ gtid.Set) error {
+			if created.Add(time.Second).After(at) {
+				last = middle - 1
+			} else {
+				first = middle
+			}
+			return nil
+		})
+		if err != nil {
+			return gtid.Set{}, err
+		}
+	}
+	var done gtid.Set
+	err = c.outline(ctx, cfg, files[first].Name, func(o *binlog.Outline, created time.Time, before gtid.Set) error {
+		if created.After(at) && !c.Purged.IsEmpty() {
+			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, created.UTC().Format(time.RFC3339))
+		}
+		// On MySQL a file's head lacks what a restored dump has declared as purged.
+		for done = before.Union(c.Purged); !done.Covers(c.Executed); {
+			g, committed, err := o.Transaction()
+			if errors.Is(err, errEnd) || err == nil && !committed.Before(at) {
+				break
+			} else if err != nil {
+				return fault.In(fault.Source, err)
+			}
+			done.Add(g)
+		}
+		return nil
+	})
+	return done, err
+}
+
+// outline calls read with the binlog from the start of a file to its present end.
+func (c *Conn) outline(ctx context.Context, cfg config.Source, file string, read func(*binlog.Outline, time.Time, gtid.Set) error) error {
+	conn, err := c.redial(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.requestFile(file, fileStart); err != nil {
+		return conn.dumpError(err)
+	}
+	o := binlog.NewOutline(conn.newDump())
+	created, before, err := o.File()
+	if err != nil {
+		return fault.In(fault.Source, err)
+	}
+	return read(o, created, before)
+}
+
+// redial opens another connection to the same server. Behind a load balancer that can take several attempts.
+func (s Server) redial(ctx context.Context, cfg config.Source) (*Conn, error) {
+	const attempts = 8
+	for range attempts {
+		conn, err := Dial(ctx, cfg, s.Addr)
+		if err != nil || conn.Is(s) {
+			return conn, err
+		}
+		conn.Close()
+	}
+	return nil, fault.In(fault.Source, fmt.Errorf("%s leads to several servers; put each one's own address in source.url", s.Addr))
+}

@@ -1,0 +1,240 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/snapshot"
+)
+
+// producer turns the binlog's steps into messages.
+type producer struct {
+	*run
+	server source.Server
+	start  position.Position
+	reader *binlog.Reader
+	queue  *queue
+	limit  int // of a message
+	style  format.Style
+	passed passed
+	// snapshots has the use of the producer between steps.
+	snapshots *snapshot.Taker
+	// unlogged holds the unselected tables whose statement-format changes have been warned of.
+	unlogged map[statement.Table]bool
+
+	plans  map[*row.Table]*plan
+	rows   row.Rows
+	gtid   []byte
+	origin format.Origin     // of the next change
+	counts map[string]uint64 // changes so far in this transaction, by table
+	// splits is set if an update of a key is published as a delete and an insert.
+	splits bool
+	merged []row.Value
+	hashed []byte
+	// held waits for the next message, or the end of the transaction, to learn whether it is the last.
+	held, next draft
+}
+
+func (p *producer) produce(ctx context.Context) error {
+	p.counts, p.unlogged = map[string]uint64{}, map[statement.Table]bool{}
+	for first := true; ; first = false {
+		step, err := p.reader.Next()
+		if err != nil {
+			return err
+		}
+		step.Place.Server, step.Witness.At.Server = p.server.Identity, p.server.Identity
+		p.snapshots.Enter()
+		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
+		switch {
+		case first:
+			err = p.accepted(ctx, step)
+		case step.Kind == binlog.Finished && !p.passed.includes(step.GTID):
+			err = p.transaction(ctx, step)
+		default:
+			err = p.queue.mark(ctx, step)
+		}
+		if err != nil {
+			p.snapshots.Abandon()
+			return err
+		}
+		p.snapshots.Leave(step)
+	}
+}
+
+// dropHeld frees the message that a failed transaction leaves held.
+func (p *producer) dropHeld() {
+	p.snapshots.Enter()
+	defer p.snapshots.Abandon()
+	p.held.drop()
+}
+
+// accepted takes the first step, by which the server agrees to the position.
+func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
+	if step.Kind != binlog.NewFile {
+		return fault.In(fault.Source, fmt.Errorf("source %s did not begin with a binlog file", p.server.Addr))
+	}
+	if err := p.server.VerifyStart(p.start, step.Place); err != nil {
+		return err
+	}
+	if last := p.start.Place; last.Server == step.Place.Server && last.File == step.Place.File {
+		step.Place, p.origin.Offset = last, last.Offset
+	}
+	return p.queue.mark(ctx, step)
+}
+
+func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
+	if step.Orphan {
+		p.Progress.Orphans.Add(1)
+		p.notice(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
+			"its changes are not in the stream", step.GTID, step.XID))
+	}
+	if t := step.Unlogged; t.Name != "" && len(p.unlogged) < 10 && !p.unlogged[t] {
+		p.unlogged[t] = true
+		p.notice(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
+			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
+	}
+	p.queue.begin(step.Witness)
+	p.gtid = step.GTID.Append(p.gtid[:0])
+	p.origin.Server, p.origin.Thread, p.origin.Row = step.ServerID, step.Thread, 0
+	if len(p.counts) > 8 {
+		p.counts = map[string]uint64{} // clearing a map costs as much as its largest size
+	}
+	clear(p.counts)
+	for _, s := range step.Statements() {
+		if err := p.statement(ctx, step, s); err != nil {
+			return err
+		}
+	}
+	for rows, err := range step.Rows() {
+		if err == nil {
+			err = p.decode(ctx, step, rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.release(ctx, true); err != nil {
+		return err
+	}
+	return p.queue.mark(ctx, step)
+}
+
+// statement publishes DDL or a TRUNCATE. It concerns the rows of every partition, so each gets a copy.
+func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
+	id := position.ID{GTID: step.GTID, Table: position.TableKey(s.DB, s.Name), N: s.N}
+	done, parts := p.start.Stored(id.GTID, id.Table)
+	if p.counts[id.Table] = s.N; s.N <= done {
+		return nil
+	}
+	if err := p.snapshots.Statement(ctx, s); err != nil || p.omits(s.DB, s.Name, s.Op) {
+		return err
+	}
+	copies := max(p.Config.NATS.Partitions, 1)
+	for partition := range copies {
+		if s.N == done+1 && partition < parts {
+			continue
+		}
+		if copies > 1 {
+			id.Part = partition + 1
+		}
+		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
+		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
+		p.next.data = p.style.AppendStatement(p.next.data, meta, format.Statement{
+			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
+		})
+		if err := p.hold(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decode publishes a rows event. Rows that are left out are counted too, so that ids do not depend on the settings.
+func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Rows) error {
+	if err := p.rows.Reset(rows.Table, rows.Op, rows.PartialJSON, rows.Body); err != nil {
+		return binlog.Halt(step.GTID, err)
+	}
+	c := change{step: step, plan: p.plan(rows.Table), op: rows.Op}
+	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
+	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
+	for ; p.rows.Next(); p.origin.Row++ {
+		if c.id.N++; c.id.N <= done {
+			continue
+		}
+		if c.stored = 0; c.id.N == done+1 {
+			c.stored = parts
+		}
+		if err := p.change(ctx, &c, rows.Table); err != nil {
+			return err
+		}
+	}
+	if err := p.rows.Err(); err != nil {
+		return binlog.Halt(step.GTID, err)
+	}
+	p.counts[c.plan.key] = c.id.N
+	return nil
+}
+
+// change is the row that p.rows is at.
+type change struct {
+	step *binlog.Step
+	plan *plan
+	op   row.Op
+	id   position.ID
+	// stored counts the parts of it that an earlier run published.
+	stored int
+}
+
+// change publishes a row. Where each key must have a history of its own, an
+// update of the key becomes a delete and an insert.
+func (p *producer) change(ctx context.Context, c *change, table *row.Table) error {
+	plan := c.plan
+	before, after := plan.Apply(p.rows.Before(), p.rows.After())
+	split := c.stored > 0 || p.splits && c.op == row.Update && plan.changesKey(before, after)
+	if p.snapshots.Watches(table) {
+		published := !plan.omitted[c.op] && (!split || !plan.omitted[row.Insert])
+		if err := p.snapshots.Change(ctx, table, p.rows.Before(), p.rows.After(), published); err != nil {
+			return err
+		}
+	}
+	switch {
+	case plan.omitted[c.op]:
+		return nil
+	case c.op == row.Insert && p.Config.NATS.Partitions > 1 && plan.lacksKey(after):
+		return binlog.Halt(c.id.GTID, fmt.Errorf("an insert into %s.%s was logged without all of its key, so its partition is unknown; "+
+			"use binlog_row_image = FULL on the connections that write to it, or go without nats.partitions", table.DB, table.Name))
+	case !split:
+		return p.part(ctx, c, 0, c.op, before, after)
+	}
+	if err := p.part(ctx, c, 1, row.Delete, before, nil); err != nil {
+		return err
+	}
+	// What the update did not log is as it was.
+	p.merged = append(p.merged[:0], after...)
+	for i := range p.merged {
+		if p.merged[i].Kind == row.Absent {
+			p.merged[i] = before[i]
+		}
+	}
+	return p.part(ctx, c, 2, row.Insert, nil, p.merged)
+}
+
+func (p *producer) part(ctx context.Context, c *change, n int, op row.Op, before, after []row.Value) error {
+	if n > 0 && (n <= c.stored || c.plan.omitted[op]) {
+		return nil
+	}
+	id := c.id
+	id.Part = n
+	meta := p.draft(c.step, p.rowRoute(c.plan, op, before, after), id)
+	if err := p.encode(c.plan, meta, op, before, after); err != nil {
+		return p.halt(err)
+	}
+	return p.hold(ctx)
+}

@@ -1,0 +1,162 @@
+package snapshot
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/binlogd/binlogd/internal/mysql/row"
+)
+
+// tokens writes keys as they stand in ids and records. Two keys have the same
+// token if they have the same bytes. Only the server can order them, since that
+// depends on collations.
+type tokens struct {
+	seal         *seal // nil unless the key's values must appear nowhere
+	packed, text []byte
+}
+
+// of returns a token that is valid until the next call.
+func (t *tokens) of(key []row.Value) []byte {
+	t.packed = t.packed[:0]
+	for i := range key {
+		t.packed = binary.AppendUvarint(binary.AppendUvarint(t.packed, key[i].Num), uint64(len(key[i].Bytes)))
+		t.packed = append(t.packed, key[i].Bytes...)
+	}
+	t.text = base64.RawURLEncoding.AppendEncode(t.text[:0], t.seal.close(t.packed))
+	return t.text
+}
+
+var errToken = refuse("its stored cursor is damaged; ask for the table again")
+
+// values reads a token of n columns. The values have no Kind.
+func (t *tokens) values(token string, n int) ([]row.Value, error) {
+	packed, err := base64.RawURLEncoding.DecodeString(token)
+	if err == nil {
+		packed, err = t.seal.open(packed)
+	}
+	if err != nil {
+		return nil, errToken
+	}
+	key := make([]row.Value, n)
+	for i := range key {
+		num, a := binary.Uvarint(packed)
+		size, b := binary.Uvarint(packed[max(a, 0):])
+		if a <= 0 || b <= 0 || size > uint64(len(packed)-a-b) {
+			return nil, errToken
+		}
+		packed = packed[a+b:]
+		key[i], packed = row.Value{Num: num, Bytes: packed[:size]}, packed[size:]
+	}
+	return key, nil
+}
+
+var (
+	numberPattern = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d+)?$`)
+	timePattern   = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
+)
+
+// literal writes a value of the column as SQL that compares as the index does.
+// Text is in UTF-8, or if stored in the column's own character set, which loses nothing.
+func (c *column) literal(v row.Value, stored bool) (string, error) {
+	switch c.Type {
+	case row.TypeFloat:
+		return strconv.FormatFloat(float64(math.Float32frombits(uint32(v.Num))), 'e', -1, 64), nil
+	case row.TypeDouble:
+		return strconv.FormatFloat(math.Float64frombits(v.Num), 'e', -1, 64), nil
+	case row.TypeDecimal:
+		if !numberPattern.Match(v.Bytes) {
+			return "", errToken
+		}
+		return string(v.Bytes), nil
+	case row.TypeDate:
+		return "'" + string(row.Calendar(v.Num).AppendDate(nil)) + "'", nil
+	case row.TypeDateTime, row.TypeTimestamp:
+		return "'" + string(row.Calendar(v.Num).AppendDateTime(nil, ' ', 6)) + "'", nil
+	case row.TypeTime:
+		return timeLiteral(string(row.AppendTime(nil, int64(v.Num), 6))), nil
+	case row.TypeChar, row.TypeVarChar, row.TypeText:
+		if stored {
+			return fmt.Sprintf("_%s x'%x' COLLATE %s", c.charsetName, v.Bytes, quoteName(c.collation)), nil
+		}
+		return c.textLiteral(string(v.Bytes)), nil
+	case row.TypeBinary, row.TypeVarBinary, row.TypeBlob:
+		return c.binaryLiteral(v.Bytes), nil
+	case row.TypeJSON, row.TypeGeometry, row.TypeVector:
+		return "", refuse("its key holds column %q, whose type cannot be ordered; add another unique key", c.Name)
+	case row.TypeYear, row.TypeBit, row.TypeEnum, row.TypeSet: // labels are ordered by their numbers
+		return strconv.FormatUint(v.Num, 10), nil
+	default:
+		if c.Unsigned {
+			return strconv.FormatUint(v.Num, 10), nil
+		}
+		return strconv.FormatInt(int64(v.Num), 10), nil
+	}
+}
+
+func (c *column) textLiteral(text string) string {
+	return fmt.Sprintf("CONVERT(_utf8mb4 x'%x' USING %s) COLLATE %s", text, c.charsetName, quoteName(c.collation))
+}
+
+func (c *column) binaryLiteral(b []byte) string {
+	if packedSize(c.sqlType) > 0 {
+		return fmt.Sprintf("CAST(x'%x' AS %s)", b, c.sqlType)
+	}
+	return fmt.Sprintf("x'%x'", b)
+}
+
+// timeLiteral is cast because a TIME would otherwise be compared as text.
+func timeLiteral(text string) string { return "CAST('" + text + "' AS TIME(6))" }
+
+// bound is literal for a value that a person has written, as it is in events.
+// The servers would quietly take a wrong one for zero or NULL.
+func (c *column) bound(text string) (string, error) {
+	switch c.Type {
+	case row.TypeChar, row.TypeVarChar, row.TypeText, row.TypeEnum, row.TypeSet:
+		return c.textLiteral(text), nil
+	case row.TypeBinary, row.TypeVarBinary, row.TypeBlob:
+		b, err := c.boundBytes(text)
+		return c.binaryLiteral(b), err
+	case row.TypeDate, row.TypeDateTime, row.TypeTimestamp:
+		for _, layout := range []string{time.DateOnly, time.DateTime, time.DateTime + "Z07:00"} {
+			if at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+				return at.UTC().Format("'2006-01-02 15:04:05.000000'"), nil
+			}
+		}
+		return "", errors.New("a date such as 2026-12-25 or 2026-12-25T16:56:49")
+	case row.TypeTime:
+		if !timePattern.MatchString(text) {
+			return "", errors.New("a time such as 16:56:49")
+		}
+		return timeLiteral(text), nil
+	default:
+		if !numberPattern.MatchString(text) {
+			return "", errors.New("a number")
+		}
+		return text, nil
+	}
+}
+
+func (c *column) boundBytes(text string) ([]byte, error) {
+	if id, err := uuid.Parse(text); err == nil && c.Length == len(id) && strings.Contains(text, "-") {
+		return id[:], nil
+	}
+	size := packedSize(c.sqlType)
+	b, err := base64.StdEncoding.DecodeString(text)
+	if addr, notAddr := netip.ParseAddr(text); notAddr == nil && size > 0 {
+		b, err = addr.AsSlice(), nil
+	}
+	if err != nil || size > 0 && len(b) != size {
+		return nil, errors.New("its bytes in base64, or a UUID or address if it holds those")
+	}
+	return b, nil
+}

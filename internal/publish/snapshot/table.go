@@ -1,0 +1,190 @@
+package snapshot
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/publish/shape"
+)
+
+// table is a table as it is now, and how to read it.
+type table struct {
+	// rows is what the binlog's table map would say.
+	rows    *row.Table
+	columns []column
+	// index orders the reading, by key. That is rows.Key, unless the server counts no key as primary.
+	index string
+	key   []keyPart
+	// sealKey is set if the values of that key must appear nowhere.
+	sealKey shape.Key
+}
+
+type column struct {
+	row.Column
+	sqlType     string // such as "enum"
+	definition  string // such as "enum('a','b')"
+	charsetName string
+	collation   string
+	charset     charset.Charset
+	// primary is set on the columns of the key that the server counts as primary.
+	primary bool
+}
+
+type keyPart struct {
+	*column
+	at         int // among the columns
+	descending bool
+}
+
+func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+func quoteTable(db, name string) string { return quoteName(db) + "." + quoteName(name) }
+
+// describe looks a table up. Its errors are refusals if the table cannot be read.
+func describe(conn *source.Conn, rules shape.Rules, name source.Table) (*table, error) {
+	quoted := quoteTable(name.DB, name.Name)
+	// This waits for DDL that is in the binlog but not yet committed. It also
+	// fails if only some columns are granted, which SHOW would pass over.
+	if _, err := conn.Query("SELECT * FROM " + quoted + " LIMIT 0"); err != nil {
+		return nil, judge(err)
+	}
+	t := &table{rows: &row.Table{DB: name.DB, Name: name.Name}}
+	if err := t.readColumns(conn); err != nil {
+		return nil, judge(err)
+	}
+	indexes, err := conn.Named("SHOW INDEX FROM " + quoted)
+	if err != nil {
+		return nil, judge(err)
+	}
+	if t.chooseKey(indexes); t.key == nil {
+		return nil, refuse("it has no primary key, nor a unique key of NOT NULL columns, to read it by; add one")
+	}
+	if rules.Hides(name.DB, name.Name, t.keyNames()...) {
+		if t.sealKey = rules.HashKey; t.sealKey == nil {
+			return nil, refuse("its key is hidden, so the snapshot's cursor must be encrypted; set shape.hash_key")
+		}
+	}
+	return t, nil
+}
+
+func (t *table) readColumns(conn *source.Conn) error {
+	where := fmt.Sprintf(" WHERE TABLE_SCHEMA = _utf8mb4 x'%x' AND TABLE_NAME = _utf8mb4 x'%x'", t.rows.DB, t.rows.Name)
+	if conn.MariaDB {
+		kind, err := conn.Query("SELECT TABLE_TYPE FROM information_schema.TABLES" + where)
+		if err != nil {
+			return err
+		}
+		if len(kind) > 0 && kind[0][0] == "SYSTEM VERSIONED" {
+			return refuse("it is system-versioned, so its events hold past rows and hidden columns that a snapshot cannot match")
+		}
+	}
+	rows, err := conn.Query("SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, COLUMN_KEY, " +
+		"COALESCE(CHARACTER_OCTET_LENGTH, NUMERIC_PRECISION), COALESCE(DATETIME_PRECISION, NUMERIC_SCALE), IS_NULLABLE " +
+		"FROM information_schema.COLUMNS" + where + " ORDER BY ORDINAL_POSITION")
+	if err != nil {
+		return err
+	}
+	for _, r := range rows {
+		c := column{sqlType: r[1], definition: r[2], charsetName: r[3], collation: r[4], primary: r[5] == "PRI"}
+		c.Name, c.Type = r[0], columnType(c.sqlType, conn.MariaDB)
+		c.Unsigned = c.Type <= row.TypeDecimal && strings.Contains(c.definition, " unsigned")
+		c.Nullable, c.Point = r[8] == "YES", c.sqlType == "point"
+		c.Length, _ = strconv.Atoi(r[6]) // NULL is zero
+		c.Scale, _ = strconv.Atoi(r[7])
+		if c.Type == 0 {
+			return refuse("column %q has the type %s, which is unknown to this release", c.Name, c.sqlType)
+		}
+		if size := packedSize(c.sqlType); size > 0 {
+			c.Length = size
+		}
+		if c.charsetName != "" {
+			if c.charset, err = charset.Lookup(c.charsetName); err != nil {
+				return refuse("column %q: %v; convert it to utf8mb4", c.Name, err)
+			}
+		}
+		t.columns, t.rows.Columns = append(t.columns, c), append(t.rows.Columns, c.Column)
+	}
+	return nil
+}
+
+func columnType(sqlType string, mariaDB bool) row.Type {
+	if sqlType == "vector" && mariaDB {
+		return row.TypeVarBinary
+	}
+	return map[string]row.Type{
+		"tinyint": row.TypeTinyInt, "smallint": row.TypeSmallInt, "mediumint": row.TypeMediumInt, "int": row.TypeInt, "bigint": row.TypeBigInt,
+		"year": row.TypeYear, "float": row.TypeFloat, "double": row.TypeDouble, "decimal": row.TypeDecimal, "bit": row.TypeBit,
+		"date": row.TypeDate, "time": row.TypeTime, "datetime": row.TypeDateTime, "timestamp": row.TypeTimestamp,
+		"char": row.TypeChar, "varchar": row.TypeVarChar,
+		"tinytext": row.TypeText, "text": row.TypeText, "mediumtext": row.TypeText, "longtext": row.TypeText,
+		"binary": row.TypeBinary, "uuid": row.TypeBinary, "inet4": row.TypeBinary, "inet6": row.TypeBinary, "varbinary": row.TypeVarBinary,
+		"tinyblob": row.TypeBlob, "blob": row.TypeBlob, "mediumblob": row.TypeBlob, "longblob": row.TypeBlob,
+		"enum": row.TypeEnum, "set": row.TypeSet, "json": row.TypeJSON, "vector": row.TypeVector,
+		"geometry": row.TypeGeometry, "point": row.TypeGeometry, "linestring": row.TypeGeometry, "polygon": row.TypeGeometry,
+		"multipoint": row.TypeGeometry, "multilinestring": row.TypeGeometry, "multipolygon": row.TypeGeometry,
+		"geomcollection": row.TypeGeometry, "geometrycollection": row.TypeGeometry,
+	}[sqlType]
+}
+
+// packedSize is the size of the types that MariaDB shows as text but logs as bytes. It is zero for others.
+func packedSize(sqlType string) int {
+	switch sqlType {
+	case "uuid", "inet6":
+		return 16
+	case "inet4":
+		return 4
+	}
+	return 0
+}
+
+// chooseKey takes the first unique index that holds no NULL. The server lists the one that it counts as primary first.
+func (t *table) chooseKey(parts []map[string]string) {
+	for len(parts) > 0 {
+		name, usable, primary := parts[0]["key_name"], true, true
+		var key []keyPart
+		for ; len(parts) > 0 && parts[0]["key_name"] == name; parts = parts[1:] {
+			p := parts[0]
+			at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == p["column_name"] })
+			if at < 0 || p["non_unique"] != "0" || p["null"] == "YES" || p["visible"] == "NO" || p["ignored"] == "YES" {
+				usable = false
+				continue
+			}
+			key, primary = append(key, keyPart{&t.columns[at], at, p["collation"] == "D"}), primary && t.columns[at].primary
+			usable = usable && (primary || p["index_type"] != "HASH") // MariaDB hashes values that are too long to sort
+		}
+		if !usable {
+			continue
+		}
+		t.index, t.key = name, key
+		for _, part := range key {
+			if primary {
+				t.rows.Key = append(t.rows.Key, part.at)
+			}
+		}
+		return
+	}
+}
+
+func (t *table) keyNames() []string {
+	names := make([]string, len(t.key))
+	for i, part := range t.key {
+		names[i] = part.Name
+	}
+	return names
+}
+
+// order digests what a cursor's meaning depends on.
+func (t *table) order() string {
+	sum := hmac.New(sha256.New, t.sealKey)
+	for _, part := range t.key {
+		_, _ = fmt.Fprintln(sum, strconv.Quote(part.Name), part.definition, part.collation, part.descending)
+	}
+	return fmt.Sprintf("%.4x", sum.Sum(nil))
+}

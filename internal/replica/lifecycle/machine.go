@@ -1,0 +1,267 @@
+// Package lifecycle is a replica's state machine. It is told what has happened
+// and decides what to do next; it does no I/O and reads no clock.
+//
+//	starting ⇄ standby ⇄ connecting ⇄ streaming
+//	                         ⇅    ⇅
+//	                disconnected  halted
+//
+// Streaming shows as behind while the source is behind its own primary.
+// Any state leads to starting when the etcd session is lost, to standby when
+// the leadership is, and to stopping.
+package lifecycle
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/election"
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/replica/store"
+	"github.com/binlogd/binlogd/sink"
+)
+
+const (
+	firstRetry = 25 * time.Millisecond
+	lastRetry  = time.Second
+	haltRetry  = 5 * time.Second
+	etcdRetry  = 200 * time.Millisecond
+	probeEvery = time.Second
+	// patience is how long a standby must be able before a stuck leader yields.
+	// It exceeds lastRetry, so a fault that ends for everybody changes no leader.
+	patience = 2 * time.Second
+	// maxDoublings limits how far patience grows while handovers do not help.
+	maxDoublings = 4
+	// viewLag is how long a view may go on showing a term that is over.
+	viewLag = 2 * time.Second
+)
+
+// Machine is one replica.
+type Machine struct {
+	state   api.State
+	since   time.Time
+	problem error
+
+	self    string      // member ID; empty without a session
+	view    *store.View // nil until the session's first
+	control position.Control
+	// spent is a term that the view may still show but that is known to be over.
+	spent   election.Term
+	spentAt time.Time
+	// refused is why the stream proved unreadable, under the orders refusedRev. A new order makes the replica try again.
+	refused    error
+	refusedRev int64
+	etcdAt     time.Time // no etcd request before this
+
+	run      *run // in progress
+	last     run  // the latest to be started
+	retryAt  time.Time
+	failures int
+	obeyed   int64
+	stuck    bool
+	// ableSince is when a stuck leader first saw an able standby.
+	ableSince time.Time
+	// yields counts the terms given up as stuck since anybody last streamed. A
+	// probe cannot see every fault, so the standbys may be no better off.
+	yields int
+
+	probing bool
+	probeAt time.Time
+	able    bool
+}
+
+type run struct {
+	term   election.Term
+	rev    int64
+	park   bool
+	liveAt time.Time
+	ending Action // Wait, Drain or Abort
+}
+
+// New returns a replica that has not joined yet.
+func New(now time.Time) *Machine { return &Machine{state: api.Starting, since: now} }
+
+// Member returns what the replica should tell the others, and the problem behind its Error.
+func (m *Machine) Member() (store.Member, error) {
+	return store.Member{
+		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
+		HaltedOn: fault.Of(m.problem).Transaction,
+		Obeyed:   m.obeyed, Stuck: m.stuck, Able: m.able,
+	}, m.problem
+}
+
+func (m *Machine) enter(now time.Time, state api.State, problem error) {
+	if m.state == api.Stopping {
+		return
+	}
+	if state != m.state {
+		m.state, m.since = state, now
+	}
+	m.problem = problem
+}
+
+func (m *Machine) leading() bool {
+	return m.view != nil && m.view.Leader == m.self && m.view.Term != m.spent
+}
+
+// becomeFollower forgets all that belongs to a term.
+func (m *Machine) becomeFollower(now time.Time, state api.State, problem error) {
+	m.last, m.failures, m.obeyed, m.stuck, m.ableSince = run{}, 0, 0, false, time.Time{}
+	m.enter(now, state, problem)
+}
+
+// Joined reports a new etcd session.
+func (m *Machine) Joined(self string) { m.self, m.spent = self, 0 }
+
+// Lost reports that the session is over, or that none could be had.
+func (m *Machine) Lost(now time.Time, err error) {
+	if m.self == "" {
+		m.etcdAt = now.Add(etcdRetry)
+	}
+	m.self, m.view, m.able = "", nil, false
+	m.becomeFollower(now, api.Starting, err)
+}
+
+// Observe reports the environment's state in etcd.
+func (m *Machine) Observe(now time.Time, view store.View) {
+	if m.view == nil || view.Term != m.view.Term {
+		m.etcdAt, m.probeAt, m.able = now, now, false
+	}
+	m.view, m.control = &view, m.control.Newer(view.Control)
+	if m.refusedRev != m.control.Rev {
+		m.refused = nil
+	}
+	if view.Members[view.Leader].State.Publishes() {
+		m.yields = 0
+	}
+	if !view.Members[view.Leader].Stuck {
+		m.able = false
+	}
+	switch {
+	case view.Unreadable != nil:
+		m.becomeFollower(now, api.Halted, view.Unreadable)
+	case m.refused != nil:
+		m.becomeFollower(now, api.Halted, m.refused)
+	case !m.leading():
+		m.becomeFollower(now, api.Standby, nil)
+	case m.last.term != view.Term:
+		m.becomeFollower(now, api.Connecting, nil)
+	}
+	if m.ableStandby() == "" {
+		m.ableSince = time.Time{}
+	} else if m.ableSince.IsZero() {
+		m.ableSince = now
+	}
+}
+
+// ableStandby looks from this replica onward, so that two with the same trouble
+// do not hand over to each other while a third could work.
+func (m *Machine) ableStandby() string {
+	ids := m.view.MemberIDs()
+	next := slices.Index(ids, m.self) + 1
+	for _, id := range slices.Concat(ids[next:], ids[:next]) {
+		if member := m.view.Members[id]; m.stuck && member.Able && member.State == api.Standby {
+			return id
+		}
+	}
+	return ""
+}
+
+// current reports whether r belongs to the term in progress.
+func (m *Machine) current(r *run) bool {
+	return m.leading() && r.term == m.view.Term && r.term == m.last.term
+}
+
+// RunLive reports that the run has stored its position and is at work.
+func (m *Machine) RunLive(now time.Time) {
+	if m.run == nil || !m.current(m.run) {
+		return
+	}
+	m.run.liveAt, m.obeyed, m.stuck, m.ableSince = now, m.run.rev, false, time.Time{}
+	if m.run.park {
+		m.enter(now, api.Disconnected, nil)
+	} else {
+		m.enter(now, api.Streaming, nil)
+	}
+}
+
+// SourceBehind reports why the source is behind its own primary, or with an empty text that it is not.
+func (m *Machine) SourceBehind(now time.Time, why string) {
+	switch {
+	case why == "" && m.state == api.Behind:
+		m.enter(now, api.Streaming, nil)
+	case why != "" && m.state.Publishes() && fault.Describe(m.problem) != why:
+		m.enter(now, api.Behind, fault.In(fault.Source, errors.New(why)))
+	}
+}
+
+// RunEnded reports that the run has returned. It returns the error if that is news of a fault.
+func (m *Machine) RunEnded(now time.Time, err error) error {
+	r := m.run
+	m.run = nil
+	switch {
+	case !m.current(r):
+	case errors.Is(err, election.ErrNotLeader):
+		m.HandedOver(now, r.term)
+	case errors.Is(err, position.ErrUnreadable):
+		m.refused, m.refusedRev = err, m.control.Rev
+		m.becomeFollower(now, api.Halted, err)
+		return err
+	case err == nil || r.ending != Wait:
+		if m.retryAt = now; r.ending == Wait {
+			m.retryAt = now.Add(etcdRetry) // the orders that it found are on their way
+		}
+		if m.state.Publishes() {
+			m.enter(now, api.Connecting, nil)
+		}
+	default:
+		m.fail(now, r, err)
+		return err
+	}
+	return nil
+}
+
+func (m *Machine) fail(now time.Time, r *run, err error) {
+	if !r.liveAt.IsZero() && now.Sub(r.liveAt) > lastRetry {
+		m.failures = 0
+	}
+	f := fault.Of(err)
+	m.retryAt = now.Add(min(firstRetry<<min(m.failures, 10), lastRetry))
+	if f.Halt {
+		m.retryAt = now.Add(haltRetry)
+	}
+	m.failures++
+	m.stuck = f.Local
+	// Until a parked run has written its record, an earlier writer can still
+	// publish. A disconnect waits for that, unless it is NATS that fails.
+	if !r.park || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
+		m.obeyed = r.rev
+	}
+	switch {
+	case r.park:
+		m.enter(now, api.Disconnected, err)
+	case f.Halt:
+		m.enter(now, api.Halted, err)
+	default:
+		m.enter(now, api.Connecting, err)
+	}
+}
+
+// HandedOver reports that a term of this replica's is over.
+func (m *Machine) HandedOver(now time.Time, term election.Term) {
+	if m.spent, m.spentAt = term, now; m.stuck {
+		m.yields++
+	}
+	m.becomeFollower(now, api.Standby, nil)
+}
+
+// Probed reports whether this standby reached the source and NATS.
+func (m *Machine) Probed(now time.Time, ok bool) {
+	m.probing, m.probeAt = false, now.Add(probeEvery)
+	m.able = ok && m.state == api.Standby && m.view.Members[m.view.Leader].Stuck
+}
+
+// Stop reports that the process has been asked to end.
+func (m *Machine) Stop(now time.Time) { m.enter(now, api.Stopping, nil) }

@@ -1,0 +1,271 @@
+package lifecycle_test
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/replica/lifecycle"
+	"github.com/binlogd/binlogd/internal/replica/store"
+)
+
+var (
+	errTimeout   = errors.New("no answer")
+	errNoSession = fault.In(fault.Etcd, errors.New("no session"))
+)
+
+// host restarts its replica whenever that exits.
+type host struct {
+	name     string
+	replica  *replica
+	cut      outages
+	sessions int
+}
+
+// replica is one process. It follows the worker's loop.
+type replica struct {
+	*world
+	host        *host
+	dead        bool
+	frozenUntil time.Duration
+
+	machine *lifecycle.Machine
+	session *session
+	view    store.View
+	run     *run
+	reports []func()
+	busy    bool // the loop waits for etcd
+
+	told       store.Member
+	toldAt     time.Duration
+	announcing bool
+}
+
+func (w *world) boot(h *host) {
+	h.replica = &replica{world: w, host: h, machine: lifecycle.New(w.clock())}
+	h.replica.tick()
+}
+
+func (p *replica) alive() bool { return p != nil && !p.dead }
+
+func (p *replica) die() {
+	if p.alive() && p.run != nil {
+		p.run.kill()
+	}
+	if p != nil {
+		p.dead = true
+	}
+}
+
+func (p *replica) exit() {
+	p.die()
+	p.world.after(p.upTo(2*time.Second), func() { p.boot(p.host) })
+}
+
+// after is the process's own timer. After a freeze, its goroutines wake in any order.
+func (p *replica) after(d time.Duration, f func()) {
+	p.world.after(d, func() {
+		switch {
+		case p.dead:
+		case p.frozenUntil > p.now:
+			p.after(p.frozenUntil-p.now+p.upTo(50*ms), f)
+		default:
+			f()
+		}
+	})
+}
+
+func (p *replica) reaches(s server) bool { return p.now >= max(p.down[s], p.host.cut[s]) }
+
+// request has a server carry out apply. That can happen even though done gets errTimeout,
+// and in the stream's case long afterwards.
+func (p *replica) request(s server, apply func() error, done func(error)) {
+	giveUp := func() { done(errTimeout) }
+	delay := p.upTo(4 * ms)
+	switch {
+	case !p.reaches(s):
+		p.after(p.upTo(timeout), giveUp)
+		return
+	case s == toStream && p.mishap(30):
+		p.after(timeout, giveUp)
+		p.world.after(timeout+p.upTo(leaseTTL), func() { _ = apply() })
+		return
+	case p.mishap(15):
+		delay = p.upTo(timeout)
+	}
+	p.world.after(delay, func() {
+		err := errTimeout
+		if p.now >= p.down[s] {
+			err = apply()
+		}
+		if errors.Is(err, errTimeout) || p.mishap(30) {
+			p.after(timeout-delay, giveUp)
+		} else {
+			p.after(delay/2, func() { done(err) })
+		}
+	})
+}
+
+// tick is slower than the worker's, to keep schedules cheap.
+func (p *replica) tick() {
+	p.turn()
+	p.after(25*ms+p.upTo(300*ms), p.tick)
+}
+
+func (p *replica) report(f func()) {
+	p.reports = append(p.reports, f)
+	if p.frozenUntil <= p.now {
+		p.turn()
+	}
+}
+
+func (p *replica) turn() {
+	for first := true; !p.busy && !p.dead && (first || len(p.reports) > 0); first = false {
+		if len(p.reports) > 0 {
+			report := p.reports[0]
+			p.reports = p.reports[1:]
+			if report(); p.busy {
+				return
+			}
+		}
+		p.announce()
+		if d := p.machine.Next(p.clock()); d.Action != lifecycle.Wait {
+			p.logf("%s: %s, because %s", p.host.name, d.Action, d.Why)
+			p.act(d)
+		}
+	}
+}
+
+// await blocks the loop for one request to etcd.
+func (p *replica) await(apply func() error, done func(error)) {
+	p.busy = true
+	p.request(toEtcd, apply, func(err error) {
+		if p.busy = false; done != nil {
+			done(err)
+		}
+		p.turn()
+	})
+}
+
+func (p *replica) act(d lifecycle.Decision) {
+	switch s := p.session; d.Action {
+	case lifecycle.Join:
+		p.join()
+	case lifecycle.Campaign:
+		p.await(func() error { return p.etcd.putLeader(0, s.id) }, nil)
+	case lifecycle.Restore:
+		p.reached[ordersFromMemory] = true
+		p.await(func() error { p.etcd.putControl(d.Control); return nil }, nil)
+	case lifecycle.HandOver:
+		if p.run != nil {
+			p.failf("%s hands over while its run goes on", p.host.name)
+		}
+		p.await(func() error { return p.etcd.putLeader(d.Term, d.To) }, func(err error) {
+			if err == nil {
+				p.reached[handedOver] = true
+				p.machine.HandedOver(p.clock(), d.Term)
+			}
+		})
+	case lifecycle.Resign:
+		p.lose()
+	case lifecycle.Start:
+		if p.run != nil || p.view.Leader != s.id {
+			p.failf("%s starts a second run, or one without leading", p.host.name)
+			return
+		}
+		p.start(d)
+	case lifecycle.Drain:
+		p.run.drain()
+	case lifecycle.Abort:
+		p.run.cancel(errAborted)
+	case lifecycle.Probe:
+		p.probe()
+	case lifecycle.Exit:
+		if p.run != nil {
+			p.failf("%s exits while its run goes on", p.host.name)
+		}
+		p.leave(func(error) { p.exit() })
+	case lifecycle.Wait:
+	}
+}
+
+func (p *replica) join() {
+	p.host.sessions++
+	s := &session{replica: p, id: p.host.name + strconv.Itoa(p.host.sessions), deadline: p.now + leaseTTL - leaseTTL/10}
+	self := p.member()
+	p.await(func() error {
+		p.etcd.grant(s.id)
+		return p.etcd.putMember(s.id, self)
+	}, func(err error) {
+		if err != nil {
+			p.machine.Lost(p.clock(), errNoSession)
+			return
+		}
+		p.session, p.told = s, store.Member{}
+		p.machine.Joined(s.id)
+		p.after(leaseTTL/4, s.renew)
+		s.watch()
+	})
+}
+
+func (p *replica) lose() {
+	p.logf("%s: the session is over", p.host.name)
+	p.machine.Lost(p.clock(), errNoSession)
+	p.view.Leader, p.view.Term, p.view.Members = "", 0, nil
+	p.leave(nil)
+}
+
+func (p *replica) leave(done func(error)) {
+	s := p.session
+	if p.session = nil; s != nil {
+		s.ended = true
+	}
+	p.await(func() error {
+		if s != nil {
+			p.etcd.revoke(s.id)
+		}
+		return nil
+	}, done)
+}
+
+func (p *replica) observe(view store.View) {
+	p.view = view
+	p.machine.Observe(p.clock(), view)
+	p.audit.observed(p)
+}
+
+func (p *replica) member() store.Member {
+	m, _ := p.machine.Member()
+	m.Node, m.Error = p.host.name, ""
+	return m
+}
+
+func (p *replica) announce() {
+	s := p.session
+	if s == nil || p.announcing {
+		return
+	}
+	self := p.member()
+	// etcd can differ from what it was last told, after a lost reply or a restore.
+	if self == p.told && (p.view.Members[s.id] == self || p.now-p.toldAt < time.Second) {
+		return
+	}
+	p.logf("%s: is %s, obeyed %d, stuck %v, able %v", p.host.name, self.State, self.Obeyed, self.Stuck, self.Able)
+	p.announcing = true
+	p.request(toEtcd, func() error { return p.etcd.putMember(s.id, self) }, func(err error) {
+		if p.announcing = false; err == nil && p.session == s {
+			p.told, p.toldAt = self, p.now
+			p.announce()
+		}
+	})
+}
+
+func (p *replica) probe() {
+	answer := func() error { return nil }
+	p.request(toStream, answer, func(streamErr error) {
+		p.request(toSource, answer, func(sourceErr error) {
+			p.report(func() { p.machine.Probed(p.clock(), streamErr == nil && sourceErr == nil) })
+		})
+	})
+}

@@ -1,0 +1,197 @@
+package lifecycle_test
+
+// The simulation runs three real state machines and the real resume rule
+// against fakes of etcd, the stream and the source, on a clock of its own. A
+// seed decides everything, so a schedule that fails can be replayed.
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	replaySeed = flag.Uint64("seed", 0, "replay one schedule of the simulation, and print its steps")
+	schedules  = flag.Uint64("schedules", 2000, "how many schedules to simulate")
+)
+
+func TestSimulation(t *testing.T) {
+	if *replaySeed != 0 {
+		w := newWorld(*replaySeed)
+		w.trace = t.Output()
+		if err := w.play(); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	reached := map[milestone]int{}
+	workers := uint64(runtime.GOMAXPROCS(0))
+	for first := range workers {
+		wg.Go(func() {
+			for seed := first + 1; seed <= *schedules && !t.Failed(); seed += workers {
+				w := newWorld(seed)
+				if err := w.play(); err != nil {
+					t.Errorf("seed %d: %v\nreplay it with: go test ./internal/replica/lifecycle -run 'TestSimulation$' -seed %[1]d", seed, err)
+				}
+				mu.Lock()
+				for m := range w.reached {
+					reached[m]++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	if t.Failed() {
+		return
+	}
+	for _, m := range []milestone{
+		staleWriterRefused, batchCutShort, resumedInTransaction, resumedInXA, resumedFromEtcd, positionLost,
+		disconnectConfirmed, ordersFromStream, ordersFromMemory, handedOver, wokeUnderSuccessor,
+	} {
+		if t.Logf("%5d schedules: %s", reached[m], m); reached[m] == 0 {
+			t.Errorf("the faults have become too mild: no schedule got to %q", m)
+		}
+	}
+}
+
+func TestSimulationCatchesAStreamWithoutTheSequenceCheck(t *testing.T) {
+	for seed := range uint64(200) {
+		w := newWorld(seed + 1)
+		w.stream.unguarded = true
+		err := w.play()
+		if !errors.Is(err, errNotOnce) {
+			continue
+		}
+		again := newWorld(seed + 1)
+		again.stream.unguarded = true
+		if replayed := again.play(); replayed == nil || replayed.Error() != err.Error() {
+			t.Errorf("seed %d failed with %q, but its replay with %q", seed+1, err, replayed)
+		}
+		return
+	}
+	t.Error("no schedule lost or repeated a change")
+}
+
+// milestone is a hard case. Some schedule must get to each.
+type milestone string
+
+const (
+	staleWriterRefused   milestone = "the stream refused a stale writer"
+	batchCutShort        milestone = "a batch was stored in part"
+	resumedInTransaction milestone = "a run resumed inside a transaction"
+	resumedInXA          milestone = "a run resumed with an XA transaction open"
+	resumedFromEtcd      milestone = "a run resumed from etcd's copy"
+	positionLost         milestone = "both copies of the position were lost"
+	disconnectConfirmed  milestone = "a disconnect was confirmed"
+	ordersFromStream     milestone = "etcd got its orders back from the stream"
+	ordersFromMemory     milestone = "etcd got its orders back from a replica"
+	handedOver           milestone = "a leader handed over"
+	wokeUnderSuccessor   milestone = "a frozen run woke under its successor"
+)
+
+const (
+	ms       = time.Millisecond
+	leaseTTL = 2 * time.Second
+	timeout  = 400 * ms
+	forever  = 24 * time.Hour
+)
+
+// server is one of the three things that a replica talks to.
+type server int
+
+const (
+	toEtcd server = iota
+	toStream
+	toSource
+)
+
+func (s server) String() string { return [...]string{"etcd", "the stream", "the source"}[s] }
+
+// outages holds the time at which each server can be reached again.
+type outages [3]time.Duration
+
+// world is one schedule.
+type world struct {
+	rng    *rand.Rand
+	epoch  time.Time
+	now    time.Duration // since epoch
+	timers []timer       // the next is last
+
+	etcd   fakeEtcd
+	stream fakeStream
+	source fakeSource
+	audit  audit
+	hosts  [3]host
+	down   outages
+	// stormy makes requests slow, loses replies and cuts batches short.
+	stormy bool
+
+	failure error
+	reached map[milestone]bool
+	trace   io.Writer
+}
+
+type timer struct {
+	at   time.Duration
+	fire func()
+}
+
+func newWorld(seed uint64) *world {
+	w := &world{rng: rand.New(rand.NewPCG(seed, 0)), epoch: time.Unix(1_800_000_000, 0), reached: map[milestone]bool{}}
+	w.etcd.world, w.stream.world, w.source.world, w.audit.world = w, w, w, w
+	w.etcd.leases = map[string]time.Duration{}
+	for i := range w.hosts {
+		w.hosts[i].name = string(rune('a' + i))
+	}
+	return w
+}
+
+func (w *world) clock() time.Time { return w.epoch.Add(w.now) }
+
+func (w *world) after(d time.Duration, fire func()) {
+	i := len(w.timers)
+	for i > 0 && w.timers[i-1].at <= w.now+d {
+		i--
+	}
+	w.timers = slices.Insert(w.timers, i, timer{w.now + d, fire})
+}
+
+// pass lets d go by.
+func (w *world) pass(d time.Duration) {
+	end := w.now + d
+	for n := len(w.timers); n > 0 && w.timers[n-1].at <= end && w.failure == nil; n = len(w.timers) {
+		next := w.timers[n-1]
+		w.timers, w.now = w.timers[:n-1], next.at
+		next.fire()
+	}
+	w.now = end
+}
+
+func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d))) }
+
+func (w *world) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
+
+// mishap is true one time in n, while the storm lasts.
+func (w *world) mishap(n int) bool { return w.stormy && w.oneIn(n) }
+
+func (w *world) failf(format string, args ...any) {
+	if w.failure == nil {
+		w.failure = fmt.Errorf("at %v: %w", w.now.Round(ms), fmt.Errorf(format, args...))
+	}
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%8.3f %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,119 @@
+// Package metrics exports a replica's figures to Prometheus.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/replica/worker"
+)
+
+// Handler serves w's metrics, with those of the process and the Go runtime.
+func Handler(w *worker.Worker) http.Handler {
+	registry := prometheus.NewRegistry()
+	prometheus.WrapRegistererWith(prometheus.Labels{"env": w.Config.Env}, registry).MustRegister(
+		collector{w}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+// collector reads the figures at each scrape, so that none is stale.
+type collector struct{ worker *worker.Worker }
+
+// Describe sends nothing: which metrics exist depends on the replica's state.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(ch chan<- prometheus.Metric) {
+	m, out := c.worker.Metrics(), output(ch)
+	out.replica(m)
+	out.progress(m)
+	if m.Leading {
+		out.gauges(c.worker.Gauges())
+		out.snapshots(m.Status.Snapshots)
+		out.gauge("snapshot_failures_outstanding", "Failed snapshots that have been neither made up for nor cancelled.", float64(m.FailedSnapshots))
+	}
+}
+
+type output chan<- prometheus.Metric
+
+func (o output) replica(m worker.Metrics) {
+	s := m.Status
+	o.gauge("build_info", "The release that is running.", 1, "version", m.Version, "go_version", runtime.Version())
+	o.gauge("settings_info", "A fingerprint of the settings that shape the stream.", 1, "settings", m.Settings)
+	o.gauge("leader", "1 if this replica leads.", flag(m.Leading))
+	o.gauge("streaming", "1 if this replica is publishing the source's changes.", flag(s.State == api.Streaming))
+	for _, state := range []api.State{api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping} {
+		o.gauge("state", "1 for the state that this replica is in.", flag(s.State == state), "state", string(state))
+	}
+	o.gauge("members", "Replicas of the environment that this one knows of, itself included.", float64(len(s.Members)))
+	o.gauge("warnings", "Warnings in the status document.", float64(len(s.Warnings)))
+	o.counter("leader_changes_total", "Changes of leader that this replica has seen.", m.LeaderChanges)
+	for component, n := range m.Errors {
+		o.counter("errors_total", "Failed attempts, by where they failed.", n, "component", string(component))
+	}
+}
+
+func (o output) progress(m worker.Metrics) {
+	p := m.Progress
+	o.gauge("lag_seconds", "How far the stream is behind the source.", m.Status.LagSeconds)
+	var at float64
+	if reading := p.Reading(); !reading.At.IsZero() {
+		at = float64(reading.At.UnixMilli()) / 1000
+	}
+	o.gauge("last_progress_timestamp_seconds", "When the position last moved, or the source last said that it had nothing more.", at)
+	for series, n := range p.Events() {
+		o.counter("events_published_total", "Events that this replica has stored in the stream.", n, "db", series.DB, "table", series.Table, "op", series.Op)
+	}
+	o.counter("published_bytes_total", "Bytes of the events that this replica has stored.", p.Bytes.Load())
+	o.counter("stream_resets_total", "Times that the stream was found purged, replaced or cut short.", p.Resets.Load())
+	o.counter("possible_repeats_total", "Stream resets after which events may have been published again.", p.Repeats.Load())
+	o.counter("orphan_xa_commits_total", "Commits of XA transactions that were prepared before the position, and so are not in the stream.", p.Orphans.Load())
+}
+
+func (o output) snapshots(list []api.Snapshot) {
+	count := map[api.SnapshotState]float64{}
+	var running api.Snapshot
+	for _, s := range list {
+		if count[s.State]++; s.State == api.Running {
+			running = s
+		}
+	}
+	o.gauge("snapshot_rows", "Rows that the running snapshot has published.", float64(running.Rows))
+	o.gauge("snapshot_rows_estimate", "The source's guess at all the rows of the running snapshot.", float64(running.RowsEstimate))
+	for _, state := range []api.SnapshotState{api.Queued, api.Running, api.Done, api.Failed, api.Cancelled} {
+		o.gauge("snapshots", "Snapshots in the status document, by state.", count[state], "state", string(state))
+	}
+}
+
+func (o output) gauge(name, help string, value float64, labels ...string) {
+	o.send(prometheus.GaugeValue, name, help, value, labels)
+}
+
+func (o output) counter(name, help string, value uint64, labels ...string) {
+	o.send(prometheus.CounterValue, name, help, float64(value), labels)
+}
+
+// send takes labels as pairs of name and value.
+func (o output) send(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+	var names, values []string
+	for i := 0; i < len(labels); i += 2 {
+		names, values = append(names, labels[i]), append(values, labels[i+1])
+	}
+	desc := prometheus.NewDesc("binlogd_"+name, help, names, nil)
+	metric, err := prometheus.NewConstMetric(desc, kind, value, values...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	o <- metric
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}

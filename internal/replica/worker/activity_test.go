@@ -1,0 +1,90 @@
+package worker
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/publish/pipeline"
+)
+
+func change(second int64, state api.State, leader, reason string) api.Change {
+	return api.Change{At: time.Unix(second, 0), State: state, Leader: leader, Reason: reason}
+}
+
+func TestHistoryKeepsOnlyNews(t *testing.T) {
+	var h history
+	for _, c := range []api.Change{
+		change(1, api.Connecting, "a", ""),
+		change(2, api.Connecting, "a", "refused"),
+		change(3, api.Connecting, "a", "timed out"),
+		change(4, api.Connecting, "b", ""),
+		change(5, api.Halted, "b", "no grant"),
+		change(6, api.Halted, "b", "no grant"),
+		change(7, api.Halted, "b", "purged"),
+		change(8, api.Halted, "b", ""),
+	} {
+		shared, copied := h, slices.Clone(h)
+		if h = h.with(c); !slices.Equal(shared, copied) {
+			t.Errorf("adding %v changed a history that readers hold", c)
+		}
+	}
+	want := history{
+		change(1, api.Connecting, "a", "timed out"), change(4, api.Connecting, "b", ""),
+		change(5, api.Halted, "b", "no grant"), change(7, api.Halted, "b", "purged"),
+	}
+	if !slices.Equal(h, want) {
+		t.Errorf("got %v, want %v", h, want)
+	}
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	var h history
+	for i := range int64(3 * maxChanges) {
+		h = h.with(change(i, api.Halted, strconv.FormatInt(i, 10), strings.Repeat("€", maxReason)))
+	}
+	if len(h) != maxChanges || h[0].At.Unix() != 2*maxChanges {
+		t.Errorf("it keeps %d changes, from second %d", len(h), h[0].At.Unix())
+	}
+	if reason := h[0].Reason; len(reason) > maxReason+len("…") || !utf8.ValidString(reason) {
+		t.Errorf("it keeps the reason %q", reason)
+	}
+}
+
+func TestStandbyAddsWhatTheLeaderIsTooYoungFor(t *testing.T) {
+	own := history{change(1, api.Halted, "a", "purged"), change(4, api.Streaming, "a", ""), change(8, api.Streaming, "c", "")}
+	leaders := history{change(5, api.Streaming, "a", ""), change(6, api.Connecting, "c", ""), change(7, api.Streaming, "c", "")}
+	if got, want := own.before(leaders), slices.Concat(own[:2], leaders[1:]); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := own.before(nil); !slices.Equal(got, own) {
+		t.Errorf("without the leader's, got %v", got)
+	}
+}
+
+func TestBusiestTablesGoByPresentRate(t *testing.T) {
+	var m meter
+	if got := m.traffic(); got.EventsPerSecond != 0 || got.Tables == nil {
+		t.Errorf("before any sample, got %+v", got)
+	}
+	for second := range uint64(20) {
+		events := map[pipeline.Series]uint64{
+			{DB: "d", Table: "was_busy", Op: "insert"}: 1000 * min(second, 10),
+			{DB: "d", Table: "busy", Op: "insert"}:     2 * second,
+			{DB: "d", Table: "busy", Op: "delete"}:     second,
+		}
+		for i := range 2 * maxTables {
+			events[pipeline.Series{DB: "idle", Table: strconv.Itoa(i)}] = 1
+		}
+		m.add(sample{time.Unix(int64(second), 0), events, 100 * second})
+	}
+	got := m.traffic()
+	want := []api.TableTraffic{{DB: "d", Table: "busy", Events: 57, EventsPerSecond: 3}, {DB: "d", Table: "was_busy", Events: 10000}}
+	if len(got.Tables) != maxTables || !slices.Equal(got.Tables[:2], want) || got.EventsPerSecond != 3 || got.BytesPerSecond != 100 || got.Events != 10057+2*maxTables {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,113 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Position tells how far the environment has published.
+func (w *Worker) Position(ctx context.Context) api.Position {
+	p := api.Position{Position: w.Status(ctx).Position}
+	if asOf := w.progress.Reading().AsOf; !asOf.IsZero() {
+		p.AsOf = new(asOf.UTC())
+	}
+	return p
+}
+
+// Move changes the position of a disconnected or halted environment. It
+// returns once the new position is on record in the stream.
+func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, error) {
+	if (m.To == "") == (m.Skip == "") {
+		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest, latest or a time), or else "skip"`, api.ErrInvalid)
+	}
+	status := w.Status(ctx)
+	if status.EnvState != api.Halted && status.Disconnect == nil {
+		return api.Moved{}, fmt.Errorf("%w: the environment is %s; run `binlogd disconnect` first", api.ErrConflict, status.EnvState)
+	}
+	var from gtid.Set
+	if pos := w.progress.Reading().Position; pos != nil {
+		from = pos.Done
+	}
+	move, moved, err := w.planMove(ctx, m, from, status)
+	if err != nil || m.DryRun {
+		return moved, err
+	}
+	err = w.order(ctx, func(c *position.Control) {
+		move.Rev, move.By = c.Rev, by
+		c.Move = &move
+	}, func(s posting) bool {
+		c := s.view.Checkpoint
+		return c != nil && c.Control.Move != nil && c.Control.Move.Rev >= move.Rev
+	})
+	return moved, err
+}
+
+func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (position.Move, api.Moved, error) {
+	moved := api.Moved{From: from.String(), DryRun: m.DryRun}
+	if m.Skip != "" {
+		g, err := gtid.ParseOne(m.Skip)
+		if err != nil {
+			return position.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
+		}
+		// On MariaDB, skipping any later one would skip all before it too.
+		if status.EnvState != api.Halted || w.haltedOn() != g {
+			return position.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
+		}
+		to := from.Clone()
+		to.Add(g)
+		moved.Position, moved.Skipped = to.String(), api.Transactions{GTIDs: g.String(), Count: 1}
+		return position.Move{Skip: &g, To: from}, moved, nil
+	}
+	to, server, err := w.resolve(ctx, strings.TrimSpace(m.To))
+	if err != nil {
+		return position.Move{}, moved, err
+	}
+	// What the server does not have, as after a reset, cannot come again.
+	replayed := from.Minus(to).Minus(from.Minus(server.Logged))
+	moved.Position, moved.Replayed, moved.Skipped = to.String(), transactions(replayed), transactions(to.Minus(from))
+	return position.Move{To: to}, moved, nil
+}
+
+// haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
+func (w *Worker) haltedOn() gtid.GTID {
+	s := w.board.read()
+	if s.leading() {
+		return s.self.HaltedOn
+	}
+	return s.view.Members[s.view.Leader].HaltedOn
+}
+
+func transactions(s gtid.Set) api.Transactions {
+	return api.Transactions{GTIDs: s.Ranges(), Count: s.Count()}
+}
+
+// resolve checks a wanted position against what the source has.
+func (w *Worker) resolve(ctx context.Context, to string) (gtid.Set, source.Server, error) {
+	conn, err := source.Connect(ctx, w.Config.Source, nil)
+	if err != nil {
+		return gtid.Set{}, source.Server{}, fmt.Errorf("%w: the position cannot be checked: %w", api.ErrUnavailable, err)
+	}
+	defer conn.Close()
+	var set gtid.Set
+	if at, notTime := time.Parse(time.RFC3339, to); notTime == nil {
+		set, err = conn.Before(ctx, w.Config.Source, at)
+	} else if set, err = conn.Resolve(to); errors.Is(err, gtid.ErrSyntax) {
+		err = fmt.Errorf("%w; or give earliest, latest, or a time with its zone, such as 2026-12-25T22:00:00+01:00", err)
+	}
+	switch {
+	case fault.Of(err).Component != "":
+		err = fmt.Errorf("%w: the position cannot be found: %w", api.ErrUnavailable, err)
+	case err != nil:
+		err = fmt.Errorf("%w: %w", api.ErrInvalid, err)
+	}
+	return set, conn.Server, err
+}

@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/snapshot"
+)
+
+// Every record repeats the snapshots and their orders.
+const (
+	// maxSnapshots bounds those that are queued or running.
+	maxSnapshots = 10
+	// maxOrders bounds the orders that wait for a record, as they do while NATS is down. Cancelling is always allowed.
+	maxOrders = 40
+)
+
+// failedSnapshots returns a warning for each failure that is outstanding.
+func failedSnapshots(reading pipeline.Reading, control position.Control) []string {
+	var warnings []string
+	for _, s := range reading.Snapshots.Obey(control.Snapshots) {
+		if s.Outstanding() {
+			warnings = append(warnings, fmt.Sprintf("snapshot %s, asked for by %s, has failed, so consumers may lack rows: %s. "+
+				"Take it again, or accept that with `binlogd snapshot cancel %[1]s`", s.ID, s.By, s.Error))
+		}
+	}
+	return warnings
+}
+
+// roomForSnapshot returns an api.ErrConflict if another one would pass a limit.
+func roomForSnapshot(list position.Snapshots, orders []position.SnapshotOrder) error {
+	waiting := slices.DeleteFunc(list.Obey(orders), func(s position.Snapshot) bool { return s.State.Over() })
+	switch {
+	case len(waiting) >= maxSnapshots:
+		return fmt.Errorf("%w: %d snapshots are queued or running; wait for one, cancel one, or name several tables in one",
+			api.ErrConflict, len(waiting))
+	case len(orders) >= maxOrders:
+		return fmt.Errorf("%w: %d orders for snapshots are not on record yet; see `binlogd status` for what keeps the leader from that",
+			api.ErrConflict, len(orders))
+	}
+	return nil
+}
+
+// unrecorded returns the orders for snapshots that the checkpoint has not taken up.
+func unrecorded(c position.Control, checkpoint *position.Checkpoint) []position.SnapshotOrder {
+	return slices.DeleteFunc(slices.Clone(c.Snapshots), func(o position.SnapshotOrder) bool {
+		return checkpoint != nil && o.Rev <= checkpoint.Control.Rev
+	})
+}
+
+// listSnapshots includes the orders that no run has taken up yet.
+func listSnapshots(reading pipeline.Reading, control position.Control) []api.Snapshot {
+	list := []api.Snapshot{}
+	for _, s := range reading.Snapshots.Obey(control.Snapshots) {
+		list = append(list, s.Snapshot)
+	}
+	return list
+}
+
+// Snapshot queues a snapshot. It returns once the leader has heard of it.
+func (w *Worker) Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error) {
+	if err := w.checkSnapshot(ctx, r); err != nil {
+		return api.Snapshot{}, err
+	}
+	s := position.NewSnapshot(r, by, time.Now())
+	return w.orderSnapshot(ctx, s.ID, position.SnapshotOrder{Add: s})
+}
+
+func (w *Worker) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error {
+	if len(r.Tables) == 0 {
+		return fmt.Errorf(`%w: give "tables", such as ["shop.orders"] or ["shop.*"]`, api.ErrInvalid)
+	}
+	for _, pattern := range r.Tables {
+		if _, err := config.ParsePattern(strings.TrimSpace(pattern)); err != nil {
+			return fmt.Errorf(`%w: "tables" %w`, api.ErrInvalid, err)
+		}
+	}
+	if r.Rate < 0 {
+		return fmt.Errorf(`%w: "rate" is the most rows a second, and cannot be negative`, api.ErrInvalid)
+	}
+	w.Status(ctx) // a standby asks the leader for its progress
+	view := w.board.read().view
+	if err := roomForSnapshot(w.progress.Reading().Snapshots, unrecorded(view.Control, view.Checkpoint)); err != nil {
+		return err
+	}
+	conn, err := source.Connect(ctx, w.Config.Source, nil)
+	if err == nil {
+		defer conn.Close()
+		err = snapshot.Check(conn, w.Config, r)
+	}
+	if err != nil && !errors.Is(err, api.ErrInvalid) {
+		return fmt.Errorf("%w: the tables cannot be looked up: %w", api.ErrUnavailable, err)
+	}
+	return err
+}
+
+// CancelSnapshot ends a snapshot, or the warning about a failed one. It returns once the leader has stopped reading for it.
+func (w *Worker) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
+	s, err := w.findSnapshot(ctx, id)
+	switch {
+	case err != nil || s.State == api.Cancelled:
+		return s, err
+	case s.State == api.Done:
+		return s, fmt.Errorf("%w: the snapshot is already over (%s)", api.ErrConflict, s.State)
+	}
+	return w.orderSnapshot(ctx, id, position.SnapshotOrder{Cancel: id})
+}
+
+func (w *Worker) orderSnapshot(ctx context.Context, id string, o position.SnapshotOrder) (api.Snapshot, error) {
+	var refused error
+	err := w.order(ctx, func(c *position.Control) {
+		o.Rev, refused = c.Rev, nil
+		checkpoint := w.board.read().view.Checkpoint
+		orders := unrecorded(*c, checkpoint)
+		if o.Cancel == "" {
+			// Requests that came together have all passed the first check, but etcd takes these changes one by one.
+			// The checkpoint accounts for the orders that have been dropped, which the last reading may not.
+			list := w.progress.Reading().Snapshots
+			refused = roomForSnapshot(withRecorded(list, checkpoint), orders)
+		}
+		repeated := o.Cancel != "" && slices.ContainsFunc(orders, func(old position.SnapshotOrder) bool { return old.Cancel == o.Cancel })
+		if refused == nil && !repeated {
+			orders = append(orders, o)
+			c.Snapshots = orders
+		}
+	}, nil)
+	if refused != nil {
+		return api.Snapshot{}, refused
+	}
+	if err != nil {
+		return api.Snapshot{}, fmt.Errorf("snapshot %s: %w", id, err)
+	}
+	return w.findSnapshot(ctx, id)
+}
+
+// withRecorded adds to a list the checkpoint's snapshots that it lacks.
+func withRecorded(list position.Snapshots, checkpoint *position.Checkpoint) position.Snapshots {
+	if checkpoint == nil {
+		return list
+	}
+	lacking := slices.DeleteFunc(slices.Clone(checkpoint.Snapshots), func(s position.Snapshot) bool { return list.Index(s.ID) >= 0 })
+	return slices.Concat(list, lacking)
+}
+
+func (w *Worker) findSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
+	for _, s := range w.Status(ctx).Snapshots {
+		if s.ID == id {
+			return s, nil
+		}
+	}
+	return api.Snapshot{}, fmt.Errorf("%w: there is no snapshot %q; see `binlogd snapshot list`", api.ErrNotFound, id)
+}

@@ -1,0 +1,266 @@
+// Package worker runs one replica: it carries out what the state machine
+// decides, and answers for the environment.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/binlogd/binlogd/election"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/dial"
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/replica/lifecycle"
+	"github.com/binlogd/binlogd/internal/replica/store"
+)
+
+// ErrSettings marks an error that only other settings can mend.
+var ErrSettings = errors.New("wrong settings")
+
+// Options describes a replica.
+type Options struct {
+	Config  config.Config
+	Admin   string // the URL at which others reach its admin API
+	Version string
+	Log     *slog.Logger
+}
+
+// Worker is one replica.
+type Worker struct {
+	Options
+	progress pipeline.Progress
+	board    *board
+	gauges   gauges
+	meter    meter
+}
+
+// New returns a replica that does nothing until Run.
+func New(o Options) *Worker {
+	o.Log = o.Log.With("env", o.Config.Env, "node", o.Config.Node)
+	return &Worker{Options: o, board: newBoard()}
+}
+
+// tick is how often the state machine is asked when nothing happens.
+const tick = 25 * time.Millisecond
+
+// loop owns the state machine and all that it starts.
+type loop struct {
+	*Worker
+	env     store.Env
+	peers   *peers
+	machine *lifecycle.Machine
+	wg      sync.WaitGroup
+
+	session *election.Session // nil between sessions
+	view    store.View
+	run     *activeRun
+	// reports carries what background work has to tell the machine.
+	reports chan func(now time.Time)
+	journal journal
+}
+
+type activeRun struct {
+	stop  chan struct{}
+	abort context.CancelFunc
+}
+
+// Run works until ctx ends, and then stops tidily. It waits for servers that are down.
+func (w *Worker) Run(ctx context.Context) error {
+	cfg := w.Config
+	client, err := dial.Etcd(cfg.Etcd)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	defer client.Close()
+	l := &loop{
+		Worker:  w,
+		env:     store.Env{Client: client, Prefix: cfg.Etcd.Prefix, Name: cfg.Env, Timeout: cfg.Etcd.Timeout},
+		machine: lifecycle.New(time.Now()),
+		reports: make(chan func(time.Time), 3), // a run's two and a probe's one, so that none of them blocks
+		journal: journal{log: w.Log},
+	}
+	if l.peers, err = dialPeers(w); err != nil {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	defer l.peers.close()
+
+	// The signal only asks the machine to stop; the work goes on until that says Exit.
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer l.wg.Wait()
+	defer l.leave(context.WithoutCancel(ctx))
+	defer cancel()
+	l.wg.Go(func() { l.announce(work) })
+	l.wg.Go(func() { l.measure(work) })
+	l.wg.Go(func() { l.meter.watch(work, &l.progress) })
+	l.wg.Go(func() { l.peers.watchLeader(work) })
+	return l.spin(work, ctx.Done())
+}
+
+func (l *loop) spin(ctx context.Context, stop <-chan struct{}) error {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		l.post()
+		d := l.machine.Next(time.Now())
+		if d.Action == lifecycle.Exit {
+			return nil
+		}
+		if d.Action != lifecycle.Wait {
+			l.journal.decided(d)
+			if err := l.act(ctx, d); err != nil {
+				return err
+			}
+		}
+		var views <-chan election.View
+		var lost <-chan struct{}
+		if l.session != nil {
+			views, lost = l.session.Views(), l.session.Context().Done()
+		}
+		select {
+		case <-stop:
+			stop = nil
+			l.machine.Stop(time.Now())
+		case raw := <-views:
+			l.observe(store.DecodeView(raw))
+		case <-lost:
+			l.lose(ctx, context.Cause(l.session.Context()))
+		case report := <-l.reports:
+			report(time.Now())
+		case <-ticker.C:
+		}
+	}
+}
+
+func (l *loop) act(ctx context.Context, d lifecycle.Decision) error {
+	var err error
+	switch d.Action {
+	case lifecycle.Join:
+		return l.join(ctx)
+	case lifecycle.Campaign:
+		err = l.session.Campaign(ctx)
+	case lifecycle.Restore:
+		_, err = l.env.UpdateControl(ctx, d.Control.Newer)
+	case lifecycle.HandOver:
+		if err = l.session.HandOver(ctx, d.Term, d.To); err == nil {
+			l.machine.HandedOver(time.Now(), d.Term)
+		}
+	case lifecycle.Resign:
+		l.lose(ctx, errors.New("this replica gave up its lease"))
+	case lifecycle.Start:
+		l.start(d)
+	case lifecycle.Drain:
+		close(l.run.stop)
+		time.AfterFunc(l.Config.NATS.Timeout, l.run.abort)
+	case lifecycle.Abort:
+		l.run.abort()
+	case lifecycle.Probe:
+		l.probe(ctx)
+	case lifecycle.Wait, lifecycle.Exit:
+	}
+	if err != nil {
+		l.board.countError(fault.Etcd)
+		l.Log.Debug("could not "+string(d.Action), "error", err)
+	}
+	return nil
+}
+
+func (l *loop) join(ctx context.Context) error {
+	cfg := l.Config
+	var err error
+	// Once the replica has served, a clash is the leader's to halt on.
+	if cfg.Source.ServerID != 0 && !l.board.read().joined {
+		if err = l.env.CheckServerID(ctx, cfg.Source.ServerID); errors.Is(err, store.ErrServerIDTaken) {
+			return fmt.Errorf("%w: %w", ErrSettings, err)
+		}
+	}
+	if err == nil || errors.Is(err, position.ErrUnreadable) {
+		group := election.Config{Prefix: l.env.Dir(), TTL: cfg.Etcd.LeaseTTL, Timeout: cfg.Etcd.Timeout}
+		l.session, err = election.Join(ctx, l.env.Client, group, position.Encode(l.board.read().self))
+	}
+	if err != nil {
+		l.lose(ctx, err)
+		return nil
+	}
+	l.peers.answerAs(l.session.ID())
+	l.machine.Joined(l.session.ID())
+	return nil
+}
+
+// lose gives up the session, if there is one. Its run ends with it.
+func (l *loop) lose(ctx context.Context, cause error) {
+	l.board.countError(fault.Etcd)
+	l.machine.Lost(time.Now(), fault.In(fault.Etcd, fmt.Errorf("no session with etcd at %v, without which nobody leads: %w", l.Config.Etcd.Endpoints, cause)))
+	l.view.Leader, l.view.Term, l.view.Members = "", 0, nil
+	session := l.session
+	l.session = nil
+	l.post()
+	l.closeSession(ctx, session)
+}
+
+func (l *loop) leave(ctx context.Context) { l.closeSession(ctx, l.session) }
+
+func (l *loop) closeSession(ctx context.Context, session *election.Session) {
+	if session == nil {
+		return
+	}
+	if err := session.Close(ctx); err != nil {
+		l.Log.Debug("the lease is left to expire", "error", err)
+	}
+}
+
+func (l *loop) observe(view store.View) {
+	if view.Term != 0 && view.Term != l.view.Term && l.board.read().joined {
+		l.board.update(func(s *posting) { s.leaderChanges++ })
+	}
+	// A standby that cannot hear the leader still knows what etcd does.
+	if c := view.Checkpoint; c != nil && l.run == nil && c.AsOf.After(l.progress.Reading().AsOf) {
+		l.progress.Set(pipeline.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time, Snapshots: c.Snapshots})
+	}
+	l.view = view
+	l.machine.Observe(time.Now(), view)
+}
+
+func (l *loop) start(d lifecycle.Decision) {
+	ctx, abort := context.WithCancel(l.session.Context())
+	l.run = &activeRun{stop: make(chan struct{}), abort: abort}
+	options := pipeline.Options{
+		Config: l.Config, Term: store.Term{Env: l.env, Session: l.session, Term: d.Term},
+		Control: d.Control, Park: d.Park, Stop: l.run.stop, Progress: &l.progress, Log: l.Log,
+		Live: func() { l.reports <- l.machine.RunLive },
+	}
+	l.wg.Go(func() {
+		defer abort()
+		err := pipeline.Run(ctx, options)
+		if ctx.Err() != nil && options.Term.Session.Context().Err() != nil {
+			err = election.ErrNotLeader
+		}
+		l.reports <- func(now time.Time) {
+			l.run = nil
+			if err := l.machine.RunEnded(now, err); err != nil {
+				l.board.countError(fault.Of(err).Component)
+			}
+		}
+	})
+}
+
+func (l *loop) probe(ctx context.Context) {
+	l.wg.Go(func() {
+		err := pipeline.Probe(ctx, l.Config, l.progress.Reading().Position)
+		l.reports <- func(now time.Time) { l.machine.Probed(now, err == nil) }
+	})
+}
+
+// post puts the loop's state on the board.
+func (l *loop) post() {
+	l.machine.SourceBehind(time.Now(), l.progress.Behind())
+	self, problem := l.machine.Member()
+	self.Node, self.Admin, self.Version, self.Settings = l.Config.Node, l.Admin, l.Version, l.Config.Fingerprint()
+	l.journal.note(self.State, problem)
+	l.board.post(self, l.view, store.Term{Env: l.env, Session: l.session, Term: l.view.Term}, l.peers)
+}
