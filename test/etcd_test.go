@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
@@ -123,7 +123,7 @@ func (f *fixture) awaitCheckpoint(t *testing.T) {
 		if err != nil || len(resp.Kvs) == 0 {
 			return errors.Join(err, errors.New("there is none"))
 		}
-		c, err := position.Decode[position.Checkpoint](resp.Kvs[0].Value)
+		c, err := record.Decode[record.Checkpoint](resp.Kvs[0].Value)
 		if err == nil && c.Time.Before(now) {
 			return fmt.Errorf("it is %s", resp.Kvs[0].Value)
 		}

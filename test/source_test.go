@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -110,7 +110,7 @@ func (f *fixture) awaitRecord(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		record, err := position.Decode[position.Record](msg.Data)
+		record, err := record.Decode[record.Record](msg.Data)
 		if err == nil && record.Position.Done.String() != want {
 			return fmt.Errorf("the last is %s", msg.Data)
 		}

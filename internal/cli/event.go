@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -24,7 +23,7 @@ func parseEvent(subj string, body []byte) (event.Event, error) {
 		return event.Event{}, err
 	}
 	e := message.Event
-	if r, ok := subject.Parse(subj); ok {
+	if r, ok := event.ParseSubject(subj); ok {
 		e.DB, e.Table, e.Op = r.Table.DB, r.Table.Table, r.Op
 	}
 	if message.Source != nil {

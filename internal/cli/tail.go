@@ -19,7 +19,6 @@ import (
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
-	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -205,7 +204,7 @@ func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error 
 
 // selects goes by the subject, which is cheap and the same in every format.
 func (t *tail) selects(subj string) bool {
-	r, _ := subject.Parse(subj)
+	r, _ := event.ParseSubject(subj)
 	return (t.tables == nil || t.tables.Match(r.Table.DB, r.Table.Table)) && (len(t.ops) == 0 || slices.Contains(t.ops, r.Op))
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/filter"
-	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // Config is a checked set of settings, with defaults applied.
@@ -23,7 +22,7 @@ type Config struct {
 	SpoolDir string
 	Source   Source
 	Tables   filter.Filter
-	Shape    shape.Rules
+	Shape    Shape
 	Snapshot Snapshot
 	Etcd     Etcd
 	NATS     NATS
@@ -40,6 +39,25 @@ func (c Config) Fingerprint() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %t %d %s",
 		hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.BigintAsString, c.NATS.Partitions, c.Shape.Digest()))
 	return hex.EncodeToString(sum[:4])
+}
+
+// Selection digests the settings that choose what is published. Records store it, so it must not change between releases.
+func (c Config) Selection() string {
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest()+c.NATS.Format)))
+}
+
+// PublishedWhole returns a test for the selected tables of which the settings hide nothing.
+// fold is for a server whose names have no case.
+func (c Config) PublishedWhole(fold bool) func(db, table string) bool {
+	selected := c.Tables
+	if fold {
+		selected = selected.Fold()
+	}
+	rules := slices.Concat(c.Shape.Omit, c.Shape.Mask, c.Shape.Hash, c.Shape.OmitOps)
+	return func(db, table string) bool {
+		hasRule := slices.ContainsFunc(rules, func(m filter.Member) bool { return m.MatchTable(db, table, true) })
+		return selected.Match(db, table) && !hasRule
+	}
 }
 
 // Source says which database to read.

@@ -1,14 +1,17 @@
 package config
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/filter"
-	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -18,6 +21,41 @@ const (
 	// maxPartitions bounds the copies of each DDL event.
 	maxPartitions = 256
 )
+
+// Shape says what is left out of the stream or masked in it. The zero value changes nothing.
+type Shape struct {
+	// Omit, Mask and Hash name columns. The first of them that matches holds.
+	Omit, Mask, Hash []filter.Member
+	MaskText         string
+	HashKey          HashKey
+	OmitOps          []filter.Member
+}
+
+// HashKey is a secret that does not show in formatted output.
+type HashKey []byte
+
+// Format hides the key from every verb.
+func (HashKey) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[hidden]") }
+
+// MarshalText hides the key from JSON and slog.
+func (HashKey) MarshalText() ([]byte, error) { return []byte("[hidden]"), nil }
+
+// Digest differs between rules that give different streams. It is empty for none, and does not give the key away.
+func (r Shape) Digest() string {
+	if len(r.Omit)+len(r.Mask)+len(r.Hash)+len(r.OmitOps) == 0 {
+		return ""
+	}
+	mac := hmac.New(sha256.New, r.HashKey)
+	for _, patterns := range [][]filter.Member{r.Omit, r.Mask, r.Hash, r.OmitOps} {
+		var texts []string
+		for _, p := range patterns {
+			texts = append(texts, p.String())
+		}
+		slices.Sort(texts)
+		_, _ = fmt.Fprintf(mac, "%q%q", slices.Compact(texts), r.MaskText)
+	}
+	return hex.EncodeToString(mac.Sum(nil)[:4])
+}
 
 func (d *draft) shapeKeys() []key {
 	const replica = PartReplica
@@ -71,11 +109,11 @@ func parseMaskText(text string) (string, error) {
 	return text, nil
 }
 
-func parseHashKey(text string) (shape.Key, error) {
+func parseHashKey(text string) (HashKey, error) {
 	if text = strings.TrimSpace(text); len(text) < leastHashKey || !printable(text) {
 		return nil, fmt.Errorf("must be one line of at least %d characters; make one with openssl rand -hex 32", leastHashKey)
 	}
-	return shape.Key(text), nil
+	return HashKey(text), nil
 }
 
 func parsePartitions(text string) (int, error) {

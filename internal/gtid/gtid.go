@@ -1,4 +1,7 @@
 // Package gtid gives MySQL's and MariaDB's transaction identifiers one shape.
+//
+// Every [GTID] and every [Set] that is not empty says which [Flavour] it is, and a set never mixes flavours.
+// Both are written as their server writes them, and that text is what users see and what is stored.
 package gtid
 
 import (
@@ -11,8 +14,20 @@ import (
 	"github.com/google/uuid"
 )
 
+// Flavour is a way to name transactions.
+type Flavour uint8
+
+// The flavours. The zero GTID and the empty Set have none.
+const (
+	// MySQL numbers each server's transactions, as in uuid:23. A set of them can have holes.
+	MySQL Flavour = iota + 1
+	// MariaDB numbers each domain's transactions, as in 0-1-23. One GTID stands for all of its domain up to it.
+	MariaDB
+)
+
 // GTID identifies one transaction.
 type GTID struct {
+	Flavour Flavour
 	// Origin is a counter of transactions: a server's UUID, followed by ":tag"
 	// if there is one, or on MariaDB a domain number.
 	Origin string
@@ -30,16 +45,13 @@ const uuidLen = 36
 // ErrSyntax marks text that Parse cannot read.
 var ErrSyntax = errors.New("is not a GTID set: write uuid:1-23 for MySQL or 0-1-23 for MariaDB, with commas between several")
 
-// isDomain tells a MariaDB origin from a MySQL one.
-func isDomain(origin string) bool { return len(origin) < uuidLen }
-
 // ParseOne reads a single GTID.
 func ParseOne(s string) (GTID, error) {
 	set, err := Parse(s)
 	if err != nil {
 		return GTID{}, err
 	}
-	if origins := set.Origins(); len(origins) == 1 && (set.MariaDB() || set.Count() == 1) {
+	if origins := set.Origins(); len(origins) == 1 && (set.flavour == MariaDB || set.Count() == 1) {
 		return set.Last(origins[0]), nil
 	}
 	return GTID{}, fmt.Errorf("%q is not a single GTID", s)
@@ -48,13 +60,10 @@ func ParseOne(s string) (GTID, error) {
 // IsZero reports whether g names no transaction.
 func (g GTID) IsZero() bool { return g.Origin == "" }
 
-// MariaDB reports whether g is in MariaDB's form.
-func (g GTID) MariaDB() bool { return isDomain(g.Origin) }
-
 // Append adds g, as its server writes it, to dst.
 func (g GTID) Append(dst []byte) []byte {
 	dst = append(dst, g.Origin...)
-	if g.MariaDB() {
+	if g.Flavour == MariaDB {
 		dst = append(dst, '-')
 		dst = strconv.AppendUint(dst, uint64(g.Server), 10)
 		dst = append(dst, '-')
@@ -78,15 +87,18 @@ func (g *GTID) UnmarshalText(text []byte) (err error) {
 // Parse reads a GTID set as either server prints it. White space and case do not matter.
 func Parse(s string) (Set, error) {
 	var set Set
+	var mixed bool
 	for part := range strings.SplitSeq(strings.ToLower(strings.Join(strings.Fields(s), "")), ",") {
 		if part == "" {
 			continue
 		}
+		earlier := set.flavour
 		if !set.parseServer(part) && !set.parseDomain(part) {
 			return Set{}, fmt.Errorf("%q %w", part, ErrSyntax)
 		}
+		mixed = mixed || earlier != 0 && earlier != set.flavour
 	}
-	if set.has(true) && set.has(false) {
+	if mixed {
 		return Set{}, fmt.Errorf("%q mixes MySQL's and MariaDB's GTIDs", s)
 	}
 	return set.rebased(), nil
@@ -104,9 +116,11 @@ func (s *Set) parseDomain(part string) bool {
 		return false
 	}
 	// gtid_binlog_state lists a domain once per server; the highest is its position.
-	if g := (GTID{strconv.FormatUint(domain, 10), uint32(server), seq}); !s.Contains(g) {
+	g := GTID{Flavour: MariaDB, Origin: strconv.FormatUint(domain, 10), Server: uint32(server), Seq: seq}
+	if !s.Contains(g) {
 		s.Add(g)
 	}
+	s.flavour = MariaDB
 	return true
 }
 
@@ -134,5 +148,6 @@ func (s *Set) parseServer(part string) bool {
 		}
 		s.history(origin).add(span{first, last})
 	}
+	s.flavour = MySQL
 	return true
 }

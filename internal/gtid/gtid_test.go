@@ -57,9 +57,9 @@ func TestParseOne(t *testing.T) {
 
 func TestMariaDBPositionFollowsTheLastAdd(t *testing.T) {
 	var s Set
-	s.Add(GTID{"0", 1, 9})
-	s.Add(GTID{"0", 2, 4})
-	if s.String() != "0-2-4" || !s.Contains(GTID{"0", 1, 3}) || s.Contains(GTID{"0", 1, 5}) {
+	s.Add(GTID{MariaDB, "0", 1, 9})
+	s.Add(GTID{MariaDB, "0", 2, 4})
+	if s.String() != "0-2-4" || !s.Contains(GTID{MariaDB, "0", 1, 3}) || s.Contains(GTID{MariaDB, "0", 1, 5}) {
 		t.Errorf("set is %s", s)
 	}
 }
@@ -70,7 +70,7 @@ func TestSetAlgebraAgreesWithAMap(t *testing.T) {
 	random := func() (Set, map[GTID]bool) {
 		set, model := Set{}, map[GTID]bool{}
 		for range rnd.IntN(40) {
-			g := GTID{Origin: origins[rnd.IntN(3)], Seq: 1 + rnd.Uint64N(16)}
+			g := GTID{Flavour: MySQL, Origin: origins[rnd.IntN(3)], Seq: 1 + rnd.Uint64N(16)}
 			set.Add(g)
 			model[g] = true
 		}
@@ -83,7 +83,7 @@ func TestSetAlgebraAgreesWithAMap(t *testing.T) {
 		covers := true
 		for _, origin := range origins {
 			for seq := range uint64(18) {
-				g := GTID{Origin: origin, Seq: seq}
+				g := GTID{Flavour: MySQL, Origin: origin, Seq: seq}
 				if a.Contains(g) != inA[g] || minus.Contains(g) != (inA[g] && !inB[g]) || union.Contains(g) != (inA[g] || inB[g]) {
 					t.Fatalf("%s: a=%s b=%s minus=%s union=%s", g, a, b, minus, union)
 				}
@@ -119,8 +119,8 @@ func TestClonesOfALargeSetChangeIndependently(t *testing.T) {
 	var texts []string
 	for i, origin := range set.Origins() {
 		clones, texts = append(clones, set.Clone()), append(texts, set.String())
-		set.Add(GTID{Origin: origin, Seq: 4})
-		set.Add(GTID{Origin: uuidB, Seq: uint64(i + 1)})
+		set.Add(GTID{Flavour: MySQL, Origin: origin, Seq: 4})
+		set.Add(GTID{Flavour: MySQL, Origin: uuidB, Seq: uint64(i + 1)})
 	}
 	for i, clone := range clones {
 		if clone.String() != texts[i] || set.Minus(clone).Count() != uint64(2*(100-i)) {
@@ -135,7 +135,7 @@ func TestClonesOfALargeSetChangeIndependently(t *testing.T) {
 func TestCloneAllocatesNoMoreForALargeSet(t *testing.T) {
 	allocations := func(origins int) float64 {
 		set := manyOrigins(t, origins)
-		set.Add(GTID{Origin: uuidB, Seq: 1})
+		set.Add(GTID{Flavour: MySQL, Origin: uuidB, Seq: 1})
 		return testing.AllocsPerRun(10, func() { set = set.Clone() })
 	}
 	if small, large := allocations(1), allocations(3000); large > small {

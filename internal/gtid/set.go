@@ -1,6 +1,7 @@
 package gtid
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -20,6 +21,7 @@ import (
 // others lie in a base that clones share, so Add, Contains and Clone do not
 // cost more with the size of the set.
 type Set struct {
+	flavour Flavour
 	// base is never changed. An origin in recent hides the same one in base.
 	base, recent map[string]*history
 }
@@ -105,17 +107,18 @@ func (s Set) rebased() Set {
 	case len(s.recent) <= minRecent+len(s.base)/basePerRecent:
 		return s
 	case s.base == nil:
-		return Set{base: s.recent}
+		return Set{flavour: s.flavour, base: s.recent}
 	}
-	return Set{base: maps.Collect(s.all())}
+	return Set{flavour: s.flavour, base: maps.Collect(s.all())}
 }
 
 // Add puts g in the set. On MariaDB it makes g the position of its domain,
 // even if that is a step back: the server resumes after exactly that GTID.
 func (s *Set) Add(g GTID) {
 	*s = s.rebased()
+	s.flavour = g.Flavour
 	h := s.history(g.Origin)
-	if g.MariaDB() {
+	if g.Flavour == MariaDB {
 		h.spans, h.server = append(h.spans[:0], span{1, g.Seq}), g.Server
 		return
 	}
@@ -154,6 +157,7 @@ func (s Set) Minus(other Set) Set {
 			cuts = o.spans
 		}
 		if rest := subtract(h.spans, cuts); len(rest) > 0 {
+			out.flavour = s.flavour
 			*out.history(origin) = history{spans: rest, server: h.server}
 		}
 	}
@@ -174,7 +178,8 @@ func subtract(spans, cuts []span) []span {
 			if cut.first > s.first {
 				rest = append(rest, span{s.first, cut.first - 1})
 			}
-			if whollyCut = cut.last >= s.last; whollyCut {
+			whollyCut = cut.last >= s.last
+			if whollyCut {
 				break
 			}
 			s.first = cut.last + 1
@@ -189,6 +194,7 @@ func subtract(spans, cuts []span) []span {
 // Union returns the transactions that are in either set.
 func (s Set) Union(other Set) Set {
 	out := s.Clone()
+	out.flavour = cmp.Or(s.flavour, other.flavour)
 	for origin, o := range other.all() {
 		h := out.history(origin)
 		if len(h.spans) == 0 || o.last() > h.last() {
@@ -203,7 +209,7 @@ func (s Set) Union(other Set) Set {
 
 // Clone returns a copy that changes independently.
 func (s Set) Clone() Set {
-	out := Set{base: s.base, recent: maps.Clone(s.recent)}
+	out := Set{flavour: s.flavour, base: s.base, recent: maps.Clone(s.recent)}
 	for origin, h := range out.recent {
 		out.recent[origin] = h.clone()
 	}
@@ -222,22 +228,8 @@ func (s Set) Without(origin string) Set {
 // IsEmpty reports whether the set holds no transaction.
 func (s Set) IsEmpty() bool { return len(s.base) == 0 && len(s.recent) == 0 }
 
-// MariaDB reports whether the set holds GTIDs in MariaDB's form.
-func (s Set) MariaDB() bool {
-	for origin := range s.all() {
-		return isDomain(origin) // no set mixes the two forms
-	}
-	return false
-}
-
-func (s Set) has(domain bool) bool {
-	for origin := range s.all() {
-		if isDomain(origin) == domain {
-			return true
-		}
-	}
-	return false
-}
+// Flavour says how the set names transactions. It is zero for the empty set.
+func (s Set) Flavour() Flavour { return s.flavour }
 
 // Count returns the number of transactions.
 func (s Set) Count() uint64 {
@@ -265,7 +257,7 @@ func (s Set) Last(origin string) GTID {
 	if h == nil {
 		return GTID{}
 	}
-	return GTID{Origin: origin, Server: h.server, Seq: h.last()}
+	return GTID{Flavour: s.flavour, Origin: origin, Server: h.server, Seq: h.last()}
 }
 
 // First returns the lowest GTID of an origin, or the zero GTID.
@@ -274,7 +266,7 @@ func (s Set) First(origin string) GTID {
 	if h == nil {
 		return GTID{}
 	}
-	return GTID{Origin: origin, Server: h.server, Seq: h.spans[0].first}
+	return GTID{Flavour: s.flavour, Origin: origin, Server: h.server, Seq: h.spans[0].first}
 }
 
 // Origins lists the set's origins in order.
@@ -299,7 +291,7 @@ func (s Set) String() string {
 		if len(b) > 0 {
 			b = append(b, ',')
 		}
-		if isDomain(origin) {
+		if s.flavour == MariaDB {
 			b = s.Last(origin).Append(b)
 			continue
 		}
@@ -311,7 +303,7 @@ func (s Set) String() string {
 
 // Ranges is String for the result of Minus: it also shows where a MariaDB domain's transactions begin.
 func (s Set) Ranges() string {
-	if !s.MariaDB() {
+	if s.flavour != MariaDB {
 		return s.String()
 	}
 	var parts []string

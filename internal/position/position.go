@@ -1,5 +1,3 @@
-// Package position says how much of the binlog is in the stream, how that is
-// stored, and how a new leader works it out. It does no I/O.
 package position
 
 import (
@@ -36,14 +34,12 @@ type Prepared struct {
 	Before gtid.Set `json:"before"`
 }
 
-// Place is a point in one server's binlog files with only finished
-// transactions before it. It spares that server a scan of the file, and shows
-// when the server was reset and has used the same GTIDs again.
-type Place struct {
-	Server  string `json:"server"`
-	File    string `json:"file"`
-	Created uint32 `json:"created"` // the file's, in Unix seconds
-	Offset  uint32 `json:"offset"`
+// Flavour says how the position names transactions. It is zero while the position covers none, which suits any server.
+func (p Position) Flavour() gtid.Flavour {
+	for g := range p.Partial {
+		return g.Flavour
+	}
+	return p.Done.Flavour()
 }
 
 // Published notes that a change is in the stream, and so all of its table before it.
@@ -86,7 +82,8 @@ func (p *Position) Finish(g gtid.GTID) {
 	}
 }
 
-func (p *Position) partialTables() int {
+// PartialTables returns how many counts Partial holds.
+func (p *Position) PartialTables() int {
 	var n int
 	for _, counts := range p.Partial {
 		n += len(counts)

@@ -1,11 +1,36 @@
 package position_test
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 )
+
+const uuid = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
+
+func txn(seq uint64) gtid.GTID { return gtid.GTID{Flavour: gtid.MySQL, Origin: uuid, Seq: seq} }
+
+func set(t *testing.T, intervals string) gtid.Set {
+	t.Helper()
+	s, err := gtid.Parse(uuid + ":" + intervals)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// brief writes a position as JSON without quotes, and with U for the UUID.
+func brief(t *testing.T, p *position.Position) string {
+	t.Helper()
+	data, err := json.Marshal(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.NewReplacer(uuid, "U", `"`, "").Replace(string(data))
+}
 
 func TestIDsKeepTheirText(t *testing.T) {
 	for text, id := range map[string]position.ID{
@@ -13,9 +38,9 @@ func TestIDsKeepTheirText(t *testing.T) {
 		uuid + ":23/a%2Eb.c/2":                     {txn(23), position.TableKey("a.b", "c"), 2, 0},
 		uuid + ":23/a.b%2Ec/2":                     {txn(23), position.TableKey("a", "b.c"), 2, 0},
 		uuid + ":23/%C3%A9%2F.%25%0D%0A%20_-/3":    {txn(23), position.TableKey("é/", "%\r\n _-"), 3, 0},
-		uuid + ":tag:4/shop./18446744073709551615": {gtid.GTID{Origin: uuid + ":tag", Seq: 4}, position.TableKey("shop", ""), 1<<64 - 1, 0},
-		"0-7-23/shop.orders/1":                     {gtid.GTID{Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 0},
-		"0-7-23/shop.orders/1.2":                   {gtid.GTID{Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 2},
+		uuid + ":tag:4/shop./18446744073709551615": {gtid.GTID{Flavour: gtid.MySQL, Origin: uuid + ":tag", Seq: 4}, position.TableKey("shop", ""), 1<<64 - 1, 0},
+		"0-7-23/shop.orders/1":                     {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 0},
+		"0-7-23/shop.orders/1.2":                   {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 2},
 	} {
 		if id.String() != text {
 			t.Errorf("wrote %s, want %s", id, text)
@@ -71,5 +96,33 @@ func TestCloneSharesNothingThatChanges(t *testing.T) {
 	}
 	if got := brief(t, &p); got != "{gtids:U:1-3}" {
 		t.Errorf("the original is %s", got)
+	}
+}
+
+func TestAnOffsetPastFourGiBIsStoredSoThatFormatVersion1ReadsIt(t *testing.T) {
+	place := position.Place{Server: "s", File: "b.1", Created: 7, Offset: 5<<32 + 157}
+	data, err := json.Marshal(place)
+	if want := `{"server":"s","file":"b.1","created":7,"offset":157,"offset_high":5}`; string(data) != want || err != nil {
+		t.Fatalf("wrote %s, %v; want %s", data, err, want)
+	}
+	var read position.Place
+	if err := json.Unmarshal(data, &read); read != place || err != nil {
+		t.Errorf("read %+v, %v", read, err)
+	}
+}
+
+func TestAPositionSaysItsFlavour(t *testing.T) {
+	for text, want := range map[string]gtid.Flavour{uuid + ":4/d.t/1": gtid.MySQL, "0-7-4/d.t/1": gtid.MariaDB} {
+		id, err := position.ParseID(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, commit := range []bool{false, true} {
+			var p position.Position
+			p.Advance(position.StoredEvent{ID: id, Commit: commit})
+			if got := p.Clone().Flavour(); got != want {
+				t.Errorf("after %s, with commit %v, the flavour is %v", text, commit, got)
+			}
+		}
 	}
 }

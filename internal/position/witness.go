@@ -70,7 +70,7 @@ const headerBase = 36
 // AppendHeader adds to dst what the header of a transaction's first event says
 // of it. The event's id has the GTID, and the record before it names the file.
 func (w Witness) AppendHeader(dst []byte) []byte {
-	dst = strconv.AppendUint(dst, uint64(w.At.Offset), headerBase)
+	dst = strconv.AppendUint(dst, w.At.Offset, headerBase)
 	if w.Commit != 0 {
 		return strconv.AppendInt(append(dst, '.'), w.Commit, headerBase)
 	}
@@ -91,7 +91,7 @@ func parseWitness(header string, g gtid.GTID, place Place) (Witness, bool) {
 		n = append(n, number)
 	}
 	w := Witness{GTID: g, At: place}
-	w.At.Offset = uint32(n[0])
+	w.At.Offset = n[0]
 	switch len(n) {
 	case 2:
 		w.Commit = int64(n[1])

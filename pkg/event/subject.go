@@ -1,6 +1,8 @@
 package event
 
 import (
+	"net/url"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -44,4 +46,30 @@ func token(name string) string {
 		name = name[size:]
 	}
 	return b.String()
+}
+
+// Topic is what a subject says about its events. It is the same in every format.
+type Topic struct {
+	Table Table
+	Op    string
+	// Partition is zero if binlogd has no nats.partitions.
+	Partition int
+}
+
+// ParseSubject reads what [Subject] wrote. It reports false for a subject that is not an event's.
+func ParseSubject(subject string) (topic Topic, ok bool) {
+	tokens := strings.Split(subject, ".")
+	if len(tokens) != 5 && len(tokens) != 6 || tokens[0] != "binlog" {
+		return Topic{}, false
+	}
+	// Only the lone % of a database-level event fails to decode, and yields "".
+	topic.Table.DB, _ = url.PathUnescape(tokens[2])
+	topic.Table.Table, _ = url.PathUnescape(tokens[3])
+	topic.Op = tokens[4]
+	if len(tokens) == 5 {
+		return topic, true
+	}
+	var err error
+	topic.Partition, err = strconv.Atoi(tokens[5])
+	return topic, err == nil
 }

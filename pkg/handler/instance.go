@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/binlogd/binlogd/internal/subject"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -132,7 +131,7 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 		return err
 	}
 	this := mark{in.durable.stream, m.Headers().Get(event.HeaderID), m.meta.Sequence.Stream}
-	about, ok := subject.Parse(m.Subject())
+	about, ok := event.ParseSubject(m.Subject())
 	table, op := about.Table, about.Op
 	if !ok || this == in.done {
 		return nil

@@ -10,8 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -40,21 +39,21 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 	if etcd.view != nil {
 		e.view = *etcd.view
 	}
-	start, err := position.Resume(tail, e.view.Checkpoint)
-	record := start.Record
-	record.Obey(e.view.Control)
+	start, err := record.Resume(tail, e.view.Checkpoint)
+	stored := start.Record
+	stored.ApplyOrders(e.view.Control)
 
-	switch lost := errors.Is(err, position.ErrLost); {
+	switch lost := errors.Is(err, record.ErrLost); {
 	case err != nil && !lost:
 		e.add(Fail, "position", err.Error(), "")
-	case record.Position == nil && (e.partial || lost && etcd.view == nil):
+	case stored.Position == nil && (e.partial || lost && etcd.view == nil):
 		e.unchecked("position", "the stored position could not be read", "")
-	case record.Position == nil && lost:
+	case stored.Position == nil && lost:
 		e.add(Fail, "position", err.Error(), "Start a replica, and say where to go on from with `binlogd position set`")
 	default:
-		e.position(ctx, record)
+		e.position(ctx, stored)
 	}
-	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, record.ServerID, e.view.ServerID))
+	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, stored.ServerID, e.view.ServerID))
 	for _, m := range e.view.MemberList() {
 		if m.Settings != cfg.Fingerprint() {
 			e.add(Warn, "members", "replica "+m.Node+" runs with another source, server-id, table filter or format", "Give all replicas the same settings")
@@ -63,9 +62,9 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 	return e.findings
 }
 
-// position tests whether a server can go on from pos, which is nil before the first run.
-func (e *environment) position(ctx context.Context, record position.Record) {
-	pos := record.Position
+// position tests whether a server can go on from the stored position, or from source.start before the first run.
+func (e *environment) position(ctx context.Context, stored record.Record) {
+	pos := stored.Position
 	// The servers are asked again: what they said before the position was read may be behind it.
 	reached := e.cfg.Source
 	reached.Hosts = nil
@@ -81,7 +80,7 @@ func (e *environment) position(ctx context.Context, record position.Record) {
 	for _, server := range servers {
 		var err error
 		if pos != nil {
-			err = pipeline.Resumable(ctx, e.cfg, server, record)
+			err = e.resumable(ctx, server, stored)
 		} else if _, err = server.Resolve(e.cfg.Source.Start); err != nil {
 			err = fault.Halt(fault.Source, "source.start: %w", err)
 		}
@@ -102,6 +101,17 @@ func (e *environment) position(ctx context.Context, record position.Record) {
 	e.otherwise("position", "the source can continue from the stored position")
 }
 
+// resumable returns nil if a run could go on from the stored position on the server.
+func (e *environment) resumable(ctx context.Context, server source.Server, stored record.Record) error {
+	pos, err := server.Fit(stored.PositionUnder(e.cfg.Selection()))
+	if err != nil {
+		return err
+	}
+	prints := server.Fingerprints(e.cfg.PublishedWhole(server.FoldsNames()))
+	_, err = server.Recognise(ctx, e.cfg.Source, pos, prints)
+	return err
+}
+
 func (e *environment) serverID(ctx context.Context, id uint32) {
 	const item = "server-id"
 	if id == 0 {
@@ -114,7 +124,7 @@ func (e *environment) serverID(ctx context.Context, id uint32) {
 	if len(e.hosts) == 0 {
 		e.unchecked(item, "the source was not reached", "")
 	}
-	self := source.Replica{ServerID: id, Host: pipeline.ReplicaHost(e.cfg.Env)}
+	self := source.Replica{ServerID: id, Host: source.ReplicaHost(e.cfg.Env)}
 	for _, h := range e.hosts {
 		if err := h.conn.CheckServerID(self, h.replicas); err != nil {
 			e.add(Fail, item, err.Error(), "")

@@ -10,8 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/position"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/sink"
@@ -34,7 +33,7 @@ type natsCheck struct {
 }
 
 func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
-	n := natsCheck{sheet: sheet{target: "nats"}, cfg: pipeline.SinkConfig(cfg), denied: map[string]bool{}}
+	n := natsCheck{sheet: sheet{target: "nats"}, cfg: record.LogConfig(cfg), denied: map[string]bool{}}
 	if cfg.NATS.URL == "" {
 		n.unchecked("connection", "nats.url is not set", "binlogd run needs it; binlogd dev has NATS built in")
 		return n
@@ -134,7 +133,7 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 
 // readRecord does without sink.Open, which may change the stream.
 func (n *natsCheck) readRecord(ctx context.Context, info *jetstream.StreamInfo) error {
-	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info, position.WholeFrom)
+	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info, record.WholeFrom)
 	if err != nil {
 		return fmt.Errorf("read the last record: %w", err)
 	}

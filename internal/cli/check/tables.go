@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 const grantRemedy = "Streaming needs no more. To check this too, grant SELECT or REFERENCES, which shows definitions but no rows"
@@ -70,7 +70,7 @@ func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
 }
 
 // hiddenColumns looks for misspelt patterns, which would publish what was meant to be hidden.
-func (h *host) hiddenColumns(rules shape.Rules) {
+func (h *host) hiddenColumns(rules config.Shape) {
 	patterns := slices.Concat(rules.Omit, rules.Mask, rules.Hash)
 	if len(patterns) == 0 {
 		return

@@ -169,7 +169,7 @@ func parseGTID(e event, o *origins) (opening, error) {
 	if micros&(1<<55) != 0 {
 		micros = r.Uint(7)
 	}
-	return opening{gtid: gtid.GTID{Origin: o.of(id, nil), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
+	return opening{gtid: gtid.GTID{Flavour: gtid.MySQL, Origin: o.of(id, nil), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
 }
 
 // commitTime falls back on the event's own time for a transaction that began on an old server.
@@ -209,7 +209,7 @@ func parseTaggedGTID(e event, o *origins) (opening, error) {
 	if r.Err() != nil || seq == 0 {
 		return opening{}, errTruncated
 	}
-	return opening{gtid: gtid.GTID{Origin: o.of(id, tag), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
+	return opening{gtid: gtid.GTID{Flavour: gtid.MySQL, Origin: o.of(id, tag), Seq: seq}, time: commitTime(e, micros), exact: micros != 0}, nil
 }
 
 // varint reads an integer whose first byte ends in a 1 bit for each byte that follows.
@@ -241,7 +241,7 @@ func parseMariaGTID(e event) (opening, error) {
 		return opening{}, errTruncated
 	}
 	return opening{
-		gtid:      gtid.GTID{Origin: strconv.FormatUint(domain, 10), Server: e.server, Seq: seq},
+		gtid:      gtid.GTID{Flavour: gtid.MariaDB, Origin: strconv.FormatUint(domain, 10), Server: e.server, Seq: seq},
 		time:      commitTime(e, 0),
 		xa:        flags&xaPrepare != 0,
 		open:      flags&standalone == 0,

@@ -59,7 +59,7 @@ func parseGTIDList(e event) (set gtid.Set, err error) {
 		return set, errTruncated
 	}
 	for le := binary.LittleEndian; len(list) > 0; list = list[entrySize:] {
-		set.Add(gtid.GTID{Origin: fmt.Sprint(le.Uint32(list)), Server: le.Uint32(list[4:]), Seq: le.Uint64(list[8:])})
+		set.Add(gtid.GTID{Flavour: gtid.MariaDB, Origin: fmt.Sprint(le.Uint32(list)), Server: le.Uint32(list[4:]), Seq: le.Uint64(list[8:])})
 	}
 	return set, nil
 }
@@ -74,7 +74,8 @@ func (o *Outline) Transaction() (gtid.GTID, time.Time, error) {
 		if opens(e) {
 			o.opening, err = parseOpening(e, &o.origins)
 			e.body = nil
-			o.opener, o.place.Offset = e, e.end-e.size
+			o.opener = e
+			o.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
 			return o.opening.gtid, o.opening.time, err
 		}
 	}

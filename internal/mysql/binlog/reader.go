@@ -94,6 +94,7 @@ type Reader struct {
 	began       bool
 	checksummed bool
 	place       position.Place
+	offsets     offsets
 	beat        position.Place // what the last heartbeat named
 	origins     origins
 	payload     payload
@@ -184,6 +185,13 @@ func (r *Reader) nextEvent() (event, error) {
 			return e, err
 		}
 	}
+	e, err := r.receive()
+	r.offsets.pass(e)
+	return e, err
+}
+
+// receive returns the next event that the server sends.
+func (r *Reader) receive() (event, error) {
 	start, rest, err := r.events.Next()
 	if err != nil {
 		return event{}, err
@@ -251,9 +259,9 @@ func (r *Reader) heartbeat(e event) {
 		return
 	}
 	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
-		beat := position.Place{File: r.place.File, Offset: e.end}
+		beat := position.Place{File: r.place.File, Offset: uint64(e.end)}
 		if beat == r.beat {
-			r.place.Offset = e.end
+			r.place.Offset = r.offsets.end(e.end)
 		}
 		r.beat = beat
 	}
@@ -269,6 +277,7 @@ func (r *Reader) newFile(e event) (err error) {
 	r.spool.reset()
 	r.tables.newFile(e)
 	r.place.Created, r.place.Offset = e.seconds, 0
+	r.offsets = offsets{}
 	r.began, r.step.Kind = true, NewFile
 	return nil
 }

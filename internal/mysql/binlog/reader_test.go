@@ -108,7 +108,7 @@ func TestRollbacksAcrossTheEdgeOfMemory(t *testing.T) {
 
 func TestRereadingYieldsOnlyWhatIsOpen(t *testing.T) {
 	open := func(id string, seq uint64) position.Prepared {
-		return position.Prepared{XID: "x'" + id + "',x'',1", GTID: gtid.GTID{Origin: testUUID, Seq: seq}}
+		return position.Prepared{XID: "x'" + id + "',x'',1", GTID: gtid.GTID{Flavour: gtid.MySQL, Origin: testUUID, Seq: seq}}
 	}
 	start := position.Position{Done: set(t, testUUID+":1-4"), Prepared: []position.Prepared{open("01", 1), open("02", 3)}}
 	got, err := steps(t, Config{Start: start}, slices.Concat(
@@ -119,7 +119,7 @@ func TestRereadingYieldsOnlyWhatIsOpen(t *testing.T) {
 	}
 }
 
-func offsets(t *testing.T, events ...[]byte) (got []uint32) {
+func offsetsOf(t *testing.T, events ...[]byte) (got []uint64) {
 	t.Helper()
 	if err := read(t, Config{}, append([][]byte{rotate("b.1")}, events...), func(s *Step) { got = append(got, s.Place.Offset) }); err != nil {
 		t.Fatal(err)
@@ -135,15 +135,35 @@ func TestOffsetsThatWrapLoseNothing(t *testing.T) {
 	if got, err := steps(t, Config{}, events); got != "finished 1 t:a, finished 2 t:b, finished 3 t:c" || err != nil {
 		t.Errorf("got %q and %v", got, err)
 	}
-	if got, want := offsets(t, events...), []uint32{1<<32 - 100, 50, 50}; !slices.Equal(got, want) {
+	// The third transaction is shorter than its offset says, as if the server had skipped 4 GiB.
+	if got, want := offsetsOf(t, events...), []uint64{1<<32 - 100, 1<<32 + 50, 1<<32 + 50}; !slices.Equal(got, want) {
 		t.Errorf("the offsets are %v, want %v", got, want)
+	}
+}
+
+func TestOffsetsFollowTheBytesRead(t *testing.T) {
+	var o offsets
+	var want uint64
+	for range 20 {
+		for range 6 { // one transaction of 6 GB
+			o.pass(event{kind: writeRowsV2, size: 1e9})
+			want += 1e9
+		}
+		o.pass(event{kind: gtidListEvent, size: 40}) // not in the file
+		o.pass(event{kind: heartbeatEvent, size: 1 << 30})
+		if got := o.end(uint32(want)); got != want {
+			t.Fatalf("offset %d was restored as %d", want, got)
+		}
+		if got := o.end(0); got != 0 {
+			t.Fatalf("an event without an offset ends at %d", got)
+		}
 	}
 }
 
 // A dump that began inside a transaction would get rows without a GTID.
 func TestOnlyAHeartbeatAtRestMovesThePlace(t *testing.T) {
 	beat := func(offset uint64) []byte { return endingAt(offset, raw(heartbeatEvent, []byte("b.1"))) }
-	if got, want := offsets(t, beat(100), beat(200), beat(300), beat(300)), []uint32{0, 0, 0, 300}; !slices.Equal(got, want) {
+	if got, want := offsetsOf(t, beat(100), beat(200), beat(300), beat(300)), []uint64{0, 0, 0, 300}; !slices.Equal(got, want) {
 		t.Errorf("the offsets are %v, want %v", got, want)
 	}
 }

@@ -16,7 +16,7 @@ type Rows struct {
 	Table       *row.Table
 	Op          row.Op
 	PartialJSON bool
-	Body        []byte // for row.Rows.Reset
+	Body        []byte // for row.Rows.Damage
 }
 
 // Statement is the effect of DDL or TRUNCATE on one selected table.

@@ -20,7 +20,7 @@ type transaction struct {
 	reread, wanted bool
 	// failure is why the changes of a reread XA transaction cannot be had.
 	failure  error
-	start    uint32 // its offset in the file
+	start    uint64 // its offset in the file
 	unlogged statement.Table
 	thread   uint32
 }
@@ -30,7 +30,7 @@ func (r *Reader) begin(e event) (err error) {
 		return errors.New("it has no end in the binlog")
 	}
 	r.txn.opening, err = parseOpening(e, &r.origins)
-	r.txn.start = e.end - e.size
+	r.txn.start = r.offsets.start(e)
 	r.txn.reread = r.reread.includes(r.txn.gtid)
 	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
 	r.print.begin(e, r.txn.opening)
@@ -83,7 +83,7 @@ func (r *Reader) finish(e event) {
 		}
 		r.step.Witness.At.Offset = r.txn.start
 	}
-	r.place.Offset = e.end
+	r.place.Offset = r.offsets.end(e.end)
 	r.txn = transaction{}
 }
 

@@ -90,10 +90,10 @@ func (r *rereading) includes(g gtid.GTID) bool {
 		return false
 	}
 	// MariaDB's numbers can have holes, so there only the last one tells.
-	if !g.MariaDB() {
+	if g.Flavour != gtid.MariaDB {
 		r.pending[g.Origin]--
 	}
-	if r.pending[g.Origin] == 0 || g.MariaDB() && g == r.done.Last(g.Origin) {
+	if r.pending[g.Origin] == 0 || g.Flavour == gtid.MariaDB && g == r.done.Last(g.Origin) {
 		delete(r.pending, g.Origin)
 	}
 	return true

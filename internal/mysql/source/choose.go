@@ -158,7 +158,7 @@ func (s Server) AheadOf(other Server) bool {
 }
 
 func (s Server) wrote(g gtid.GTID) bool {
-	if g.MariaDB() {
+	if g.Flavour == gtid.MariaDB {
 		return g.Server == s.ServerID
 	}
 	return strings.HasPrefix(g.Origin, s.Identity)

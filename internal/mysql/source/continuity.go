@@ -82,7 +82,7 @@ func (s Server) hasDomain(domain string) bool { return !s.Logged.Last(domain).Is
 // withRetired notes the domains that MariaDB has deleted with nothing of them
 // unread. It deletes one only once no binlog file has any of its transactions.
 func (s Server) withRetired(pos position.Position) position.Position {
-	if !s.MariaDB {
+	if !s.MariaDB || pos.Flavour() != gtid.MariaDB {
 		return pos
 	}
 	// All that was logged after the place is then still there.
@@ -121,7 +121,7 @@ func (s Server) withoutQuietEnds(pos position.Position) position.Position {
 
 // backTo cuts the quiet witness's origin in done back to what the server has. It fails if that would go past a published transaction.
 func (s Server) backTo(done gtid.Set, w position.Witness) (gtid.Set, bool) {
-	if s.MariaDB {
+	if w.GTID.Flavour == gtid.MariaDB {
 		last := s.lastFrom(w.GTID)
 		if last.IsZero() {
 			return done.Without(w.GTID.Origin), w.After == 0 && !s.hasDomain(w.GTID.Origin)
@@ -137,7 +137,7 @@ func (s Server) backTo(done gtid.Set, w position.Witness) (gtid.Set, bool) {
 
 // has reports whether the server has logged g. On MariaDB another server may have used its number.
 func (s Server) has(g gtid.GTID) bool {
-	if s.MariaDB {
+	if g.Flavour == gtid.MariaDB {
 		return s.lastFrom(g).Seq >= g.Seq
 	}
 	return s.Logged.Contains(g)

@@ -32,6 +32,13 @@ type Replica struct {
 	Host     string
 }
 
+// ReplicaHost is the host that an environment registers with at the source. By
+// it, the environment's own earlier connection is told from a stranger's.
+func ReplicaHost(env string) string {
+	host := "binlogd-" + env
+	return host[:min(len(host), 60)] // MariaDB takes no more
+}
+
 // Dump is a stream of binlog events.
 type Dump struct {
 	conn *Conn
@@ -160,18 +167,24 @@ func (c *Conn) requestDump(serverID uint32, from gtid.Set, start position.Place)
 	}
 	le, encoded := binary.LittleEndian, set.Encode()
 	body := le.AppendUint32(le.AppendUint16(nil, dumpFlags(serverID)), serverID)
-	body = le.AppendUint64(append(le.AppendUint32(body, uint32(len(start.File))), start.File...), uint64(start.Offset))
+	body = le.AppendUint64(append(le.AppendUint32(body, uint32(len(start.File))), start.File...), start.Offset)
 	return c.command(mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(encoded))), encoded...))
 }
 
+// maxRequestOffset is the highest offset that a dump can be asked to start at.
+const maxRequestOffset = math.MaxUint32
+
 func (c *Conn) requestPlace(serverID uint32, start position.Place) error {
+	if start.Offset > maxRequestOffset {
+		return fmt.Errorf("a dump cannot start at %s:%d, which is past 4 GiB", start.File, start.Offset)
+	}
 	le := binary.LittleEndian
-	body := le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, start.Offset), dumpFlags(serverID)), serverID)
+	body := le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, uint32(start.Offset)), dumpFlags(serverID)), serverID)
 	return c.command(mysql.COM_BINLOG_DUMP, append(body, start.File...))
 }
 
 // requestFile asks for the binlog from an offset up to its present end.
-func (c *Conn) requestFile(file string, offset uint32) error {
+func (c *Conn) requestFile(file string, offset uint64) error {
 	if _, err := c.Query(dumpSession + ", @mariadb_slave_capability = 4"); err != nil {
 		return err
 	}
@@ -183,11 +196,11 @@ func (c *Conn) requestOnly(g gtid.GTID) error {
 	var only gtid.Set
 	only.Add(g)
 	from := c.history().Minus(only)
-	if c.MariaDB {
+	if g.Flavour == gtid.MariaDB {
 		from = c.history().Without(g.Origin)
 		if g.Seq > 1 {
 			// Whoever wrote the one before, MariaDB starts at this server's first with a higher number.
-			from.Add(gtid.GTID{Origin: g.Origin, Server: g.Server, Seq: g.Seq - 1})
+			from.Add(gtid.GTID{Flavour: gtid.MariaDB, Origin: g.Origin, Server: g.Server, Seq: g.Seq - 1})
 		}
 		files, err := c.Files()
 		if err != nil {
@@ -214,11 +227,11 @@ func (s Server) locate(pos position.Position, files []File) (seek bool, err erro
 		return false, nil
 	}
 	i := slices.IndexFunc(files, func(f File) bool { return f.Name == place.File })
-	if precedes(files[len(files)-1].Name, place.File) || i >= 0 && files[i].Size < uint64(place.Offset) {
+	if precedes(files[len(files)-1].Name, place.File) || i >= 0 && files[i].Size < place.Offset {
 		return false, s.wasReset(place)
 	}
-	// Events give their offsets in 32 bits.
-	return i >= 0 && files[i].Size < math.MaxUint32 && !pos.Rereads(), nil
+	// In a larger file the stored offset may lack its high bits, since events give only the low 32.
+	return i >= 0 && files[i].Size < maxRequestOffset && !pos.Rereads(), nil
 }
 
 // VerifyStart checks the first file that a dump from pos sends against the one last read.

@@ -12,7 +12,7 @@ func TestLocate(t *testing.T) {
 	cases := []struct {
 		name       string
 		size       uint64
-		offset     uint32
+		offset     uint64
 		prepared   []position.Prepared
 		seek, halt bool
 	}{

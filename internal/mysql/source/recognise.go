@@ -158,7 +158,7 @@ func (s search) read(ctx context.Context, g gtid.GTID, first bool, request func(
 				err = nil // it is the last in the binlog
 			}
 			return found, err
-		case first, g.MariaDB() && next.Origin == g.Origin && next.Seq >= g.Seq:
+		case first, g.Flavour == gtid.MariaDB && next.Origin == g.Origin && next.Seq >= g.Seq:
 			return position.Witness{}, errNotLogged
 		}
 	}

@@ -54,7 +54,7 @@ func TestOnlyQuietTransactionsAreTakenBack(t *testing.T) {
 		{name: "it has lost its own", has: "1-7", identity: old},
 	} {
 		pos := position.Position{Done: mustParse(t, old+":1-9")}
-		pos.Witnesses = []position.Witness{{GTID: gtid.GTID{Origin: old, Seq: 9}, Quiet: true, After: 5}}
+		pos.Witnesses = []position.Witness{{GTID: gtid.GTID{Flavour: gtid.MySQL, Origin: old, Seq: 9}, Quiet: true, After: 5}}
 		server := Server{Identity: "b", ReadOnly: c.readOnly, Logged: mustParse(t, old+":"+c.has)}
 		if c.identity != "" {
 			server.Identity = c.identity

@@ -41,7 +41,7 @@ func (c *Conn) Watermark() (w Watermark, err error) {
 
 // Reached reports whether a reader of this server's binlog, with seen behind it and now at place, is past w.
 func (w Watermark) Reached(seen gtid.Set, place position.Place) bool {
-	return seen.Covers(w.executed) && (seen.Covers(w.owned) || File{place.File, uint64(place.Offset)}.reaches(w.end))
+	return seen.Covers(w.executed) && (seen.Covers(w.owned) || File{place.File, place.Offset}.reaches(w.end))
 }
 
 func (f File) reaches(end File) bool {

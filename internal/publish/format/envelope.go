@@ -17,7 +17,7 @@ type Origin struct {
 	Server, Thread uint32
 	// File and Offset are where the transaction ends in the binlog. Row counts its changes.
 	File   string
-	Offset uint32
+	Offset uint64
 	Row    uint64
 }
 
@@ -97,7 +97,7 @@ func (e *envelope) append(dst []byte, m Meta, op row.Op) []byte {
 
 func (o *Origin) append(dst []byte) []byte {
 	dst = quote.JSON(append(dst, `,"file":`...), []byte(o.File))
-	dst = strconv.AppendUint(append(dst, `,"pos":`...), uint64(o.Offset), 10)
+	dst = strconv.AppendUint(append(dst, `,"pos":`...), o.Offset, 10)
 	dst = strconv.AppendUint(append(dst, `,"row":`...), o.Row, 10)
 	if o.Thread == 0 {
 		return append(dst, `,"thread":null`...)

@@ -18,14 +18,6 @@ import (
 
 var errNATSLost = fault.Unreachable(fault.NATS, errors.New("the connection to NATS was lost"))
 
-// SinkConfig describes an environment's log.
-func SinkConfig(c config.Config) sink.Config {
-	s := c.NATS.Stream
-	return sink.Config{
-		Env: c.Env, Domain: c.NATS.Domain, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes, Replicas: s.Replicas, Timeout: c.NATS.Timeout,
-	}
-}
-
 // dialNATS makes a connection that never comes back once it is lost, and that breaks when ctx ends.
 func dialNATS(ctx context.Context, c config.Config, role string, extra ...nats.Option) (*nats.Conn, error) {
 	options := append([]nats.Option{

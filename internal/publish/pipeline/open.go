@@ -11,11 +11,11 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
@@ -27,7 +27,7 @@ func (r *run) openBinlog(ctx context.Context, conn *source.Conn, view store.View
 	if err != nil {
 		return nil, err
 	}
-	prints := conn.Fingerprints(publicTables(r.Config, conn.Server))
+	prints := conn.Fingerprints(r.Config.PublishedWhole(conn.FoldsNames()))
 	// The search has connections of its own, so a takeover need not wait for it in turn.
 	var recognition errgroup.Group
 	var witnesses []position.Witness
@@ -59,38 +59,7 @@ func (r *run) fitPosition(server source.Server) (position.Position, error) {
 	if err != nil {
 		return position.Position{}, err
 	}
-	return fit(r.Config, server, *stored, r.record.Tables)
-}
-
-// fit takes a position from a record whose settings had the given digest.
-func fit(c config.Config, server source.Server, stored position.Position, settings string) (position.Position, error) {
-	pos, err := server.Fit(stored)
-	if settings != digest(c) {
-		pos.ForgetDigests()
-	}
-	return pos, err
-}
-
-// Resumable returns nil if a run could go on from a record's position on the server. It changes nothing.
-func Resumable(ctx context.Context, c config.Config, server source.Server, record position.Record) error {
-	pos, err := fit(c, server, *record.Position, record.Tables)
-	if err != nil {
-		return err
-	}
-	_, err = server.Recognise(ctx, c.Source, pos, server.Fingerprints(publicTables(c, server)))
-	return err
-}
-
-// publicTables tells the tables of which the settings hide nothing.
-func publicTables(c config.Config, server source.Server) func(db, table string) bool {
-	selected := c.Tables
-	if server.FoldsNames() {
-		selected = selected.Fold()
-	}
-	rules := slices.Concat(c.Shape.Omit, c.Shape.Mask, c.Shape.Hash, c.Shape.OmitOps)
-	return func(db, table string) bool {
-		return selected.Match(db, table) && !slices.ContainsFunc(rules, func(m filter.Member) bool { return m.MatchTable(db, table, true) })
-	}
+	return server.Fit(record.Record{Position: stored, Selection: r.record.Selection}.PositionUnder(r.Config.Selection()))
 }
 
 // newProducer asks the server for its binlog from pos.
@@ -142,8 +111,8 @@ func (r *run) firstPosition(server source.Server) (*position.Position, error) {
 		return nil, fault.Halt(fault.Source, "source.start: %w", err)
 	}
 	if r.Config.Snapshot.AtStart {
-		all := position.NewSnapshot(api.SnapshotRequest{Tables: []string{}}, "source.start", time.Now())
-		r.record.Snapshots = append(slices.Clip(r.record.Snapshots), position.Snapshot{Snapshot: all})
+		all := record.NewSnapshot(api.SnapshotRequest{Tables: []string{}}, "source.start", time.Now())
+		r.record.Snapshots = append(slices.Clip(r.record.Snapshots), record.Snapshot{Snapshot: all})
 	}
 	return &position.Position{Done: done}, nil
 }

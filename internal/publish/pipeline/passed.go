@@ -1,10 +1,6 @@
 package pipeline
 
 import (
-	"crypto/sha256"
-	"fmt"
-
-	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
@@ -28,21 +24,18 @@ func (p *passed) includes(g gtid.GTID) bool {
 	return p.whole
 }
 
-// digest names, in records, the settings that choose what is published.
-func digest(c config.Config) string {
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest()+c.NATS.Format)))
-}
-
 // pastThrough makes the records this run's own. Until then they tell a further successor what this run was told.
-func (r *run) pastThrough() { r.record.Through, r.record.Tables = gtid.GTID{}, digest(r.Config) }
+func (r *run) pastThrough() {
+	r.record.LastPublished, r.record.Selection = gtid.GTID{}, r.Config.Selection()
+}
 
 // rewind returns the position to read from, so that the server sends through
 // too. Only the server that the crashed leader read has the same order, and a
 // MariaDB position has no holes within a domain.
 func (r *run) rewind(pos position.Position, server source.Server) (position.Position, passed) {
-	g := r.record.Through
-	if g.IsZero() || r.start.Record.Tables == digest(r.Config) ||
-		server.MariaDB || pos.Place.Server != server.Identity || server.Purged.Contains(g) {
+	g := r.record.LastPublished
+	if g.IsZero() || r.start.Record.Selection == r.Config.Selection() ||
+		g.Flavour == gtid.MariaDB || pos.Place.Server != server.Identity || server.Purged.Contains(g) {
 		return pos, passed{}
 	}
 	var again gtid.Set

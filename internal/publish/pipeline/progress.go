@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // Reading is how far an environment had got at one moment.
@@ -23,8 +24,8 @@ type Reading struct {
 	// Flowing is false unless a run is streaming.
 	Flowing bool `json:"flowing"`
 	// At is when the stream or an idle source last confirmed the position.
-	At        time.Time          `json:"at"`
-	Snapshots position.Snapshots `json:"snapshots,omitempty"`
+	At        time.Time        `json:"at"`
+	Snapshots record.Snapshots `json:"snapshots,omitempty"`
 }
 
 // freshFor spans a few heartbeats. A reading older than this means that the pipeline is stuck.
@@ -87,7 +88,7 @@ func (p *Progress) Set(r Reading) {
 	p.reading = r
 }
 
-func (p *Progress) setSnapshots(list position.Snapshots) {
+func (p *Progress) setSnapshots(list record.Snapshots) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reading.Snapshots = list

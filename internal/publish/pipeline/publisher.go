@@ -98,7 +98,7 @@ func (p *publisher) send(ctx context.Context, b *batch) error {
 		return err
 	}
 	b.advance(pos)
-	if g := p.record.Through; !g.IsZero() && slices.ContainsFunc(b.marks, func(m mark) bool { return m.gtid == g }) {
+	if g := p.record.LastPublished; !g.IsZero() && slices.ContainsFunc(b.marks, func(m mark) bool { return m.gtid == g }) {
 		p.pastThrough()
 	}
 	p.record.Snapshots = b.advanceSnapshots(p.record.Snapshots)

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // route is what all events of one table and operation share.
@@ -85,7 +86,7 @@ type batch struct {
 	// prepared means that the batch ends with the first half of an XA transaction.
 	prepared bool
 	// snapshots, unless nil, is how they stand after the batch.
-	snapshots position.Snapshots
+	snapshots record.Snapshots
 }
 
 func (b *batch) reset() {
@@ -142,7 +143,7 @@ func (b *batch) releaseObjects() {
 }
 
 // advanceSnapshots moves list over the batch by the ids, as a successor would.
-func (b *batch) advanceSnapshots(list position.Snapshots) position.Snapshots {
+func (b *batch) advanceSnapshots(list record.Snapshots) record.Snapshots {
 	if b.snapshots != nil {
 		return b.snapshots
 	}
@@ -243,7 +244,7 @@ func (q *queue) put(ctx context.Context, m *message) error {
 }
 
 // save asks for a record with list in it, before any later message.
-func (q *queue) save(ctx context.Context, list position.Snapshots) error {
+func (q *queue) save(ctx context.Context, list record.Snapshots) error {
 	if err := q.lockWithRoom(ctx); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // reads is the producer as snapshots use it.
@@ -34,6 +35,6 @@ func (p reads) Read(ctx context.Context, table *row.Table, id position.ReadID, a
 
 func (p reads) Flush() { signal(p.queue.ready) }
 
-func (p reads) Save(ctx context.Context, list position.Snapshots) error {
+func (p reads) Save(ctx context.Context, list record.Snapshots) error {
 	return p.queue.save(ctx, list)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -30,8 +30,8 @@ func (r *run) fence(ctx context.Context) error {
 		return err
 	}
 	r.fenced, r.checkedSeq = true, r.recordSeq
-	if r.start.Reset != "" {
-		r.damaged(r.start.Reset, r.start.Repeats)
+	if r.start.Damage != "" {
+		r.damaged(r.start.Damage, r.start.MayRepeat)
 	}
 	if r.start.Foreign > 0 {
 		r.notice(fmt.Sprintf("the stream holds %d recent messages that binlogd did not write; nobody else may publish to it", r.start.Foreign))
@@ -51,11 +51,11 @@ func spaced(recordSize int) time.Duration {
 func (r *run) writeRecord(ctx context.Context) error {
 	r.record.Time, r.record.Node = time.Now().UTC(), r.Config.Node
 	r.listing.decide(r.record.Position, r.listingRoom(), r.record.Time)
-	data := position.Encode(r.storedRecord())
+	data := record.Encode(r.storedRecord())
 	limits, first := r.log.Limits(), r.log.Last()+1
 	var messages []sink.Message
 	var size int64
-	for _, part := range position.Split(data, limits.Message-sink.HeaderRoom, first, r.recordSeq) {
+	for _, part := range record.Split(data, limits.Message-sink.HeaderRoom, first, r.recordSeq) {
 		messages, size = append(messages, r.log.Record(part)), size+int64(len(part))
 	}
 	// It would push the record before it out of the stream, and the events in between.
@@ -71,12 +71,12 @@ func (r *run) writeRecord(ctx context.Context) error {
 }
 
 // storedRecord returns the record in the form that the last one in the stream has.
-func (r *run) storedRecord() position.Record {
-	record := r.record
+func (r *run) storedRecord() record.Record {
+	stored := r.record
 	if r.listing.off {
-		record.Position = new(record.Position.Unlisted())
+		stored.Position = new(stored.Position.Unlisted())
 	}
-	return record
+	return stored
 }
 
 func (r *run) appendToLog(ctx context.Context, messages ...sink.Message) error {
@@ -87,7 +87,7 @@ func (r *run) appendToLog(ctx context.Context, messages ...sink.Message) error {
 
 func (r *run) saveCheckpoint(ctx context.Context) error {
 	r.savedAt = time.Now()
-	err := r.Term.SaveCheckpoint(ctx, position.Checkpoint{Record: r.storedRecord(), Stream: r.created, Seq: r.log.Last()})
+	err := r.Term.SaveCheckpoint(ctx, record.Checkpoint{Record: r.storedRecord(), Stream: r.created, Seq: r.log.Last()})
 	r.unsaved = err != nil
 	return fault.In(fault.Etcd, err)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -28,7 +29,7 @@ import (
 type Options struct {
 	Config  config.Config
 	Term    store.Term
-	Control position.Control
+	Control record.Control
 	// Park makes a run that reads nothing. It shuts out earlier writers and keeps the orders on record.
 	Park bool
 	// Stop asks for a tidy end: no more batches, then a record and a checkpoint.
@@ -43,13 +44,13 @@ type run struct {
 	Options
 	log     *sink.Log
 	created time.Time // the stream's identity
-	start   position.Start
+	start   record.Start
 	moved   bool // by an order that is not yet on record
 
 	fixedDoubts []string
 
 	// The rest belongs to the publisher.
-	record position.Record
+	record record.Record
 	// recordSeq is where the last record begins, and recordSize its size before any compression.
 	recordSeq, checkedSeq uint64
 	recordSize            int
@@ -105,7 +106,7 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	if err = errors.Join(err, view.Unreadable); err != nil {
 		return view, fault.In(fault.Etcd, err)
 	}
-	if r.log, err = sink.Open(ctx, nc, SinkConfig(r.Config)); err != nil {
+	if r.log, err = sink.Open(ctx, nc, record.LogConfig(r.Config)); err != nil {
 		return view, natsError(ctx, err)
 	}
 	var saved sink.Extent
@@ -116,14 +117,14 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 	if err != nil {
 		return view, natsError(ctx, err)
 	}
-	r.start, err = position.Resume(tail, view.Checkpoint)
+	r.start, err = record.Resume(tail, view.Checkpoint)
 	r.created, r.record, r.recordSeq = tail.Created, r.start.Record, r.start.Seq
 	ordersKnown := r.record.Control.Rev >= r.Control.Rev
-	r.record.Through = r.start.Through
-	if r.moved = r.record.Obey(r.Control); r.moved {
-		r.record.Through = gtid.GTID{}
+	r.record.LastPublished = r.start.LastPublished
+	if r.moved = r.record.ApplyOrders(r.Control); r.moved {
+		r.record.LastPublished = gtid.GTID{}
 	}
-	if errors.Is(err, position.ErrLost) {
+	if errors.Is(err, record.ErrLost) {
 		if r.record.Position == nil {
 			return view, fault.Halt(fault.NATS, "%w. Say where to go on from with `binlogd position set`", err)
 		}
@@ -131,10 +132,10 @@ func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
 		return view, fault.In(fault.NATS, err)
 	}
 	// An idle source moves AsOf without a record.
-	if c := view.Checkpoint; c != nil && r.start.Reset == "" && c.AsOf.After(r.record.AsOf) {
+	if c := view.Checkpoint; c != nil && r.start.Damage == "" && c.AsOf.After(r.record.AsOf) {
 		r.record.AsOf = c.AsOf
 	}
-	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Reset != ""
+	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Damage != ""
 	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At, Snapshots: r.record.Snapshots}
 	if pos := r.record.Position; pos != nil {
 		reading.Position = pos.Summary()
@@ -149,7 +150,7 @@ func (r *run) readTail(ctx context.Context, saved sink.Extent) (sink.Tail, error
 	if err != nil || len(tail.Entries) == 0 {
 		return tail, err
 	}
-	if first, isPart := position.WholeFrom(tail.Entries[0].Record); isPart {
+	if first, isPart := record.WholeFrom(tail.Entries[0].Record); isPart {
 		return r.log.TailFrom(ctx, first, saved)
 	}
 	return tail, nil
@@ -254,7 +255,7 @@ func Probe(ctx context.Context, cfg config.Config, pos *position.Position) error
 		return err
 	}
 	defer nc.Close()
-	if _, err := sink.Inspect(ctx, nc, SinkConfig(cfg)); err != nil {
+	if _, err := sink.Inspect(ctx, nc, record.LogConfig(cfg)); err != nil {
 		return fmt.Errorf("NATS: %w", err)
 	}
 	conn, err := source.Connect(ctx, cfg.Source, pos)

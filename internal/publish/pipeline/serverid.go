@@ -10,17 +10,10 @@ import (
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
-// ReplicaHost is the host that an environment registers with at the source. By
-// it, the environment's own earlier connection is told from a stranger's.
-func ReplicaHost(env string) string {
-	host := "binlogd-" + env
-	return host[:min(len(host), 60)] // MariaDB takes no more
-}
-
 // identify settles the environment's server-id. The stream's record goes
 // before etcd, which may have been restored from a backup.
 func (r *run) identify(ctx context.Context, conn *source.Conn, view store.View) (source.Replica, error) {
-	self := source.Replica{Host: ReplicaHost(r.Config.Env), ServerID: cmp.Or(r.Config.Source.ServerID, r.record.ServerID, view.ServerID)}
+	self := source.Replica{Host: source.ReplicaHost(r.Config.Env), ServerID: cmp.Or(r.Config.Source.ServerID, r.record.ServerID, view.ServerID)}
 	replicas, err := conn.Replicas()
 	if err != nil {
 		return self, err

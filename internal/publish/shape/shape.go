@@ -8,50 +8,17 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"hash"
-	"io"
 	"slices"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/publish/format"
 )
 
-// Rules says what is changed. The zero value changes nothing.
-type Rules struct {
-	// Omit, Mask and Hash name columns. The first of them that matches holds.
-	Omit, Mask, Hash []filter.Member
-	MaskText         string
-	HashKey          Key
-	OmitOps          []filter.Member
-}
-
-// Key is a secret that does not show in formatted output.
-type Key []byte
-
-// Format hides the key from every verb.
-func (Key) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[hidden]") }
-
-// MarshalText hides the key from JSON and slog.
-func (Key) MarshalText() ([]byte, error) { return []byte("[hidden]"), nil }
-
-// Digest differs between rules that give different streams. It is empty for none, and does not give the key away.
-func (r Rules) Digest() string {
-	if len(r.Omit)+len(r.Mask)+len(r.Hash)+len(r.OmitOps) == 0 {
-		return ""
-	}
-	mac := hmac.New(sha256.New, r.HashKey)
-	for _, patterns := range [][]filter.Member{r.Omit, r.Mask, r.Hash, r.OmitOps} {
-		var texts []string
-		for _, p := range patterns {
-			texts = append(texts, p.String())
-		}
-		slices.Sort(texts)
-		_, _ = fmt.Fprintf(mac, "%q%q", slices.Compact(texts), r.MaskText)
-	}
-	return hex.EncodeToString(mac.Sum(nil)[:4])
-}
+// Rules applies the settings under shape.
+type Rules config.Shape
 
 func matches(patterns []filter.Member, db, table, name string, fold bool) bool {
 	return slices.ContainsFunc(patterns, func(p filter.Member) bool { return p.MatchName(name) && p.MatchTable(db, table, fold) })

@@ -14,6 +14,7 @@ import (
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 var errNoTable = errors.New("no table was found that is selected by tables.include and tables.exclude, and on which the account has SELECT")
@@ -63,7 +64,7 @@ func matching(server source.Server, tables []source.Table, patterns ...string) (
 
 // fromRange returns the FROM and WHERE that choose a request's keys in a table.
 func fromRange(conn *source.Conn, cfg config.Config, name source.Table, r api.SnapshotRequest) (string, error) {
-	t, err := describe(conn, cfg.Shape, name)
+	t, err := describe(conn, shape.Rules(cfg.Shape), name)
 	if err != nil {
 		return "", err
 	}

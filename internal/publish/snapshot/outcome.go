@@ -10,7 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // scopes returns all that a request's patterns can match among the selected tables.
@@ -64,7 +64,7 @@ func nameScopes(scopes []filter.Scope) string {
 }
 
 // shortfall says why a snapshot that has come to its end is incomplete. It is empty if it is not.
-func shortfall(s position.Snapshot) string {
+func shortfall(s record.Snapshot) string {
 	var reasons []string
 	switch missing := s.TablesTotal - s.TablesDone - s.TablesFailed; {
 	case s.TablesTotal == 0:
@@ -108,7 +108,7 @@ func (t *Taker) mend(done api.SnapshotRequest) {
 	for _, s := range t.Snapshots {
 		inRange := len(done.From)+len(done.To) == 0 || slices.Equal(done.From, s.From) && slices.Equal(done.To, s.To)
 		if s.Outstanding() && inRange && !slices.ContainsFunc(t.scopes(s.SnapshotRequest), unread) {
-			s.Mended = true
+			s.Superseded = true
 			t.Snapshots = t.Snapshots.With(s)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // againRows is how many keys one SELECT reads again.
@@ -131,7 +133,7 @@ func (r *reader) describe(ctx context.Context) error {
 		return nil
 	}
 	name := source.Table{DB: scan.DB, Name: scan.Table}
-	t, failure := describe(r.conn, r.Config.Shape, name)
+	t, failure := describe(r.conn, shape.Rules(r.Config.Shape), name)
 	if failure == nil && r.sight.HidesColumns(name) {
 		failure = refuse("the account may not read all of it, since grants on columns do not show whether it has invisible ones; " +
 			"grant the account SELECT or REFERENCES on the whole table")
@@ -159,7 +161,7 @@ func (r *reader) describe(ctx context.Context) error {
 }
 
 // query reads keys if there are any, and otherwise what follows the cursor.
-func (r *reader) query(t *table, s position.Snapshot, keys []string) (string, error) {
+func (r *reader) query(t *table, s record.Snapshot, keys []string) (string, error) {
 	within, err := t.within(s.SnapshotRequest)
 	if err != nil {
 		return "", err

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
@@ -46,7 +47,7 @@ func (t *Taker) Run(ctx context.Context) {
 	}
 }
 
-func (t *Taker) state() position.Snapshot {
+func (t *Taker) state() record.Snapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.current

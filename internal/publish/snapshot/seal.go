@@ -8,7 +8,7 @@ import (
 	"crypto/sha512"
 	"hash"
 
-	"github.com/binlogd/binlogd/internal/publish/shape"
+	"github.com/binlogd/binlogd/internal/config"
 )
 
 // seal encrypts keys whose values are hidden, since a successor must read the
@@ -20,7 +20,7 @@ type seal struct {
 	buf  []byte
 }
 
-func newSeal(key shape.Key) *seal {
+func newSeal(key config.HashKey) *seal {
 	if key == nil {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
@@ -23,7 +24,7 @@ type table struct {
 	index string
 	key   []keyPart
 	// sealKey is set if the values of that key must appear nowhere.
-	sealKey shape.Key
+	sealKey config.HashKey
 }
 
 type column struct {

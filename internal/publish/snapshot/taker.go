@@ -26,6 +26,8 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // Stream is where a Taker publishes. It is called by one goroutine at a time, and fails only when ctx ends.
@@ -35,7 +37,7 @@ type Stream interface {
 	// Flush ends a series of reads.
 	Flush()
 	// Save puts the list on record before any later message.
-	Save(ctx context.Context, list position.Snapshots) error
+	Save(ctx context.Context, list record.Snapshots) error
 }
 
 // Options describes one run's snapshots.
@@ -46,7 +48,7 @@ type Options struct {
 	Start  position.Position
 	// Published holds the transactions of which anything is in the stream.
 	Published gtid.Set
-	Snapshots position.Snapshots
+	Snapshots record.Snapshots
 	Stream    Stream
 	Log       *slog.Logger
 }
@@ -58,7 +60,7 @@ type Taker struct {
 
 	// mu is held through each step and each chunk, so that neither splits the other.
 	mu      sync.Mutex
-	current position.Snapshot // zero while none runs
+	current record.Snapshot // zero while none runs
 	seen    gtid.Set
 	place   position.Place // has no File until the server has accepted the position
 	xids    []xaCommit     // the latest, until SELECT is known to see them
@@ -92,8 +94,8 @@ func New(o Options) *Taker {
 
 // pick makes the oldest snapshot that is not over the current one.
 func (t *Taker) pick() {
-	t.current = position.Snapshot{}
-	if i := slices.IndexFunc(t.Snapshots, func(s position.Snapshot) bool { return !s.State.Over() }); i >= 0 {
+	t.current = record.Snapshot{}
+	if i := slices.IndexFunc(t.Snapshots, func(s record.Snapshot) bool { return !s.State.Over() }); i >= 0 {
 		t.current = t.Snapshots[i]
 	}
 }
@@ -160,7 +162,7 @@ func (t *Taker) Change(ctx context.Context, table *row.Table, before, after []ro
 
 func (t *Taker) watch(table *row.Table) {
 	t.watched = watched{table: table}
-	if rules := t.Config.Shape; rules.Hides(table.DB, table.Name, t.current.Scan.Key...) {
+	if rules := shape.Rules(t.Config.Shape); rules.Hides(table.DB, table.Name, t.current.Scan.Key...) {
 		if t.watched.tokens.seal = newSeal(rules.HashKey); rules.HashKey == nil {
 			return // no key may go on record, and the table is about to be refused
 		}

@@ -76,8 +76,8 @@ func (s listing) unread(pos position.Position) *uint64 {
 		return nil
 	}
 	i := slices.IndexFunc(s.files, func(f source.File) bool { return f.Name == place.File })
-	if i >= 0 && s.files[i].Size >= uint64(place.Offset) {
-		return new(size(s.files[i:]) - uint64(place.Offset))
+	if i >= 0 && s.files[i].Size >= place.Offset {
+		return new(size(s.files[i:]) - place.Offset)
 	}
 	if oldest := s.files[0].Name; cmp.Or(cmp.Compare(len(place.File), len(oldest)), cmp.Compare(place.File, oldest)) < 0 {
 		return new(size(s.files)) // its file was purged

@@ -5,7 +5,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // Action is something for the worker to do.
@@ -34,7 +34,7 @@ type Decision struct {
 	Why    string
 
 	Term    election.Term
-	Control position.Control
+	Control record.Control
 	Park    bool   // for Start
 	To      string // for HandOver
 }

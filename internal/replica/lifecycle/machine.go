@@ -18,7 +18,7 @@ import (
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -46,7 +46,7 @@ type Machine struct {
 
 	self    string      // member ID; empty without a session
 	view    *store.View // nil until the session's first
-	control position.Control
+	control record.Control
 	// spent is a term that the view may still show but that is known to be over.
 	spent   election.Term
 	spentAt time.Time
@@ -87,8 +87,8 @@ func New(now time.Time) *Machine { return &Machine{state: api.Starting, since: n
 func (m *Machine) Member() (store.Member, error) {
 	return store.Member{
 		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
-		HaltedOn: fault.Of(m.problem).Transaction,
-		Obeyed:   m.obeyed, Stuck: m.stuck, Able: m.able,
+		HaltedOn:   fault.Of(m.problem).Transaction,
+		AppliedRev: m.obeyed, Stuck: m.stuck, CanLead: m.able,
 	}, m.problem
 }
 
@@ -162,7 +162,7 @@ func (m *Machine) ableStandby() string {
 	ids := m.view.MemberIDs()
 	next := slices.Index(ids, m.self) + 1
 	for _, id := range slices.Concat(ids[next:], ids[:next]) {
-		if member := m.view.Members[id]; m.stuck && member.Able && member.State == api.Standby {
+		if member := m.view.Members[id]; m.stuck && member.CanLead && member.State == api.Standby {
 			return id
 		}
 	}
@@ -205,7 +205,7 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 	case !m.current(r):
 	case errors.Is(err, election.ErrNotLeader):
 		m.HandedOver(now, r.term)
-	case errors.Is(err, position.ErrUnreadable):
+	case errors.Is(err, record.ErrUnreadable):
 		m.refused, m.refusedRev = err, m.control.Rev
 		m.becomeFollower(now, api.Halted, err)
 		return err

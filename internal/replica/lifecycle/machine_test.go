@@ -9,7 +9,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
@@ -24,7 +24,7 @@ type script struct {
 }
 
 // elected returns a replica that has started its first run.
-func elected(t *testing.T, orders position.Control) *script {
+func elected(t *testing.T, orders record.Control) *script {
 	s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: "a", Term: 7, Control: orders}}
 	s.Machine = lifecycle.New(s.now)
 	s.join("a")
@@ -67,7 +67,7 @@ func (s *script) is(state api.State, problem error) {
 }
 
 func TestRetriesSlowDownToOneASecond(t *testing.T) {
-	s := elected(t, position.Control{})
+	s := elected(t, record.Control{})
 	var pauses []time.Duration
 	for range 80 {
 		_ = s.RunEnded(s.now, fault.Unreachable(fault.Source, errTimeout))
@@ -79,7 +79,7 @@ func TestRetriesSlowDownToOneASecond(t *testing.T) {
 }
 
 func TestHaltStandsUntilARunGetsPastIt(t *testing.T) {
-	s := elected(t, position.Control{})
+	s := elected(t, record.Control{})
 	halt := fault.Halt(fault.Source, "purged")
 	_ = s.RunEnded(s.now, halt)
 	if d := s.until(lifecycle.Start); d != 5*time.Second {
@@ -96,13 +96,13 @@ func TestHaltStandsUntilARunGetsPastIt(t *testing.T) {
 }
 
 func TestUnreadableStreamIsLeftToOthersWithItsCause(t *testing.T) {
-	s := elected(t, position.Control{})
-	_ = s.RunEnded(s.now, fault.In(fault.NATS, fmt.Errorf("message 9: %w", position.ErrUnreadable)))
+	s := elected(t, record.Control{})
+	_ = s.RunEnded(s.now, fault.In(fault.NATS, fmt.Errorf("message 9: %w", record.ErrUnreadable)))
 	s.expect(lifecycle.Resign)
 	s.Lost(s.now, errNoSession)
 	s.view = store.View{}
 	s.join("a2")
-	s.is(api.Halted, position.ErrUnreadable)
+	s.is(api.Halted, record.ErrUnreadable)
 	s.expect(lifecycle.Wait)
 
 	s.view.Control.Rev++
@@ -111,10 +111,10 @@ func TestUnreadableStreamIsLeftToOthersWithItsCause(t *testing.T) {
 }
 
 func TestUnreadableEtcdEndsTheRunAndTheTerm(t *testing.T) {
-	s := elected(t, position.Control{})
-	s.view.Unreadable = position.ErrUnreadable
+	s := elected(t, record.Control{})
+	s.view.Unreadable = record.ErrUnreadable
 	s.Observe(s.now, s.view)
-	s.is(api.Halted, position.ErrUnreadable)
+	s.is(api.Halted, record.ErrUnreadable)
 	s.expect(lifecycle.Abort)
 	_ = s.RunEnded(s.now, errAborted)
 	s.expect(lifecycle.Resign)
@@ -127,20 +127,20 @@ func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 	}{
 		{fault.Unreachable(fault.NATS, errTimeout), 5},
 		{fault.In(fault.NATS, sink.ErrFull), 5},
-		{fault.Halt(fault.NATS, "%w", position.ErrLost), 5},
+		{fault.Halt(fault.NATS, "%w", record.ErrLost), 5},
 		{fault.In(fault.NATS, sink.ErrFenced), 0},
 		{fault.In(fault.Etcd, errTimeout), 0},
 	} {
-		s := elected(t, position.Control{Rev: 5, Disconnect: &api.Disconnect{}})
+		s := elected(t, record.Control{Rev: 5, Disconnect: &api.Disconnect{}})
 		_ = s.RunEnded(s.now, c.err)
-		if m, _ := s.Member(); m.Obeyed != c.obeyed {
-			t.Errorf("after %q, obeyed %d, want %d", c.err, m.Obeyed, c.obeyed)
+		if m, _ := s.Member(); m.AppliedRev != c.obeyed {
+			t.Errorf("after %q, obeyed %d, want %d", c.err, m.AppliedRev, c.obeyed)
 		}
 	}
 }
 
 func TestTermThatABackupBringsBackIsGivenUp(t *testing.T) {
-	s := elected(t, position.Control{})
+	s := elected(t, record.Control{})
 	_ = s.RunEnded(s.now, nil)
 	s.HandedOver(s.now, s.view.Term)
 	s.Observe(s.now, s.view)
@@ -152,7 +152,7 @@ func TestTermThatABackupBringsBackIsGivenUp(t *testing.T) {
 
 func TestAStuckLeaderHandsOverToTheNextAbleStandbyInTheRing(t *testing.T) {
 	for self, want := range map[string]string{"a": "b", "b": "c", "c": "a"} {
-		able := store.Member{Able: true}
+		able := store.Member{CanLead: true}
 		able.State = api.Standby
 		s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: self, Term: 7}}
 		s.view.Members = map[string]store.Member{"a": able, "b": able, "c": able}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/election"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -102,7 +102,7 @@ func (e *fakeEtcd) putLeader(term election.Term, id string) error {
 	return nil
 }
 
-func (e *fakeEtcd) putControl(c position.Control) {
+func (e *fakeEtcd) putControl(c record.Control) {
 	e.view.Control = e.view.Control.Newer(c)
 	e.changed()
 }

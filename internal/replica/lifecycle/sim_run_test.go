@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -39,8 +40,8 @@ type run struct {
 
 	restarts               int // the stream's, when it was dialled
 	last                   uint64
-	start                  position.Start
-	record                 position.Record
+	start                  record.Start
+	record                 record.Record
 	recordSeq, checkedSeq  uint64
 	unrecorded             int
 	savedAt, checkedAt     time.Duration
@@ -170,7 +171,7 @@ func (r *run) work() error {
 }
 
 func (r *run) resume() error {
-	var saved *position.Checkpoint
+	var saved *record.Checkpoint
 	var opened, fallback sink.Extent
 	var tail sink.Tail
 	if err := r.call(toEtcd, func() error { saved = r.etcd.view.Checkpoint; return nil }); err != nil {
@@ -185,11 +186,11 @@ func (r *run) resume() error {
 	if err := r.call(toStream, func() error { tail = r.stream.tail(opened, fallback); return nil }); err != nil {
 		return err
 	}
-	start, err := position.Resume(tail, saved)
+	start, err := record.Resume(tail, saved)
 	r.start, r.record, r.last, r.known = start, start.Record, tail.Last, start.Record.Position != nil
-	r.urgent = r.record.Control.Rev < r.Control.Rev || start.Seq == 0 || start.Reset != ""
-	r.moved = r.record.Obey(r.Control)
-	if errors.Is(err, position.ErrLost) {
+	r.urgent = r.record.Control.Rev < r.Control.Rev || start.Seq == 0 || start.Damage != ""
+	r.moved = r.record.ApplyOrders(r.Control)
+	if errors.Is(err, record.ErrLost) {
 		if r.reached[positionLost] = true; r.record.Position == nil {
 			return fault.Halt(fault.NATS, "%w", err)
 		}
@@ -202,8 +203,8 @@ func (r *run) resume() error {
 		r.note(resumedInXA, len(pos.Prepared) > 0)
 		r.note(resumedFromEtcd, start.Seq == 0)
 	}
-	if start.Reset != "" && !r.audit.streamLost {
-		r.failf("%s reports that %s, which is not so", r.host.name, start.Reset)
+	if start.Damage != "" && !r.audit.streamLost {
+		r.failf("%s reports that %s, which is not so", r.host.name, start.Damage)
 	}
 	return nil
 }
@@ -342,8 +343,8 @@ func (r *run) fence() error {
 func (r *run) writeRecord() error {
 	r.record.Time, r.record.Node = r.clock().UTC(), r.host.name
 	// While the stream holds a record, no damage excuses a repeat.
-	m := message{rev: r.record.Control.Rev, excuse: !r.fenced && (r.moved || r.start.Repeats && r.start.Seq == 0)}
-	m.Record = position.Encode(r.record)
+	m := message{rev: r.record.Control.Rev, excuse: !r.fenced && (r.moved || r.start.MayRepeat && r.start.Seq == 0)}
+	m.Record = record.Encode(r.record)
 	if err := r.append(m); err != nil {
 		return err
 	}
@@ -352,7 +353,7 @@ func (r *run) writeRecord() error {
 }
 
 func (r *run) saveCheckpoint() error {
-	c := &position.Checkpoint{Record: r.record, Stream: r.epoch, Seq: r.last}
+	c := &record.Checkpoint{Record: r.record, Stream: r.epoch, Seq: r.last}
 	if c.Position != nil {
 		c.Position = new(c.Position.Clone())
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -143,7 +143,7 @@ func (w *world) desk() *replica {
 	return nil
 }
 
-func (w *world) order(what string, change func(*position.Control)) {
+func (w *world) order(what string, change func(*record.Control)) {
 	p := w.desk()
 	if p == nil {
 		return
@@ -155,7 +155,7 @@ func (w *world) order(what string, change func(*position.Control)) {
 	w.audit.ordered(p, c)
 }
 
-func (w *world) connect() { w.order("connect", func(c *position.Control) { c.Disconnect = nil }) }
+func (w *world) connect() { w.order("connect", func(c *record.Control) { c.Disconnect = nil }) }
 
 func (w *world) toggle() {
 	if w.etcd.view.Control.Disconnected(w.clock()) != nil && w.oneIn(2) {
@@ -166,7 +166,7 @@ func (w *world) toggle() {
 	if w.oneIn(4) {
 		d.Until = new(w.clock().Add(w.upTo(3 * time.Second)))
 	}
-	w.order("disconnect", func(c *position.Control) { c.Disconnect = d })
+	w.order("disconnect", func(c *record.Control) { c.Disconnect = d })
 }
 
 func (w *world) switchover() {
@@ -199,13 +199,13 @@ func (w *world) settle(since string, within time.Duration) {
 		case w.now > deadline:
 			w.failf("%v after %s, %d of %d changes are published; the leader is %q of %+v",
 				within, since, w.audit.next, w.source.changes, view.Leader, view.Members)
-		case leader.Obeyed < view.Control.Rev:
+		case leader.AppliedRev < view.Control.Rev:
 		case leader.State == api.Streaming && w.audit.next == w.source.changes && standbys == 2 && w.calm():
 			return
 		case leader.State == api.Disconnected && view.Control.Disconnect != nil && view.Control.Disconnect.Until == nil:
 			w.connect()
 		case leader.State == api.Halted && w.reached[positionLost]:
-			w.order("go back to the start", func(c *position.Control) { c.Move = &position.Move{Rev: c.Rev, By: "operator"} })
+			w.order("go back to the start", func(c *record.Control) { c.Move = &record.Move{Rev: c.Rev, By: "operator"} })
 		}
 	}
 }

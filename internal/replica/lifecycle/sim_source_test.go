@@ -35,7 +35,7 @@ func (s *fakeSource) rows(n int) transaction {
 }
 
 func (s *fakeSource) commit(t transaction) {
-	t.gtid = gtid.GTID{Origin: "3e11fa47-71ca-11e1-9e33-c80aa9429562", Seq: uint64(len(s.binlog)) + 1}
+	t.gtid = gtid.GTID{Flavour: gtid.MySQL, Origin: "3e11fa47-71ca-11e1-9e33-c80aa9429562", Seq: uint64(len(s.binlog)) + 1}
 	t.first = s.changes
 	if t.prepare {
 		s.open = append(s.open, t)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -113,8 +113,8 @@ type audit struct {
 	progress
 	etcdLost, streamLost bool
 
-	orders position.Control // the latest
-	asked  *replica         // that took them, and waits for the leader
+	orders record.Control // the latest
+	asked  *replica       // that took them, and waits for the leader
 	// binding means that the leader has confirmed the orders or put them on record.
 	binding bool
 	// offline means that a leader with the orders could not use the stream, so that it could shut nobody out.
@@ -145,13 +145,13 @@ func (a *audit) stored(m message) {
 	a.progress = progress{next: m.change + 1}
 }
 
-func (a *audit) ordered(p *replica, c position.Control) {
+func (a *audit) ordered(p *replica, c record.Control) {
 	a.orders, a.asked, a.binding, a.offline = c, p, false, false
 }
 
 // observed answers the operator as worker.Disconnect does.
 func (a *audit) observed(p *replica) {
-	if p != a.asked || p.view.Members[p.view.Leader].Obeyed < a.orders.Rev {
+	if p != a.asked || p.view.Members[p.view.Leader].AppliedRev < a.orders.Rev {
 		return
 	}
 	a.logf("%s confirms the order", p.host.name)

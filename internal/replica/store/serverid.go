@@ -9,7 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // ErrServerIDTaken means that another environment holds a server-id.
@@ -49,7 +49,7 @@ func (e Env) CheckServerID(ctx context.Context, id uint32) error {
 	if len(resp.Kvs) == 0 {
 		return nil
 	}
-	claim, err := position.Decode[serverID](resp.Kvs[0].Value)
+	claim, err := record.Decode[serverID](resp.Kvs[0].Value)
 	if err != nil {
 		return fmt.Errorf("etcd key %s: %w", e.claimKey(id), err)
 	}
@@ -61,7 +61,7 @@ func (e Env) CheckServerID(ctx context.Context, id uint32) error {
 
 // ClaimServerID makes id the environment's, and gives up old unless that is zero.
 func (t Term) ClaimServerID(ctx context.Context, id, old uint32) error {
-	value := string(position.Encode(serverID{ID: id, Env: t.Name}))
+	value := string(record.Encode(serverID{ID: id, Env: t.Name}))
 	ops := []clientv3.Op{clientv3.OpPut(t.claimKey(id), value), clientv3.OpPut(t.Dir()+serverIDKey, value)}
 	if old != 0 && old != id {
 		ops = append(ops, clientv3.OpDelete(t.claimKey(old)))

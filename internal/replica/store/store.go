@@ -23,7 +23,7 @@ import (
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/gtid"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 const (
@@ -52,12 +52,12 @@ type Member struct {
 	Error string    `json:"error,omitempty"`
 	// HaltedOn is the transaction that a halted leader cannot get past, if it is one.
 	HaltedOn gtid.GTID `json:"halted_on,omitzero"`
-	// Obeyed is the revision of the orders that a leader has acted on.
-	Obeyed int64 `json:"obeyed,omitempty"`
-	// Stuck is set by a leader that cannot reach the source or NATS, and Able by
+	// AppliedRev is the revision of the orders that a leader has acted on.
+	AppliedRev int64 `json:"obeyed,omitempty"`
+	// Stuck is set by a leader that cannot reach the source or NATS, and CanLead by
 	// a standby that has since reached both.
-	Stuck bool `json:"stuck,omitempty"`
-	Able  bool `json:"able,omitempty"`
+	Stuck   bool `json:"stuck,omitempty"`
+	CanLead bool `json:"able,omitempty"`
 }
 
 // Switchover asks the leader of a term to hand over to a member.
@@ -73,8 +73,8 @@ type View struct {
 	Term       election.Term
 	Members    map[string]Member
 	ServerID   uint32
-	Control    position.Control
-	Checkpoint *position.Checkpoint
+	Control    record.Control
+	Checkpoint *record.Checkpoint
 	Switchover Switchover
 	// Unreadable is set if a key is damaged or from a later release.
 	Unreadable error
@@ -84,7 +84,7 @@ type View struct {
 func DecodeView(raw election.View) View {
 	v := View{Leader: raw.Leader, Term: raw.Term, Members: map[string]Member{}}
 	for id, info := range raw.Members {
-		m, err := position.Decode[Member](info)
+		m, err := record.Decode[Member](info)
 		if err != nil {
 			m = Member{Member: api.Member{Node: id, State: api.Starting}}
 		}
@@ -106,7 +106,7 @@ func decodeKey[T any](raw election.View, key string, into *T) (err error) {
 	if !ok {
 		return nil
 	}
-	if *into, err = position.Decode[T](data); err != nil {
+	if *into, err = record.Decode[T](data); err != nil {
 		return fmt.Errorf("etcd key %s: %w", key, err)
 	}
 	return nil
@@ -143,28 +143,28 @@ func Members(ctx context.Context, client *clientv3.Client, prefix, env string) (
 }
 
 // UpdateControl replaces the orders with what change makes of them, and returns that.
-func (e Env) UpdateControl(ctx context.Context, change func(position.Control) position.Control) (position.Control, error) {
+func (e Env) UpdateControl(ctx context.Context, change func(record.Control) record.Control) (record.Control, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*e.Timeout)
 	defer cancel()
 	key := e.Dir() + controlKey
 	for {
 		resp, err := e.Client.Get(ctx, key)
 		if err != nil {
-			return position.Control{}, fmt.Errorf("read %s: %w", key, err)
+			return record.Control{}, fmt.Errorf("read %s: %w", key, err)
 		}
-		var control position.Control
+		var control record.Control
 		var revision int64
 		if len(resp.Kvs) > 0 {
 			revision = resp.Kvs[0].ModRevision
-			if control, err = position.Decode[position.Control](resp.Kvs[0].Value); err != nil {
-				return position.Control{}, fmt.Errorf("etcd key %s: %w", key, err)
+			if control, err = record.Decode[record.Control](resp.Kvs[0].Value); err != nil {
+				return record.Control{}, fmt.Errorf("etcd key %s: %w", key, err)
 			}
 		}
 		control = change(control)
 		put, err := e.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", revision)).
-			Then(clientv3.OpPut(key, string(position.Encode(control)))).Commit()
+			Then(clientv3.OpPut(key, string(record.Encode(control)))).Commit()
 		if err != nil {
-			return position.Control{}, fmt.Errorf("write %s: %w", key, err)
+			return record.Control{}, fmt.Errorf("write %s: %w", key, err)
 		}
 		if put.Succeeded {
 			return control, nil
@@ -184,12 +184,12 @@ type Term struct {
 func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, t.Term) }
 
 // SaveCheckpoint stores etcd's copy of the position.
-func (t Term) SaveCheckpoint(ctx context.Context, c position.Checkpoint) error {
+func (t Term) SaveCheckpoint(ctx context.Context, c record.Checkpoint) error {
 	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(c.Encode())))
 }
 
 // RequestSwitchover asks the term's leader to hand over to a member.
 func (t Term) RequestSwitchover(ctx context.Context, to, by string) error {
-	request := position.Encode(Switchover{Term: t.Term, To: to, By: by})
+	request := record.Encode(Switchover{Term: t.Term, To: to, By: by})
 	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+switchoverKey, string(request)))
 }

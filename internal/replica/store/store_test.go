@@ -12,7 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
@@ -41,7 +41,7 @@ func named(env store.Env, name string) store.Env {
 
 func join(t *testing.T, env store.Env, node string) *election.Session {
 	t.Helper()
-	info := position.Encode(store.Member{Member: api.Member{Node: node, State: api.Standby}})
+	info := record.Encode(store.Member{Member: api.Member{Node: node, State: api.Standby}})
 	s, err := election.Join(t.Context(), env.Client, election.Config{Prefix: env.Dir(), TTL: 10 * time.Minute, Timeout: env.Timeout}, info)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close(context.Background()) })
@@ -66,7 +66,7 @@ func TestOnlyTheCurrentTermWrites(t *testing.T) {
 	env, ctx := newEnv(t), t.Context()
 	term, standby := lead(t, env), join(t, env, "z")
 	must(t, term.Confirm(ctx))
-	must(t, term.SaveCheckpoint(ctx, position.Checkpoint{Seq: 1}))
+	must(t, term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 1}))
 	must(t, term.ClaimServerID(ctx, 11, 0))
 	must(t, store.Term{Env: env, Session: standby, Term: term.Term}.RequestSwitchover(ctx, standby.ID(), "ops"))
 	must(t, term.Session.HandOver(ctx, term.Term, standby.ID()))
@@ -74,7 +74,7 @@ func TestOnlyTheCurrentTermWrites(t *testing.T) {
 	_, allotErr := term.AllotServerID(ctx, func(uint32) bool { return false })
 	for what, err := range map[string]error{
 		"confirm":    term.Confirm(ctx),
-		"checkpoint": term.SaveCheckpoint(ctx, position.Checkpoint{Seq: 2}),
+		"checkpoint": term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 2}),
 		"claim":      term.ClaimServerID(ctx, 12, 11),
 		"allot":      allotErr,
 		"switchover": term.RequestSwitchover(ctx, "other", "late"),
@@ -109,7 +109,7 @@ func TestConcurrentOrdersAreAllKept(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range errs {
 		wg.Go(func() {
-			_, errs[i] = env.UpdateControl(t.Context(), func(c position.Control) position.Control { c.Rev++; return c })
+			_, errs[i] = env.UpdateControl(t.Context(), func(c record.Control) record.Control { c.Rev++; return c })
 		})
 	}
 	wg.Wait()
@@ -123,10 +123,10 @@ func TestALaterReleasesKeysAreNamedAndLeftAlone(t *testing.T) {
 	base := newEnv(t)
 	for _, key := range []string{"server-id", "control", "checkpoint", "switchover", "members/1f", "unknown"} {
 		env := named(base, strings.ReplaceAll(key, "/", "-"))
-		_, err := env.Client.Put(t.Context(), env.Dir()+key, `{"v":2}`)
+		_, err := env.Client.Put(t.Context(), env.Dir()+key, `{"v":99}`)
 		must(t, err)
-		_, orderErr := env.UpdateControl(t.Context(), func(c position.Control) position.Control { return c })
-		if errors.Is(orderErr, position.ErrUnreadable) != (key == "control") {
+		_, orderErr := env.UpdateControl(t.Context(), func(c record.Control) record.Control { return c })
+		if errors.Is(orderErr, record.ErrUnreadable) != (key == "control") {
 			t.Errorf("%s: an order gave %v", key, orderErr)
 		}
 		switch v := read(t, env); key {
@@ -135,7 +135,7 @@ func TestALaterReleasesKeysAreNamedAndLeftAlone(t *testing.T) {
 				t.Errorf("%s: %+v", key, v)
 			}
 		default:
-			if !errors.Is(v.Unreadable, position.ErrUnreadable) || !strings.Contains(v.Unreadable.Error(), key) {
+			if !errors.Is(v.Unreadable, record.ErrUnreadable) || !strings.Contains(v.Unreadable.Error(), key) {
 				t.Errorf("%s: %v", key, v.Unreadable)
 			}
 		}

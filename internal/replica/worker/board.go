@@ -8,7 +8,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -114,7 +114,7 @@ func (l *loop) announce(ctx context.Context) {
 		}
 		// A lost reply, or a restore from a backup, can leave etcd with something else than it was last told.
 		stored := s.view.Members[s.term.Session.ID()]
-		differs := stored.State != s.self.State || stored.Obeyed != s.self.Obeyed || stored.Stuck != s.self.Stuck || stored.Able != s.self.Able
+		differs := stored.State != s.self.State || stored.AppliedRev != s.self.AppliedRev || stored.Stuck != s.self.Stuck || stored.CanLead != s.self.CanLead
 		return s.term.Session != told.term.Session || s.self != told.self || differs && time.Since(toldAt) > time.Second
 	}
 	for l.board.await(ctx, due) && ctx.Err() == nil {
@@ -122,7 +122,7 @@ func (l *loop) announce(ctx context.Context) {
 		if s.term.Session == nil {
 			continue
 		}
-		if err := s.term.Session.Announce(ctx, position.Encode(s.self)); err != nil {
+		if err := s.term.Session.Announce(ctx, record.Encode(s.self)); err != nil {
 			retryAt := time.Now().Add(10 * poll)
 			l.board.await(ctx, func(posting) bool { return time.Now().After(retryAt) })
 			continue

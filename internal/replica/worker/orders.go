@@ -8,7 +8,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // confirmWithin is how long an order waits for the leader. It spans a takeover at the default lease.
@@ -22,22 +22,22 @@ func (w *Worker) Disconnect(ctx context.Context, by, reason string, d time.Durat
 	if d > 0 {
 		disconnect.Until = new(now.Add(d))
 	}
-	return w.order(ctx, func(c *position.Control) { c.Disconnect = disconnect }, nil)
+	return w.order(ctx, func(c *record.Control) { c.Disconnect = disconnect }, nil)
 }
 
 // Connect ends a disconnect and retries a halt. It returns once the leader has tried.
 func (w *Worker) Connect(ctx context.Context, _ string) error {
-	return w.order(ctx, func(c *position.Control) { c.Disconnect = nil }, nil)
+	return w.order(ctx, func(c *record.Control) { c.Disconnect = nil }, nil)
 }
 
 // order stores a change of the orders and waits for the leader to act on it,
 // and for done if that is not nil.
-func (w *Worker) order(ctx context.Context, change func(*position.Control), done func(posting) bool) error {
+func (w *Worker) order(ctx context.Context, change func(*record.Control), done func(posting) bool) error {
 	s, err := w.session()
 	if err != nil {
 		return err
 	}
-	control, err := s.term.UpdateControl(ctx, func(c position.Control) position.Control {
+	control, err := s.term.UpdateControl(ctx, func(c record.Control) record.Control {
 		c = c.Newer(s.view.Control).Next(time.Now())
 		change(&c)
 		return c
@@ -48,7 +48,7 @@ func (w *Worker) order(ctx context.Context, change func(*position.Control), done
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
 	if !w.board.await(ctx, func(s posting) bool {
-		return s.view.Members[s.view.Leader].Obeyed >= control.Rev && (done == nil || done(s))
+		return s.view.Members[s.view.Leader].AppliedRev >= control.Rev && (done == nil || done(s))
 	}) {
 		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
 	}

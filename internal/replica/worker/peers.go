@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -137,7 +138,7 @@ func (p *peers) reachStream(ctx context.Context, leader string) bool {
 	if !p.conn.IsConnected() {
 		return false
 	}
-	info, err := sink.Inspect(ctx, p.conn, pipeline.SinkConfig(p.Config))
+	info, err := sink.Inspect(ctx, p.conn, record.LogConfig(p.Config))
 	ok := err == nil && info != nil && !streamspec.Captures(info.Config, p.subject(leader))
 	if ok {
 		p.mu.Lock()

@@ -11,7 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // Position tells how far the environment has published.
@@ -41,7 +41,7 @@ func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, er
 	if err != nil || m.DryRun {
 		return moved, err
 	}
-	err = w.order(ctx, func(c *position.Control) {
+	err = w.order(ctx, func(c *record.Control) {
 		move.Rev, move.By = c.Rev, by
 		c.Move = &move
 	}, func(s posting) bool {
@@ -51,30 +51,30 @@ func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, er
 	return moved, err
 }
 
-func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (position.Move, api.Moved, error) {
+func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (record.Move, api.Moved, error) {
 	moved := api.Moved{From: from.String(), DryRun: m.DryRun}
 	if m.Skip != "" {
 		g, err := gtid.ParseOne(m.Skip)
 		if err != nil {
-			return position.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
+			return record.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
 		}
 		// On MariaDB, skipping any later one would skip all before it too.
 		if status.EnvState != api.Halted || w.haltedOn() != g {
-			return position.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
+			return record.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
 		}
 		to := from.Clone()
 		to.Add(g)
 		moved.Position, moved.Skipped = to.String(), api.Transactions{GTIDs: g.String(), Count: 1}
-		return position.Move{Skip: &g, To: from}, moved, nil
+		return record.Move{Skip: &g, To: from}, moved, nil
 	}
 	to, server, err := w.resolve(ctx, strings.TrimSpace(m.To))
 	if err != nil {
-		return position.Move{}, moved, err
+		return record.Move{}, moved, err
 	}
 	// What the server does not have, as after a reset, cannot come again.
 	replayed := from.Minus(to).Minus(from.Minus(server.Logged))
 	moved.Position, moved.Replayed, moved.Skipped = to.String(), transactions(replayed), transactions(to.Minus(from))
-	return position.Move{To: to}, moved, nil
+	return record.Move{To: to}, moved, nil
 }
 
 // haltedOn returns the transaction that the leader cannot get past, or the zero GTID.

@@ -11,8 +11,8 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 )
 
@@ -25,9 +25,9 @@ const (
 )
 
 // failedSnapshots returns a warning for each failure that is outstanding.
-func failedSnapshots(reading pipeline.Reading, control position.Control) []string {
+func failedSnapshots(reading pipeline.Reading, control record.Control) []string {
 	var warnings []string
-	for _, s := range reading.Snapshots.Obey(control.Snapshots) {
+	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
 		if s.Outstanding() {
 			warnings = append(warnings, fmt.Sprintf("snapshot %s, asked for by %s, has failed, so consumers may lack rows: %s. "+
 				"Take it again, or accept that with `binlogd snapshot cancel %[1]s`", s.ID, s.By, s.Error))
@@ -37,8 +37,8 @@ func failedSnapshots(reading pipeline.Reading, control position.Control) []strin
 }
 
 // roomForSnapshot returns an api.ErrConflict if another one would pass a limit.
-func roomForSnapshot(list position.Snapshots, orders []position.SnapshotOrder) error {
-	waiting := slices.DeleteFunc(list.Obey(orders), func(s position.Snapshot) bool { return s.State.Over() })
+func roomForSnapshot(list record.Snapshots, orders []record.SnapshotOrder) error {
+	waiting := slices.DeleteFunc(list.WithOrders(orders), func(s record.Snapshot) bool { return s.State.Over() })
 	switch {
 	case len(waiting) >= maxSnapshots:
 		return fmt.Errorf("%w: %d snapshots are queued or running; wait for one, cancel one, or name several tables in one",
@@ -51,16 +51,16 @@ func roomForSnapshot(list position.Snapshots, orders []position.SnapshotOrder) e
 }
 
 // unrecorded returns the orders for snapshots that the checkpoint has not taken up.
-func unrecorded(c position.Control, checkpoint *position.Checkpoint) []position.SnapshotOrder {
-	return slices.DeleteFunc(slices.Clone(c.Snapshots), func(o position.SnapshotOrder) bool {
+func unrecorded(c record.Control, checkpoint *record.Checkpoint) []record.SnapshotOrder {
+	return slices.DeleteFunc(slices.Clone(c.Snapshots), func(o record.SnapshotOrder) bool {
 		return checkpoint != nil && o.Rev <= checkpoint.Control.Rev
 	})
 }
 
 // listSnapshots includes the orders that no run has taken up yet.
-func listSnapshots(reading pipeline.Reading, control position.Control) []api.Snapshot {
+func listSnapshots(reading pipeline.Reading, control record.Control) []api.Snapshot {
 	list := []api.Snapshot{}
-	for _, s := range reading.Snapshots.Obey(control.Snapshots) {
+	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
 		list = append(list, s.Snapshot)
 	}
 	return list
@@ -71,8 +71,8 @@ func (w *Worker) Snapshot(ctx context.Context, by string, r api.SnapshotRequest)
 	if err := w.checkSnapshot(ctx, r); err != nil {
 		return api.Snapshot{}, err
 	}
-	s := position.NewSnapshot(r, by, time.Now())
-	return w.orderSnapshot(ctx, s.ID, position.SnapshotOrder{Add: s})
+	s := record.NewSnapshot(r, by, time.Now())
+	return w.orderSnapshot(ctx, s.ID, record.SnapshotOrder{Add: s})
 }
 
 func (w *Worker) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error {
@@ -112,12 +112,12 @@ func (w *Worker) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, e
 	case s.State == api.Done:
 		return s, fmt.Errorf("%w: the snapshot is already over (%s)", api.ErrConflict, s.State)
 	}
-	return w.orderSnapshot(ctx, id, position.SnapshotOrder{Cancel: id})
+	return w.orderSnapshot(ctx, id, record.SnapshotOrder{Cancel: id})
 }
 
-func (w *Worker) orderSnapshot(ctx context.Context, id string, o position.SnapshotOrder) (api.Snapshot, error) {
+func (w *Worker) orderSnapshot(ctx context.Context, id string, o record.SnapshotOrder) (api.Snapshot, error) {
 	var refused error
-	err := w.order(ctx, func(c *position.Control) {
+	err := w.order(ctx, func(c *record.Control) {
 		o.Rev, refused = c.Rev, nil
 		checkpoint := w.board.read().view.Checkpoint
 		orders := unrecorded(*c, checkpoint)
@@ -127,7 +127,7 @@ func (w *Worker) orderSnapshot(ctx context.Context, id string, o position.Snapsh
 			list := w.progress.Reading().Snapshots
 			refused = roomForSnapshot(withRecorded(list, checkpoint), orders)
 		}
-		repeated := o.Cancel != "" && slices.ContainsFunc(orders, func(old position.SnapshotOrder) bool { return old.Cancel == o.Cancel })
+		repeated := o.Cancel != "" && slices.ContainsFunc(orders, func(old record.SnapshotOrder) bool { return old.Cancel == o.Cancel })
 		if refused == nil && !repeated {
 			orders = append(orders, o)
 			c.Snapshots = orders
@@ -143,11 +143,11 @@ func (w *Worker) orderSnapshot(ctx context.Context, id string, o position.Snapsh
 }
 
 // withRecorded adds to a list the checkpoint's snapshots that it lacks.
-func withRecorded(list position.Snapshots, checkpoint *position.Checkpoint) position.Snapshots {
+func withRecorded(list record.Snapshots, checkpoint *record.Checkpoint) record.Snapshots {
 	if checkpoint == nil {
 		return list
 	}
-	lacking := slices.DeleteFunc(slices.Clone(checkpoint.Snapshots), func(s position.Snapshot) bool { return list.Index(s.ID) >= 0 })
+	lacking := slices.DeleteFunc(slices.Clone(checkpoint.Snapshots), func(s record.Snapshot) bool { return list.Index(s.ID) >= 0 })
 	return slices.Concat(list, lacking)
 }
 

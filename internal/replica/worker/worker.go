@@ -14,8 +14,8 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
@@ -179,9 +179,9 @@ func (l *loop) join(ctx context.Context) error {
 			return fmt.Errorf("%w: %w", ErrSettings, err)
 		}
 	}
-	if err == nil || errors.Is(err, position.ErrUnreadable) {
+	if err == nil || errors.Is(err, record.ErrUnreadable) {
 		group := election.Config{Prefix: l.env.Dir(), TTL: cfg.Etcd.LeaseTTL, Timeout: cfg.Etcd.Timeout}
-		l.session, err = election.Join(ctx, l.env.Client, group, position.Encode(l.board.read().self))
+		l.session, err = election.Join(ctx, l.env.Client, group, record.Encode(l.board.read().self))
 	}
 	if err != nil {
 		l.lose(ctx, err)

@@ -15,7 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -211,7 +211,7 @@ func (c *cluster) writers(t rig.T) []string {
 	for {
 		msg, err := iter.Next(jetstream.NextMaxWait(rig.Patience))
 		must(t, "read a record", err)
-		var record position.Record
+		var record record.Record
 		must(t, "decode a record", json.Unmarshal(msg.Data(), &record))
 		nodes = append(nodes, record.Node)
 		meta, err := msg.Metadata()

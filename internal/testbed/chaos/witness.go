@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -54,7 +54,7 @@ func (w *witness) onEvent(msg *nats.Msg) {
 }
 
 func (w *witness) onRecord(msg *nats.Msg) {
-	var record position.Record
+	var record record.Record
 	if json.Unmarshal(msg.Data, &record) != nil {
 		return
 	}

@@ -1,4 +1,4 @@
-package position
+package record
 
 import (
 	"encoding/json"
@@ -9,9 +9,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// Every stored value is JSON with a format version. Fields are added without
-// raising it. A value has the lowest version whose readers get it right, so
-// that a rollback works whenever it safely can.
+// Every stored value is JSON with a format version. Fields are added without raising it.
 const (
 	firstVersion = 1
 	// compactVersion adds records that do not list the open XA transactions, and compressed values.

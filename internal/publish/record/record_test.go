@@ -1,4 +1,4 @@
-package position_test
+package record_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
 
 // Format version 1, as it lies in users' streams and etcds. A rollback reads
@@ -26,10 +27,10 @@ const (
 
 func TestFormatVersion1(t *testing.T) {
 	now := time.Date(2026, 12, 25, 16, 56, 49, 0, time.UTC)
-	control := position.Control{
+	control := record.Control{
 		Rev:        now.UnixMicro(),
 		Disconnect: &api.Disconnect{By: "ops", Reason: "upgrade", Since: now, Until: new(now.Add(time.Hour))},
-		Move:       &position.Move{Rev: 7, By: "ops", Skip: new(txn(4)), To: set(t, "1-3")},
+		Move:       &record.Move{Rev: 7, By: "ops", Skip: new(txn(4)), To: set(t, "1-3")},
 	}
 	pos := position.Position{
 		Done:     set(t, "1-22"),
@@ -37,68 +38,68 @@ func TestFormatVersion1(t *testing.T) {
 		Place:    position.Place{Server: "s", File: "binlog.000002", Created: 1798217000, Offset: 157},
 	}
 	pos.Published(position.ID{GTID: txn(23), Table: "shop.orders", N: 2})
-	record := position.Record{Time: now, Node: "a", ServerID: 1834112907, Position: &pos, AsOf: now.Add(-time.Second), Control: control}
+	stored := record.Record{Time: now, Node: "a", ServerID: 1834112907, Position: &pos, AsOf: now.Add(-time.Second), Control: control}
 
 	checkFormat(t, control, controlFields)
-	checkFormat(t, record, recordFields)
-	checkFormat(t, position.Checkpoint{Record: record, Stream: now.Add(1), Seq: 42}, checkpointFields)
+	checkFormat(t, stored, recordFields)
+	checkFormat(t, record.Checkpoint{Record: stored, Stream: now.Add(1), Seq: 42}, checkpointFields)
 	// No position is not the same as the empty one, which means the start of the binlog.
-	checkFormat(t, position.Record{Time: now}, `"time":"2026-12-25T16:56:49Z","node":"","position":null`)
-	checkFormat(t, position.Record{Time: now, Position: &position.Position{}}, `"time":"2026-12-25T16:56:49Z","node":"","position":{"gtids":""}`)
+	checkFormat(t, record.Record{Time: now}, `"time":"2026-12-25T16:56:49Z","node":"","position":null`)
+	checkFormat(t, record.Record{Time: now, Position: &position.Position{}}, `"time":"2026-12-25T16:56:49Z","node":"","position":{"gtids":""}`)
 }
 
 func checkFormat[T any](t *testing.T, value T, fields string) {
 	t.Helper()
 	golden := `{"v":1,` + fields + `}`
-	if got := string(position.Encode(value)); got != golden {
+	if got := string(record.Encode(value)); got != golden {
 		t.Errorf("wrote %s\n want %s", got, golden)
 	}
 	extended := strings.NewReplacer(`"v":1,`, `"v":1,"new":[{}],`, `"gtids"`, `"new":1,"gtids"`, `"rev"`, `"new":"","rev"`).Replace(golden)
 	for _, text := range []string{golden, extended} {
-		if got, err := position.Decode[T]([]byte(text)); err != nil || string(position.Encode(got)) != golden {
-			t.Errorf("read %s\n  as %s, %v", text, position.Encode(got), err)
+		if got, err := record.Decode[T]([]byte(text)); err != nil || string(record.Encode(got)) != golden {
+			t.Errorf("read %s\n  as %s, %v", text, record.Encode(got), err)
 		}
 	}
-	_, err := position.Decode[T]([]byte(`{"v":3,` + fields + `}`))
-	if !errors.Is(err, position.ErrUnreadable) || !strings.Contains(err.Error(), "version 3") {
+	_, err := record.Decode[T]([]byte(`{"v":3,` + fields + `}`))
+	if !errors.Is(err, record.ErrUnreadable) || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a later version gave %v", err)
 	}
 }
 
 func TestDamagedDataIsRefused(t *testing.T) {
 	for _, text := range []string{``, `null`, `{}`, `[]`, `{"v":"1"}`, `{"v":1`, `{"v":1,"position":{"gtids":"nonsense"}}`} {
-		if _, err := position.Decode[position.Record]([]byte(text)); !errors.Is(err, position.ErrUnreadable) {
+		if _, err := record.Decode[record.Record]([]byte(text)); !errors.Is(err, record.ErrUnreadable) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
 }
 
-func TestObey(t *testing.T) {
-	move := &position.Move{Rev: 6, To: set(t, "1-2")}
-	skip := &position.Move{Rev: 6, Skip: new(txn(6))}
+func TestApplyOrders(t *testing.T) {
+	move := &record.Move{Rev: 6, To: set(t, "1-2")}
+	skip := &record.Move{Rev: 6, Skip: new(txn(6))}
 	const unmoved = "{gtids:U:1-5,partial:{U:6:{d.t:1}}}"
 	for name, c := range map[string]struct {
-		had, given position.Control
+		had, given record.Control
 		moved      bool
 		want       string
 	}{
-		"no move":            {given: position.Control{Rev: 6}, want: unmoved},
-		"move":               {given: position.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
-		"skip":               {given: position.Control{Rev: 6, Move: skip}, moved: true, want: "{gtids:U:1-6}"},
-		"second move":        {had: position.Control{Rev: 3, Move: &position.Move{Rev: 3}}, given: position.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
-		"move that was made": {had: position.Control{Rev: 6, Move: move}, given: position.Control{Rev: 9, Move: move}, want: unmoved},
-		"move from a backup": {had: position.Control{Rev: 9}, given: position.Control{Rev: 6, Move: move}, want: unmoved},
+		"no move":            {given: record.Control{Rev: 6}, want: unmoved},
+		"move":               {given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
+		"skip":               {given: record.Control{Rev: 6, Move: skip}, moved: true, want: "{gtids:U:1-6}"},
+		"second move":        {had: record.Control{Rev: 3, Move: &record.Move{Rev: 3}}, given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
+		"move that was made": {had: record.Control{Rev: 6, Move: move}, given: record.Control{Rev: 9, Move: move}, want: unmoved},
+		"move from a backup": {had: record.Control{Rev: 9}, given: record.Control{Rev: 6, Move: move}, want: unmoved},
 	} {
-		r := position.Record{Position: &position.Position{Done: set(t, "1-5")}, Control: c.had}
+		r := record.Record{Position: &position.Position{Done: set(t, "1-5")}, Control: c.had}
 		r.Position.Published(position.ID{GTID: txn(6), Table: "d.t", N: 1})
-		moved := r.Obey(c.given)
+		moved := r.ApplyOrders(c.given)
 		if got := brief(t, r.Position); moved != c.moved || got != c.want || r.Control.Rev != max(c.had.Rev, c.given.Rev) {
 			t.Errorf("%s: moved %v to %s under orders %d", name, moved, got, r.Control.Rev)
 		}
 	}
 
-	var lost position.Record
-	lost.Obey(position.Control{Rev: 6, Move: move})
+	var lost record.Record
+	lost.ApplyOrders(record.Control{Rev: 6, Move: move})
 	lost.Position.Finish(txn(3))
 	if got := brief(t, lost.Position); got != "{gtids:U:1-3}" || move.To.Contains(txn(3)) {
 		t.Errorf("a lost position became %s, and the order %s", got, move.To)
@@ -107,10 +108,10 @@ func TestObey(t *testing.T) {
 
 func TestALaterOrderAlwaysOutranks(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
-	first := position.Control{}.Next(now)
-	for name, later := range map[string]position.Control{
+	first := record.Control{}.Next(now)
+	for name, later := range map[string]record.Control{
 		"from a slow clock":    first.Next(now.Add(-time.Hour)),
-		"after etcd was wiped": position.Control{}.Next(now.Add(time.Second)),
+		"after etcd was wiped": record.Control{}.Next(now.Add(time.Second)),
 	} {
 		if later.Rev <= first.Rev || first.Newer(later).Rev != later.Rev || later.Newer(first).Rev != later.Rev {
 			t.Errorf("order %d, %s, does not outrank %d", later.Rev, name, first.Rev)
@@ -120,7 +121,7 @@ func TestALaterOrderAlwaysOutranks(t *testing.T) {
 
 func TestDisconnectEndsAtItsTime(t *testing.T) {
 	end := time.Unix(1_800_000_000, 0)
-	timed, open := position.Control{Disconnect: &api.Disconnect{Until: &end}}, position.Control{Disconnect: &api.Disconnect{}}
+	timed, open := record.Control{Disconnect: &api.Disconnect{Until: &end}}, record.Control{Disconnect: &api.Disconnect{}}
 	if timed.Disconnected(end.Add(-1)) == nil || timed.Disconnected(end) != nil || open.Disconnected(end.AddDate(9, 0, 0)) == nil {
 		t.Error("a disconnect must hold until its time, and without one for good")
 	}

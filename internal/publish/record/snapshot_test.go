@@ -1,37 +1,18 @@
-package position_test
+package record_test
 
 import (
 	"fmt"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
-func TestReadIDs(t *testing.T) {
-	for text, id := range map[string]position.ReadID{
-		"snapshot-abc/d.t/7/AQA":      {Snapshot: "abc", Table: "d.t", N: 7, Key: []byte("AQA")},
-		"snapshot-abc/d.a%2Fb/8r/A-_": {Snapshot: "abc", Table: position.TableKey("d", "a/b"), N: 8, Again: true, Key: []byte("A-_")},
-	} {
-		if got := string(id.Append(nil)); got != text {
-			t.Errorf("wrote %s, want %s", got, text)
-		}
-		if got, ok := position.ParseReadID(text); !ok || !reflect.DeepEqual(got, id) {
-			t.Errorf("read %s as %+v, %v", text, got, ok)
-		}
-	}
-	for _, text := range []string{"", uuid + ":6/d.t/1", "abc/d.t/7/A", "snapshot-abc/d.t/7", "snapshot-abc/d.t/r/A", "snapshot-abc/d.t/7/A/B"} {
-		if got, ok := position.ParseReadID(text); ok {
-			t.Errorf("read %q as %+v", text, got)
-		}
-	}
-}
-
 func TestResumeWithinASnapshot(t *testing.T) {
-	record := position.Record{Position: &position.Position{Done: set(t, "1-5")}, Snapshots: position.Snapshots{{
+	stored := record.Record{Position: &position.Position{Done: set(t, "1-5")}, Snapshots: record.Snapshots{{
 		Snapshot: api.Snapshot{ID: "s", State: api.Running, Rows: 10},
 		Scan:     position.Scan{DB: "d", Table: "t", Cursor: "C", Final: "Z", Again: []string{"A", "B"}},
 	}}}
@@ -43,14 +24,14 @@ func TestResumeWithinASnapshot(t *testing.T) {
 		{"snapshot-other/d.t/11/D", "10 C..Z [A B] {gtids:U:1-5}"},
 	} {
 		// The record is in the stream, or has expired there and is in etcd.
-		for _, entries := range [][]sink.Entry{{{Seq: 1, Record: position.Encode(record)}}, nil} {
-			tail, saved := sink.Tail{Extent: sink.Extent{Last: 1}, Entries: entries}, &position.Checkpoint{Record: record, Seq: 1}
+		for _, entries := range [][]sink.Entry{{{Seq: 1, Record: record.Encode(stored)}}, nil} {
+			tail, saved := sink.Tail{Extent: sink.Extent{Last: 1}, Entries: entries}, &record.Checkpoint{Record: stored, Seq: 1}
 			for id := range strings.FieldsSeq(c.ids) {
 				tail.Last++
 				tail.Entries = append(tail.Entries, sink.Entry{Seq: tail.Last, ID: id})
 			}
-			start, err := position.Resume(tail, saved)
-			if err != nil || start.Foreign != 0 || start.Repeats {
+			start, err := record.Resume(tail, saved)
+			if err != nil || start.Foreign != 0 || start.MayRepeat {
 				t.Fatalf("after %q: %+v, %v", c.ids, start, err)
 			}
 			s := start.Record.Snapshots[0]
@@ -61,7 +42,7 @@ func TestResumeWithinASnapshot(t *testing.T) {
 	}
 }
 
-func TestSnapshotsObey(t *testing.T) {
+func TestSnapshotsWithOrders(t *testing.T) {
 	// A list is written as ids with their states, and orders as +id and -id.
 	const six = "a:done b:cancelled c:done d:done e:done f:done"
 	for _, c := range []struct{ had, orders, want string }{
@@ -74,28 +55,28 @@ func TestSnapshotsObey(t *testing.T) {
 		{"x:failed", "-x", "x:cancelled"},
 		{"a:failed b:failed c:failed d:failed e:failed f:failed", "", "b:failed c:failed d:failed e:failed f:failed"},
 	} {
-		var had position.Snapshots
+		var had record.Snapshots
 		for word := range strings.FieldsSeq(c.had) {
 			id, state, _ := strings.Cut(word, ":")
-			had = append(had, position.Snapshot{Snapshot: api.Snapshot{ID: id, State: api.SnapshotState(state)}})
+			had = append(had, record.Snapshot{Snapshot: api.Snapshot{ID: id, State: api.SnapshotState(state)}})
 		}
-		var orders []position.SnapshotOrder
+		var orders []record.SnapshotOrder
 		for word := range strings.FieldsSeq(c.orders) {
-			o := position.SnapshotOrder{Cancel: word[1:]}
+			o := record.SnapshotOrder{Cancel: word[1:]}
 			if word[0] == '+' {
-				o = position.SnapshotOrder{Add: api.Snapshot{ID: word[1:], State: api.Queued}}
+				o = record.SnapshotOrder{Add: api.Snapshot{ID: word[1:], State: api.Queued}}
 			}
 			orders = append(orders, o)
 		}
-		text := func(list position.Snapshots) string {
+		text := func(list record.Snapshots) string {
 			var words []string
 			for _, s := range list {
 				words = append(words, s.ID+":"+string(s.State))
 			}
 			return strings.Join(words, " ")
 		}
-		once := had.Obey(orders)
-		if twice := once.Obey(orders); text(once) != c.want || text(twice) != c.want || text(had) != c.had {
+		once := had.WithOrders(orders)
+		if twice := once.WithOrders(orders); text(once) != c.want || text(twice) != c.want || text(had) != c.had {
 			t.Errorf("%q on %q gives %q, then %q, and leaves %q; want %q", c.orders, c.had, text(once), text(twice), text(had), c.want)
 		}
 	}

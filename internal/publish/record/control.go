@@ -1,0 +1,72 @@
+package record
+
+import (
+	"time"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// Control is what operators have ordered. It is kept in etcd and in every
+// record, and the copy with the higher Rev holds.
+type Control struct {
+	// Rev is the time of the last order in microseconds, so that an order
+	// given after etcd was wiped still outranks the stream's.
+	Rev        int64           `json:"rev"`
+	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
+	Move       *Move           `json:"move,omitempty"`
+	// Snapshots holds each order at least until a record has taken it up.
+	Snapshots []SnapshotOrder `json:"snapshots,omitempty"`
+}
+
+// Move is an order to change the position. It is carried out once.
+type Move struct {
+	Rev int64  `json:"rev"`
+	By  string `json:"by"`
+	// Skip is one transaction to pass over, once To is reached. If it is nil, To is the new position.
+	Skip *gtid.GTID `json:"skip,omitempty"`
+	To   gtid.Set   `json:"to"`
+}
+
+// Next returns a copy of c to hold a new order.
+func (c Control) Next(now time.Time) Control {
+	c.Rev = max(c.Rev+1, now.UnixMicro())
+	return c
+}
+
+// Newer returns whichever of c and other holds.
+func (c Control) Newer(other Control) Control {
+	if other.Rev > c.Rev {
+		return other
+	}
+	return c
+}
+
+// Disconnected returns the disconnect that is in force, or nil.
+func (c Control) Disconnected(now time.Time) *api.Disconnect {
+	if d := c.Disconnect; d != nil && (d.Until == nil || now.Before(*d.Until)) {
+		return d
+	}
+	return nil
+}
+
+// ApplyOrders carries out the orders in c, unless the record has newer ones. It reports whether the position moved.
+func (r *Record) ApplyOrders(c Control) (moved bool) {
+	c = r.Control.Newer(c)
+	move := c.Move
+	isNew := move != nil && (r.Control.Move == nil || move.Rev > r.Control.Move.Rev)
+	r.Control = c
+	r.Snapshots = r.Snapshots.WithOrders(c.Snapshots)
+	switch {
+	case !isNew:
+		return false
+	case move.Skip == nil:
+		r.Position = &position.Position{Done: move.To.Clone()}
+		return true
+	case r.Position != nil && r.Position.Done.Covers(move.To) && !r.Position.Done.Contains(*move.Skip):
+		r.Position.Finish(*move.Skip)
+		return true
+	}
+	return false
+}
