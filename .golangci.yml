@@ -10,6 +10,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -18,6 +19,7 @@ linters:
     - gochecknoinits
     - gocritic
     - intrange
+    - lll
     - makezero
     - nilnesserr
     - nolintlint
@@ -27,9 +29,62 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Imports point down the table in docs/develop/architecture.md. Tests may import anything.
+    depguard:
+      rules:
+        product:
+          files: ["$all", "!$test", "!**/internal/testbed/**"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/testbed, desc: product code does not import the testbed }
+        admin:
+          files: ["**/internal/admin/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+        replica:
+          files: ["**/internal/replica/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
+        publish:
+          files: ["**/internal/publish/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/replica, desc: imports point down }
+        mysql:
+          files: ["**/internal/mysql/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/replica, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/publish, desc: imports point down }
+            - { pkg: github.com/nats-io, desc: it knows nothing of NATS }
+            - { pkg: github.com/synadia-io, desc: it knows nothing of NATS }
+            - { pkg: github.com/binlogd/binlogd/sink, desc: it knows nothing of NATS }
+            - { pkg: go.etcd.io, desc: it knows nothing of etcd }
+            - { pkg: github.com/binlogd/binlogd/election, desc: it knows nothing of etcd }
+            - { pkg: github.com/binlogd/binlogd/internal/dial, desc: it knows nothing of NATS or etcd }
+        leaves:
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/admin/**", "!**/internal/replica/**", "!**/internal/publish/**", "!**/internal/mysql/**", "!**/internal/testbed/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/replica, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/publish, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/mysql, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/sink, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/election, desc: imports point down }
     funlen:
       lines: 90
       statements: -1
+    gocritic:
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          failOn: all
+          rules: ${base-path}/internal/testbed/lint/rules.go
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

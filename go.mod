@@ -30,6 +30,8 @@ require (
 	google.golang.org/grpc v1.83.2
 )
 
+require github.com/quasilyte/go-ruleguard/dsl v0.3.23
+
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
