@@ -57,12 +57,12 @@ demo:
 	@exec bin/demo $(if $(KEEP),-keep)
 
 # Cause random faults and audit the stream: make chaos SEED=7 FAULTS=200 LIMIT=5m.
-# BINARY names another build to test. See docs/testing.md.
+# BINARY names another build to test. See docs/develop/testing.md.
 chaos:
 	@go build -o bin/chaos ./internal/testbed/chaos
 	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
 
-# Measure, on a quiet Linux machine with java and mvn: make bench SUITES=takeover ROUNDS=7. See docs/performance.md.
+# Measure, on a quiet Linux machine with java and mvn: make bench SUITES=takeover ROUNDS=7. See docs/reference/performance.md.
 bench:
 	@go build -o bin/bench ./internal/testbed/bench
 	@exec bin/bench $(if $(ROUNDS),-rounds $(ROUNDS)) $(SUITES)

@@ -12,7 +12,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'No replica of {{ or $labels.env "any environment" }} is being scraped.'
-          runbook: docs/runbook.md#binlogdabsent
+          runbook: docs/operate/runbook.md#binlogdabsent
 
       - alert: BinlogdNotStreaming
         expr: |
@@ -22,7 +22,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'No replica of {{ $labels.env }} is streaming.'
-          runbook: docs/runbook.md#binlogdnotstreaming
+          runbook: docs/operate/runbook.md#binlogdnotstreaming
 
       # A halt that may be one replica's own, such as a refused login, moves with the lead, and scrapes can miss it meanwhile.
       - alert: BinlogdHalted
@@ -34,7 +34,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.env }} has halted, and a person must act.'
-          runbook: docs/runbook.md#binlogdhalted
+          runbook: docs/operate/runbook.md#binlogdhalted
 
       - alert: BinlogdSourceBehind
         expr: max by (env) (binlogd_state{state="behind"}) == 1
@@ -42,7 +42,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'The source of {{ $labels.env }} is a replica that is behind its primary.'
-          runbook: docs/runbook.md#binlogdsourcebehind
+          runbook: docs/operate/runbook.md#binlogdsourcebehind
 
       # The leader's figure: a standby that cannot hear the leader only guesses.
       - alert: BinlogdLagging
@@ -53,7 +53,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.env }} is {{ $value | humanizeDuration }} behind its source.'
-          runbook: docs/runbook.md#binlogdlagging
+          runbook: docs/operate/runbook.md#binlogdlagging
 
       - alert: BinlogdLeftDisconnected
         expr: max by (env) (binlogd_state{state="disconnected"}) == 1
@@ -61,7 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.env }} has been disconnected for over an hour.'
-          runbook: docs/runbook.md#binlogdleftdisconnected
+          runbook: docs/operate/runbook.md#binlogdleftdisconnected
 
       - alert: BinlogdNoStandby
         expr: max by (env) (binlogd_state{state="standby"}) == 0 and max by (env) (binlogd_leader) == 1
@@ -69,7 +69,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.env }} has no standby.'
-          runbook: docs/runbook.md#binlogdnostandby
+          runbook: docs/operate/runbook.md#binlogdnostandby
 
       - alert: BinlogdSettingsDiffer
         expr: count by (env) (group by (env, settings) (binlogd_settings_info)) > 1
@@ -77,7 +77,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The replicas of {{ $labels.env }} have different settings.'
-          runbook: docs/runbook.md#binlogdsettingsdiffer
+          runbook: docs/operate/runbook.md#binlogdsettingsdiffer
 
       # By age; by size, for a source that is purged by something other than its retention; or too late.
       - alert: BinlogdBinlogRunningOut
@@ -91,7 +91,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'The source of {{ $labels.env }} may soon purge binlog that is not yet published, or already has.'
-          runbook: docs/runbook.md#binlogdbinlogrunningout
+          runbook: docs/operate/runbook.md#binlogdbinlogrunningout
 
       # A stream without an age limit that drops its oldest messages is meant to be full.
       - alert: BinlogdStreamNearlyFull
@@ -104,7 +104,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The stream of {{ $labels.env }} is at {{ $value | humanizePercentage }} of its limit.'
-          runbook: docs/runbook.md#binlogdstreamnearlyfull
+          runbook: docs/operate/runbook.md#binlogdstreamnearlyfull
 
       # A new process often counts before its first scrape, which increase() alone would miss.
       - alert: BinlogdStreamReset
@@ -116,7 +116,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'The stream of {{ $labels.env }} was purged, replaced or cut short.'
-          runbook: docs/runbook.md#binlogdstreamreset
+          runbook: docs/operate/runbook.md#binlogdstreamreset
 
       - alert: BinlogdTransactionMissed
         expr: |
@@ -127,14 +127,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'An XA transaction that was prepared before the position of {{ $labels.env }} is not in the stream.'
-          runbook: docs/runbook.md#binlogdtransactionmissed
+          runbook: docs/operate/runbook.md#binlogdtransactionmissed
 
       - alert: BinlogdSnapshotFailed
         expr: max by (env) (binlogd_snapshot_failures_outstanding) > 0
         labels: {severity: warning}
         annotations:
           summary: 'A snapshot of {{ $labels.env }} has failed, so consumers may lack rows.'
-          runbook: docs/runbook.md#binlogdsnapshotfailed
+          runbook: docs/operate/runbook.md#binlogdsnapshotfailed
 
       - alert: BinlogdConsumerStalled
         expr: max by (env, consumer) (binlogd_consumer_oldest_unread_age_seconds) > 600
@@ -142,7 +142,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Consumer {{ $labels.consumer }} of {{ $labels.env }} has left an event unread for {{ $value | humanizeDuration }}.'
-          runbook: docs/runbook.md#binlogdconsumerstalled
+          runbook: docs/operate/runbook.md#binlogdconsumerstalled
 
       - alert: BinlogdConsumerLosingEvents
         expr: max by (env, consumer) (binlogd_consumer_retention_used_ratio) > 0.75
@@ -150,7 +150,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'The stream of {{ $labels.env }} is about to drop events that consumer {{ $labels.consumer }} has not read.'
-          runbook: docs/runbook.md#binlogdconsumerlosingevents
+          runbook: docs/operate/runbook.md#binlogdconsumerlosingevents
 
       # Without these figures, the rules on the binlog, the stream and the consumers are silent.
       - alert: BinlogdNotMeasuring
@@ -159,4 +159,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The leader of {{ $labels.env }} cannot measure the {{ $labels.part }}.'
-          runbook: docs/runbook.md#binlogdnotmeasuring
+          runbook: docs/operate/runbook.md#binlogdnotmeasuring

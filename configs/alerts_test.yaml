@@ -16,14 +16,14 @@ tests:
           - exp_labels: {env: gone, severity: critical}
             exp_annotations:
               summary: No replica of gone is being scraped.
-              runbook: docs/runbook.md#binlogdabsent
+              runbook: docs/operate/runbook.md#binlogdabsent
       - eval_time: 3h
         alertname: BinlogdAbsent
         exp_alerts:
           - exp_labels: {env: gone, severity: critical}
             exp_annotations:
               summary: No replica of gone is being scraped.
-              runbook: docs/runbook.md#binlogdabsent
+              runbook: docs/operate/runbook.md#binlogdabsent
 
   - name: nothing was ever scraped
     interval: 1m
@@ -36,7 +36,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No replica of any environment is being scraped.
-              runbook: docs/runbook.md#binlogdabsent
+              runbook: docs/operate/runbook.md#binlogdabsent
 
   - name: nobody streams, and no other alert says why
     interval: 1m
@@ -57,7 +57,7 @@ tests:
           - exp_labels: {env: down, severity: critical}
             exp_annotations:
               summary: No replica of down is streaming.
-              runbook: docs/runbook.md#binlogdnotstreaming
+              runbook: docs/operate/runbook.md#binlogdnotstreaming
 
   - name: a halt
     interval: 1m
@@ -73,7 +73,7 @@ tests:
           - exp_labels: {env: bad, severity: critical}
             exp_annotations:
               summary: bad has halted, and a person must act.
-              runbook: docs/runbook.md#binlogdhalted
+              runbook: docs/operate/runbook.md#binlogdhalted
       - {eval_time: 5m, alertname: BinlogdHalted, exp_alerts: []}
 
   - name: a halt that the replicas pass between them, and that every other scrape misses
@@ -88,7 +88,7 @@ tests:
           - exp_labels: {env: bad, severity: critical}
             exp_annotations:
               summary: bad has halted, and a person must act.
-              runbook: docs/runbook.md#binlogdhalted
+              runbook: docs/operate/runbook.md#binlogdhalted
 
   - name: only the leader's lag counts, unless it was stopped
     interval: 1m
@@ -110,7 +110,7 @@ tests:
           - exp_labels: {env: slow, severity: warning}
             exp_annotations:
               summary: slow is 1m 30s behind its source.
-              runbook: docs/runbook.md#binlogdlagging
+              runbook: docs/operate/runbook.md#binlogdlagging
 
   - name: a disconnect outlasts a failover
     interval: 1m
@@ -126,7 +126,7 @@ tests:
           - exp_labels: {env: left, severity: warning}
             exp_annotations:
               summary: left has been disconnected for over an hour.
-              runbook: docs/runbook.md#binlogdleftdisconnected
+              runbook: docs/operate/runbook.md#binlogdleftdisconnected
 
   - name: a leader alone
     interval: 1m
@@ -146,7 +146,7 @@ tests:
           - exp_labels: {env: alone, severity: warning}
             exp_annotations:
               summary: alone has no standby.
-              runbook: docs/runbook.md#binlogdnostandby
+              runbook: docs/operate/runbook.md#binlogdnostandby
 
   - name: settings differ for longer than a deploy
     interval: 1m
@@ -164,7 +164,7 @@ tests:
           - exp_labels: {env: split, severity: warning}
             exp_annotations:
               summary: The replicas of split have different settings.
-              runbook: docs/runbook.md#binlogdsettingsdiffer
+              runbook: docs/operate/runbook.md#binlogdsettingsdiffer
 
   - name: the binlog runs out
     interval: 1m
@@ -208,19 +208,19 @@ tests:
           - exp_labels: {env: age, severity: critical}
             exp_annotations:
               summary: The source of age may soon purge binlog that is not yet published, or already has.
-              runbook: docs/runbook.md#binlogdbinlogrunningout
+              runbook: docs/operate/runbook.md#binlogdbinlogrunningout
           - exp_labels: {env: unplaced, severity: critical}
             exp_annotations:
               summary: The source of unplaced may soon purge binlog that is not yet published, or already has.
-              runbook: docs/runbook.md#binlogdbinlogrunningout
+              runbook: docs/operate/runbook.md#binlogdbinlogrunningout
           - exp_labels: {env: size, severity: critical}
             exp_annotations:
               summary: The source of size may soon purge binlog that is not yet published, or already has.
-              runbook: docs/runbook.md#binlogdbinlogrunningout
+              runbook: docs/operate/runbook.md#binlogdbinlogrunningout
           - exp_labels: {env: purged, severity: critical}
             exp_annotations:
               summary: The source of purged may soon purge binlog that is not yet published, or already has.
-              runbook: docs/runbook.md#binlogdbinlogrunningout
+              runbook: docs/operate/runbook.md#binlogdbinlogrunningout
 
   - name: a stream fills
     interval: 1m
@@ -263,11 +263,11 @@ tests:
           - exp_labels: {env: bytes, severity: warning}
             exp_annotations:
               summary: The stream of bytes is at 95% of its limit.
-              runbook: docs/runbook.md#binlogdstreamnearlyfull
+              runbook: docs/operate/runbook.md#binlogdstreamnearlyfull
           - exp_labels: {env: refusing, severity: warning}
             exp_annotations:
               summary: The stream of refusing is at 95% of its limit.
-              runbook: docs/runbook.md#binlogdstreamnearlyfull
+              runbook: docs/operate/runbook.md#binlogdstreamnearlyfull
 
   - name: stream_resets_total rises, also before the first scrape of a new process
     interval: 1m
@@ -288,15 +288,15 @@ tests:
           - exp_labels: {env: running, severity: critical}
             exp_annotations:
               summary: The stream of running was purged, replaced or cut short.
-              runbook: docs/runbook.md#binlogdstreamreset
+              runbook: docs/operate/runbook.md#binlogdstreamreset
           - exp_labels: {env: new, severity: critical}
             exp_annotations:
               summary: The stream of new was purged, replaced or cut short.
-              runbook: docs/runbook.md#binlogdstreamreset
+              runbook: docs/operate/runbook.md#binlogdstreamreset
           - exp_labels: {env: restarted, severity: critical}
             exp_annotations:
               summary: The stream of restarted was purged, replaced or cut short.
-              runbook: docs/runbook.md#binlogdstreamreset
+              runbook: docs/operate/runbook.md#binlogdstreamreset
       - {eval_time: 170m, alertname: BinlogdStreamReset, exp_alerts: []}
 
   - name: orphan_xa_commits_total rises, also before the first scrape of a new process
@@ -318,15 +318,15 @@ tests:
           - exp_labels: {env: running, severity: warning}
             exp_annotations:
               summary: An XA transaction that was prepared before the position of running is not in the stream.
-              runbook: docs/runbook.md#binlogdtransactionmissed
+              runbook: docs/operate/runbook.md#binlogdtransactionmissed
           - exp_labels: {env: new, severity: warning}
             exp_annotations:
               summary: An XA transaction that was prepared before the position of new is not in the stream.
-              runbook: docs/runbook.md#binlogdtransactionmissed
+              runbook: docs/operate/runbook.md#binlogdtransactionmissed
           - exp_labels: {env: restarted, severity: warning}
             exp_annotations:
               summary: An XA transaction that was prepared before the position of restarted is not in the stream.
-              runbook: docs/runbook.md#binlogdtransactionmissed
+              runbook: docs/operate/runbook.md#binlogdtransactionmissed
       - {eval_time: 170m, alertname: BinlogdTransactionMissed, exp_alerts: []}
 
   - name: a consumer stalls across a failover
@@ -343,7 +343,7 @@ tests:
           - exp_labels: {env: prod, consumer: search, severity: warning}
             exp_annotations:
               summary: Consumer search of prod has left an event unread for 17m 0s.
-              runbook: docs/runbook.md#binlogdconsumerstalled
+              runbook: docs/operate/runbook.md#binlogdconsumerstalled
 
   - name: a consumer nears the end of retention
     interval: 1m
@@ -358,7 +358,7 @@ tests:
           - exp_labels: {env: prod, consumer: search, severity: critical}
             exp_annotations:
               summary: The stream of prod is about to drop events that consumer search has not read.
-              runbook: docs/runbook.md#binlogdconsumerlosingevents
+              runbook: docs/operate/runbook.md#binlogdconsumerlosingevents
 
   - name: a measurement keeps failing
     interval: 1m
@@ -373,7 +373,7 @@ tests:
           - exp_labels: {env: prod, part: consumers, severity: warning}
             exp_annotations:
               summary: The leader of prod cannot measure the consumers.
-              runbook: docs/runbook.md#binlogdnotmeasuring
+              runbook: docs/operate/runbook.md#binlogdnotmeasuring
 
   - name: a source that is behind its primary
     interval: 1m
@@ -389,7 +389,7 @@ tests:
           - exp_labels: {env: prod, severity: critical}
             exp_annotations:
               summary: The source of prod is a replica that is behind its primary.
-              runbook: docs/runbook.md#binlogdsourcebehind
+              runbook: docs/operate/runbook.md#binlogdsourcebehind
 
   - name: a failed snapshot, until it is made up for
     interval: 1m
@@ -402,5 +402,5 @@ tests:
           - exp_labels: {env: prod, severity: warning}
             exp_annotations:
               summary: A snapshot of prod has failed, so consumers may lack rows.
-              runbook: docs/runbook.md#binlogdsnapshotfailed
+              runbook: docs/operate/runbook.md#binlogdsnapshotfailed
       - {eval_time: 3m, alertname: BinlogdSnapshotFailed, exp_alerts: []}

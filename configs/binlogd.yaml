@@ -1,6 +1,6 @@
 # Settings for one replica: binlogd run --config binlogd.yaml
 # Every replica of an environment can use the same file. A commented line shows
-# the default or, where it says so, an example. See docs/settings.md.
+# the default or, where it says so, an example. See docs/reference/settings.md.
 
 # Names the election, the position and the stream (BINLOG_prod).
 env: prod
@@ -15,7 +15,7 @@ source:
   # server_id: 4001             # example; default: allotted
   # start: latest               # or earliest, snapshot or a GTID set; first run only
   # timeout: 5s
-  # etcd, nats and admin take the same tls keys. Any of them turns TLS on. See docs/security.md.
+  # etcd, nats and admin take the same tls keys. Any of them turns TLS on. See docs/operate/security.md.
   # tls:                        # example
   #   enabled: true
   #   ca_file: /etc/binlogd/ca.pem
@@ -31,7 +31,7 @@ tables:
   exclude:
     - "*.tmp_*"
 
-# See docs/shaping.md.
+# See docs/operate/shaping.md.
 # shape:                        # example
 #   omit_columns: [shop.*.password_hash]
 #   mask_columns: [shop.*.card_number]

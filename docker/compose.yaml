@@ -1,5 +1,5 @@
 # Two replicas with all that they need, on one host: docker compose up -d --build --wait
-# The passwords are public, so every port is on loopback. See docs/deploying.md.
+# The passwords are public, so every port is on loopback. See docs/operate/deploying.md.
 name: binlogd
 
 x-replica: &replica

@@ -144,7 +144,7 @@ func checkRulesAndManual(t *testing.T, exported rig.Metrics) {
 		}
 		return string(data)
 	}
-	rules, runbook, manual := read("configs/alerts.yaml"), read("docs/runbook.md"), read("docs/metrics.md")
+	rules, runbook, manual := read("configs/alerts.yaml"), read("docs/operate/runbook.md"), read("docs/reference/metrics.md")
 	for _, name := range regexp.MustCompile(`\b(binlogd|process)_\w+`).FindAllString(rules+runbook+manual, -1) {
 		if exported[name] == nil {
 			t.Errorf("the rules or the manual name %s, which is not exported", name)
@@ -152,7 +152,7 @@ func checkRulesAndManual(t *testing.T, exported rig.Metrics) {
 	}
 	for name := range exported {
 		if strings.HasPrefix(name, "binlogd_") && !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("docs/metrics.md lacks %s", name)
+			t.Errorf("docs/reference/metrics.md lacks %s", name)
 		}
 	}
 
@@ -169,11 +169,11 @@ func checkRulesAndManual(t *testing.T, exported rig.Metrics) {
 	}
 	tests := read("configs/alerts_test.yaml")
 	for _, rule := range file.Groups[0].Rules {
-		if a := rule.Annotations; a.Summary == "" || a.Runbook != "docs/runbook.md#"+strings.ToLower(rule.Alert) {
+		if a := rule.Annotations; a.Summary == "" || a.Runbook != "docs/operate/runbook.md#"+strings.ToLower(rule.Alert) {
 			t.Errorf("%s has the annotations %+v, want a summary and its own anchor", rule.Alert, a)
 		}
 		if !strings.Contains(runbook, "\n### "+rule.Alert+"\n") {
-			t.Errorf("docs/runbook.md has no entry for %s", rule.Alert)
+			t.Errorf("docs/operate/runbook.md has no entry for %s", rule.Alert)
 		}
 		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n") {
 			t.Errorf("configs/alerts_test.yaml never expects %s to fire", rule.Alert)

@@ -17,9 +17,9 @@ import (
 // documented returns the code block of that language under "Least privileges" in the manual.
 func documented(t *testing.T, language string) string {
 	t.Helper()
-	block := regexp.MustCompile("(?s)## Least privileges.*?```" + language + "\n(.*?)```").FindStringSubmatch(rig.ReadFile(t, "../docs/security.md"))
+	block := regexp.MustCompile("(?s)## Least privileges.*?```" + language + "\n(.*?)```").FindStringSubmatch(rig.ReadFile(t, "../docs/operate/security.md"))
 	if block == nil {
-		t.Fatalf("docs/security.md has no %s block", language)
+		t.Fatalf("docs/operate/security.md has no %s block", language)
 	}
 	return block[1]
 }

@@ -54,7 +54,7 @@ func TestSecureNATSWithUsers(t *testing.T) {
 	tail := invoke(t, mergedSettings(f.Settings, secure, login, denied, rig.Settings{"nats.timeout": "5s"}), "tail") // which ends at that timeout
 	// This permission is first needed in the middle of a run. The last replica below publishes the row.
 	f.ledger.Insert(t, 1)
-	f.refused(t, `Permissions Violation for Publish to "binlog\.`+f.Name+`\..*docs/security.md`, secure, login, rig.Settings{"nats.user": "mute"})
+	f.refused(t, `Permissions Violation for Publish to "binlog\.`+f.Name+`\..*docs/operate/security.md`, secure, login, rig.Settings{"nats.user": "mute"})
 	tail.exit(1, "Permissions Violation")
 	f.refused(t, "signed by unknown authority", login)
 	f.refused(t, "secure connection not available", secure, rig.Settings{"nats.url": shared.nats.URL()})

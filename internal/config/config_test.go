@@ -292,14 +292,14 @@ func TestSecretsDoNotPrint(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	manual := read(t, "../../docs/settings.md")
+	manual := read(t, "../../docs/reference/settings.md")
 	for _, k := range new(draft).keys() {
 		row := "\n| `" + regexp.MustCompile(`^\w+\.tls\.`).ReplaceAllString(k.name, "*.tls.") + "` |"
 		if k.def != "" {
 			row += " `" + k.def + "` |"
 		}
 		if !strings.Contains(manual, row) {
-			t.Errorf("docs/settings.md lacks the row %s", row)
+			t.Errorf("docs/reference/settings.md lacks the row %s", row)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func OnDenied(report func(error)) nats.Option {
 	return nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		// A stream that may not be switched to fast ingest still works.
 		if errors.Is(err, nats.ErrPermissionViolation) && !strings.Contains(err.Error(), ".API.STREAM.UPDATE.") {
-			report(fmt.Errorf("%w; allow the NATS user the subjects in docs/security.md", err))
+			report(fmt.Errorf("%w; allow the NATS user the subjects in docs/operate/security.md", err))
 		}
 	})
 }

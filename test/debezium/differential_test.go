@@ -49,7 +49,7 @@ var differences = []difference{
 }
 
 func TestManualListsTheDifferences(t *testing.T) {
-	_, section, _ := strings.Cut(rig.ReadFile(t, "../../docs/debezium.md"), "\n## Differences\n")
+	_, section, _ := strings.Cut(rig.ReadFile(t, "../../docs/start/debezium.md"), "\n## Differences\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	section = regexp.MustCompile(`.*\n\|---.*`).ReplaceAllString(section, "") // the tables' heads
 	var listed, want []string

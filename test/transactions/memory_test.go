@@ -15,7 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-var fullSize = flag.Bool("full-size", false, "run the tests of memory at the sizes in docs/performance.md, which takes minutes")
+var fullSize = flag.Bool("full-size", false, "run the tests of memory at the sizes in docs/reference/performance.md, which takes minutes")
 
 func processOf(t *testing.T, r *rig.Replica) procfs.Proc {
 	t.Helper()

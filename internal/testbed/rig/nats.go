@@ -81,10 +81,10 @@ func NATSUsers(t T, env, domain string) string {
 	t.Helper()
 	root, err := moduleRoot()
 	must(t, "find the manual", err)
-	manual := ReadFile(t, filepath.Join(root, "docs/security.md"))
+	manual := ReadFile(t, filepath.Join(root, "docs/operate/security.md"))
 	block := regexp.MustCompile("(?s)## Least privileges.*?```hcl\n(.*?)```").FindStringSubmatch(manual)
 	if block == nil {
-		t.Fatalf("docs/security.md has no permissions for NATS")
+		t.Fatalf("docs/operate/security.md has no permissions for NATS")
 	}
 	permissions := strings.NewReplacer("_prod", "_"+env, ".prod.", "."+env+".").Replace(block[1])
 	if domain != "" {
