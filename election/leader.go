@@ -55,8 +55,8 @@ func (s *Session) Commit(ctx context.Context, term Term, ops ...clientv3.Op) err
 	defer cancel()
 	writes := slices.ContainsFunc(ops, clientv3.Op.IsPut)
 	if len(ops) == 0 {
-		// A member answers from its own copy if all operations are serializable reads, which is
-		// true of none. An ordinary read makes it consult a quorum, whichever branch is taken.
+		// An etcd server answers a transaction from its own copy unless some operation needs a quorum, and
+		// so it would answer an empty one. An ordinary read makes it consult a quorum, whichever branch is taken.
 		ops = []clientv3.Op{clientv3.OpGet(s.cfg.Prefix+leaderKey, clientv3.WithCountOnly())}
 	}
 	current := clientv3.Compare(clientv3.ModRevision(s.cfg.Prefix+leaderKey), "=", int64(term))

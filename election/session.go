@@ -1,9 +1,13 @@
 // Package election chooses one leader among identical processes, by etcd lease.
 //
 // Each process joins a group with a Session. The leader is whoever the group's
-// leader key names; the key is bound to that member's lease. A lease cannot
-// stop a paused process from waking and acting, so whatever a leader writes to
-// must reject a former leader by itself.
+// leader key names; the key is bound to that member's lease.
+//
+// Invariants:
+//   - A session's context ends before etcd can have let its lease expire.
+//   - [Session.Commit] takes effect only during the term that it names.
+//   - A lease cannot stop a paused process from waking and acting. So whatever
+//     a leader writes to, besides etcd, must reject a former leader by itself.
 package election
 
 import (
@@ -51,7 +55,7 @@ type Session struct {
 	cancel context.CancelCauseFunc
 	views  chan View
 	wg     sync.WaitGroup
-	// full is the error with which etcd refused a write for lack of room, until it takes another.
+	// full is the error with which etcd refused a write for lack of room. It is nil again once etcd has taken a write.
 	full atomic.Pointer[error]
 }
 
@@ -132,9 +136,8 @@ func (s *Session) revoke(ctx context.Context, lease clientv3.LeaseID) error {
 	return nil
 }
 
-// renew keeps the lease alive and returns why it no longer can. It counts from
-// when a renewal was sent: the client's own keep-alive counts from the reply,
-// and so can outlast the lease.
+// renew keeps the lease alive, and returns the reason when it no longer can. It measures the lease from when a
+// renewal was sent. The client's own keep-alive measures from the reply, and so can trust a lease that has expired.
 func (s *Session) renew(sent time.Time) error {
 	pause := s.cfg.TTL / 4
 	for {
@@ -151,7 +154,8 @@ func (s *Session) renew(sent time.Time) error {
 		cancel()
 		switch {
 		case err == nil:
-			sent, pause = now, s.cfg.TTL/4
+			sent = now
+			pause = s.cfg.TTL / 4
 		case errors.Is(err, rpctypes.ErrLeaseNotFound):
 			return errors.New("the lease expired or was revoked")
 		default:

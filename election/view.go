@@ -45,15 +45,17 @@ func Read(ctx context.Context, client *clientv3.Client, prefix string) (View, er
 
 func (v *View) apply(prefix string, kv *mvccpb.KeyValue, deleted bool) {
 	name := strings.TrimPrefix(string(kv.Key), prefix)
-	values := v.Values
-	if id, ok := strings.CutPrefix(name, membersDir); ok {
-		name, values = id, v.Members
-	} else if name == leaderKey {
+	if name == leaderKey {
 		v.Leader, v.Term = string(kv.Value), Term(kv.ModRevision)
 		if deleted {
 			v.Leader, v.Term = "", 0
 		}
 		return
+	}
+	values := v.Values
+	if id, ok := strings.CutPrefix(name, membersDir); ok {
+		name = id
+		values = v.Members
 	}
 	if deleted {
 		delete(values, name)
@@ -74,7 +76,8 @@ func (s *Session) follow() error {
 			if view.revision < revision {
 				return errors.New("etcd went back in time, as after a restore")
 			}
-			if revision, err = s.watch(view); err != nil {
+			revision, err = s.watch(view)
+			if err != nil {
 				return err
 			}
 		}
@@ -106,6 +109,7 @@ func (s *Session) watch(view View) (int64, error) {
 	return view.revision, nil
 }
 
+// publish offers view to the reader, in place of any that it has not read yet.
 func (s *Session) publish(view View) error {
 	if _, ok := view.Members[s.ID()]; !ok {
 		return errors.New("the lease expired or was revoked")

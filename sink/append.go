@@ -62,8 +62,8 @@ func (l *Log) Append(ctx context.Context, msgs []Message) error {
 	return nil
 }
 
-// appendEach waits for each acknowledgement. Sending ahead would not be safe:
-// a rival's message can fill the very sequence that the next one expects.
+// appendEach waits for each acknowledgement before it sends the next message. Sending ahead would not be
+// safe: if another writer's message takes the place of one of ours, our next one finds the sequence that it expects.
 func (l *Log) appendEach(ctx context.Context, msgs []Message) error {
 	env := newEnvelope()
 	for i := range msgs {
@@ -77,7 +77,7 @@ func (l *Log) appendEach(ctx context.Context, msgs []Message) error {
 	return nil
 }
 
-// appendBatch sends one fast-ingest batch, in which a rejected message takes all later ones with it.
+// appendBatch sends one fast-ingest batch. Once the server rejects a message of a batch, it rejects all the later ones.
 func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -91,7 +91,8 @@ func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
 	if err := startBatch(ctx, batch, msgs[0], l.last); err != nil {
 		return firstCause(ctx, err)
 	}
-	env, n := newEnvelope(), len(msgs)-1
+	env := newEnvelope()
+	n := len(msgs) - 1
 	for i := 1; i < n; i++ {
 		if _, err := batch.AddMsg(env.wrap(&msgs[i], l.last+uint64(i))); err != nil {
 			return firstCause(ctx, err)
@@ -109,9 +110,9 @@ func (l *Log) appendBatch(ctx context.Context, msgs []Message) error {
 	return nil
 }
 
-// startBatch sends the first message, for whose acknowledgement the library
-// waits with no regard to a context or a closed connection. If ctx ends first,
-// that wait is left to its timeout, with its own copy of the message.
+// startBatch sends the first message of a batch. The library waits for its acknowledgement, and heeds neither
+// a context nor a closed connection. So if ctx ends first, a goroutine stays behind until the library's timeout.
+// It has its own copy of the message, since the caller may reuse the bytes.
 func startBatch(ctx context.Context, batch jetstreamext.FastPublisher, m Message, after uint64) error {
 	m.Data = bytes.Clone(m.Data)
 	done := make(chan error, 1)
@@ -146,12 +147,14 @@ func newEnvelope() *envelope {
 	return e
 }
 
+// wrap returns m as a NATS message that the stream stores only if its last sequence is after. The next call overwrites it.
 func (e *envelope) wrap(m *Message, after uint64) *nats.Msg {
 	clear(e.msg.Header)
 	e.msg.Subject, e.msg.Data = m.Subject, m.Data
-	e.id[0], e.expected[0] = m.ID, strconv.FormatUint(after, 10)
+	e.expected[0] = strconv.FormatUint(after, 10)
 	e.msg.Header[jetstream.ExpectedLastSeqHeader] = e.expected[:]
 	if m.ID != "" {
+		e.id[0] = m.ID
 		e.msg.Header[event.HeaderID] = e.id[:]
 	}
 	if m.Commit {

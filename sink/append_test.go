@@ -94,7 +94,8 @@ func (f fixture) count(ctx context.Context, nc *nats.Conn, rng *rand.Rand, count
 	var n int
 	if len(tail.Entries) > 0 {
 		last := tail.Entries[len(tail.Entries)-1]
-		if n, err = strconv.Atoi(last.ID + string(last.Record)); err != nil || last.Seq != log.Last() {
+		n, err = strconv.Atoi(last.ID + string(last.Record))
+		if err != nil || last.Seq != log.Last() {
 			return fmt.Errorf("the tail ends with %+v, and the log at %d", last, log.Last())
 		}
 	}

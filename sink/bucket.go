@@ -8,8 +8,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Where an account demands a size, the bucket asks for room for the largest event at least, and settles for no less than a mebibyte.
-const wantedBucket, smallestBucket = 256 << 20, 1 << 20
+// These sizes apply only if the account demands a limit on each stream.
+const (
+	wantedBucket   = 256 << 20 // has room for the largest event
+	smallestBucket = 1 << 20
+)
 
 func (l *Log) openBucket(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
@@ -43,7 +46,7 @@ func (l *Log) createBucket(ctx context.Context) (jetstream.ObjectStore, error) {
 	}
 	objects, err := l.js.CreateObjectStore(ctx, want)
 	if hasCode(err, codeNeedsLimit) {
-		// The account's limits take a permission that binlogd may lack, so the size is found by asking for less.
+		// Reading the account's limits takes a permission that binlogd may lack. So it halves the size until the server agrees.
 		for want.MaxBytes = max(l.info.Config.MaxBytes, wantedBucket); want.MaxBytes >= smallestBucket; want.MaxBytes /= 2 {
 			objects, err = l.js.CreateObjectStore(ctx, want)
 			if !hasCode(err, codeNoStorage, codeOverStreamCap) {

@@ -1,11 +1,13 @@
 // Package sink uses a JetStream stream as a compare-and-swap log.
 //
-// Every message names the sequence that it must follow, so of two writers only
-// the one that appended last can go on. Between the events the writer leaves
-// records of its progress; its successor reads the last record and what follows.
+// Between the events the writer leaves records of its progress. Its successor
+// reads the last record and what follows it, which is the log's [Tail].
 //
-// Nothing here retries. After any error, close the connection, open the log
-// again and read its tail: an append that failed may have been stored in part.
+// Invariants:
+//   - Every message names the sequence that it must follow, so of two writers only the one that appended
+//     last can go on. This is the fence: [Log.Append] gives the other one [ErrFenced].
+//   - Nothing here retries. After any error, close the connection, open the log again and read its tail,
+//     because an append that failed may have been stored in part.
 package sink
 
 import (
@@ -42,13 +44,13 @@ func (c Config) spec() streamspec.Spec {
 
 // Log is an open stream. Append and Store are for one goroutine at a time.
 type Log struct {
-	js      jetstream.JetStream
-	cfg     Config
-	info    *jetstream.StreamInfo // as it was when opened
-	remote  bool                  // as by streamspec.Remote
-	message int                   // the limit of one
-	last    uint64
-	objects jetstream.ObjectStore
+	js         jetstream.JetStream
+	cfg        Config
+	info       *jetstream.StreamInfo // as it was when opened
+	remote     bool                  // a leaf node may lie between here and the stream
+	maxMessage int                   // in bytes, with the headers
+	last       uint64                // the sequence that the next message will follow
+	objects    jetstream.ObjectStore
 }
 
 // Open finds the environment's stream or creates it. nc should neither
@@ -67,7 +69,8 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 		return nil, explain(err)
 	}
 	l.remote = streamspec.Remote(nc, cfg.Domain, l.info)
-	if l.message, err = l.admit(l.info.Config); err != nil {
+	l.maxMessage, err = l.checkStream(l.info.Config)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
 	var wanted []string
@@ -78,7 +81,7 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 		wanted = append(wanted, "allow_direct")
 	}
 	if len(wanted) > 0 {
-		if err := l.switchOn(ctx, wanted); err != nil {
+		if err := l.enable(ctx, wanted); err != nil {
 			return nil, explain(err)
 		}
 	}
@@ -86,8 +89,8 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 	return l, nil
 }
 
-// admit returns the limit of one message in a stream, or why the stream cannot be a log.
-func (l *Log) admit(have jetstream.StreamConfig) (int, error) {
+// checkStream returns the size of the largest message that a stream takes, or why the stream cannot be a log.
+func (l *Log) checkStream(have jetstream.StreamConfig) (int, error) {
 	if err := l.cfg.spec().Check(have); err != nil {
 		return 0, err
 	}
@@ -164,10 +167,10 @@ func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return stream.CachedInfo(), nil
 }
 
-// switchOn edits the stream's configuration as JSON, so that fields which this
+// enable edits the stream's configuration as JSON, so that fields which this
 // client does not know keep their values. A refusal is no error: the log then
 // works one message at a time, or reads only from the stream's leader.
-func (l *Log) switchOn(ctx context.Context, fields []string) error {
+func (l *Log) enable(ctx context.Context, fields []string) error {
 	var current struct {
 		Config map[string]json.RawMessage `json:"config"`
 	}
@@ -191,7 +194,8 @@ func (l *Log) request(ctx context.Context, api string, req, resp any) error {
 	var body []byte
 	if req != nil {
 		var err error
-		if body, err = json.Marshal(req); err != nil {
+		body, err = json.Marshal(req)
+		if err != nil {
 			return fmt.Errorf("%s: %w", api, err)
 		}
 	}
@@ -226,11 +230,11 @@ type Limits struct {
 // Limits returns the limits that the stream had when it was opened.
 func (l *Log) Limits() Limits {
 	c := l.info.Config
-	return Limits{Message: l.message, Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0), Batches: c.AllowBatchPublish}
+	return Limits{Message: l.maxMessage, Age: c.MaxAge, Bytes: max(c.MaxBytes, 0), Count: max(c.MaxMsgs, 0), Batches: c.AllowBatchPublish}
 }
 
-// Warnings lists what is doubtful or slow about the stream.
-func (l *Log) Warnings() []string { return l.cfg.spec().Doubts(l.info.Config) }
+// Warnings lists the ways in which the stream is slow, weak or not as configured.
+func (l *Log) Warnings() []string { return l.cfg.spec().Warnings(l.info.Config) }
 
 // Extent identifies a stream and tells which sequences it holds.
 type Extent struct {
@@ -243,9 +247,10 @@ type Extent struct {
 
 func (l *Log) extentOf(info *jetstream.StreamInfo) Extent {
 	c, s := info.Config, info.State
-	// Dropping one large message can leave a small stream nearly empty.
-	crowded := c.MaxBytes > 0 && int64(s.Bytes)+l.js.Conn().MaxPayload() > c.MaxBytes/2 || c.MaxMsgs > 0 && int64(s.Msgs) > c.MaxMsgs/2
-	return Extent{Created: info.Created, First: s.FirstSeq, Last: s.LastSeq, Crowded: crowded}
+	// One message's worth of bytes is added, since dropping a large message can leave a small stream nearly empty.
+	manyBytes := c.MaxBytes > 0 && int64(s.Bytes)+l.js.Conn().MaxPayload() > c.MaxBytes/2
+	manyMessages := c.MaxMsgs > 0 && int64(s.Msgs) > c.MaxMsgs/2
+	return Extent{Created: info.Created, First: s.FirstSeq, Last: s.LastSeq, Crowded: manyBytes || manyMessages}
 }
 
 // Extent asks the server what the stream holds now. It fails if the stream no longer takes what Limits promised.
@@ -254,7 +259,7 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	if err != nil {
 		return Extent{}, err
 	}
-	if message, err := l.admit(info.Config); err != nil || message < l.message {
+	if size, err := l.checkStream(info.Config); err != nil || size < l.maxMessage {
 		return Extent{}, ErrChanged
 	}
 	return l.extentOf(info), nil

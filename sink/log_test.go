@@ -156,7 +156,8 @@ func TestUnfitStreamsAreRefusedWithARemedy(t *testing.T) {
 			if _, err := sink.Open(t.Context(), f.js.Conn(), f.cfg); !errors.Is(err, sink.ErrUnfit) || !strings.Contains(err.Error(), c.remedy) {
 				t.Errorf("got %v, want a mention of %q", err, c.remedy)
 			}
-			if f.name = made.Name; !reflect.DeepEqual(f.stream().CachedInfo().Config, made) {
+			f.name = made.Name
+			if !reflect.DeepEqual(f.stream().CachedInfo().Config, made) {
 				t.Error("the stream was changed")
 			}
 		})

@@ -24,7 +24,8 @@ type Entry struct {
 	Commit bool
 	// Witness is what Message.Witness was.
 	Witness string
-	// More counts the messages just before this one that are left out of a very long tail. Neither they nor this one are binlogd's.
+	// More counts the messages just before this one that were left out of a very long tail.
+	// They are all from other publishers than binlogd, as this one is.
 	More int
 	size int // as stored
 }
@@ -38,8 +39,10 @@ type Tail struct {
 }
 
 const (
-	// A tail is read so many messages at a time, or fewer if their bytes could pass tailBytes.
-	tailRequests, tailBytes = 32, 8 << 20
+	// tailRequests is how many messages of a tail are read at a time.
+	tailRequests = 32
+	// tailBytes lowers that number where the messages are large.
+	tailBytes = 8 << 20
 	// longTail is more than a writer leaves after its last record.
 	longTail = 8192
 )
@@ -47,34 +50,39 @@ const (
 // Tail reads the last record and all after it, up to Last. If the log holds no
 // record, it reads what follows fallback's Last, provided that is this stream.
 //
-// It asks the stream's leader for each message: direct gets and consumers may
-// be served by a replica that is behind. But the leader's answer is a third
-// larger than the message, and may not pass a leaf node. So a remote log tries
-// direct gets first, and believes only what they find. A sequence never changes
-// its message, so an old record with all that follows it is as good as the last.
+// It asks the stream's leader for each message, because direct gets and consumers
+// may be served by a replica that is behind.
+//
+// But the leader's answer is a third larger than the message, and may be too large to pass a leaf node.
+// So a remote log tries direct gets first, and asks the leader whenever one finds nothing. That is safe
+// because a sequence never changes its message: an old record with all that follows it is as good as the last.
 func (l *Log) Tail(ctx context.Context, fallback Extent) (Tail, error) {
-	if !l.readsNearby() {
+	if !l.readsDirect() {
 		return l.tail(ctx, fallback, l.get)
 	}
-	tail, err := l.tail(ctx, fallback, l.getNearby)
+	tail, err := l.tail(ctx, fallback, l.getDirect)
 	if n := len(tail.Entries); err == nil && n > 0 && tail.Entries[n-1].Seq < tail.Last {
 		return l.tail(ctx, fallback, l.get) // a later record may lie beyond the gap
 	}
 	return tail, err
 }
 
-// LastRecord returns a Tail with at most a record, of a stream that Inspect found. It changes nothing.
-// Through a leaf node, the record may be an earlier one. If wholeFrom says that the last message is only
-// a part of a record, and where a whole one begins, the Tail runs from there to that message.
-func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.StreamInfo, wholeFrom func([]byte) (uint64, bool)) (Tail, error) {
+// LastRecord returns a Tail that holds only the last record, if any, of a stream that Inspect found.
+// It changes nothing. Through a leaf node, the record may be an earlier one.
+//
+// A record can take several messages. wholeFrom says whether a message is only a part of one, and at which
+// sequence the last whole record begins. In that case the Tail runs from that sequence to the last part.
+func LastRecord(
+	ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.StreamInfo, wholeFrom func([]byte) (uint64, bool),
+) (Tail, error) {
 	js, err := streamspec.JetStream(nc, cfg.Domain)
 	if err != nil {
 		return Tail{}, err
 	}
 	l := &Log{js: js, cfg: cfg, info: info, remote: streamspec.Remote(nc, cfg.Domain, info)}
 	get := l.get
-	if l.readsNearby() {
-		get = l.getNearby
+	if l.readsDirect() {
+		get = l.getDirect
 	}
 	record, err := get(ctx, getRequest{LastFor: l.recordSubject()})
 	if first, isPart := wholeFrom(record.Record); isPart && first != 0 {
@@ -88,7 +96,8 @@ func LastRecord(ctx context.Context, nc *nats.Conn, cfg Config, info *jetstream.
 	return tail, err
 }
 
-func (l *Log) readsNearby() bool { return l.remote && l.info.Config.AllowDirect }
+// readsDirect reports whether to try direct gets before asking the leader.
+func (l *Log) readsDirect() bool { return l.remote && l.info.Config.AllowDirect }
 
 // A getter returns the zero Entry if there is no such message.
 type getter func(context.Context, getRequest) (Entry, error)
@@ -104,12 +113,16 @@ func (l *Log) tail(ctx context.Context, fallback Extent, get getter) (Tail, erro
 	case record.Seq != 0:
 		// A writer that is still at work may have added the record since the log was opened.
 		l.last = max(l.last, record.Seq)
-		tail.Last, tail.Entries, after = l.last, []Entry{record}, record.Seq
+		tail.Last = l.last
+		tail.Entries = []Entry{record}
+		after = record.Seq
 	case !fallback.Created.Equal(tail.Created) || after+1 < tail.First:
 		return tail, nil
 	}
-	// Sizes show only once messages are read, so the first few stand for the next.
-	for width, n := 4, uint64(4); after < tail.Last; n = min(uint64(width*width), 16*n) {
+	// The size of a message is known only once it is read. So the first round
+	// is small, and each round's largest message sets the width of the next.
+	width, n := 4, uint64(4)
+	for after < tail.Last {
 		entries, err := getRange(ctx, get, after+1, min(tail.Last-after, n), width)
 		if err != nil {
 			return Tail{}, err
@@ -124,11 +137,12 @@ func (l *Log) tail(ctx context.Context, fallback Extent, get getter) (Tail, erro
 		}
 		after += uint64(len(entries))
 		width = min(max(tailBytes/largest, 1), tailRequests)
+		n = min(uint64(width*width), 16*n)
 	}
 	return tail, nil
 }
 
-// add keeps a flood of strangers' messages from filling the memory.
+// add appends e. In a very long tail it folds each run of other publishers' messages into one entry, to bound the memory.
 func (t *Tail) add(e Entry) {
 	if n := len(t.Entries); n >= longTail && e.foreign() && t.Entries[n-1].foreign() {
 		e.More = t.Entries[n-1].More + 1
@@ -177,16 +191,17 @@ func (l *Log) get(ctx context.Context, req getRequest) (Entry, error) {
 	msg := resp.Message
 	var header nats.Header
 	if len(msg.Header) > 0 {
-		if header, err = nats.DecodeHeadersMsg(msg.Header); err != nil {
+		header, err = nats.DecodeHeadersMsg(msg.Header)
+		if err != nil {
 			return Entry{}, fmt.Errorf("message %d of %s: %w", msg.Seq, l.name(), err)
 		}
 	}
 	return l.entry(msg.Seq, msg.Subject, header, msg.Data), nil
 }
 
-// getNearby asks any replica, and the leader for what that one lacks.
-func (l *Log) getNearby(ctx context.Context, req getRequest) (Entry, error) {
-	// The last of a subject is asked for in the body too, since its own form of the call takes another permission.
+// getDirect asks any replica, and the leader for what that one lacks.
+func (l *Log) getDirect(ctx context.Context, req getRequest) (Entry, error) {
+	// The request goes in the body even for the last message of a subject. The form that names the subject takes another permission.
 	body, err := json.Marshal(req)
 	if err != nil {
 		return Entry{}, err
@@ -221,7 +236,8 @@ func (l *Log) entry(seq uint64, subject string, header nats.Header, data []byte)
 
 func (l *Log) explainRead(err error) error {
 	if l.remote && errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w; if a leaf node logs \"maximum payload exceeded\", raise its max_payload to half as much again as the hub's", err)
+		return fmt.Errorf("%w; if a leaf node logs \"maximum payload exceeded\", "+
+			"raise its max_payload to half as much again as the hub's", err)
 	}
 	return explain(err)
 }

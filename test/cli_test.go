@@ -67,7 +67,8 @@ func (in *invocation) await(path, pattern string) string {
 	in.t.Helper()
 	var match []string
 	rig.Eventually(in.t, "output that matches "+pattern, func() error {
-		if match = regexp.MustCompile(pattern).FindStringSubmatch(in.read(path)); match == nil {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(in.read(path))
+		if match == nil {
 			return fmt.Errorf("so far:\n%s%s", in.read(in.stdout), in.read(in.stderr))
 		}
 		return nil

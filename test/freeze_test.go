@@ -99,7 +99,8 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		must(t, err)
 		for _, m := range s.stream.Read(t, count+1)[count:] {
 			g, err := gtid.ParseOne(m.GTID)
-			if must(t, err); passed.Contains(g) {
+			must(t, err)
+			if passed.Contains(g) {
 				t.Fatalf("%s was published although the position had been set past it", m.ID)
 			}
 		}

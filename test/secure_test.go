@@ -192,7 +192,8 @@ func TestSecureEtcd(t *testing.T) {
 	since := r.Await(t, api.Streaming).Since
 	rig.Eventually(t, "two tokens to expire", func() error {
 		expired := regexp.MustCompile(`"token-fingerprint":"[^"]*"`).FindAllString(etcd.Nodes[0].Log(t), -1)
-		if slices.Sort(expired); len(slices.Compact(expired)) < 2 {
+		slices.Sort(expired)
+		if len(slices.Compact(expired)) < 2 {
 			return errors.New("etcd has rejected fewer")
 		}
 		return nil

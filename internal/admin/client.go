@@ -79,7 +79,8 @@ func (c Client) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, er
 func call[T any](ctx context.Context, c Client, method, path string, o order) (answer T, err error) {
 	var body []byte
 	if o != nil {
-		if body, err = json.Marshal(o); err != nil {
+		body, err = json.Marshal(o)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -116,7 +117,8 @@ func (c Client) send(req *http.Request) (*http.Response, error) {
 			return nil, fmt.Errorf("%s is not HTTPS although admin.tls is on; give that replica a certificate, or remove the admin.tls settings", c.URL)
 		}
 		var err error
-		if transport.TLSClientConfig, err = c.TLS.Client(); err != nil {
+		transport.TLSClientConfig, err = c.TLS.Client()
+		if err != nil {
 			return nil, err
 		}
 	}

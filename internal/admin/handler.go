@@ -136,7 +136,8 @@ func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
 	var d time.Duration
 	if o.For != "" {
 		var err error
-		if d, err = config.ParseDuration(o.For); err != nil {
+		d, err = config.ParseDuration(o.For)
+		if err != nil {
 			fail(w, http.StatusBadRequest, `"for" `+err.Error())
 			return
 		}

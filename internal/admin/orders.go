@@ -64,7 +64,8 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(o)
 	if err == nil {
-		if _, err = decoder.Token(); err == nil {
+		_, err = decoder.Token()
+		if err == nil {
 			err = errors.New("more follows the object")
 		}
 	}

@@ -43,7 +43,8 @@ func Listen(ctx context.Context, c config.Admin) (*Server, error) {
 	}
 	s := &Server{listener: listener, scheme: c.Scheme(), advertise: c.Advertise}
 	if s.advertise == "" {
-		if s.advertise, err = advertised(s.scheme, listener.Addr().String()); err != nil {
+		s.advertise, err = advertised(s.scheme, listener.Addr().String())
+		if err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}

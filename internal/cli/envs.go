@@ -36,7 +36,8 @@ func summarise(name string, v store.View) envSummary {
 		s.State, s.Leader, s.Error = leader.State, leader.Node, leader.Error
 	}
 	if c := v.Checkpoint; c != nil {
-		if s.Checkpoint = &c.Time; c.Position != nil {
+		s.Checkpoint = &c.Time
+		if c.Position != nil {
 			s.Position = c.Position.Done.String()
 		}
 	}
@@ -140,11 +141,13 @@ func (p Program) retireCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		return p.withEnvs(cmd, func(env store.Env, names []string) error {
-			if env.Name = args[0]; !slices.Contains(names, env.Name) {
+			env.Name = args[0]
+			if !slices.Contains(names, env.Name) {
 				return fmt.Errorf("etcd has no environment of that name under %s; see binlogd envs, and check etcd.prefix", env.Prefix)
 			}
 			view, err := env.Read(ctx)
-			if err = cmp.Or(err, view.Vacant()); err != nil {
+			err = cmp.Or(err, view.Vacant())
+			if err != nil {
 				return fmt.Errorf("cannot retire %s: %w", env.Name, err)
 			}
 			if !*yes {

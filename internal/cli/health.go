@@ -25,9 +25,9 @@ func (p Program) healthCommand() *cobra.Command {
 		Long: "Ask /healthz at admin.listen, for a container that has no other HTTP client.\n" +
 			"A standby, a halted replica and one that waits for a server are all alive.",
 	}
-	config.AddFlags(cmd.Flags(), 0)
-	cmd.Flags().String(config.FlagName("admin.listen"), "", "`address` that the replica listens on")
+	config.AddFlags(cmd.Flags(), config.PartListen)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// The probe runs beside the replica and shares its settings, of which admin.tls decides the scheme.
 		cfg, err := p.load(cmd, config.Input{Parts: config.PartReplica | config.PartAdmin, Optional: true})
 		if err != nil {
 			return err
@@ -48,7 +48,8 @@ func probeHealth(ctx context.Context, c config.Admin) error {
 	target := url.URL{Scheme: c.Scheme(), Host: net.JoinHostPort(host, port), Path: "/healthz"}
 	transport := &http.Transport{ // without a proxy
 		DisableKeepAlives: true,
-		// The certificate names the replica as others see it, and a restart would not renew an expired one.
+		// The certificate is not verified. It names the replica as other hosts see it, not as localhost.
+		// And an expired one must not fail the probe, since a restart would not renew it.
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // no secret is sent
 	}
 

@@ -56,7 +56,8 @@ func (p Program) moveCommand(use, short string, move func(arg string) api.Move) 
 				return plan, err
 			}
 			// "latest" may have moved on since; what was shown is what was agreed to.
-			if o.DryRun = false; o.To != "" && plan.Position != "" {
+			o.DryRun = false
+			if o.To != "" && plan.Position != "" {
 				o.To = plan.Position
 			}
 		}

@@ -23,7 +23,8 @@ func (p Program) snapshotCommand() *cobra.Command {
 	cmd := remoteCommand(p, "snapshot DB.TABLE...", "Publish the rows that tables hold now, as read events",
 		func(ctx context.Context, c admin.Client, args []string) (s api.Snapshot, err error) {
 			o.Tables, o.By = args, userName()
-			if s, err = c.Snapshot(ctx, o); err == nil && !detach {
+			s, err = c.Snapshot(ctx, o)
+			if err == nil && !detach {
 				s, err = p.follow(ctx, c, s)
 			}
 			last = s
@@ -98,7 +99,8 @@ func (p Program) follow(ctx context.Context, c admin.Client, s api.Snapshot) (ap
 // askAny returns the status from the first replica of env that answers.
 func askAny(ctx context.Context, c admin.Client, env string, urls []string) (status api.Status, err error) {
 	for _, c.URL = range urls {
-		if status, err = greet(ctx, c, env); err == nil {
+		status, err = greet(ctx, c, env)
+		if err == nil {
 			return status, nil
 		}
 	}

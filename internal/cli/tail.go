@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -60,7 +61,7 @@ func (p Program) tailCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := t.choose(args, cmd.Flags().Lookup("since"), time.Now()); err != nil {
+		if err := t.parseSelection(args, cmd.Flags().Lookup("since"), time.Now()); err != nil {
 			return err
 		}
 		conn, err := dial.NATS(cfg.NATS, "binlogd tail", nats.NoCallbacksAfterClientClose(),
@@ -70,14 +71,16 @@ func (p Program) tailCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		if t.js, err = streamspec.JetStream(conn, cfg.NATS.Domain, jetstream.WithDefaultTimeout(cfg.NATS.Timeout)); err != nil {
+		t.js, err = streamspec.JetStream(conn, cfg.NATS.Domain, jetstream.WithDefaultTimeout(cfg.NATS.Timeout))
+		if err != nil {
 			return err
 		}
 		t.env = cfg.Env
-		if err := t.run(cmd.Context()); cmd.Context().Err() == nil {
-			return err
+		err = t.run(cmd.Context())
+		if cmd.Context().Err() != nil {
+			return nil // a signal is the usual way to end
 		}
-		return nil // a signal is the usual way to end
+		return err
 	}
 	return cmd
 }
@@ -87,8 +90,8 @@ func (p Program) noColour() bool {
 	return slices.ContainsFunc(p.Environ, func(v string) bool { return v != "NO_COLOR=" && strings.HasPrefix(v, "NO_COLOR=") })
 }
 
-// choose takes in the arguments that say which events to print.
-func (t *tail) choose(args []string, since *pflag.Flag, now time.Time) error {
+// parseSelection reads the arguments that say which events to print.
+func (t *tail) parseSelection(args []string, since *pflag.Flag, now time.Time) error {
 	if len(args) > 0 {
 		tables, err := config.ParsePattern(args[0])
 		if err != nil {
@@ -98,7 +101,8 @@ func (t *tail) choose(args []string, since *pflag.Flag, now time.Time) error {
 	}
 	known := config.Operations()
 	for i, op := range t.ops {
-		if t.ops[i] = strings.ToLower(strings.TrimSpace(op)); !slices.Contains(known, t.ops[i]) {
+		t.ops[i] = strings.ToLower(strings.TrimSpace(op))
+		if !slices.Contains(known, t.ops[i]) {
 			return usagef("--op takes %s", strings.Join(known, ", "))
 		}
 	}
@@ -106,7 +110,8 @@ func (t *tail) choose(args []string, since *pflag.Flag, now time.Time) error {
 		return nil
 	}
 	var ok bool
-	if t.since, ok = parseTime(since.Value.String(), now); !ok {
+	t.since, ok = parseTime(since.Value.String(), now)
+	if !ok {
 		t.since, ok = parseTime(since.Value.String()+" ago", now)
 	}
 	switch {
@@ -150,7 +155,7 @@ func (t *tail) awaitStream(ctx context.Context) (jetstream.Stream, error) {
 	}
 }
 
-// follow prints until the count is reached, or the stream is no more.
+// follow prints events until the count is reached or the stream is deleted.
 func (t *tail) follow(ctx context.Context, stream jetstream.Stream) error {
 	info := *stream.CachedInfo()
 	// A fixed sequence, unlike "new", still means the same after a reconnect.
@@ -162,7 +167,9 @@ func (t *tail) follow(ctx context.Context, stream jetstream.Stream) error {
 	if t.all {
 		from.OptStartSeq = 1
 	} else if !t.since.IsZero() {
-		from.DeliverPolicy, from.OptStartSeq, from.OptStartTime = jetstream.DeliverByStartTimePolicy, 0, &t.since
+		from.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		from.OptStartSeq = 0
+		from.OptStartTime = &t.since
 	}
 	consumer, err := stream.OrderedConsumer(ctx, from)
 	if err != nil {
@@ -202,10 +209,13 @@ func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error 
 	return nil // the consumer outlasts any other fault
 }
 
-// selects goes by the subject, which is cheap and the same in every format.
-func (t *tail) selects(subj string) bool {
-	r, _ := event.ParseSubject(subj)
-	return (t.tables == nil || t.tables.Match(r.Table.DB, r.Table.Table)) && (len(t.ops) == 0 || slices.Contains(t.ops, r.Op))
+// selects reports whether an event is to be printed. It looks only at the subject, which is the same in every format.
+func (t *tail) selects(subject string) bool {
+	topic, _ := event.ParseSubject(subject)
+	if t.tables != nil && !t.tables.Match(topic.Table.DB, topic.Table.Table) {
+		return false
+	}
+	return len(t.ops) == 0 || slices.Contains(t.ops, topic.Op)
 }
 
 func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
@@ -236,13 +246,7 @@ func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
 
 // fetch reads an event that was too large for a message.
 func (t *tail) fetch(ctx context.Context, subject string, o event.Object) ([]byte, event.Event, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	bucket, err := t.js.ObjectStore(ctx, o.Bucket)
-	if err != nil {
-		return nil, event.Event{}, err
-	}
-	body, err := bucket.GetBytes(ctx, o.Name)
+	body, err := object.Fetch(ctx, t.js, o)
 	if err != nil {
 		return nil, event.Event{}, err
 	}

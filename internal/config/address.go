@@ -43,7 +43,8 @@ func parseAddress(text, port string, schemes ...string) (address, error) {
 	}
 	if at := strings.LastIndex(text, "@"); at >= 0 {
 		name, password, ok := strings.Cut(text[:at], ":")
-		if a.user = url.User(unescape(name)); ok {
+		a.user = url.User(unescape(name))
+		if ok {
 			a.user = url.UserPassword(unescape(name), unescape(password))
 		}
 		text = text[at+1:]
@@ -169,7 +170,8 @@ func (d *draft) setEndpoints(text string) error {
 			return errors.New("has http:// although etcd.tls is on; write https://, or no scheme")
 		}
 		// The client would use the first endpoint's scheme for all of them.
-		if scheme = cmp.Or(scheme, a.scheme); scheme != a.scheme {
+		scheme = cmp.Or(scheme, a.scheme)
+		if scheme != a.scheme {
 			return errors.New("mixes https:// with plain endpoints; use one kind")
 		}
 		d.Etcd.Endpoints = append(d.Etcd.Endpoints, a.scheme+"://"+a.hosts[0])
@@ -216,7 +218,8 @@ func (a Admin) ParseURL(text string) (string, error) { return parseAdminURL(text
 
 func parseAdminURL(text, scheme string) (string, error) {
 	wrong := errors.New("must be a URL such as http://host:8470, without a user or options")
-	if text = strings.TrimSpace(text); !schemePrefix.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if !schemePrefix.MatchString(text) {
 		host, err := parseHost(strings.TrimSuffix(text, "/"), "8470")
 		if err != nil {
 			return "", wrong

@@ -15,9 +15,10 @@ const (
 	PartEtcd                     // how to reach etcd
 	PartNATS                     // how to reach NATS
 	PartAdmin                    // how to call the admin API
+	PartListen                   // where a replica serves the admin API
 	PartReplica                  // all else that a replica needs
 
-	AllParts = PartEnv | PartEtcd | PartNATS | PartAdmin | PartReplica
+	AllParts = PartEnv | PartEtcd | PartNATS | PartAdmin | PartListen | PartReplica
 )
 
 type trait uint8
@@ -105,7 +106,7 @@ func (d *draft) mainKeys() []key {
 		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes), "`size` limit of a new stream, such as 10GiB"},
 		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas), "`number` of copies of a new stream (default: 3 on a cluster, else 1)"},
 
-		{"admin.listen", replica, 0, "127.0.0.1:8470", d.setListen, "`address` of the admin API, health checks and metrics"},
+		{"admin.listen", PartListen | replica, 0, "127.0.0.1:8470", d.setListen, "`address` of the admin API, health checks and metrics"},
 		{"admin.advertise", replica, 0, "", d.setAdvertise, "`URL` at which others reach the admin API (default: from the address and host name)"},
 		{"admin.token", PartAdmin, secret, "", into(&d.Admin.Token, parseToken), "bearer `token` of the admin API"},
 		{"admin.pprof", replica, toggle, "false", into(&d.Admin.Pprof, parseBool), "serve Go's profiles under /debug/pprof/"},

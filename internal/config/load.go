@@ -76,7 +76,8 @@ func Load(in Input) (Config, error) {
 		var v value
 		if k.parts&in.Parts != 0 {
 			var err error
-			if v, err = k.find(layers); err != nil {
+			v, err = k.find(layers)
+			if err != nil {
 				return Config{}, err
 			}
 		}
@@ -137,7 +138,8 @@ func (k key) trim(text string) string {
 func (d *draft) finish(parts Part) (err error) {
 	d.Source.Password = cmp.Or(d.password, d.Source.Password)
 	d.Etcd.Timeout = cmp.Or(d.Etcd.Timeout, d.Etcd.LeaseTTL/4)
-	if d.Tables, err = filter.New(d.include, d.exclude); err != nil {
+	d.Tables, err = filter.New(d.include, d.exclude)
+	if err != nil {
 		return err
 	}
 	if err := cmp.Or(d.finishTLS(parts), d.checkLogins(), d.checkShape()); err != nil {
@@ -147,7 +149,8 @@ func (d *draft) finish(parts Part) (err error) {
 		return nil
 	}
 	if d.Node == "" {
-		if d.Node, err = os.Hostname(); err != nil {
+		d.Node, err = os.Hostname()
+		if err != nil {
 			return fmt.Errorf("node is not set and the host name is unknown: %w", err)
 		}
 	}

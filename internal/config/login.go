@@ -68,7 +68,8 @@ func (n NATS) Identity() (id Identity, err error) {
 		return id, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	text = append(bytes.TrimSpace(text), '\n')
-	if id.Key, err = nkeys.ParseDecoratedUserNKey(text); err == nil {
+	id.Key, err = nkeys.ParseDecoratedUserNKey(text)
+	if err == nil {
 		id.PublicKey, err = id.Key.PublicKey()
 	}
 	if err != nil {

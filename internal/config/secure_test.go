@@ -32,7 +32,8 @@ func TestAnyTLSKeyOrSecureSchemeTurnsTLSOn(t *testing.T) {
 				got += files.Section + " "
 			}
 		}
-		if got += cfg.Etcd.Endpoints[0] + " " + cfg.Admin.Advertise; got != c.want {
+		got += cfg.Etcd.Endpoints[0] + " " + cfg.Admin.Advertise
+		if got != c.want {
 			t.Errorf("%q gave %q, want %q", c.yaml+c.variable, got, c.want)
 		}
 	}

@@ -110,7 +110,8 @@ func parseMaskText(text string) (string, error) {
 }
 
 func parseHashKey(text string) (HashKey, error) {
-	if text = strings.TrimSpace(text); len(text) < leastHashKey || !printable(text) {
+	text = strings.TrimSpace(text)
+	if len(text) < leastHashKey || !printable(text) {
 		return nil, fmt.Errorf("must be one line of at least %d characters; make one with openssl rand -hex 32", leastHashKey)
 	}
 	return HashKey(text), nil

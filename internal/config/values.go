@@ -166,7 +166,8 @@ func splitList(text string) []string {
 
 func oneOf(words ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
-		if text = strings.ToLower(text); !slices.Contains(words, text) {
+		text = strings.ToLower(text)
+		if !slices.Contains(words, text) {
 			return "", fmt.Errorf("must be %s", strings.Join(words, " or "))
 		}
 		return text, nil

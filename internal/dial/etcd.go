@@ -112,7 +112,8 @@ func explainEtcd(c config.Etcd, err error) error {
 	} else if c.TLS == nil && strings.Contains(cause, "server preface") {
 		cause += "; if etcd serves TLS there, set etcd.tls.enabled or etcd.tls.ca_file"
 	}
-	if kind = context.DeadlineExceeded; status.Code(err) == codes.Canceled {
+	kind = context.DeadlineExceeded
+	if status.Code(err) == codes.Canceled {
 		kind = context.Canceled
 	}
 	return etcdError{cause, kind}

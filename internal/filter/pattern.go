@@ -102,7 +102,8 @@ func (g glob) match(name string) bool {
 		return ok && name == ""
 	}
 	for _, piece := range g[1 : len(g)-1] {
-		if _, name, ok = strings.Cut(name, piece); !ok {
+		_, name, ok = strings.Cut(name, piece)
+		if !ok {
 			return false
 		}
 	}

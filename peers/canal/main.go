@@ -41,7 +41,8 @@ func run(cfg *canal.Config, from, natsURL, prefix string) error {
 	if err != nil {
 		return err
 	}
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, _ *nats.Msg, err error) { log.Fatal(err) }))
+	onError := func(_ jetstream.JetStream, _ *nats.Msg, err error) { log.Fatal(err) }
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncErrHandler(onError))
 	if err != nil {
 		return err
 	}
@@ -77,10 +78,12 @@ type publisher struct {
 
 func (p *publisher) OnGTID(_ *replication.EventHeader, e mysql.BinlogGTIDEvent) error {
 	next, err := e.GTIDNext()
-	if err == nil {
-		p.gtid, p.n = next.String(), 0
+	if err != nil {
+		return err
 	}
-	return err
+	p.gtid = next.String()
+	p.n = 0
+	return nil
 }
 
 func (p *publisher) OnRow(rows *canal.RowsEvent) error {

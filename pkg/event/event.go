@@ -1,5 +1,7 @@
 // Package event describes the messages that binlogd stores in JetStream:
 // their JSON body, their subjects and the stream that holds them.
+//
+// It depends on the standard library alone. Subjects are built and parsed only here: see [Subject] and [ParseSubject].
 package event
 
 import (

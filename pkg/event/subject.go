@@ -26,6 +26,7 @@ func Subject(env, db, table, op string) string {
 	return "binlog." + env + "." + token(db) + "." + token(table) + "." + op
 }
 
+// token encodes a name as one token of a subject. An empty name becomes a lone %.
 func token(name string) string {
 	if name == "" {
 		return "%"

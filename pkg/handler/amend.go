@@ -16,24 +16,24 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// lockLife is how long the lock outlives an instance that dies with it.
-const lockLife = 10 * time.Second
+// lockTTL is how long the lock lasts after an instance has died while holding it.
+const lockTTL = 10 * time.Second
 
 // errLocked says that another instance is amending the durable.
 var errLocked = errors.New("another instance holds the lock")
 
-// enlist gives the durable this instance's claims, once it is this instance's turn.
-func (d *durable) enlist(ctx context.Context) error {
+// register adds this instance's claims to the durable. It waits while another instance holds the lock.
+func (d *durable) register(ctx context.Context) error {
 	for began := time.Now(); ; {
 		err := d.amend(ctx, func(claim) bool { return false })
-		if !errors.Is(err, errLocked) || time.Since(began) > lockLife || !wait.For(ctx, turn) {
+		if !errors.Is(err, errLocked) || time.Since(began) > lockTTL || !wait.For(ctx, yieldPause) {
 			return err
 		}
 	}
 }
 
-// amend gives the durable this instance's claims, takes away the others that drop
-// accepts, and notes the stream's identity if the durable has none yet.
+// amend adds this instance's claims to the durable, and removes the other claims for which drop is true.
+// It also notes the stream's identity, if the durable has none yet.
 func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
 	before, err := d.lookUpStream(ctx)
 	if err != nil {
@@ -44,7 +44,7 @@ func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
 		if err != nil {
 			return err
 		}
-		// Only a stream that was there both before and after the durable is surely the durable's.
+		// The durable surely belongs to a stream only if that stream existed both before and after the durable was read.
 		after, err := d.lookUpStream(ctx)
 		if err != nil {
 			return err
@@ -53,7 +53,8 @@ func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
 		if id != identity(before.CachedInfo()) {
 			return errNewStream
 		}
-		config := d.with(consumer.CachedInfo().Config, append(slices.DeleteFunc(claims, drop), d.own...))
+		claims = append(slices.DeleteFunc(claims, drop), d.own...)
+		config := d.withClaims(consumer.CachedInfo().Config, claims)
 		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], id)
 		// NATS 2.10 can answer with the settings from before the update.
 		_, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
@@ -67,20 +68,21 @@ func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
 
 // needsAmending reports whether a durable with these claims lacks anything that amend would give it.
 func (d *durable) needsAmending(c jetstream.ConsumerConfig, claims []claim) bool {
-	want := d.with(c, append(claims, d.own...))
+	want := d.withClaims(c, append(claims, d.own...))
 	return c.Metadata[streamKey] == "" || !maps.Equal(c.Metadata, want.Metadata) || !slices.Equal(c.FilterSubjects, want.FilterSubjects)
 }
 
-// locked calls f unless another instance is in its own. NATS cannot compare and swap a consumer,
-// so two that amended at once would undo each other. It does refuse to create a consumer
-// twice with different settings, which makes a lock of one that nobody reads.
+// locked calls f under a lock that all instances share, or returns errLocked.
+//
+// NATS cannot compare and swap a consumer, so two instances that amended the durable at once would undo each other's
+// changes. But it refuses to create a consumer twice with different settings, so a consumer that nobody reads can be the lock.
 func (d *durable) locked(ctx context.Context, stream jetstream.Stream, f func(context.Context) error) error {
 	lock := jetstream.ConsumerConfig{
-		Name: d.cfg.Name + "~lock", Description: rand.Text(), InactiveThreshold: lockLife, DeliverPolicy: jetstream.DeliverNewPolicy,
+		Name: d.cfg.Name + "~lock", Description: rand.Text(), InactiveThreshold: lockTTL, DeliverPolicy: jetstream.DeliverNewPolicy,
 		Replicas: stream.CachedInfo().Config.Replicas, // on one server alone, it would not expire while that is down
 	}
 	// The work ends well before the lock does, and a stop does not leave the lock behind.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockLife/2)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTTL/2)
 	defer cancel()
 	if _, err := stream.CreateConsumer(ctx, lock); errors.Is(err, jetstream.ErrConsumerExists) {
 		return errLocked

@@ -20,7 +20,7 @@ type claim struct {
 
 func newClaim(op, pattern string) (claim, error) {
 	tables, err := filter.New([]string{pattern}, nil)
-	return claim{op, tables.String(), tables}, err
+	return claim{op: op, pattern: tables.String(), tables: tables}, err
 }
 
 func (c claim) String() string { return c.op + " " + c.pattern }
@@ -55,7 +55,8 @@ func decodeClaims(encoded string) ([]claim, error) {
 	for i, text := range texts {
 		op, pattern, _ := strings.Cut(text, " ")
 		var err error
-		if claims[i], err = newClaim(op, pattern); err != nil {
+		claims[i], err = newClaim(op, pattern)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,28 +66,30 @@ func decodeClaims(encoded string) ([]claim, error) {
 // subjects returns filters that let through all that is claimed. NATS refuses
 // filters that overlap, so a wildcard takes the place of the names under it.
 func subjects(env string, partitions []int, claims []claim) []string {
-	var names [][2]string // subject tokens
+	type tokens struct{ db, table string } // as they stand in a subject
+	var names []tokens
 	for _, c := range claims {
 		db, table := filter.Literal(c.pattern)
 		if db == "" {
-			names = [][2]string{{"*", "*"}}
+			names = []tokens{{"*", "*"}}
 			break
 		}
-		tokens := strings.Split(event.Subject(env, db, table, c.op), ".")
+		parts := strings.Split(event.Subject(env, db, table, c.op), ".")
+		name := tokens{db: parts[2], table: parts[3]}
 		if table == "" {
-			tokens[3] = "*"
+			name.table = "*"
 		}
-		names = append(names, [2]string{tokens[2], tokens[3]})
+		names = append(names, name)
 		if c.op == event.DDL {
-			names = append(names, [2]string{tokens[2], "%"})
+			names = append(names, tokens{name.db, "%"}) // statements about the database itself
 		}
 	}
 	var filters []string
 	for _, name := range names {
-		if name[1] != "*" && slices.Contains(names, [2]string{name[0], "*"}) {
+		if name.table != "*" && slices.Contains(names, tokens{name.db, "*"}) {
 			continue
 		}
-		prefix := "binlog." + env + "." + name[0] + "." + name[1]
+		prefix := "binlog." + env + "." + name.db + "." + name.table
 		if len(partitions) == 0 {
 			filters = append(filters, prefix+".>")
 		}

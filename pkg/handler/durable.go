@@ -16,7 +16,8 @@ import (
 const (
 	claimsKey     = "binlogd.handlers"
 	partitionsKey = "binlogd.partitions"
-	// streamKey keeps the identity that the stream had when the durable was new. NATS 2.10 can change it at a restart.
+	// streamKey holds the identity that the stream had when the durable was new.
+	// It is stored because NATS 2.10 can change a stream's time of creation at a restart.
 	streamKey = "binlogd.stream"
 )
 
@@ -33,7 +34,7 @@ type durable struct {
 	created  time.Time // tells it from another durable of the same name
 	ackWait  time.Duration
 	stream   string    // for Event.Stream
-	identity string    // the stream's at present
+	identity string    // the stream's present identity
 	seen     time.Time // when the stream last had that identity, by the server's clock
 }
 
@@ -53,13 +54,17 @@ func (d *durable) attach(ctx context.Context) error {
 		return fmt.Errorf("find or create the durable: %w", err)
 	}
 	claims, err := d.check(consumer.CachedInfo().Config)
-	if err == nil && d.needsAmending(consumer.CachedInfo().Config, claims) {
-		if err = d.enlist(ctx); err == nil {
-			consumer, _, err = d.load(ctx)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	if d.needsAmending(consumer.CachedInfo().Config, claims) {
+		if err := d.register(ctx); err != nil {
+			return err
+		}
+		consumer, _, err = d.load(ctx)
+		if err != nil {
+			return err
+		}
 	}
 	info := consumer.CachedInfo()
 	if info.Config.Metadata[streamKey] == "" {
@@ -73,7 +78,10 @@ func (d *durable) attach(ctx context.Context) error {
 		d.stream = id
 		d.warnOfUnpartitioned(ctx, stream)
 	}
-	d.consumer, d.created, d.ackWait, d.seen = consumer, info.Created, info.Config.AckWait, stream.CachedInfo().TimeStamp
+	d.consumer = consumer
+	d.created = info.Created
+	d.ackWait = info.Config.AckWait
+	d.seen = stream.CachedInfo().TimeStamp
 	return nil
 }
 
@@ -93,20 +101,25 @@ func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstrea
 	// With one event pending, the server itself keeps the order among instances.
 	c := jetstream.ConsumerConfig{Durable: d.cfg.Name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: d.cfg.AckWait}
 	if !d.cfg.Since.IsZero() {
-		c.DeliverPolicy, c.OptStartTime = jetstream.DeliverByStartTimePolicy, &d.cfg.Since
+		c.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		c.OptStartTime = &d.cfg.Since
 	}
-	consumer, err := stream.CreateConsumer(ctx, d.with(c, d.own))
+	consumer, err := stream.CreateConsumer(ctx, d.withClaims(c, d.own))
 	if errors.Is(err, jetstream.ErrConsumerExists) { // another instance was quicker
 		return stream.Consumer(ctx, d.cfg.Name)
 	}
 	return consumer, err
 }
 
-func (d *durable) with(c jetstream.ConsumerConfig, claims []claim) jetstream.ConsumerConfig {
+// withClaims returns c with the metadata and the subject filters that the claims call for.
+func (d *durable) withClaims(c jetstream.ConsumerConfig, claims []claim) jetstream.ConsumerConfig {
 	metadata := map[string]string{}
 	maps.Copy(metadata, c.Metadata)
-	metadata[claimsKey], metadata[partitionsKey] = encodeClaims(claims), fmt.Sprint(d.cfg.Partitions)
-	c.Metadata, c.FilterSubject, c.FilterSubjects = metadata, "", subjects(d.cfg.Env, d.cfg.Partitions, claims)
+	metadata[claimsKey] = encodeClaims(claims)
+	metadata[partitionsKey] = fmt.Sprint(d.cfg.Partitions)
+	c.Metadata = metadata
+	c.FilterSubject = ""
+	c.FilterSubjects = subjects(d.cfg.Env, d.cfg.Partitions, claims)
 	return c
 }
 
@@ -137,7 +150,7 @@ func (d *durable) refuse(why string) error {
 		d.cfg.Name, event.StreamName(d.cfg.Env), why)}
 }
 
-// warnOfUnpartitioned explains what would otherwise be silence.
+// warnOfUnpartitioned warns of events that have no partition, since a durable with partitions never receives them.
 func (d *durable) warnOfUnpartitioned(ctx context.Context, stream jetstream.Stream) {
 	if len(d.cfg.Partitions) == 0 {
 		return
@@ -148,9 +161,9 @@ func (d *durable) warnOfUnpartitioned(ctx context.Context, stream jetstream.Stre
 	}
 }
 
-// confirmStream fails unless a message that was stored at that time is of the
-// attached stream: another instance may have made the durable anew in a new one.
-// A backlog costs one request, since all of it is older than the answer.
+// confirmStream fails unless a message that was stored at the given time belongs to the attached stream.
+// The stream may have been replaced, and another instance may have made a durable of the same name in the new one.
+// A whole backlog costs one request, since all of its messages are older than the answer.
 func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
 	if stored.Before(d.seen) {
 		return nil

@@ -6,6 +6,11 @@
 //
 // An event is handled at least once. To apply it exactly once, store
 // [Event.Stream] and [Event.Sequence] in the transaction that applies it.
+//
+// Invariants:
+//   - At most one event is pending on the durable, so the server itself keeps the order among instances.
+//   - An instance acknowledges an event only while it still holds the delivery.
+//   - An event that only another running instance has a function for is left to that instance.
 package handler
 
 import (

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// turn is how long an instance stands back after it has left an event, or the lock, to the others.
-	turn = 200 * time.Millisecond
-	// claimLife is the number of ack waits after which a claim that nobody honours is dropped.
-	claimLife = 3
+	// yieldPause is how long an instance pauses after it has left an event, or the lock, to the others.
+	yieldPause = 200 * time.Millisecond
+	// claimTTL is the number of ack waits after which a claim is dropped, if no instance has taken an event that it covers.
+	claimTTL = 3
 )
 
 // A fatalError ends Run. After any other, the instance attaches again.
@@ -34,14 +34,15 @@ type instance struct {
 	routes  []route
 	durable durable
 
-	done      mark // the last event that was handled, whose acknowledgement may be lost
-	left      mark // the last event that was left to others
-	leftSince time.Time
-	leftAt    time.Time // the latest time that it was
+	done messageKey // the last event that was handled, whose acknowledgement may be lost
+
+	left      messageKey // the last event that was left to others
+	leftSince time.Time  // when it was first left
+	leftAt    time.Time  // when it was last left
 }
 
-// A mark names a message. A stream that lost its tail uses sequences again, hence the id.
-type mark struct {
+// A messageKey identifies a message. It includes the id because a stream that has lost its tail uses sequences again.
+type messageKey struct {
 	stream, id string
 	sequence   uint64
 }
@@ -73,15 +74,15 @@ func backOff(failures int) time.Duration {
 	return min(100*time.Millisecond<<min(failures-1, 10), 10*time.Second)
 }
 
-// consume handles events for one ack wait. Attaching that often notices a
-// durable that was deleted or edited, of which a pull need not hear.
+// consume attaches to the durable and handles events for one ack wait. Attaching so often is how
+// the instance notices that the durable was deleted or edited, since a pull is not always told.
 func (in *instance) consume(stop context.Context) error {
 	if err := in.durable.attach(stop); err != nil {
 		return err
 	}
 	for began := time.Now(); stop.Err() == nil && time.Since(began) < in.durable.ackWait; {
 		m := delivery{durable: &in.durable, asked: time.Now()}
-		// The pull is short, and not cancelled: a message on its way would be held up for the ack wait.
+		// The pull is short so that it need not be cancelled. That would hold up a message in flight for a whole ack wait.
 		var err error
 		m.Msg, err = in.durable.consumer.Next(jetstream.FetchMaxWait(min(time.Second, in.durable.ackWait/5)))
 		if errors.Is(err, nats.ErrTimeout) {
@@ -95,7 +96,7 @@ func (in *instance) consume(stop context.Context) error {
 		}
 		err = m.hold(stop, func(ctx context.Context) error { return in.settle(ctx, stop, m) })
 		if errors.Is(err, errLeft) {
-			wait.For(stop, turn)
+			wait.For(stop, yieldPause)
 		} else if err != nil {
 			return err
 		}
@@ -111,7 +112,7 @@ func (in *instance) settle(ctx, stop context.Context, m delivery) error {
 		// A reply could now hit another instance's delivery, or another durable's.
 		return errors.Join(err, context.Cause(ctx))
 	case !in.durable.js.Conn().IsConnected():
-		// So could one that waits in the client's buffer.
+		// The same goes for a reply that waits in the client's buffer until it has reconnected.
 		return errors.Join(err, nats.ErrDisconnected)
 	case err != nil:
 		_ = m.reply(ctx, nak) // the ack wait does the same, later
@@ -130,19 +131,19 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 	if err := in.durable.confirmStream(ctx, m.meta.Timestamp); err != nil {
 		return err
 	}
-	this := mark{in.durable.stream, m.Headers().Get(event.HeaderID), m.meta.Sequence.Stream}
-	about, ok := event.ParseSubject(m.Subject())
-	table, op := about.Table, about.Op
+	this := messageKey{stream: in.durable.stream, id: m.Headers().Get(event.HeaderID), sequence: m.meta.Sequence.Stream}
+	topic, ok := event.ParseSubject(m.Subject())
+	table, op := topic.Table, topic.Op
 	if !ok || this == in.done {
 		return nil
 	}
 	i := slices.IndexFunc(in.routes, func(r route) bool { return r.covers(table, op) })
 	if i < 0 {
-		return in.passOver(ctx, this, table, op)
+		return in.skipOrLeave(ctx, this, table, op)
 	}
 	e := Event{
 		Event:  event.Event{ID: this.id, Op: op, DB: table.DB, Table: table.Table},
-		Stream: this.stream, Sequence: this.sequence, Partition: about.Partition,
+		Stream: this.stream, Sequence: this.sequence, Partition: topic.Partition,
 	}
 	if err := in.handle(ctx, stop, in.routes[i], e, m.Data()); err != nil {
 		return err
@@ -151,21 +152,25 @@ func (in *instance) dispatch(ctx, stop context.Context, m delivery) error {
 	return nil
 }
 
-// passOver deals with an event for which this instance has no function.
-func (in *instance) passOver(ctx context.Context, this mark, table event.Table, op string) error {
+// skipOrLeave deals with an event for which this instance has no function. It returns errLeft while another
+// instance claims the event, and nil if the event is to be skipped. A claim that nobody acts on is dropped in the end.
+func (in *instance) skipOrLeave(ctx context.Context, this messageKey, table event.Table, op string) error {
 	covers := func(c claim) bool { return c.covers(table, op) }
 	if _, claims, err := in.durable.load(ctx); err != nil || !slices.ContainsFunc(claims, covers) {
 		return err
 	}
 	// After a long pause, another instance has had the event or none could get it. That time does not count.
 	if this != in.left || time.Since(in.leftAt) > in.durable.ackWait {
-		in.left, in.leftSince = this, time.Now()
+		in.left = this
+		in.leftSince = time.Now()
 	}
-	if in.leftAt = time.Now(); time.Since(in.leftSince) < claimLife*in.durable.ackWait {
+	in.leftAt = time.Now()
+	if time.Since(in.leftSince) < claimTTL*in.durable.ackWait {
 		return errLeft
 	}
 	if err := in.durable.amend(ctx, covers); errors.Is(err, errLocked) {
-		in.left = mark{} // the holder may be starting with this very function, so the wait begins again
+		// The holder of the lock may be a new instance with a function for this very event, so the wait begins again.
+		in.left = messageKey{}
 		return errLeft
 	} else if err != nil {
 		return err

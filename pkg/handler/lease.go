@@ -11,8 +11,8 @@ import (
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
-// What an instance can tell the server of a delivery. The client library awaits
-// an answer only to the first.
+// These are the replies to a delivery. They are sent by hand because the
+// client library can wait for the server's confirmation only of the first.
 const (
 	ack        = "+ACK"
 	nak        = "-NAK"
@@ -27,8 +27,8 @@ type delivery struct {
 	jetstream.Msg
 	meta    *jetstream.MsgMetadata
 	durable *durable
-	// asked is a time before the server began the ack wait. The time of arrival is
-	// not: the message may have waited in the socket of a frozen process.
+	// asked is when the pull was sent, and so lies before the start of the server's ack wait. The time
+	// of arrival would not do, since the message may have waited in the socket of a frozen process.
 	asked time.Time
 }
 
@@ -46,37 +46,39 @@ func (m delivery) hold(stop context.Context, f func(context.Context) error) erro
 		return errLeaseLost
 	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
-	lapse := time.AfterFunc(time.Until(m.asked.Add(ackWait)), func() { cancel(errLeaseLost) })
+	expiry := time.AfterFunc(time.Until(m.asked.Add(ackWait)), func() { cancel(errLeaseLost) })
 	done := make(chan struct{})
 	defer func() {
 		cancel(nil)
 		<-done
-		lapse.Stop()
+		expiry.Stop()
 	}()
 	go func() {
 		defer close(done)
 		for stop.Err() == nil && wait.For(ctx, ackWait/5) {
-			m.renew(ctx, lapse)
+			m.renew(ctx, expiry)
 		}
 	}()
 	return f(ctx)
 }
 
-// renew puts off the lapse if the delivery is still this instance's, and brings it about if it is not.
-func (m delivery) renew(ctx context.Context, lapse *time.Timer) {
-	ackWait, sent := m.durable.ackWait, time.Now()
+// renew postpones the expiry if the delivery is still this instance's, and triggers it at once if it is not.
+func (m delivery) renew(ctx context.Context, expiry *time.Timer) {
+	ackWait := m.durable.ackWait
+	sent := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, ackWait/2)
 	defer cancel()
 	switch held, err := m.extend(ctx); {
 	case err != nil: // the next try may still be in time
 	case held:
-		lapse.Reset(time.Until(sent.Add(ackWait)))
+		expiry.Reset(time.Until(sent.Add(ackWait)))
 	default:
-		lapse.Reset(0)
+		expiry.Reset(0)
 	}
 }
 
-// extend has to ask whose the message is, as the server confirms anyone's progress.
+// extend reports progress to the server, and whether this instance still holds the message.
+// That takes a second request, because the server confirms a report of progress from anyone.
 func (m delivery) extend(ctx context.Context) (held bool, err error) {
 	if err := m.reply(ctx, inProgress); err != nil {
 		return false, fmt.Errorf("report progress: %w", err)

@@ -214,14 +214,15 @@ func (f *fixture) overhearVerdicts() (next func() string) {
 }
 
 // expect waits for as many notes as want has, and compares them. One that repeats
-// the last is left out: on a busy machine a lease can lapse, and an event come again.
+// the last is left out: on a busy machine a lease can expiry, and an event come again.
 func (f *fixture) expect(want ...string) {
 	f.Helper()
 	var got []string
 	rig.Eventually(f, fmt.Sprintf("the notes %q", want), func() error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if got = slices.Compact(slices.Clone(f.notes)); len(got) < len(want) {
+		got = slices.Compact(slices.Clone(f.notes))
+		if len(got) < len(want) {
 			return fmt.Errorf("got %q", got)
 		}
 		return nil

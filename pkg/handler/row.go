@@ -25,7 +25,8 @@ type field struct {
 }
 
 func newDecoder[Row any](zone *time.Location) (decoder[Row], error) {
-	d, t := decoder[Row]{zone: zone}, reflect.TypeFor[Row]()
+	d := decoder[Row]{zone: zone}
+	t := reflect.TypeFor[Row]()
 	if t.Kind() == reflect.Map || unmarshalsItself(t) {
 		return d, nil
 	}
@@ -56,7 +57,8 @@ func fieldsOf(t reflect.Type, path []int) ([]field, error) {
 			fields = append(fields, inner...)
 		case f.IsExported():
 			nilable := slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface}, f.Type.Kind())
-			fields = append(fields, field{f, tag[0], nilable || slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")})
+			omittable := slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
+			fields = append(fields, field{StructField: f, column: tag[0], optional: nilable || omittable})
 		}
 	}
 	return fields, nil
@@ -101,12 +103,14 @@ func (d decoder[Row]) decode(images ...json.RawMessage) (row Row, err error) {
 	return row, nil
 }
 
-// find prefers an exact name, and otherwise the least of those that match, so
-// that the order of the map does not decide.
+// find returns the value of the field's column. It prefers an exact name. Among names that match only
+// loosely it takes the first in sorted order, so that the result does not depend on the order of the map.
 func (f field) find(columns map[string]json.RawMessage) (json.RawMessage, bool) {
-	want, plain := f.column, func(name string) string { return name }
+	want := f.column
+	plain := func(name string) string { return name }
 	if want == "" {
-		want, plain = f.Name, func(name string) string { return strings.ReplaceAll(name, "_", "") }
+		want = f.Name
+		plain = func(name string) string { return strings.ReplaceAll(name, "_", "") }
 	}
 	if value, ok := columns[want]; ok {
 		return value, true
@@ -121,7 +125,7 @@ func (f field) find(columns map[string]json.RawMessage) (json.RawMessage, bool) 
 	return value, ok
 }
 
-// set reports whether the value fits.
+// set stores a column's value in a field, and reports whether it fits.
 func (d decoder[Row]) set(to reflect.Value, value []byte) bool {
 	if to.Kind() == reflect.Pointer {
 		to.Set(reflect.New(to.Type().Elem()))

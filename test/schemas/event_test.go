@@ -1,11 +1,11 @@
 package schemas
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
@@ -31,11 +31,7 @@ func TestEvents(t *testing.T) {
 		kind := strings.TrimSpace(m.Op + " " + m.Action)
 		if m.Object != nil {
 			kind += " object"
-			store, err := shared.nats.JetStream(t).ObjectStore(t.Context(), m.Object.Bucket)
-			check(t, err)
-			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience) // in place of the client's 5 s
-			whole, err := store.GetBytes(ctx, m.Object.Name)
-			cancel()
+			whole, err := object.Fetch(t.Context(), shared.nats.JetStream(t), *m.Object)
 			check(t, err)
 			d.requireOutput(t, "", whole)
 		}

@@ -84,7 +84,8 @@ func send(t *testing.T, r *rig.Replica, line string, headers ...string) (x excha
 	method, rest, _ := strings.Cut(line, " ")
 	target, body, _ := strings.Cut(rest, " ")
 	x.body = body
-	if x.request, x.err = http.NewRequestWithContext(t.Context(), method, r.URL+target, strings.NewReader(body)); x.err != nil {
+	x.request, x.err = http.NewRequestWithContext(t.Context(), method, r.URL+target, strings.NewReader(body))
+	if x.err != nil {
 		return x
 	}
 	for _, header := range append([]string{"Authorization: Bearer " + token}, headers...) {
@@ -92,7 +93,8 @@ func send(t *testing.T, r *rig.Replica, line string, headers ...string) (x excha
 		x.request.Header.Set(name, value)
 	}
 	response, err := (&http.Client{Timeout: rig.Patience}).Do(x.request)
-	if x.err = err; err == nil {
+	x.err = err
+	if err == nil {
 		defer response.Body.Close()
 		x.code, x.header = response.StatusCode, response.Header
 		x.answer, x.err = io.ReadAll(response.Body)

@@ -81,7 +81,8 @@ func TestSnapshotUnderChangesAndKills(t *testing.T) {
 			for chunk := range 15 {
 				g.next(t)
 				write()
-				if g.pass(); chunk%5 == 2 {
+				g.pass()
+				if chunk%5 == 2 {
 					killed := f.leader
 					f.depose(t, killed.Kill)
 					killed.Launch(t)
@@ -119,7 +120,8 @@ func requireReadOnce(t *testing.T, messages []rig.Message) {
 			check(t, json.Unmarshal(m.Before, &row))
 			delete(read, string(row.ID))
 		case m.GTID == "":
-			if check(t, json.Unmarshal(m.Key, &row)); read[string(row.ID)] {
+			check(t, json.Unmarshal(m.Key, &row))
+			if read[string(row.ID)] {
 				t.Fatalf("the row %s is read twice", m.Key)
 			}
 			read[string(row.ID)] = true

@@ -134,7 +134,8 @@ func (f *fixture) await(t rig.T, id, what string, ok func(api.Snapshot) bool) (f
 	rig.Eventually(t, "the snapshot to "+what, func() error {
 		status, err := f.leader.TryStatus(t.Context())
 		if i := slices.IndexFunc(status.Snapshots, func(s api.Snapshot) bool { return s.ID == id }); i >= 0 {
-			if found = status.Snapshots[i]; ok(found) {
+			found = status.Snapshots[i]
+			if ok(found) {
 				return nil
 			} else if found.State.Over() {
 				t.Fatalf("the snapshot was to %s, but is %+v", what, found)

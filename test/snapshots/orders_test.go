@@ -25,7 +25,8 @@ func TestStartWithASnapshot(t *testing.T) {
 	if list := f.leader.Await(t, api.Streaming).Snapshots; len(list) != 1 || list[0].ID != id || list[0].State != api.Done {
 		t.Errorf("after a restart the snapshots are %+v", list)
 	}
-	if f.audit(t); len(f.events) != 200 {
+	f.audit(t)
+	if len(f.events) != 200 {
 		t.Errorf("the stream has %d events, want 200", len(f.events))
 	}
 }
@@ -76,7 +77,8 @@ func TestTablesThatCannotBeRead(t *testing.T) {
 	var s api.Snapshot
 	out := f.command(t, 0, "", "snapshot", f.Name+".z", "--json", "--detach", "--from", "91")
 	check(t, json.Unmarshal([]byte(out), &s))
-	if s = f.awaitState(t, s.ID, api.Done); s.Rows != 10 {
+	s = f.awaitState(t, s.ID, api.Done)
+	if s.Rows != 10 {
 		t.Errorf("got %+v, want 10 rows", s)
 	}
 	mention(t, f.command(t, 2, "", "snapshot"), "name the tables")
@@ -94,7 +96,8 @@ func TestTablesThatCannotBeRead(t *testing.T) {
 		z + `"rate": 1, "rates": true}`: "unknown field",
 	} {
 		code, answer := f.leader.Request(t, http.MethodPost, "/v1/snapshots", body)
-		if mention(t, string(answer), want); code != http.StatusBadRequest {
+		mention(t, string(answer), want)
+		if code != http.StatusBadRequest {
 			t.Errorf("%s gives %d, want 400", body, code)
 		}
 	}

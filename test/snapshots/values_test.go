@@ -2,7 +2,6 @@ package snapshots
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -138,12 +138,9 @@ func TestChunksAreBoundedInBytes(t *testing.T) {
 	if len(rows) != 100 || rows[69].Time.Equal(rows[70].Time) || !rows[68].Time.Equal(rows[69].Time) {
 		t.Fatalf("of %d rows, 69 to 71 were read at %v, %v and %v; want a new chunk after the large one", len(rows), rows[68].Time, rows[69].Time, rows[70].Time)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience) // in place of the client's 5 s
-	defer cancel()
-	store, err := shared.nats.JetStream(t).ObjectStore(ctx, rows[69].Object.Bucket)
+	whole, err := object.Fetch(t.Context(), shared.nats.JetStream(t), *rows[69].Object)
 	check(t, err)
-	whole, err := store.GetBytes(ctx, rows[69].Object.Name)
-	if check(t, err); bytes.Count(whole, []byte("~")) != long {
+	if bytes.Count(whole, []byte("~")) != long {
 		t.Errorf("the long row's event has %d bytes", len(whole))
 	}
 }

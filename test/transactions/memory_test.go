@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
@@ -134,14 +135,13 @@ func TestASnapshotOfHugeRowsHoldsOneAtATime(t *testing.T) {
 // requireObjectHas looks for the values of column v, since parsing so much would take the race detector minutes.
 func requireObjectHas(t *testing.T, m rig.Message, values []string) {
 	t.Helper()
-	bucket, err := shared.nats.JetStream(t).ObjectStore(t.Context(), m.Object.Bucket)
-	check(t, err)
-	data, err := bucket.GetBytes(t.Context(), m.Object.Name)
+	data, err := object.Fetch(t.Context(), shared.nats.JetStream(t), *m.Object)
 	check(t, err)
 	for _, v := range values {
 		var found bool
 		_, data, _ = bytes.Cut(data, []byte(`"v":`))
-		if data, found = bytes.CutPrefix(data, []byte(v)); !found {
+		data, found = bytes.CutPrefix(data, []byte(v))
+		if !found {
 			t.Fatalf("object %s lacks %.20s…", m.Object.Name, v)
 		}
 	}

@@ -94,7 +94,8 @@ func (f *fixture) expect(t *testing.T, messages []rig.Message, want string) {
 		if m.Op == event.DDL {
 			word = m.Action
 		}
-		if word += " " + name(m.DB, m.Table); m.From != nil {
+		word += " " + name(m.DB, m.Table)
+		if m.From != nil {
 			word += " from " + name(m.From.DB, m.From.Table)
 		}
 		got = append(got, word)

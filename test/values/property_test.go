@@ -147,7 +147,8 @@ func forms(d sqlgen.Dialect) []string {
 			}
 			set := "SET binlog_row_image = " + image + ", binlog_transaction_compression = " + compress + ", binlog_row_value_options = "
 			// Without the old document, a patch cannot be published.
-			if forms = append(forms, set+"''"); image == "FULL" {
+			forms = append(forms, set+"''")
+			if image == "FULL" {
 				forms = append(forms, set+"PARTIAL_JSON", set+"PARTIAL_JSON")
 			}
 		}
@@ -176,7 +177,8 @@ func (h *history) check(messages []rig.Message) {
 		if !strings.HasSuffix(event.Subject("", m.DB, m.Table, m.Op), strings.SplitN(m.Subject, ".", 3)[2]) {
 			h.t.Fatalf("an event of %q in %q is on %s", m.Table, m.DB, m.Subject)
 		}
-		if mirror.Replay(h.t, m); m.Table != marks || m.Op != event.Insert {
+		mirror.Replay(h.t, m)
+		if m.Table != marks || m.Op != event.Insert {
 			continue
 		}
 		if left[0].altered {

@@ -40,7 +40,8 @@ func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
 	}
 	n.addr = cfg.NATS.Hosts()
 	var err error
-	if n.conn, err = dial.NATS(cfg.NATS, "binlogd check", nats.NoReconnect()); err == nil {
+	n.conn, err = dial.NATS(cfg.NATS, "binlogd check", nats.NoReconnect())
+	if err == nil {
 		defer n.conn.Close()
 		n.js, err = streamspec.JetStream(n.conn, cfg.NATS.Domain)
 	}
@@ -122,8 +123,8 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 	if err := spec.Check(have); err != nil {
 		n.add(Fail, "stream", fmt.Sprintf("%v: %v", sink.ErrUnfit, err), "")
 	}
-	for _, doubt := range spec.Doubts(have) {
-		n.add(Warn, "stream", doubt, "")
+	for _, warning := range spec.Warnings(have) {
+		n.add(Warn, "stream", warning, "")
 	}
 	if !n.denied[n.api("STREAM.MSG.GET")] && !n.denied[n.api("DIRECT.GET")] {
 		n.answered("stream", n.readRecord(ctx, info))

@@ -51,7 +51,8 @@ func Start(ctx context.Context, o Options) (_ *Servers, err error) {
 	defer cancel()
 
 	s := &Servers{}
-	if s.lock, err = lock(o.DataDir); err != nil {
+	s.lock, err = lock(o.DataDir)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -1,4 +1,6 @@
-// Package streamspec says what binlogd needs of an environment's stream, and judges one that exists.
+// Package streamspec says what binlogd needs of an environment's stream, and checks an existing stream against that.
+//
+// It sends nothing to the server. Replicas and `binlogd check` both use it, so they agree on which streams will do.
 package streamspec
 
 import (
@@ -46,7 +48,8 @@ func (s Spec) Check(have jetstream.StreamConfig) error {
 	problem := ""
 	switch {
 	case have.Retention != jetstream.LimitsPolicy:
-		problem = fmt.Sprintf("has %s retention, which removes messages that binlogd needs to resume; recreate it with limits retention", have.Retention)
+		problem = fmt.Sprintf("has %s retention, which removes messages that binlogd needs to resume; recreate it with limits retention",
+			have.Retention)
 	case have.MaxMsgsPerSubject > 0:
 		problem = "limits the messages per subject, which drops changes; set max_msgs_per_subject to -1"
 	case have.Sealed || have.NoAck || have.Mirror != nil || have.AllowMsgCounter:
@@ -89,23 +92,26 @@ func covers(pattern, subject string) bool {
 	return len(have) == len(want)
 }
 
-// Doubts lists the ways in which a usable stream is slow, weak or not as configured.
-func (s Spec) Doubts(have jetstream.StreamConfig) []string {
-	var doubts []string
+// Warnings lists the ways in which a usable stream is slow, weak or not as configured.
+func (s Spec) Warnings(have jetstream.StreamConfig) []string {
+	var warnings []string
 	add := func(when bool, text string) {
 		if when {
-			doubts = append(doubts, "stream "+have.Name+" "+text)
+			warnings = append(warnings, "stream "+have.Name+" "+text)
 		}
 	}
+	const unchanged = "; binlogd does not change an existing stream"
+	own := ownSubject(s.Env, ">")
 	add(!have.AllowBatchPublish, "has no fast ingest (NATS 2.14 or later, allow_batched), so events go out one at a time, which is slow")
 	add(have.Storage != jetstream.FileStorage, "is kept in memory, so a restart of NATS loses its events")
 	add(have.RePublish != nil, "republishes, which loses messages when the target is another stream; use a source or a mirror")
 	add(len(have.Sources) > 0, "has sources, but nobody except binlogd may write to it")
-	own := ownSubject(s.Env, ">")
-	add(Captures(have, own), "stores all of "+own+", so replicas cannot talk to each other and a crash costs a whole lease; narrow that subject to "+RecordSubject(s.Env))
+	add(Captures(have, own), "stores all of "+own+", so replicas cannot talk to each other and a crash costs a whole lease; "+
+		"narrow that subject to "+RecordSubject(s.Env))
 	add(have.Discard == jetstream.DiscardNew, "refuses new messages when full, which stalls binlogd")
-	add(have.MaxAge != s.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s; binlogd does not change an existing stream", have.MaxAge, s.MaxAge))
-	add(max(have.MaxBytes, 0) != s.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d; binlogd does not change an existing stream", have.MaxBytes, s.MaxBytes))
-	add(s.Replicas != 0 && have.Replicas != s.Replicas, fmt.Sprintf("has %d replicas, not the configured %d; binlogd does not change an existing stream", have.Replicas, s.Replicas))
-	return doubts
+	add(have.MaxAge != s.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s", have.MaxAge, s.MaxAge)+unchanged)
+	add(max(have.MaxBytes, 0) != s.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d", have.MaxBytes, s.MaxBytes)+unchanged)
+	add(s.Replicas != 0 && have.Replicas != s.Replicas,
+		fmt.Sprintf("has %d replicas, not the configured %d", have.Replicas, s.Replicas)+unchanged)
+	return warnings
 }

@@ -90,7 +90,8 @@ func (s *stage) await(t rig.T, env, db, table string, publisher *rig.Process) ti
 		stream, err := s.js.Stream(t.Context(), event.StreamName(env))
 		if err == nil {
 			var msg *jetstream.RawStreamMsg
-			if msg, err = stream.GetLastMsgForSubject(t.Context(), subject); err == nil {
+			msg, err = stream.GetLastMsgForSubject(t.Context(), subject)
+			if err == nil {
 				return msg.Time
 			}
 		}

@@ -56,7 +56,8 @@ type verdict struct {
 func compare(want, got []change) verdict {
 	var v verdict
 	note := func(count *int, format string, c change) {
-		if *count++; v.first == "" {
+		*count++
+		if v.first == "" {
 			v.first = fmt.Sprintf(format, c)
 		}
 	}

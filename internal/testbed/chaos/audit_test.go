@@ -26,7 +26,8 @@ func TestCompare(t *testing.T) {
 		if differs := c.want != (verdict{}); differs != (got.first != "") {
 			t.Errorf("%s: the first difference is %q", name, got.first)
 		}
-		if got.first = ""; got != c.want {
+		got.first = ""
+		if got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}

@@ -202,7 +202,8 @@ func (f *fault) mendLink(t rig.T) bool {
 // restart kills a server and stops it tidily by turns.
 func (f *fault) restart(t rig.T) bool {
 	s := &f.servers[f.on]
-	if s.killed = !s.killed; s.killed {
+	s.killed = !s.killed
+	if s.killed {
 		s.Kill(t)
 	} else {
 		s.Stop(t)

@@ -64,7 +64,8 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 		if !m.Commit {
 			continue
 		}
-		if commits++; m.Stored.Before(s.ended) {
+		commits++
+		if m.Stored.Before(s.ended) {
 			during++
 		}
 	}

@@ -68,7 +68,8 @@ func start(t rig.T) *demo {
 	line("MySQL %s is on %s", d.mysql.Value(t, "SELECT VERSION()"), d.mysql.Addr)
 
 	var err error
-	if d.servers, err = dev.Start(t.Context(), dev.Options{DataDir: rig.TempDir(t)}); err != nil {
+	d.servers, err = dev.Start(t.Context(), dev.Options{DataDir: rig.TempDir(t)})
+	if err != nil {
 		t.Fatalf("start etcd and NATS: %v", err)
 	}
 	t.Cleanup(d.servers.Close)

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -42,7 +43,8 @@ func (c *Cursor) Until(t T, last func(Message) bool) []Message {
 	var messages []Message
 	for {
 		m := c.Next(t)
-		if messages = append(messages, m); last(m) {
+		messages = append(messages, m)
+		if last(m) {
 			return messages
 		}
 	}
@@ -53,7 +55,8 @@ func (c *Cursor) Next(t T) Message {
 	t.Helper()
 	var msg jetstream.Msg
 	Eventually(t, "another event", func() (err error) {
-		if msg, err = c.messages.Next(jetstream.NextMaxWait(time.Second)); errors.Is(err, nats.ErrTimeout) {
+		msg, err = c.messages.Next(jetstream.NextMaxWait(time.Second))
+		if errors.Is(err, nats.ErrTimeout) {
 			for _, r := range c.watched {
 				if status, err := r.TryStatus(t.Context()); err == nil && status.State == api.Halted {
 					t.Fatalf("%s has halted: %s", r.Name, status.Error)
@@ -75,12 +78,9 @@ func (c *Cursor) Next(t T) Message {
 
 func (c *Cursor) resolve(t T, m *Message) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	defer cancel()
-	store, err := c.js.ObjectStore(ctx, m.Object.Bucket)
-	must(t, "open the object store", err)
-	m.Data, err = store.GetBytes(ctx, m.Object.Name)
+	data, err := object.Fetch(t.Context(), c.js, *m.Object)
 	must(t, "fetch a large event", err)
+	m.Data = data
 	m.Object = nil
 	must(t, "decode a large event", json.Unmarshal(m.Data, &m.Event))
 }

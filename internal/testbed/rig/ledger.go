@@ -153,7 +153,8 @@ func (l *Ledger) StartWriter(t T, pause time.Duration) *Writer {
 func (w *Writer) record(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.lastErr = err; err == nil {
+	w.lastErr = err
+	if err == nil {
 		w.commits++
 	}
 }

@@ -149,7 +149,8 @@ func checkChanged(e event.Event, before, after Row) error {
 			want = append(want, column)
 		}
 	}
-	if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(e.Changed)), want) {
+	slices.Sort(want)
+	if !slices.Equal(slices.Sorted(slices.Values(e.Changed)), want) {
 		return fmt.Errorf("it lists %q as changed, but the images differ in %q", e.Changed, want)
 	}
 	return nil
@@ -198,7 +199,8 @@ func (t *mirrorTable) take(like Row) (mirrorRow, bool) {
 	if len(rows) == 0 {
 		return mirrorRow{}, false
 	}
-	if t.rows[id] = rows[1:]; len(rows) == 1 {
+	t.rows[id] = rows[1:]
+	if len(rows) == 1 {
 		delete(t.rows, id)
 	}
 	return rows[0], true
@@ -216,7 +218,8 @@ func (m *Mirror) Compare(want Tables) error {
 			differences = append(differences, fmt.Sprintf("table %q of %q: %v", name.Table, name.DB, err))
 		}
 	}
-	if slices.Sort(differences); len(differences) > 0 {
+	slices.Sort(differences)
+	if len(differences) > 0 {
 		return errors.New(strings.Join(differences, "\n"))
 	}
 	return nil
@@ -253,7 +256,8 @@ func parseRow(image json.RawMessage) (Row, error) {
 	err := json.Unmarshal(image, &members)
 	row := make(Row, len(members))
 	for column, value := range members {
-		if row[column], err = canonicalJSON(string(value)); err != nil {
+		row[column], err = canonicalJSON(string(value))
+		if err != nil {
 			break
 		}
 	}

@@ -25,11 +25,13 @@ func Addr(t T) string {
 	for range 200 {
 		addr := "127.0.0.1:" + strconv.Itoa(firstPort+rand.IntN(portCount))
 		var claim net.PacketConn
-		if claim, err = lc.ListenPacket(t.Context(), "udp", addr); err != nil {
+		claim, err = lc.ListenPacket(t.Context(), "udp", addr)
+		if err != nil {
 			continue
 		}
 		var probe net.Listener
-		if probe, err = lc.Listen(t.Context(), "tcp", addr); err != nil {
+		probe, err = lc.Listen(t.Context(), "tcp", addr)
+		if err != nil {
 			_ = claim.Close()
 			continue
 		}

@@ -116,7 +116,8 @@ func (p *Proxy) Heal(t T) {
 			if p.listener != nil {
 				return
 			}
-			if p.listener, err = net.Listen("tcp", p.Addr); err == nil {
+			p.listener, err = net.Listen("tcp", p.Addr)
+			if err == nil {
 				listener := p.listener
 				p.wg.Go(func() { p.accept(listener) })
 			}

@@ -115,7 +115,8 @@ func (r *Replica) AwaitStatus(t T, what string, ok func(api.Status) bool) api.St
 	t.Helper()
 	var status api.Status
 	r.await(t, what, func() (err error) {
-		if status, err = r.TryStatus(t.Context()); err == nil && !ok(status) {
+		status, err = r.TryStatus(t.Context())
+		if err == nil && !ok(status) {
 			return errors.New(describe(status))
 		}
 		return err

@@ -111,7 +111,8 @@ func (d Dialect) table(t *rapid.T, name string, kinds []func(*rapid.T) Type) *Ta
 	keys := pick(t, 1, 0, 2)
 	for _, kind := range kinds {
 		c := table.column(t, kind)
-		if c.Key = c.Indexable && keys > 0; c.Key {
+		c.Key = c.Indexable && keys > 0
+		if c.Key {
 			keys--
 		}
 		table.Columns = append(table.Columns, c)
@@ -134,7 +135,8 @@ func (b *Table) Create(t *rapid.T) string {
 	parts := []string{"n INT"}
 	var key []string
 	for _, c := range b.Columns {
-		if parts = append(parts, c.definition()); c.Key {
+		parts = append(parts, c.definition())
+		if c.Key {
 			key = append(key, Quote(c.Name))
 		}
 	}

@@ -56,17 +56,21 @@ const (
 // MessageLimit returns the size of the largest message, headers included, that
 // binlogd puts in a stream. It fails, with the remedy, if that is too small to work with.
 func MessageLimit(have jetstream.StreamConfig, maxPayload int64, remote bool) (int, error) {
-	limit, remedy := maxPayload, fmt.Sprintf("raise max_payload of NATS to %d or more", minMessage)
+	limit := maxPayload
+	remedy := fmt.Sprintf("raise max_payload of NATS to %d or more", minMessage)
 	if remote {
 		// STREAM.MSG.GET answers in base64.
-		limit, remedy = (maxPayload-answerRoom)/4*3, "raise max_payload of NATS to 4096 or more"
+		limit = (maxPayload - answerRoom) / 4 * 3
+		remedy = "raise max_payload of NATS to 4096 or more"
 	}
 	if size := int64(have.MaxMsgSize); size > 0 && size < limit {
-		limit, remedy = size, fmt.Sprintf("raise its max_msg_size to %d or more", minMessage)
+		limit = size
+		remedy = fmt.Sprintf("raise its max_msg_size to %d or more", minMessage)
 	}
 	if share := have.MaxBytes / messagesPerStream; have.MaxBytes > 0 && share < limit {
 		limit = share
-		remedy = fmt.Sprintf("raise its max_bytes, which for a new stream is nats.stream.max_bytes, to %d or more", minMessage*messagesPerStream)
+		remedy = fmt.Sprintf("raise its max_bytes, which for a new stream is nats.stream.max_bytes, to %d or more",
+			minMessage*messagesPerStream)
 	}
 	if limit < minMessage {
 		return 0, fmt.Errorf("%s has room for messages of only %d bytes, too few for a record of the position; %s",
