@@ -6,18 +6,38 @@ package lint
 import "github.com/quasilyte/go-ruleguard/dsl"
 
 // oneThingAStatement keeps a change of state from hiding in the head of an if or a switch.
+// A pattern cannot have a wildcard after else, so each form of if is spelt out.
 func oneThingAStatement(m dsl.Matcher) {
 	m.Match(
-		`if $init; $_ { $*_ }`, `if $init; $_ { $*_ } else $_`,
-		`switch $init; { $*_ }`, `switch $init; $_ { $*_ }`,
+		`if $init; $_ { $*_ }`,
+		`if $init; $_ { $*_ } else { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ } else { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ } else if $*_ { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ } else if $*_ { $*_ } else { $*_ }`,
+		`switch $init; { $*_ }`,
+		`switch $init; $_ { $*_ }`,
+		`switch $init; $_.(type) { $*_ }`,
+		`switch $init; $_ := $_.(type) { $*_ }`,
 	).
-		Where(m["init"].Node.Is("Stmt") && !m["init"].Text.Matches(`^[\w, ]+:=`)).
+		Where(!m["init"].Text.Matches(`^[\pL\d_, ]+:=`)).
 		Report(`only declare variables here; give "$init" a statement of its own`)
 }
 
 // oneError keeps callers from having to tell two errors apart by their place.
+// It reads the results as they are declared, since the type of a returned nil says nothing.
 func oneError(m dsl.Matcher) {
-	m.Match(`return $*_, $a, $b`).
-		Where(m["a"].Type.Is("error")).
+	m.Match(
+		`func $_($*_) $results { $*_ }`,
+		`func ($_) $_($*_) $results { $*_ }`,
+		`func($*_) $results { $*_ }`,
+	).
+		Where(
+			// (a, b error)
+			m["results"].Text.Matches(`^\((.*, )?\w+, \w+ error\)$`) ||
+				// (error, error) or (a error, n int, b error)
+				m["results"].Text.Matches(`^\(([^()]*, )?(\w+ )?error, (.*, )?(\w+ )?error\)$`) && !m["results"].Text.Matches(`chan error`),
+		).
+		At(m["results"]).
 		Report(`return one error, as the last result; callers can tell its kind with errors.Is or errors.As`)
 }
