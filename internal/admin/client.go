@@ -107,14 +107,16 @@ func call[T any](ctx context.Context, c Client, method, path string, o order) (a
 	case resp.StatusCode >= http.StatusBadRequest && decoder.Decode(&refusal) == nil && refusal.Error != "":
 		return answer, fmt.Errorf("%s: %w", c.URL, &Error{Code: resp.StatusCode, Message: refusal.Error})
 	}
-	return answer, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL, and whether it should be https://", c.URL, resp.StatusCode)
+	return answer, fmt.Errorf("%s answered HTTP %d, but not as binlogd's admin API does; check the URL, and whether it should be https://",
+		c.URL, resp.StatusCode)
 }
 
 func (c Client) send(req *http.Request) (*http.Response, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if c.TLS != nil {
 		if req.URL.Scheme != "https" {
-			return nil, fmt.Errorf("%s is not HTTPS although admin.tls is on; give that replica a certificate, or remove the admin.tls settings", c.URL)
+			return nil, fmt.Errorf("%s is not HTTPS although admin.tls is on; "+
+				"give that replica a certificate, or remove the admin.tls settings", c.URL)
 		}
 		var err error
 		transport.TLSClientConfig, err = c.TLS.Client()

@@ -142,23 +142,30 @@ func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	if h.carryOut(w, r, h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For), o.By,
-		func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) }) {
+	log := h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For)
+	disconnect := func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) }
+	if carryOut(w, r, log, o.By, disconnect) {
 		h.status(w, r)
 	}
 }
 
 func (h *handler) connect(w http.ResponseWriter, r *http.Request) {
 	var o ConnectOrder
-	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect) {
+	if !decode(w, r, &o) {
+		return
+	}
+	if carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect) {
 		h.status(w, r)
 	}
 }
 
 func (h *handler) switchover(w http.ResponseWriter, r *http.Request) {
 	var o SwitchoverOrder
-	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By,
-		func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) }) {
+	if !decode(w, r, &o) {
+		return
+	}
+	switchover := func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) }
+	if carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By, switchover) {
 		h.status(w, r)
 	}
 }
@@ -169,18 +176,24 @@ func (h *handler) position(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) move(w http.ResponseWriter, r *http.Request) {
 	var o MoveOrder
+	if !decode(w, r, &o) {
+		return
+	}
+	log := h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "dry_run", o.DryRun)
 	var moved api.Moved
-	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "dry_run", o.DryRun), o.By,
-		func(ctx context.Context, by string) (err error) {
-			moved, err = h.Replica.Move(ctx, by, o.Move)
-			return err
-		}) {
+	move := func(ctx context.Context, by string) (err error) {
+		moved, err = h.Replica.Move(ctx, by, o.Move)
+		return err
+	}
+	if carryOut(w, r, log, o.By, move) {
 		reply(w, http.StatusOK, moved)
 	}
 }
 
 // carryOut logs an order and gives it to the replica. If that fails, it answers and returns false.
-func (h *handler) carryOut(w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error) bool {
+func carryOut(
+	w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error,
+) bool {
 	// Anyone can claim a name, so the address always goes with it.
 	by := client(r)
 	if name != "" {

@@ -43,9 +43,10 @@ type SnapshotOrder struct {
 	By string `json:"by,omitempty"`
 }
 
-// An order's text is stored in etcd and shown in every status, so it is bounded.
+// maxText bounds each field of an order, since the text is stored in etcd and shown in every status.
 const maxText = 1024
 
+// An order is the body of a request. longest returns the length of the longest of its fields that maxText bounds.
 type order interface{ longest() int }
 
 func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
@@ -79,7 +80,8 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 	case wrongType:
 		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object")
 	case !errors.Is(err, io.EOF):
-		fail(w, http.StatusBadRequest, "the body must be empty or a JSON object of this route's fields: "+strings.TrimPrefix(err.Error(), "json: "))
+		fail(w, http.StatusBadRequest,
+			"the body must be empty or a JSON object of this route's fields: "+strings.TrimPrefix(err.Error(), "json: "))
 	case o.longest() > maxText:
 		fail(w, http.StatusBadRequest, fmt.Sprintf("a field is longer than %d bytes", maxText))
 	default:

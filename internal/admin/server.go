@@ -1,4 +1,9 @@
-// Package admin serves a replica's HTTP API, and calls it.
+// Package admin serves a replica's HTTP API and status page, and has the client that the commands use.
+//
+// Invariants:
+//   - With admin.token, every request under /v1 needs it. Without, changes are taken only from this host.
+//   - Every order is logged with the address that it came from, and runs to its end even if the client hangs up.
+//   - The page's files, the probes and the metrics need no token.
 package admin
 
 import (
@@ -19,7 +24,7 @@ import (
 const (
 	maxBody = 64 << 10
 	// orderTimeout is longer than a replica waits for an order to be confirmed,
-	// so that the client hears the replica's own verdict.
+	// so that the client hears the replica's own answer.
 	orderTimeout = 30 * time.Second
 )
 

@@ -25,13 +25,17 @@ func (h *handler) snapshot(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) addSnapshot(w http.ResponseWriter, r *http.Request) {
 	var o SnapshotOrder
+	if !decode(w, r, &o) {
+		return
+	}
+	// The range is not logged, because keys are row data.
+	log := h.Log.With("order", "snapshot", "tables", o.Tables)
 	var added api.Snapshot
-	// A range is not logged: keys are row data.
-	if decode(w, r, &o) && h.carryOut(w, r, h.Log.With("order", "snapshot", "tables", o.Tables), o.By,
-		func(ctx context.Context, by string) (err error) {
-			added, err = h.Replica.Snapshot(ctx, by, o.SnapshotRequest)
-			return err
-		}) {
+	add := func(ctx context.Context, by string) (err error) {
+		added, err = h.Replica.Snapshot(ctx, by, o.SnapshotRequest)
+		return err
+	}
+	if carryOut(w, r, log, o.By, add) {
 		reply(w, http.StatusOK, added)
 	}
 }
@@ -39,11 +43,11 @@ func (h *handler) addSnapshot(w http.ResponseWriter, r *http.Request) {
 func (h *handler) cancelSnapshot(w http.ResponseWriter, r *http.Request) {
 	id := clip(r.PathValue("id"))
 	var cancelled api.Snapshot
-	if h.carryOut(w, r, h.Log.With("order", "cancel snapshot", "snapshot", id), "",
-		func(ctx context.Context, _ string) (err error) {
-			cancelled, err = h.Replica.CancelSnapshot(ctx, id)
-			return err
-		}) {
+	cancel := func(ctx context.Context, _ string) (err error) {
+		cancelled, err = h.Replica.CancelSnapshot(ctx, id)
+		return err
+	}
+	if carryOut(w, r, h.Log.With("order", "cancel snapshot", "snapshot", id), "", cancel) {
 		reply(w, http.StatusOK, cancelled)
 	}
 }

@@ -1,5 +1,7 @@
 // Package api holds the documents of the admin API, which the worker fills in,
 // the HTTP server sends and the commands read.
+//
+// It holds no logic and does no I/O. The JSON names are part of the API, so they never change.
 package api
 
 import (
@@ -43,7 +45,7 @@ type Status struct {
 	Since      time.Time   `json:"since"`
 	Disconnect *Disconnect `json:"disconnect"`
 	Members    []Member    `json:"members"`
-	// Warnings are doubts about the guarantee that do not stop the stream.
+	// Warnings name what weakens the guarantee but does not stop the stream.
 	Warnings []string `json:"warnings"`
 	// Snapshots lists those that are queued or running, and the last few that are over.
 	Snapshots []Snapshot `json:"snapshots"`

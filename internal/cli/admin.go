@@ -77,7 +77,9 @@ func (p Program) adminCommand(name, short string, call func(context.Context, adm
 }
 
 // remoteCommand returns a command that finds a replica, calls it and prints the answer.
-func remoteCommand[T any](p Program, name, short string, call func(context.Context, admin.Client, []string) (T, error), show func(T) string) *cobra.Command {
+func remoteCommand[T any](
+	p Program, name, short string, call func(context.Context, admin.Client, []string) (T, error), show func(T) string,
+) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name,
 		Short: short,
@@ -129,7 +131,8 @@ func (p Program) findAdmins(cmd *cobra.Command) (config.Config, []string, error)
 		}
 		return cfg, []string{url}, nil
 	case cfg.Env == "" || len(cfg.Etcd.Endpoints) == 0:
-		return cfg, nil, usagef("name a replica, as in --admin http://127.0.0.1:8470, or set env and etcd.endpoints to find one, as with --config")
+		return cfg, nil, usagef("name a replica, as in --admin http://127.0.0.1:8470, " +
+			"or set env and etcd.endpoints to find one, as with --config")
 	}
 	urls, err := memberURLs(cmd.Context(), cfg)
 	return cfg, urls, err
@@ -145,10 +148,12 @@ func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
 	defer cancel()
 	members, err := store.Members(ctx, client, cfg.Etcd.Prefix, cfg.Env)
 	if err != nil {
-		return nil, fmt.Errorf("etcd at %s did not list the replicas: %w; check etcd.endpoints, or name a replica with --admin", cfg.Etcd.Endpoints, err)
+		return nil, fmt.Errorf("etcd at %s did not list the replicas: %w; check etcd.endpoints, or name a replica with --admin",
+			cfg.Etcd.Endpoints, err)
 	}
 	if len(members) == 0 {
-		return nil, fmt.Errorf("no replica of %s is registered in etcd under %s; start one, or check env and etcd.prefix", cfg.Env, cfg.Etcd.Prefix)
+		return nil, fmt.Errorf("no replica of %s is registered in etcd under %s; start one, or check env and etcd.prefix",
+			cfg.Env, cfg.Etcd.Prefix)
 	}
 	urls := make([]string, len(members))
 	for i, m := range members {
@@ -157,13 +162,13 @@ func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
 	return urls, nil
 }
 
-// callAny uses the first replica that answers. An order goes on to the next
-// one only when it surely had no effect.
+// callAny calls the first replica that answers. It repeats an order at the
+// next replica only if the order was forbidden, and so surely had no effect.
 func callAny(ctx context.Context, cfg config.Config, urls []string, call func(admin.Client) error) error {
 	var failures []error
 	for _, url := range urls {
 		client := admin.Client{URL: url, Token: cfg.Admin.Token, TLS: cfg.Admin.TLS}
-		_, err := greet(ctx, client, cfg.Env)
+		_, err := statusOf(ctx, client, cfg.Env)
 		if err == nil {
 			err = call(client)
 			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {
@@ -175,14 +180,15 @@ func callAny(ctx context.Context, cfg config.Config, urls []string, call func(ad
 	return errors.Join(failures...)
 }
 
-// greet checks whom it reached: an advertised 127.0.0.1:8470 leads to
-// another environment's replica when it is read on another host.
-func greet(ctx context.Context, client admin.Client, env string) (api.Status, error) {
+// statusOf returns a replica's status, and fails if the replica serves another environment than env.
+// That happens when a replica advertises 127.0.0.1:8470 and the command runs on another host.
+func statusOf(ctx context.Context, client admin.Client, env string) (api.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	status, err := client.Status(ctx)
 	if err == nil && env != "" && status.Env != env {
-		err = fmt.Errorf("%s serves the environment %s, not %s; check env, --admin and the replicas' admin.advertise", client.URL, status.Env, env)
+		err = fmt.Errorf("%s serves the environment %s, not %s; check env, --admin and the replicas' admin.advertise",
+			client.URL, status.Env, env)
 	}
 	return status, err
 }

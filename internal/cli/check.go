@@ -36,7 +36,8 @@ func (p Program) checkCommand() *cobra.Command {
 		case len(cfg.Source.Hosts) == 0:
 			return usagef("source.url is not set: give it in the --config file, as BINLOGD_SOURCE_URL or as --source")
 		case cfg.Env == "" && (len(cfg.Etcd.Endpoints) > 0 || cfg.NATS.URL != ""):
-			return usagef("env is not set, and etcd and NATS are checked for one environment: give it in the --config file, as BINLOGD_ENV or as --env")
+			return usagef("env is not set, and etcd and NATS are checked for one environment: " +
+				"give it in the --config file, as BINLOGD_ENV or as --env")
 		}
 		report := newCheckReport(check.Run(cmd.Context(), cfg))
 		if err := cmd.Context().Err(); err != nil {

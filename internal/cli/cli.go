@@ -1,4 +1,9 @@
 // Package cli implements binlogd's commands.
+//
+// Invariants:
+//   - A command reaches its arguments, variables and standard streams only through [Program], so tests can run it in-process.
+//   - No error quotes an argument or a setting that may hold a password.
+//   - Text that comes from a database or a server is escaped before it is printed.
 package cli
 
 import (
@@ -38,7 +43,8 @@ func (p Program) Main(ctx context.Context, args []string) int {
 	}
 	root := p.root()
 	root.SetArgs(append([]string{}, args...))
-	started := false // cobra's own errors all come before this
+	// Cobra finds all of its own errors before it starts a command, and they are all errors of usage.
+	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 
 	err := root.ExecuteContext(ctx)
@@ -84,8 +90,8 @@ func (p Program) root() *cobra.Command {
 	return root
 }
 
-// A misplaced argument may hold a password, and the errors of cobra and pflag
-// would quote it. The checks below quote only a leading word.
+// leadingWord is all that an error may quote of a wrong argument. A misplaced argument
+// may hold a password, which the errors of cobra and pflag would quote in full.
 var leadingWord = regexp.MustCompile(`^-*[\w.-]*`)
 
 func unknownCommand(cmd *cobra.Command, args []string) error {

@@ -43,7 +43,8 @@ func (p Program) devCommand() *cobra.Command {
 			return err
 		}
 		defer servers.Close()
-		cfg.Etcd.Endpoints, cfg.NATS.URL = []string{servers.EtcdEndpoint}, config.Secret(servers.NATSURL)
+		cfg.Etcd.Endpoints = []string{servers.EtcdEndpoint}
+		cfg.NATS.URL = config.Secret(servers.NATSURL)
 
 		server, err := admin.Listen(ctx, cfg.Admin)
 		if err != nil {

@@ -33,7 +33,9 @@ type envSummary struct {
 func summarise(name string, v store.View) envSummary {
 	s := envSummary{Env: name, State: api.Leaderless, Members: v.MemberList(), ServerID: v.ServerID}
 	if leader, ok := v.Members[v.Leader]; ok {
-		s.State, s.Leader, s.Error = leader.State, leader.Node, leader.Error
+		s.State = leader.State
+		s.Leader = leader.Node
+		s.Error = leader.Error
 	}
 	if c := v.Checkpoint; c != nil {
 		s.Checkpoint = &c.Time
@@ -73,7 +75,8 @@ func (p Program) envsCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return p.withEnvs(cmd, func(env store.Env, names []string) error {
 			list := []envSummary{}
-			for _, env.Name = range names {
+			for _, name := range names {
+				env.Name = name
 				view, err := env.Read(cmd.Context())
 				if err != nil {
 					return err
@@ -146,7 +149,9 @@ func (p Program) retireCommand() *cobra.Command {
 				return fmt.Errorf("etcd has no environment of that name under %s; see binlogd envs, and check etcd.prefix", env.Prefix)
 			}
 			view, err := env.Read(ctx)
-			err = cmp.Or(err, view.Vacant())
+			if err == nil {
+				err = view.Vacant()
+			}
 			if err != nil {
 				return fmt.Errorf("cannot retire %s: %w", env.Name, err)
 			}

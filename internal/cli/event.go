@@ -12,7 +12,7 @@ import (
 )
 
 // parseEvent reads a message in either format, as far as formatEvent needs it.
-func parseEvent(subj string, body []byte) (event.Event, error) {
+func parseEvent(subject string, body []byte) (event.Event, error) {
 	var message struct {
 		event.Event
 		Source *struct { // only in Debezium's
@@ -23,8 +23,9 @@ func parseEvent(subj string, body []byte) (event.Event, error) {
 		return event.Event{}, err
 	}
 	e := message.Event
-	if r, ok := event.ParseSubject(subj); ok {
-		e.DB, e.Table, e.Op = r.Table.DB, r.Table.Table, r.Op
+	if topic, ok := event.ParseSubject(subject); ok {
+		e.DB, e.Table = topic.Table.DB, topic.Table.Table
+		e.Op = topic.Op
 	}
 	if message.Source != nil {
 		e.Time = time.UnixMilli(message.Source.Millis)
@@ -40,7 +41,7 @@ const (
 	green = "32"
 )
 
-// paint escapes text first, so that the only control characters are its own.
+// paint colours text. It escapes the text first, so that the colour codes are the only control characters in the result.
 func (p palette) paint(colour, text string) string {
 	if !p {
 		return escape(text)
@@ -111,7 +112,8 @@ func columnsOf(row json.RawMessage) (names []string, values map[string]string) {
 		if !ok || d.Decode(&value) != nil {
 			break
 		}
-		names, values[name] = append(names, name), string(value)
+		names = append(names, name)
+		values[name] = string(value)
 	}
 	return names, values
 }

@@ -21,9 +21,10 @@ func (p Program) snapshotCommand() *cobra.Command {
 	var detach bool
 	var last api.Snapshot
 	cmd := remoteCommand(p, "snapshot DB.TABLE...", "Publish the rows that tables hold now, as read events",
-		func(ctx context.Context, c admin.Client, args []string) (s api.Snapshot, err error) {
-			o.Tables, o.By = args, userName()
-			s, err = c.Snapshot(ctx, o)
+		func(ctx context.Context, c admin.Client, args []string) (api.Snapshot, error) {
+			o.Tables = args
+			o.By = userName()
+			s, err := c.Snapshot(ctx, o)
 			if err == nil && !detach {
 				s, err = p.follow(ctx, c, s)
 			}
@@ -42,7 +43,9 @@ func (p Program) snapshotCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.Example = "  binlogd snapshot shop.orders\n  binlogd snapshot shop.orders --from 1000 --to 1999 --rate 500\n  binlogd snapshot 'shop.*' --detach"
+	cmd.Example = "  binlogd snapshot shop.orders\n" +
+		"  binlogd snapshot shop.orders --from 1000 --to 1999 --rate 500\n" +
+		"  binlogd snapshot 'shop.*' --detach"
 	cmd.Flags().StringArrayVar((*[]string)(&o.From), "from", nil, "`value` of the first key to read; repeat it for a key's further columns")
 	cmd.Flags().StringArrayVar((*[]string)(&o.To), "to", nil, "`value` of the last key to read, likewise")
 	cmd.Flags().IntVar(&o.Rate, "rate", 0, "most `rows` a second (default: the replicas' snapshot.rate)")
@@ -60,8 +63,8 @@ func (p Program) snapshotCommand() *cobra.Command {
 
 const (
 	followEvery = 200 * time.Millisecond
-	// followPatience outlasts a restart of all replicas.
-	followPatience = time.Minute
+	// followTimeout is how long to go on without news of the snapshot. It outlasts a restart of all replicas.
+	followTimeout = time.Minute
 )
 
 // follow shows a snapshot's progress until it is over. The replica that took the order may die meanwhile.
@@ -75,14 +78,16 @@ func (p Program) follow(ctx context.Context, c admin.Client, s api.Snapshot) (ap
 	for heard := time.Now(); !s.State.Over(); {
 		status, err := askAny(ctx, c, env, urls)
 		if i := slices.IndexFunc(status.Snapshots, func(listed api.Snapshot) bool { return listed.ID == s.ID }); i >= 0 {
-			s, env, heard = status.Snapshots[i], status.Env, time.Now()
+			s = status.Snapshots[i]
+			env = status.Env
+			heard = time.Now()
 			for _, m := range status.Members {
 				if !slices.Contains(urls, m.Admin) {
 					urls = append(urls, m.Admin)
 				}
 			}
 			meter.show(s, status.EnvState, heard)
-		} else if time.Since(heard) > followPatience {
+		} else if time.Since(heard) > followTimeout {
 			return s, errors.Join(fmt.Errorf("no replica tells of snapshot %s any more; see binlogd snapshot list", s.ID), err)
 		} else if err != nil && ctx.Err() == nil {
 			meter.show(s, "", time.Now())
@@ -98,8 +103,9 @@ func (p Program) follow(ctx context.Context, c admin.Client, s api.Snapshot) (ap
 
 // askAny returns the status from the first replica of env that answers.
 func askAny(ctx context.Context, c admin.Client, env string, urls []string) (status api.Status, err error) {
-	for _, c.URL = range urls {
-		status, err = greet(ctx, c, env)
+	for _, url := range urls {
+		c.URL = url
+		status, err = statusOf(ctx, c, env)
 		if err == nil {
 			return status, nil
 		}
@@ -111,9 +117,11 @@ func describeSnapshot(s api.Snapshot) string {
 	text := string(s.State)
 	switch {
 	case s.State == api.Running:
-		text += fmt.Sprintf(": %d of about %d rows, %d of %d tables", s.Rows, max(s.RowsEstimate, s.Rows), s.TablesDone+s.TablesFailed, s.TablesTotal)
+		text += fmt.Sprintf(": %d of about %d rows, %d of %d tables",
+			s.Rows, max(s.RowsEstimate, s.Rows), s.TablesDone+s.TablesFailed, s.TablesTotal)
 	case !s.Started.IsZero():
-		text += fmt.Sprintf(": %d rows from %d of %d tables in %s", s.Rows, s.TablesDone, s.TablesTotal, s.Ended.Sub(s.Started).Round(100*time.Millisecond))
+		text += fmt.Sprintf(": %d rows from %d of %d tables in %s",
+			s.Rows, s.TablesDone, s.TablesTotal, s.Ended.Sub(s.Started).Round(100*time.Millisecond))
 	}
 	if s.Error != "" {
 		text += "; " + s.Error

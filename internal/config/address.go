@@ -19,8 +19,8 @@ var (
 	hostName     = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
 )
 
-// An address is a URL of one or more hosts. net/url would do, but for the
-// lists, the passwords that nobody escapes, and its errors, which quote them.
+// An address is a URL of one or more hosts. It is not parsed with net/url, which takes
+// neither a list of hosts nor an unescaped password, and whose errors quote the password.
 type address struct {
 	scheme string
 	user   *url.Userinfo // nil if there is none
@@ -36,7 +36,8 @@ func parseAddress(text, port string, schemes ...string) (address, error) {
 		return a, errors.New("starts with a quotation mark; remove the quotes")
 	}
 	if m := schemePrefix.FindStringSubmatch(text); m != nil {
-		a.scheme, text = strings.ToLower(m[1]), text[len(m[0]):]
+		a.scheme = strings.ToLower(m[1])
+		text = text[len(m[0]):]
 	}
 	if !slices.Contains(schemes, a.scheme) {
 		return a, fmt.Errorf("must start with %s://", strings.Join(schemes, ":// or "))
@@ -124,7 +125,9 @@ func (s *Source) setURL(text string) error {
 		return err
 	}
 	password, _ := a.user.Password()
-	s.Hosts, s.User, s.Password = a.hosts, a.user.Username(), Secret(password)
+	s.Hosts = a.hosts
+	s.User = a.user.Username()
+	s.Password = Secret(password)
 	return nil
 }
 

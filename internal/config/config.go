@@ -1,4 +1,11 @@
 // Package config reads and checks binlogd's settings.
+//
+// Each setting is one row of the table in keys.go, from which its flag, its variable and its
+// key in the file all follow. A flag overrides a variable, and a variable overrides the file.
+//
+// Invariants:
+//   - [Load] checks all that can be checked without a server.
+//   - No error quotes a value that may be a password, and a [Secret] does not show when it is printed.
 package config
 
 import (
@@ -28,7 +35,7 @@ type Config struct {
 	NATS     NATS
 	Admin    Admin
 	Log      Log
-	// Warnings are doubts about the settings, for the command to pass on.
+	// Warnings name settings that are valid but unwise or ignored. The command shows them.
 	Warnings []string
 }
 

@@ -22,8 +22,8 @@ var (
 	oddSpace    = regexp.MustCompile(`(?m)^ *([\w.]+:|-)?\x{a0}`)
 )
 
-// slips are hard to see in a file, and the parser does not name them.
-var slips = []struct {
+// hiddenMistakes are hard to see in a file, and the parser does not name them.
+var hiddenMistakes = []struct {
 	line    *regexp.Regexp
 	message string
 }{
@@ -65,9 +65,9 @@ func fileLayer(path string) (layer, error) {
 }
 
 func syntaxError(path string, text []byte, cause error) error {
-	for _, slip := range slips {
-		if line := lineAtFault(text, slip.line, cause); line > 0 {
-			return fmt.Errorf("%s, line %d: %s", path, line, slip.message)
+	for _, mistake := range hiddenMistakes {
+		if line := lineAtFault(text, mistake.line, cause); line > 0 {
+			return fmt.Errorf("%s, line %d: %s", path, line, mistake.message)
 		}
 	}
 	// The parser takes this one for text, and stumbles only on a later line.
@@ -143,7 +143,8 @@ func (f *file) unknown(prefix string, label *yaml.Node) error {
 	// In {password:secret} the whole entry is the key, so quote only its start.
 	word := keyText.FindString(label.Value)
 	if word != label.Value {
-		return fmt.Errorf("%s: unknown key %s%s…; a key is made of ASCII letters, _ and dots, indented with plain spaces and followed by a colon and a space",
+		return fmt.Errorf("%s: unknown key %s%s…; a key is made of ASCII letters, _ and dots, "+
+			"indented with plain spaces and followed by a colon and a space",
 			f.at(label), prefix, word)
 	}
 	if near := nearest(prefix + word); near != "" {

@@ -45,7 +45,7 @@ type key struct {
 // the wrong key may be a password, so errors describe values without quoting them.
 type setter func(text string) error
 
-// A draft is a Config with the values that wait for others before they go in.
+// A draft is a Config that is being loaded. Its other fields hold values that finish combines once all keys are read.
 type draft struct {
 	Config
 	password         Secret
@@ -70,44 +70,58 @@ func (d *draft) mainKeys() []key {
 	return []key{
 		{"env", PartEnv, required, "", into(&d.Env, parseEnv), "`name` of the environment"},
 		{"node", replica, 0, "", into(&d.Node, parseNode), "`label` of this replica (default: the host name)"},
-		{"spool_dir", replica, 0, "", into(&d.SpoolDir, parseDir), "`directory` for transactions too large for memory (default: the temporary one)"},
+		{"spool_dir", replica, 0, "", into(&d.SpoolDir, parseDir),
+			"`directory` for transactions too large for memory (default: the temporary one)"},
 
 		{"source.url", replica, required | secret, "", d.Source.setURL, "`URL` of the database: mysql://user:password@host:3306"},
 		{"source.password", replica, secret, "", into(&d.password, parsePassword), "`password` to use instead of the one in the URL"},
 		{"source.server_id", replica, 0, "", into(&d.Source.ServerID, parseServerID), "replication server `id` (default: allotted)"},
 		{"source.start", replica, 0, StartLatest, d.setStart, "`position` of the very first run: latest, earliest, snapshot or a GTID set"},
-		{"source.timeout", replica, 0, "5s", into(&d.Source.Timeout, parseTimeout), "`duration` of silence after which the database counts as gone"},
+		{"source.timeout", replica, 0, "5s", into(&d.Source.Timeout, parseTimeout),
+			"`duration` of silence after which the database counts as gone"},
 
-		{"tables.include", replica, list, "", into(&d.include, parsePatterns), "db.table `patterns` to publish (default: all but the system schemas)"},
+		{"tables.include", replica, list, "", into(&d.include, parsePatterns),
+			"db.table `patterns` to publish (default: all but the system schemas)"},
 		{"tables.exclude", replica, list, "", into(&d.exclude, parsePatterns), "db.table `patterns` to leave out"},
 
-		{"snapshot.rate", replica, 0, "none", into(&d.Snapshot.Rate, parseRate), "`rows` a second that a snapshot reads at most, unless it names its own rate"},
+		{"snapshot.rate", replica, 0, "none", into(&d.Snapshot.Rate, parseRate),
+			"`rows` a second that a snapshot reads at most, unless it names its own rate"},
 
 		{"etcd.endpoints", PartEtcd, required | list, "", d.setEndpoints, "`addresses` of etcd's servers"},
 		{"etcd.user", PartEtcd, 0, "", into(&d.Etcd.User, parseUser), "`name` with which to log in to etcd"},
 		{"etcd.password", PartEtcd, secret, "", into(&d.Etcd.Password, parsePassword), "`password` of etcd.user"},
 		{"etcd.prefix", PartEtcd | replica, 0, "/binlogd", into(&d.Etcd.Prefix, parsePrefix), "`prefix` of binlogd's keys in etcd"},
 		{"etcd.lease_ttl", replica, 0, "5s", into(&d.Etcd.LeaseTTL, parseLeaseTTL), "`duration` for which a silent leader keeps its place"},
-		{"etcd.timeout", PartEtcd | replica, 0, "", into(&d.Etcd.Timeout, parseTimeout), "`duration` allowed for a request to etcd (default: a quarter of the lease)"},
-		{"etcd.fast_takeover", replica, toggle, "true", into(&d.Etcd.FastTakeover, parseBool), "replace a dead leader without waiting for its lease to end"},
+		{"etcd.timeout", PartEtcd | replica, 0, "", into(&d.Etcd.Timeout, parseTimeout),
+			"`duration` allowed for a request to etcd (default: a quarter of the lease)"},
+		{"etcd.fast_takeover", replica, toggle, "true", into(&d.Etcd.FastTakeover, parseBool),
+			"replace a dead leader without waiting for its lease to end"},
 
 		{"nats.url", PartNATS, required | secret | list, "", d.setNATSURL, "`URLs` of NATS servers: nats://host:4222"},
 		{"nats.user", PartNATS, 0, "", into(&d.NATS.User, parseUser), "`name` with which to log in to NATS"},
 		{"nats.password", PartNATS, secret, "", into(&d.NATS.Password, parsePassword), "`password` of nats.user"},
 		{"nats.token", PartNATS, secret, "", into(&d.NATS.Token, parseToken), "`token` with which to log in to NATS"},
 		{"nats.nkey_file", PartNATS, 0, "", into(&d.NATS.NKeyFile, parsePath), "`file` that holds a NATS user's nkey seed"},
-		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath), "`file` that holds a NATS user's JWT and seed (.creds)"},
+		{"nats.credentials_file", PartNATS, 0, "", into(&d.NATS.CredentialsFile, parsePath),
+			"`file` that holds a NATS user's JWT and seed (.creds)"},
 		{"nats.domain", PartNATS, 0, "", into(&d.NATS.Domain, parseDomain), "JetStream `domain` of the stream, for a leaf node"},
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
-		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd, FormatDebezium)), "`format` of events: binlogd or debezium"},
-		{"nats.bigint_as_string", replica, toggle, "false", into(&d.NATS.BigintAsString, parseBool), "write BIGINT values as JSON strings, which JavaScript does not round"},
-		{"nats.partitions", replica, 0, "none", into(&d.NATS.Partitions, parsePartitions), "`number` of partitions, by the hash of a row's key, that end each subject"},
-		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge), "`duration` for which a new stream keeps events, or none"},
-		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes), "`size` limit of a new stream, such as 10GiB"},
-		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas), "`number` of copies of a new stream (default: 3 on a cluster, else 1)"},
+		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd, FormatDebezium)),
+			"`format` of events: binlogd or debezium"},
+		{"nats.bigint_as_string", replica, toggle, "false", into(&d.NATS.BigintAsString, parseBool),
+			"write BIGINT values as JSON strings, which JavaScript does not round"},
+		{"nats.partitions", replica, 0, "none", into(&d.NATS.Partitions, parsePartitions),
+			"`number` of partitions, by the hash of a row's key, that end each subject"},
+		{"nats.stream.max_age", replica, 0, "72h", into(&d.NATS.Stream.MaxAge, parseMaxAge),
+			"`duration` for which a new stream keeps events, or none"},
+		{"nats.stream.max_bytes", replica, 0, "none", into(&d.NATS.Stream.MaxBytes, parseMaxBytes),
+			"`size` limit of a new stream, such as 10GiB"},
+		{"nats.stream.replicas", replica, 0, "", into(&d.NATS.Stream.Replicas, parseReplicas),
+			"`number` of copies of a new stream (default: 3 on a cluster, else 1)"},
 
 		{"admin.listen", PartListen | replica, 0, "127.0.0.1:8470", d.setListen, "`address` of the admin API, health checks and metrics"},
-		{"admin.advertise", replica, 0, "", d.setAdvertise, "`URL` at which others reach the admin API (default: from the address and host name)"},
+		{"admin.advertise", replica, 0, "", d.setAdvertise,
+			"`URL` at which others reach the admin API (default: from the address and host name)"},
 		{"admin.token", PartAdmin, secret, "", into(&d.Admin.Token, parseToken), "bearer `token` of the admin API"},
 		{"admin.pprof", replica, toggle, "false", into(&d.Admin.Pprof, parseBool), "serve Go's profiles under /debug/pprof/"},
 
@@ -116,6 +130,7 @@ func (d *draft) mainKeys() []key {
 	}
 }
 
+// into returns a setter that parses text into field.
 func into[T any](field *T, parse func(string) (T, error)) setter {
 	return func(text string) (err error) {
 		*field, err = parse(text)

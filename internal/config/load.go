@@ -123,7 +123,7 @@ func (k key) find(layers []layer) (value, error) {
 	return value{}, nil
 }
 
-// trim spares the spaces around a secret, which may be part of a password.
+// trim removes the space around a value. From a secret it removes only a final line end, since a password may have spaces.
 func (k key) trim(text string) string {
 	if k.is(list) && len(splitList(text)) == 0 {
 		return ""
@@ -165,8 +165,9 @@ func (e Etcd) checkTiming() error {
 		return nil
 	}
 	most := ((e.LeaseTTL - interval - margin) / 2).Truncate(time.Millisecond)
-	return fmt.Errorf("etcd.timeout does not fit in etcd.lease_ttl: %v (renewal interval) + 2 x %v (a renewal and its retry) + %v (margin) = %v, "+
-		"more than %v; lower etcd.timeout to %v or raise etcd.lease_ttl", interval, e.Timeout, margin, need, e.LeaseTTL, most)
+	return fmt.Errorf("etcd.timeout does not fit in etcd.lease_ttl: %v (renewal interval) + 2 x %v (a renewal and its retry) "+
+		"+ %v (margin) = %v, more than %v; lower etcd.timeout to %v or raise etcd.lease_ttl",
+		interval, e.Timeout, margin, need, e.LeaseTTL, most)
 }
 
 func flagLayer(flags *pflag.FlagSet) layer {
@@ -211,19 +212,21 @@ func variableLayer(environ []string) (l layer, warnings []string) {
 	return l, warnings
 }
 
-// nearest returns the key or section that name is a likely slip for, if any.
+// nearest returns the key or section of which name is probably a misspelling, if any.
 func nearest(name string) string {
 	plain := strings.NewReplacer(".", "", "_", "", "-", "")
 	squash := func(s string) string { return plain.Replace(strings.ToLower(s)) }
 	leaf := func(s string) string { return squash(s[strings.LastIndex(s, ".")+1:]) }
 
-	best, limit := "", min(3, len(name)/3+1)
+	var best string
+	limit := min(3, len(name)/3+1)
 	var sameLeaf []string
 	for _, k := range settable() {
 		section := k.name[:max(0, strings.LastIndex(k.name, "."))]
 		for _, candidate := range []string{k.name, section} {
 			if d := levenshtein.ComputeDistance(squash(name), squash(candidate)); d <= limit && candidate != "" {
-				best, limit = candidate, d-1
+				best = candidate
+				limit = d - 1
 			}
 		}
 		if leaf(k.name) == leaf(name) {
@@ -239,14 +242,14 @@ func nearest(name string) string {
 func readSecret(path string) (string, error) {
 	text, err := readText(path)
 	if err == nil && len(bytes.TrimSpace(text)) == 0 {
-		// Going on would, for one, leave the admin API without its token.
+		// An empty secret would count as unset, and could leave the admin API without its token.
 		return "", errors.New("the file is empty")
 	}
 	return string(text), err
 }
 
-// readText reads a small file, heeding a byte order mark. Its errors leave out
-// the path, which is a secret if one was written under its _file key.
+// readText reads a small file, heeding a byte order mark. Its errors leave out the
+// path, because a user may have written the secret itself under its _file key.
 func readText(path string) (text []byte, err error) {
 	const limit = 1 << 20
 	defer func() {

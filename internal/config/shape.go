@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// leastHashKey keeps the key from being guessed. With it, anyone can test guesses at the values.
+	// leastHashKey keeps the key from being guessed. Whoever has the key can test guesses at the hashed values.
 	leastHashKey = 16
 	// maxPartitions bounds the copies of each DDL event.
 	maxPartitions = 256

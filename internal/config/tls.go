@@ -62,7 +62,8 @@ func (t *TLS) Certificate() (*tls.Certificate, error) {
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return nil, fmt.Errorf("%s.tls.cert_file and %[1]s.tls.key_file must be a certificate and its unencrypted key, in PEM form: %w", t.Section, err)
+		return nil, fmt.Errorf("%s.tls.cert_file and %[1]s.tls.key_file must be a certificate and its unencrypted key, in PEM form: %w",
+			t.Section, err)
 	}
 	return &pair, nil
 }
@@ -113,7 +114,8 @@ func (t *tlsDraft) keys(section string, parts Part) []key {
 		{name + "ca_file", parts, 0, "", into(&t.CAFile, parsePath), "PEM `file` of the authorities to trust (default: the system's)"},
 		{name + "cert_file", parts, 0, "", into(&t.CertFile, parsePath), "PEM `file` of the certificate " + own},
 		{name + "key_file", parts, 0, "", into(&t.KeyFile, parsePath), "PEM `file` of that certificate's key"},
-		{name + "server_name", parts, 0, "", into(&t.ServerName, parseServerName), "`name` to expect in the server's certificate (default: its host)"},
+		{name + "server_name", parts, 0, "", into(&t.ServerName, parseServerName),
+			"`name` to expect in the server's certificate (default: its host)"},
 		{name + "skip_verify", parts, toggle, "", into(&t.SkipVerify, parseBool), "accept any server certificate, which lets an impostor in"},
 	}
 }
@@ -134,7 +136,8 @@ func (t *tlsDraft) finish(section string, presents bool) (*TLS, error) {
 	case !t.wanted():
 		return nil, nil
 	case t.off:
-		return nil, fmt.Errorf("%s.tls.enabled is false, but an address or another %[1]s.tls setting asks for TLS; remove one or the other", section)
+		return nil, fmt.Errorf("%s.tls.enabled is false, but an address or another %[1]s.tls setting asks for TLS; "+
+			"remove one or the other", section)
 	case t.SkipVerify && t.CAFile != "":
 		return nil, fmt.Errorf("%s.tls.skip_verify would ignore %[1]s.tls.ca_file; keep one", section)
 	case (t.CertFile == "") != (t.KeyFile == ""):

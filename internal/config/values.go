@@ -103,7 +103,8 @@ func (d *draft) setStart(text string) error {
 	case StartLatest, StartEarliest:
 		d.Source.Start = word
 	case "snapshot":
-		d.Source.Start, d.Snapshot.AtStart = StartLatest, true
+		d.Source.Start = StartLatest
+		d.Snapshot.AtStart = true
 	default:
 		set, err := gtid.Parse(text)
 		if err != nil || set.String() == "" {

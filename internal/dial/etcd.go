@@ -23,6 +23,11 @@ import (
 // Etcd returns a client without waiting for a connection or a login. Its calls
 // do wait for both, so each needs a deadline.
 func Etcd(c config.Etcd) (*clientv3.Client, error) {
+	explain := func(
+		ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+	) error {
+		return explainEtcd(c, invoke(ctx, method, req, reply, cc, opts...))
+	}
 	options := []grpc.DialOption{
 		grpc.WithConnectParams(grpc.ConnectParams{
 			// The default grows to two minutes, which would prolong every outage.
@@ -31,9 +36,7 @@ func Etcd(c config.Etcd) (*clientv3.Client, error) {
 			},
 			MinConnectTimeout: max(c.Timeout, 2*time.Second),
 		}),
-		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-			return explainEtcd(c, invoke(ctx, method, req, reply, cc, opts...))
-		}),
+		grpc.WithChainUnaryInterceptor(explain),
 	}
 	if c.TLS != nil {
 		options = append(options, grpc.WithTransportCredentials(freshTLS{credentials.NewTLS(nil), c.TLS}))

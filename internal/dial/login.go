@@ -45,10 +45,14 @@ func (l *login) sign(ctx context.Context, cc *grpc.ClientConn) (signed context.C
 // stale reports whether etcd refused a call, without applying it, for want of a current token.
 func stale(err error) bool {
 	err = rpctypes.Error(err)
-	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) || errors.Is(err, rpctypes.ErrUserEmpty)
+	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) ||
+		errors.Is(err, rpctypes.ErrUserEmpty)
 }
 
-func (l *login) unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+// unary adds the token to a call. If the token is stale, it logs in again and repeats the call once.
+func (l *login) unary(
+	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+) error {
 	if method == etcdserverpb.Auth_Authenticate_FullMethodName {
 		return invoke(ctx, method, req, reply, cc, opts...)
 	}
@@ -68,8 +72,10 @@ func (l *login) unary(ctx context.Context, method string, req, reply any, cc *gr
 	}
 }
 
-// stream lets a call with a stale token fail. Renewals and watches are tried again by their callers.
-func (l *login) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+// stream adds the token to a streaming call. A stale token makes the call fail, since renewals and watches retry by themselves.
+func (l *login) stream(
+	ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	signed, discard, err := l.sign(ctx, cc)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,3 @@
-// Package dial opens connections to etcd and NATS that notice a dead server
-// quickly and recover quickly.
 package dial
 
 import (

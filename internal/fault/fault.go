@@ -1,4 +1,8 @@
 // Package fault marks errors with where they arose and what can be done about them.
+//
+// Invariants:
+//   - The first mark stays, since it was made closest to the cause.
+//   - Row data goes only in [Error.Private], which the status shows and the log does not.
 package fault
 
 import (
@@ -27,7 +31,7 @@ type Error struct {
 	Halt bool
 	// Local means that the fault may be this replica's alone, so that another could take over.
 	Local bool
-	// Transaction is the one that a halt is about, if passing over that one gets past it.
+	// Transaction is the transaction that caused a halt. It is set only if skipping it would end the halt.
 	Transaction gtid.GTID
 	Err         error
 	// Private is row data that helps to find the cause. Status shows it; Error, and so the log, does not.
@@ -46,10 +50,10 @@ func Halt(c Component, format string, args ...any) error {
 // Unreachable marks a failure to get through to a server.
 func Unreachable(c Component, err error) error { return mark(Error{Component: c, Local: true}, err) }
 
-// In marks a passing failure.
+// In marks a failure that is expected to pass by itself.
 func In(c Component, err error) error { return mark(Error{Component: c}, err) }
 
-// mark leaves nil alone, and an error that was marked closer to its cause.
+// mark gives err the marks of e. It returns nil as it is, and likewise an error that already has marks.
 func mark(e Error, err error) error {
 	if err == nil || Of(err).Component != "" {
 		return err

@@ -1,4 +1,9 @@
-// Package filter selects tables by db.table patterns.
+// Package filter selects tables by db.table patterns. It does no I/O.
+//
+// Invariants:
+//   - A system schema is selected only by a pattern that spells its name out.
+//   - No name or pattern holds a NUL. So a pattern with a NUL in place of each wildcard stands for all the
+//     names that it matches, and another pattern can match that sample only by covering them all.
 package filter
 
 import (
@@ -52,10 +57,9 @@ func (f Filter) MatchDB(db string) bool {
 	if f.fold {
 		db = strings.ToLower(db)
 	}
-	// No pattern holds a NUL, so only a * can match one. An exclusion that
-	// matches this made-up name therefore covers all that p includes.
+	// An exclusion that matches the sample covers all the tables that p includes.
 	return slices.ContainsFunc(f.includes(), func(p pattern) bool {
-		return p.admits(db) && !f.excludes(db, strings.Join(p.table, "\x00"))
+		return p.admits(db) && !f.excludes(db, p.table.sample())
 	})
 }
 

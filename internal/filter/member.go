@@ -8,7 +8,7 @@ import (
 // Member is a pattern of three names: a table's, and that of one of its columns or operations.
 type Member struct {
 	table pattern
-	name  glob // in lower case, since neither kind of name has one
+	name  glob // in lower case, since case matters in neither columns nor operations
 }
 
 // ParseMember reads db.table.name, with the * and backticks that New takes.
@@ -27,7 +27,8 @@ func ParseMember(text string) (Member, error) {
 func (m Member) MatchTable(db, table string, fold bool) bool {
 	p := m.table
 	if fold {
-		p, db, table = pattern{db: p.db.lower(), table: p.table.lower()}, strings.ToLower(db), strings.ToLower(table)
+		p = pattern{db: p.db.lower(), table: p.table.lower()}
+		db, table = strings.ToLower(db), strings.ToLower(table)
 	}
 	return p.db.match(db) && p.table.match(table)
 }

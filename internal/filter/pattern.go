@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// foreign holds characters of LIKE patterns, regular expressions and lists.
-// Taken literally they would match nothing, and nobody would be told.
-const foreign = `%?\[]{}()|^+,;"'`
+// reserved holds the special characters of LIKE patterns, regular expressions and lists. They are refused
+// outside backticks, because taken literally they would match nothing, and nobody would be told.
+const reserved = `%?\[]{}()|^+,;"'`
 
 type pattern struct{ db, table glob }
 
@@ -53,7 +53,8 @@ func parseNames(text string) ([]glob, error) {
 		if err != nil {
 			return nil, err
 		}
-		names, rest = append(names, name), more
+		names = append(names, name)
+		rest = more
 	}
 	return names, nil
 }
@@ -75,7 +76,7 @@ func parseName(text string) (name glob, rest string, err error) {
 			if last == 0 || name[last] != "" {
 				name = append(name, "")
 			}
-		case !quoted && suspect(r):
+		case !quoted && needsQuoting(r):
 			return nil, "", fmt.Errorf("unexpected %q; the only wildcard is *, and a name that holds %[1]q goes in backticks", r)
 		default:
 			name[last] += string(r)
@@ -91,8 +92,8 @@ func parseName(text string) (name glob, rest string, err error) {
 	return name, text, nil
 }
 
-func suspect(r rune) bool {
-	return strings.ContainsRune(foreign, r) || unicode.IsSpace(r) || !unicode.IsPrint(r) ||
+func needsQuoting(r rune) bool {
+	return strings.ContainsRune(reserved, r) || unicode.IsSpace(r) || !unicode.IsPrint(r) ||
 		unicode.Is(unicode.Quotation_Mark, r)
 }
 
@@ -122,7 +123,7 @@ func (g glob) lower() glob {
 func (g glob) String() string {
 	pieces := make([]string, len(g))
 	for i, piece := range g {
-		if strings.ContainsAny(piece, ".*`") || strings.ContainsFunc(piece, suspect) {
+		if strings.ContainsAny(piece, ".*`") || strings.ContainsFunc(piece, needsQuoting) {
 			piece = "`" + strings.ReplaceAll(piece, "`", "``") + "`"
 		}
 		pieces[i] = piece

@@ -71,12 +71,13 @@ func (g glob) overlaps(h glob) bool {
 	if len(g) == 1 || len(h) == 1 {
 		return g.match(h.sample()) || h.match(g.sample())
 	}
-	// Between the first and the last piece a name has room for all the others of both.
+	// Only the first and last pieces can conflict. Between them, a name has room for all the other pieces of both globs.
 	gEnd, hEnd := g[len(g)-1], h[len(h)-1]
 	return (strings.HasPrefix(g[0], h[0]) || strings.HasPrefix(h[0], g[0])) &&
 		(strings.HasSuffix(gEnd, hEnd) || strings.HasSuffix(hEnd, gEnd))
 }
 
+// sample returns a name that stands for all that g matches. Only a wildcard can match its NULs.
 func (g glob) sample() string { return strings.Join(g, "\x00") }
 
 // narrower returns the glob that the other covers. If neither does, it returns the one with the longer prefix.

@@ -1,4 +1,8 @@
-// Package check tests whether binlogd could run with some settings, and changes nothing.
+// Package check tests whether binlogd could run with some settings, and says what to mend.
+//
+// Invariants:
+//   - It changes nothing in the source, in etcd or in NATS.
+//   - A test that could not be made is a warning, and never a pass.
 package check
 
 import (
@@ -58,64 +62,65 @@ func Run(ctx context.Context, cfg config.Config) []Finding {
 	return slices.Concat(findings, etcd.findings, nats.findings, checkEnvironment(ctx, cfg, hosts, etcd, nats))
 }
 
-// sheet collects the findings about one target.
-type sheet struct {
+// A report collects the findings about one target.
+type report struct {
 	target, addr string
 	findings     []Finding
 }
 
-func (s *sheet) add(level Level, item, text, remedy string, sql ...string) {
-	s.findings = append(s.findings, Finding{Level: level, Target: s.target, Addr: s.addr, Item: item, Text: text, Remedy: remedy, SQL: sql})
+func (r *report) add(level Level, item, text, remedy string, sql ...string) {
+	r.findings = append(r.findings, Finding{Level: level, Target: r.target, Addr: r.addr, Item: item, Text: text, Remedy: remedy, SQL: sql})
 }
 
-func (s *sheet) pass(item, text string) { s.add(Pass, item, text, "") }
+func (r *report) pass(item, text string) { r.add(Pass, item, text, "") }
 
-// otherwise passes an item about which nothing was found.
-func (s *sheet) otherwise(item, text string) {
-	if !slices.ContainsFunc(s.findings, func(f Finding) bool { return f.Item == item }) {
-		s.pass(item, text)
+// passIfClean passes an item, unless there is a finding about it already.
+func (r *report) passIfClean(item, text string) {
+	if !slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Item == item }) {
+		r.pass(item, text)
 	}
 }
 
-func (s *sheet) unchecked(item, why, remedy string, sql ...string) {
-	s.add(Warn, item, "not checked: "+why, remedy, sql...)
+// unchecked warns that an item could not be tested.
+func (r *report) unchecked(item, why, remedy string, sql ...string) {
+	r.add(Warn, item, "not checked: "+why, remedy, sql...)
 }
 
 // answered reports whether err is nil. If not, the item counts as not checked.
-func (s *sheet) answered(item string, err error) bool {
+func (r *report) answered(item string, err error) bool {
 	if err != nil {
-		s.unchecked(item, err.Error(), "")
+		r.unchecked(item, err.Error(), "")
 	}
 	return err == nil
 }
 
-// transport judges whether a connection to addr is safe from eavesdroppers.
-func (s *sheet) transport(encrypted bool, addr, remedy string) {
+// transport reports whether a connection to addr is safe from eavesdroppers.
+func (r *report) transport(encrypted bool, addr, remedy string) {
 	host, _, _ := net.SplitHostPort(addr) // an odd address is no loopback
 	switch {
 	case encrypted:
-		s.pass("tls", "the connection is encrypted")
+		r.pass("tls", "the connection is encrypted")
 	case host == "localhost" || net.ParseIP(host).IsLoopback():
-		s.pass("tls", "not encrypted, on loopback")
+		r.pass("tls", "not encrypted, on loopback")
 	default:
-		s.add(Warn, "tls", "the connection is not encrypted", remedy)
+		r.add(Warn, "tls", "the connection is not encrypted", remedy)
 	}
 }
 
-// nearlyFull leaves time to act before a limit is reached.
+// nearlyFull reports whether four fifths of a limit are used, which leaves time to act.
 func nearlyFull(used, limit int64) bool { return limit > 0 && used >= limit-limit/5 }
 
 func checkSettings(cfg config.Config) []Finding {
-	s := sheet{target: "settings"}
+	r := report{target: "settings"}
 	for _, warning := range cfg.Warnings {
-		s.add(Warn, "values", warning, "")
+		r.add(Warn, "values", warning, "")
 	}
-	s.otherwise("values", "all are valid")
+	r.passIfClean("values", "all are valid")
 	if err := tryWriting(cfg.SpoolDir); err != nil {
-		s.add(Fail, "spool_dir", "a large transaction could not be held on disk: "+err.Error(), "Set spool_dir to a writable directory")
+		r.add(Fail, "spool_dir", "a large transaction could not be held on disk: "+err.Error(), "Set spool_dir to a writable directory")
 	}
-	s.otherwise("spool_dir", "writable")
-	return s.findings
+	r.passIfClean("spool_dir", "writable")
+	return r.findings
 }
 
 func tryWriting(dir string) error {

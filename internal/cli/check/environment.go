@@ -15,9 +15,9 @@ import (
 	"github.com/binlogd/binlogd/sink"
 )
 
-// environment holds what is stored against what the source has.
+// environment checks what etcd and the stream have stored against what the source has.
 type environment struct {
-	sheet
+	report
 	cfg   config.Config
 	hosts []host // those that were reached
 	etcd  etcdCheck
@@ -28,7 +28,7 @@ type environment struct {
 
 func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd etcdCheck, nats natsCheck) []Finding {
 	e := environment{
-		sheet: sheet{target: "environment"}, cfg: cfg, etcd: etcd,
+		report: report{target: "environment"}, cfg: cfg, etcd: etcd,
 		hosts:   slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return h.conn == nil }),
 		partial: etcd.view == nil && len(cfg.Etcd.Endpoints) > 0 || nats.tail == nil && cfg.NATS.URL != "",
 	}
@@ -56,7 +56,8 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, stored.ServerID, e.view.ServerID))
 	for _, m := range e.view.MemberList() {
 		if m.Settings != cfg.Fingerprint() {
-			e.add(Warn, "members", "replica "+m.Node+" runs with another source, server-id, table filter or format", "Give all replicas the same settings")
+			e.add(Warn, "members", "replica "+m.Node+" runs with another source, server-id, table filter or format",
+				"Give all replicas the same settings")
 		}
 	}
 	return e.findings
@@ -65,7 +66,7 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 // position tests whether a server can go on from the stored position, or from source.start before the first run.
 func (e *environment) position(ctx context.Context, stored record.Record) {
 	pos := stored.Position
-	// The servers are asked again: what they said before the position was read may be behind it.
+	// The servers are asked again. Their earlier answers are older than the position, and so may seem to be behind it.
 	reached := e.cfg.Source
 	reached.Hosts = nil
 	for _, h := range e.hosts {
@@ -78,13 +79,7 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 	}
 	var refusals []error
 	for _, server := range servers {
-		var err error
-		if pos != nil {
-			err = e.resumable(ctx, server, stored)
-		} else if _, err = server.Resolve(e.cfg.Source.Start); err != nil {
-			err = fault.Halt(fault.Source, "source.start: %w", err)
-		}
-		if err != nil {
+		if err := e.canStart(ctx, server, stored); err != nil {
 			refusals = append(refusals, err)
 		}
 	}
@@ -96,13 +91,19 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 		e.add(level, "position", err.Error(), "")
 	}
 	if pos == nil {
-		e.otherwise("position", "a first run can start from "+e.cfg.Source.Start)
+		e.passIfClean("position", "a first run can start from "+e.cfg.Source.Start)
 	}
-	e.otherwise("position", "the source can continue from the stored position")
+	e.passIfClean("position", "the source can continue from the stored position")
 }
 
-// resumable returns nil if a run could go on from the stored position on the server.
-func (e *environment) resumable(ctx context.Context, server source.Server, stored record.Record) error {
+// canStart returns nil if a run could start on the server: from the stored position, or from source.start if there is none.
+func (e *environment) canStart(ctx context.Context, server source.Server, stored record.Record) error {
+	if stored.Position == nil {
+		if _, err := server.Resolve(e.cfg.Source.Start); err != nil {
+			return fault.Halt(fault.Source, "source.start: %w", err)
+		}
+		return nil
+	}
 	pos, err := server.Fit(stored.PositionUnder(e.cfg.Selection()))
 	if err != nil {
 		return err
@@ -118,7 +119,7 @@ func (e *environment) serverID(ctx context.Context, id uint32) {
 		if e.partial {
 			e.unchecked(item, "the stored one could not be read", "")
 		}
-		e.otherwise(item, "a first run is allotted a free one")
+		e.passIfClean(item, "a first run is allotted a free one")
 		return
 	}
 	if len(e.hosts) == 0 {
@@ -145,5 +146,5 @@ func (e *environment) serverID(ctx context.Context, id uint32) {
 			e.answered(item, err)
 		}
 	}
-	e.otherwise(item, fmt.Sprintf("no clash with %d was found", id))
+	e.passIfClean(item, fmt.Sprintf("no clash with %d was found", id))
 }

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// leastEtcdTimeout leaves time to connect and log in, which etcd.timeout is not meant for.
+	// leastEtcdTimeout leaves time to connect and log in. The setting etcd.timeout allows for one request alone.
 	leastEtcdTimeout = 3 * time.Second
 	// defaultQuota holds for servers before 3.6, which do not tell theirs.
 	defaultQuota = 2 << 30
@@ -37,19 +37,20 @@ const (
 )
 
 type etcdCheck struct {
-	sheet
+	report
 	// reached is the settings with only the endpoints that answered.
 	reached config.Etcd
 	view    *store.View // nil if it could not be read
 }
 
 func checkEtcd(ctx context.Context, cfg config.Config) etcdCheck {
-	e := etcdCheck{sheet: sheet{target: "etcd"}, reached: cfg.Etcd}
+	e := etcdCheck{report: report{target: "etcd"}, reached: cfg.Etcd}
 	if len(cfg.Etcd.Endpoints) == 0 {
 		e.unchecked("connection", "etcd.endpoints is not set", "binlogd run needs it; binlogd dev has etcd built in")
 		return e
 	}
-	e.reached.Endpoints, e.reached.Timeout = nil, max(cfg.Etcd.Timeout, leastEtcdTimeout)
+	e.reached.Endpoints = nil
+	e.reached.Timeout = max(cfg.Etcd.Timeout, leastEtcdTimeout)
 	members := make([]etcdMember, len(cfg.Etcd.Endpoints))
 	var wg sync.WaitGroup
 	for i, endpoint := range cfg.Etcd.Endpoints {
@@ -70,7 +71,11 @@ func checkEtcd(ctx context.Context, cfg config.Config) etcdCheck {
 	if len(clusters) > 1 {
 		e.add(Fail, "cluster", "the endpoints belong to different clusters", "List one cluster's members in etcd.endpoints")
 	} else if len(e.reached.Endpoints) > 0 {
-		e.answered("access", e.use(cfg.Env, func(env store.Env) error { e.keys(ctx, env); return nil }))
+		err := e.use(cfg.Env, func(env store.Env) error {
+			e.keys(ctx, env)
+			return nil
+		})
+		e.answered("access", err)
 	}
 	return e
 }
@@ -88,11 +93,13 @@ func (e *etcdCheck) use(name string, f func(store.Env) error) error {
 func (e *etcdCheck) keys(ctx context.Context, env store.Env) {
 	view, err := env.Read(ctx)
 	if err == nil {
-		e.view, err = &view, env.Writable(ctx)
+		e.view = &view
+		err = env.Writable(ctx)
 	}
 	switch {
 	case errors.Is(err, rpctypes.ErrPermissionDenied), errors.Is(err, rpctypes.ErrUserEmpty):
-		e.add(Fail, "access", err.Error(), "Log in as a user whose role has: etcdctl role grant-permission ROLE --prefix readwrite "+env.Prefix+"/")
+		e.add(Fail, "access", err.Error(),
+			"Log in as a user whose role has: etcdctl role grant-permission ROLE --prefix readwrite "+env.Prefix+"/")
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		e.add(Fail, "access", "etcd is over its quota and takes no writes: "+rpctypes.ErrNoSpace.Error(), roomRemedy)
 	case err != nil:
@@ -107,7 +114,7 @@ func (e *etcdCheck) keys(ctx context.Context, env store.Env) {
 	}
 }
 
-// compaction goes by the history, since etcd does not tell its flags.
+// compaction looks at whether the first revision still exists, since etcd does not report its flags.
 func (e *etcdCheck) compaction(ctx context.Context, env store.Env) {
 	ctx, cancel := context.WithTimeout(ctx, env.Timeout)
 	defer cancel()
@@ -117,21 +124,23 @@ func (e *etcdCheck) compaction(ctx context.Context, env store.Env) {
 		e.pass("compaction", "old revisions have been compacted")
 	case !e.answered("compaction", err):
 	case resp.Header.Revision > manyRevisions:
-		e.add(Warn, "compaction", fmt.Sprintf("none of %d revisions was ever compacted, so etcd will fill up", resp.Header.Revision), compactRemedy)
+		e.add(Warn, "compaction",
+			fmt.Sprintf("none of %d revisions was ever compacted, so etcd will fill up", resp.Header.Revision), compactRemedy)
 	default:
-		e.pass("compaction", fmt.Sprintf("none so far, at revision %d; etcd needs --auto-compaction-retention in the long run", resp.Header.Revision))
+		e.pass("compaction",
+			fmt.Sprintf("none so far, at revision %d; etcd needs --auto-compaction-retention in the long run", resp.Header.Revision))
 	}
 }
 
 type etcdMember struct {
-	sheet
+	report
 	reached bool
 	cluster uint64
 }
 
 func checkEtcdMember(ctx context.Context, cfg config.Etcd, endpoint string) etcdMember {
 	const remedy = "Check that etcd runs there, etcd.endpoints, and the TLS and login settings"
-	m := etcdMember{sheet: sheet{target: "etcd", addr: endpoint}}
+	m := etcdMember{report: report{target: "etcd", addr: endpoint}}
 	cfg.Endpoints = []string{endpoint}
 	client, err := dial.Etcd(cfg)
 	if err != nil {
@@ -154,15 +163,16 @@ func checkEtcdMember(ctx context.Context, cfg config.Etcd, endpoint string) etcd
 		m.add(Fail, "connection", status.Convert(err).Message(), remedy)
 		return m
 	}
-	m.reached, m.cluster = true, resp.Header.ClusterId
+	m.reached = true
+	m.cluster = resp.Header.ClusterId
 	m.pass("connection", "version "+resp.Version)
 	_, encrypted := server.AuthInfo.(credentials.TLSInfo)
 	m.transport(encrypted, server.Addr.String(), "Use https:// in etcd.endpoints")
-	m.judge(resp)
+	m.healthAndRoom(resp)
 	return m
 }
 
-func (m *etcdMember) judge(resp *etcdserverpb.StatusResponse) {
+func (m *etcdMember) healthAndRoom(resp *etcdserverpb.StatusResponse) {
 	for _, alarm := range resp.Errors {
 		remedy := "Bring back a majority of sound members"
 		if strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) {
@@ -170,7 +180,7 @@ func (m *etcdMember) judge(resp *etcdserverpb.StatusResponse) {
 		}
 		m.add(Fail, "health", alarm, remedy)
 	}
-	m.otherwise("health", "has a leader and no alarm")
+	m.passIfClean("health", "has a leader and no alarm")
 
 	quota := cmp.Or(resp.DbSizeQuota, defaultQuota)
 	text := size(resp.DbSize) + " of " + size(quota) + " used"
@@ -183,7 +193,7 @@ func (m *etcdMember) judge(resp *etcdserverpb.StatusResponse) {
 	if nearlyFull(resp.DbSize, quota) {
 		m.add(Warn, "room", text+"; a full etcd elects no leader", roomRemedy)
 	}
-	m.otherwise("room", text)
+	m.passIfClean("room", text)
 }
 
 func size(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }

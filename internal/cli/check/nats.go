@@ -17,23 +17,25 @@ import (
 )
 
 type natsCheck struct {
-	sheet
+	report
 	conn *nats.Conn
 	js   jetstream.JetStream
 	cfg  sink.Config
 	// denied holds the subjects that were probed and refused. A request on one would only time out.
 	denied map[string]bool
-	// refusal is the connection's last error, which it keeps until the next.
+	// refusal is the last error that was seen on the connection. The connection keeps
+	// an error until the next one, so this tells a new refusal from an old one.
 	refusal error
 	// traceTo is where NATS reports on a probe, or empty.
 	traceTo string
-	lost    bool
+	// lost is set once NATS has stopped answering.
+	lost bool
 	// tail has the stream's last record, if any, and is nil if that could not be read.
 	tail *sink.Tail
 }
 
 func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
-	n := natsCheck{sheet: sheet{target: "nats"}, cfg: record.LogConfig(cfg), denied: map[string]bool{}}
+	n := natsCheck{report: report{target: "nats"}, cfg: record.LogConfig(cfg), denied: map[string]bool{}}
 	if cfg.NATS.URL == "" {
 		n.unchecked("connection", "nats.url is not set", "binlogd run needs it; binlogd dev has NATS built in")
 		return n
@@ -67,9 +69,9 @@ func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
 	n.permissions(info)
 	if info == nil {
 		n.tail = &sink.Tail{}
-		n.newStream(ctx)
+		n.missingStream(ctx)
 	} else {
-		n.oldStream(ctx, info)
+		n.existingStream(ctx, info)
 	}
 	n.limits(ctx, info)
 	return n
@@ -82,12 +84,13 @@ func (n *natsCheck) api(call string) string { return n.prefix() + call + "." + n
 
 func (n *natsCheck) prefix() string { return streamspec.APIPrefix(n.cfg.Domain) }
 
-// remote takes the stream, which may be nil.
+// remote reports whether a leaf node may lie between here and the stream, which is nil if it is yet to be made.
 func (n *natsCheck) remote(stream *jetstream.StreamInfo) bool {
 	return streamspec.Remote(n.conn, n.cfg.Domain, stream)
 }
 
-func (n *natsCheck) newStream(ctx context.Context) {
+// missingStream tests whether binlogd could create its stream.
+func (n *natsCheck) missingStream(ctx context.Context) {
 	if streamspec.HasFastIngest(n.conn) {
 		n.pass("fast ingest", "the server has it")
 	} else {
@@ -107,10 +110,11 @@ func (n *natsCheck) newStream(ctx context.Context) {
 			n.answered("stream", others.Err())
 		}
 	}
-	n.otherwise("stream", n.stream()+" will be created")
+	n.passIfClean("stream", n.stream()+" will be created")
 }
 
-func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
+// existingStream tests whether binlogd could use the stream that is there.
+func (n *natsCheck) existingStream(ctx context.Context, info *jetstream.StreamInfo) {
 	have := info.Config
 	switch {
 	case have.AllowBatchPublish:
@@ -129,10 +133,10 @@ func (n *natsCheck) oldStream(ctx context.Context, info *jetstream.StreamInfo) {
 	if !n.denied[n.api("STREAM.MSG.GET")] && !n.denied[n.api("DIRECT.GET")] {
 		n.answered("stream", n.readRecord(ctx, info))
 	}
-	n.otherwise("stream", n.stream()+" fits")
+	n.passIfClean("stream", n.stream()+" fits")
 }
 
-// readRecord does without sink.Open, which may change the stream.
+// readRecord reads the stream's last record. It avoids sink.Open, which may change the stream.
 func (n *natsCheck) readRecord(ctx context.Context, info *jetstream.StreamInfo) error {
 	tail, err := sink.LastRecord(ctx, n.conn, n.cfg, info, record.WholeFrom)
 	if err != nil {
@@ -187,9 +191,10 @@ func (n *natsCheck) limits(ctx context.Context, stream *jetstream.StreamInfo) {
 		text = "the account uses " + size(used) + " of " + size(most)
 	}
 	if nearlyFull(used, tier.Limits.MaxStore) {
-		n.add(Warn, "limits", text+"; binlogd halts when that is full", "Raise the account's limit, or lower its streams' max_age or max_bytes")
+		n.add(Warn, "limits", text+"; binlogd halts when that is full",
+			"Raise the account's limit, or lower its streams' max_age or max_bytes")
 	}
-	n.otherwise("limits", fmt.Sprintf("%s; events over %d KiB go to the object store", text, payload>>10))
+	n.passIfClean("limits", fmt.Sprintf("%s; events over %d KiB go to the object store", text, payload>>10))
 }
 
 func (n *natsCheck) roomForStream(tier jetstream.Tier) {
@@ -209,6 +214,7 @@ func (n *natsCheck) roomForStream(tier jetstream.Tier) {
 		room = min(room, limits.StoreMaxStreamBytes)
 	}
 	if room < want {
-		n.add(Fail, "limits", "the account has room for a stream of "+size(room)+", not "+size(want), "Lower nats.stream.max_bytes, or raise the account's limit")
+		n.add(Fail, "limits", "the account has room for a stream of "+size(room)+", not "+size(want),
+			"Lower nats.stream.max_bytes, or raise the account's limit")
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// NATS tells of a missing permission only when it is needed, so each is tried
-// with a message that can have no effect.
+// NATS reports a missing permission only when a client uses it. So each
+// permission is tried with a probe: a message that can have no effect.
 
 // probe makes a message that every stream refuses, and that is no valid request to JetStream.
 func probe(subject string) *nats.Msg {
@@ -40,7 +40,8 @@ func (n *natsCheck) refused(sendErr error, action, subject string) bool {
 	names := func(subject string) bool { return strings.Contains(err.Error(), action+" to "+strconv.Quote(subject)) }
 	// A server of the domain itself takes the domain out of the subject before it applies the permissions.
 	mapped := strings.Replace(subject, n.prefix(), jetstream.DefaultAPIPrefix, 1)
-	n.denied[subject] = errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, n.refusal) && (names(subject) || names(mapped))
+	newRefusal := errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, n.refusal)
+	n.denied[subject] = newRefusal && (names(subject) || names(mapped))
 	n.refusal = err
 	return n.denied[subject]
 }
@@ -54,15 +55,15 @@ func (n *natsCheck) publishRefused(pattern string) bool {
 	return n.refused(n.conn.PublishMsg(msg), "Publish", msg.Subject)
 }
 
-// traced makes NATS, from 2.11 on, deliver msg to no subscriber either, and report its way to dest.
+// traced marks msg so that NATS 2.11 or later delivers it to no subscriber, and reports its route to dest.
 func traced(msg *nats.Msg, dest string) *nats.Msg {
 	msg.Header.Set("Nats-Trace-Dest", dest)
 	msg.Header.Set("Nats-Trace-Only", "true")
 	return msg
 }
 
-// findTraceDest looks for a subject on which a report does nothing, and which the user may publish to.
-// With any other, NATS would drop each probe without saying whether its own subject is allowed.
+// findTraceDest looks for a subject that the user may publish to, and on which a trace report has no effect.
+// With a forbidden one, NATS would drop each probe without saying whether the probe's own subject is allowed.
 func (n *natsCheck) findTraceDest() string {
 	for _, dest := range []string{n.conn.NewInbox(), n.api("STREAM.INFO")} {
 		if !n.refused(n.conn.PublishMsg(traced(probe(dest), dest)), "Publish", dest) {
@@ -72,6 +73,7 @@ func (n *natsCheck) findTraceDest() string {
 	return ""
 }
 
+// lacks records a missing permission.
 func (n *natsCheck) lacks(level Level, action, pattern, consequence string) {
 	n.add(level, "permissions", fmt.Sprintf("the user may not %s to %s, so %s", action, pattern, consequence),
 		fmt.Sprintf("Add %s to the user's %s permissions", pattern, action))
@@ -86,7 +88,7 @@ func (n *natsCheck) need(level Level, pattern, consequence string) bool {
 	return !refused
 }
 
-// mayAsk is need for a request that only the check makes.
+// mayAsk reports whether the user may make a request that only the check makes. If not, the item counts as not checked.
 func (n *natsCheck) mayAsk(item, what, subject string) bool {
 	refused := n.publishRefused(subject)
 	if refused {
@@ -95,15 +97,16 @@ func (n *natsCheck) mayAsk(item, what, subject string) bool {
 	return !refused
 }
 
+// mayInspect reports whether the user may look up the stream and receive the answer.
 func (n *natsCheck) mayInspect() bool {
 	inbox := n.conn.NewInbox() + ".>"
 	_, err := n.conn.SubscribeSync(inbox)
-	deaf := n.refused(err, "Subscription", inbox)
-	if deaf {
+	cannotSubscribe := n.refused(err, "Subscription", inbox)
+	if cannotSubscribe {
 		n.lacks(Fail, "subscribe", nats.InboxPrefix+">", "no answer reaches binlogd")
 	}
 	n.traceTo = n.findTraceDest()
-	return n.need(Fail, n.api("STREAM.INFO"), "binlogd cannot find its stream") && !deaf
+	return n.need(Fail, n.api("STREAM.INFO"), "binlogd cannot find its stream") && !cannotSubscribe
 }
 
 // permissions tries what a replica needs, given the stream, which may be nil.
@@ -130,7 +133,7 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 	}
 	n.need(Warn, n.api("CONSUMER.LIST"), "consumers' backlogs are not measured")
 	n.peers()
-	n.otherwise("permissions", "nothing that was tried is refused")
+	n.passIfClean("permissions", "nothing that was tried is refused")
 }
 
 // peers plays both sides of a standby's question to the leader, since a user
@@ -141,15 +144,17 @@ func (n *natsCheck) peers() {
 	question := probe(dir + "check")
 	question.Reply = n.conn.NewInbox()
 	sub, err := n.conn.SubscribeSync(question.Subject)
-	deaf := n.refused(err, "Subscription", question.Subject)
-	if deaf {
+	cannotSubscribe := n.refused(err, "Subscription", question.Subject)
+	if cannotSubscribe {
 		n.lacks(Warn, "subscribe", dir+"*", consequence)
 	}
-	if !n.need(Warn, dir+"*", consequence) || deaf || n.conn.PublishMsg(question) != nil {
+	if !n.need(Warn, dir+"*", consequence) || cannotSubscribe || n.conn.PublishMsg(question) != nil {
 		return
 	}
-	if _, err := sub.NextMsg(n.cfg.Timeout); n.answered("permissions", err) &&
-		n.refused(n.conn.PublishMsg(probe(question.Reply)), "Publish", question.Reply) {
+	if _, err := sub.NextMsg(n.cfg.Timeout); !n.answered("permissions", err) {
+		return
+	}
+	if n.refused(n.conn.PublishMsg(probe(question.Reply)), "Publish", question.Reply) {
 		n.add(Warn, "permissions", "the user may not answer requests, so "+consequence, "Give the user allow_responses")
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // host is the check of one of the source's servers.
 type host struct {
-	sheet
+	report
 	conn       *source.Conn // nil if it was not reached; closed once the check is over
 	privileges source.Privileges
 	// replicas is nil if the account may not list them.
@@ -20,7 +20,7 @@ type host struct {
 }
 
 func checkHost(ctx context.Context, cfg config.Config, addr string) host {
-	h := host{sheet: sheet{target: "source", addr: addr}}
+	h := host{report: report{target: "source", addr: addr}}
 	conn, err := source.Dial(ctx, cfg.Source, addr)
 	if err != nil {
 		h.add(Fail, "connection", err.Error(), "")
@@ -62,11 +62,11 @@ func (h *host) requirements(cfg config.Config) bool {
 	about := func(topic source.Topic, all []source.Problem) []source.Problem {
 		return slices.DeleteFunc(slices.Clone(all), func(p source.Problem) bool { return p.Topic != topic })
 	}
-	doubts := c.Doubts()
+	warnings := c.Doubts()
 	if len(about(source.TopicGrants, problems)) == 0 {
 		problems = append(problems, c.Ungranted(h.privileges)...)
-		if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) { // which takes the grants
-			doubts = append(doubts, unlogged...)
+		if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) { // this needs the grants
+			warnings = append(warnings, unlogged...)
 		}
 	}
 	if replicas, err := c.Replicas(); err == nil && (!c.MariaDB || h.privileges.Any("REPLICATION MASTER ADMIN")) {
@@ -95,8 +95,8 @@ func (h *host) requirements(cfg config.Config) bool {
 		if item.topic == source.TopicVersion && len(failures) > 0 {
 			return false
 		}
-		h.problems(Warn, name, about(item.topic, doubts))
-		h.otherwise(name, item.pass)
+		h.problems(Warn, name, about(item.topic, warnings))
+		h.passIfClean(name, item.pass)
 	}
 	return true
 }
@@ -104,14 +104,14 @@ func (h *host) requirements(cfg config.Config) bool {
 func (h *host) durability() {
 	if problems, err := h.conn.Transient(); h.answered("restart", err) {
 		h.problems(Warn, "restart", problems)
-		h.otherwise("restart", "no setting depends on a SET GLOBAL")
+		h.passIfClean("restart", "no setting depends on a SET GLOBAL")
 	}
 	if kept, problems, err := h.conn.Expiry(); h.answered("retention", err) {
 		h.problems(Warn, "retention", problems)
 		if kept > 0 {
-			h.otherwise("retention", fmt.Sprintf("the binlog is kept for %.0f hours", kept.Hours()))
+			h.passIfClean("retention", fmt.Sprintf("the binlog is kept for %.0f hours", kept.Hours()))
 		}
-		h.otherwise("retention", "the binlog does not expire")
+		h.passIfClean("retention", "the binlog does not expire")
 	}
 }
 
@@ -125,8 +125,8 @@ func (h *host) clock() {
 		if skew < 0 {
 			direction = "behind"
 		}
-		h.add(Warn, "clock", fmt.Sprintf("the server is %s %s this host, which distorts the reported lag", skew.Abs().Round(100*time.Millisecond), direction),
-			"Synchronise both hosts with NTP")
+		text := fmt.Sprintf("the server is %s %s this host, which distorts the reported lag", skew.Abs().Round(100*time.Millisecond), direction)
+		h.add(Warn, "clock", text, "Synchronise both hosts with NTP")
 	}
-	h.otherwise("clock", "within a second of this host's")
+	h.passIfClean("clock", "within a second of this host's")
 }

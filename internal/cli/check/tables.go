@@ -12,7 +12,8 @@ import (
 
 const grantRemedy = "Streaming needs no more. To check this too, grant SELECT or REFERENCES, which shows definitions but no rows"
 
-func (h *host) grantSight() string { return "GRANT REFERENCES ON *.* TO " + h.conn.Account + ";" }
+// grantReferences returns the statement that lets the account see the tables' definitions.
+func (h *host) grantReferences() string { return "GRANT REFERENCES ON *.* TO " + h.conn.Account + ";" }
 
 // catalog checks the selected tables, as far as the account can see them.
 func (h *host) catalog(f filter.Filter) {
@@ -20,9 +21,11 @@ func (h *host) catalog(f filter.Filter) {
 	if !h.answered("tables", err) {
 		return
 	}
-	selected, seesAll := h.conn.Select(f, all), h.privileges.Any("SELECT", "REFERENCES")
+	selected := h.conn.Select(f, all)
+	seesAll := h.privileges.Any("SELECT", "REFERENCES")
 	if len(selected) == 0 && !seesAll {
-		h.unchecked("tables", "the account sees no selected table, so patterns, keys and cascades are unknown", grantRemedy, h.grantSight())
+		h.unchecked("tables", "the account sees no selected table, so patterns, keys and cascades are unknown",
+			grantRemedy, h.grantReferences())
 		return
 	}
 	h.patterns(f, all, seesAll)
@@ -31,23 +34,25 @@ func (h *host) catalog(f filter.Filter) {
 		h.add(Warn, "tables", "no table is selected, so nothing is published until one is created", "")
 		return
 	case seesAll:
-		h.otherwise("tables", fmt.Sprintf("%d selected", len(selected)))
+		h.passIfClean("tables", fmt.Sprintf("%d selected", len(selected)))
 	default:
-		h.otherwise("tables", fmt.Sprintf("%d selected; any that the account cannot see are not checked", len(selected)))
+		h.passIfClean("tables", fmt.Sprintf("%d selected; any that the account cannot see are not checked", len(selected)))
 	}
 
 	if keyless, err := h.conn.Keyless(selected); h.answered("keys", err) && len(keyless) > 0 {
-		h.add(Warn, "keys", "no primary key, and so no key in events: "+source.Names(keyless), "Add primary keys, or list the tables in tables.exclude")
+		h.add(Warn, "keys", "no primary key, and so no key in events: "+source.Names(keyless),
+			"Add primary keys, or list the tables in tables.exclude")
 	}
-	h.otherwise("keys", "each has a primary key")
+	h.passIfClean("keys", "each has a primary key")
 
 	if problems, err := h.conn.Cascades(f); h.answered("cascades", err) {
 		h.problems(Warn, "cascades", problems)
 	}
 	if hidden, err := h.conn.HiddenRules(f); h.answered("cascades", err) && len(hidden) > 0 {
-		h.unchecked("cascades", "the account may not see the rules of the foreign keys of "+source.Names(hidden), "", h.grantSight())
+		h.unchecked("cascades", "the account may not see the rules of the foreign keys of "+source.Names(hidden),
+			"", h.grantReferences())
 	}
-	h.otherwise("cascades", "no foreign key changes them unlogged")
+	h.passIfClean("cascades", "no foreign key changes them unlogged")
 }
 
 func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
@@ -64,7 +69,7 @@ func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
 		if text := word + " in " + key + " matches no table"; seesAll {
 			h.add(Warn, "tables", text, "Check its spelling and case, unless the table is yet to be created")
 		} else {
-			h.add(Warn, "tables", text+" that the account can see", grantRemedy, h.grantSight())
+			h.add(Warn, "tables", text+" that the account can see", grantRemedy, h.grantReferences())
 		}
 	}
 }
@@ -84,7 +89,7 @@ func (h *host) hiddenColumns(rules config.Shape) {
 			h.add(Warn, "shape", p.String()+" hides no column that the account can see", "Check its spelling, unless the column is yet to be added")
 		}
 	}
-	h.otherwise("shape", "each pattern hides a column")
+	h.passIfClean("shape", "each pattern hides a column")
 }
 
 // words cuts a filter's description at the commas and spaces outside backticks.
@@ -95,7 +100,8 @@ func words(text string) []string {
 		if r == '`' {
 			quoted = !quoted
 		} else if r == ' ' && !quoted {
-			all, start = append(all, strings.TrimSuffix(text[start:i], ",")), i+1
+			all = append(all, strings.TrimSuffix(text[start:i], ","))
+			start = i + 1
 		}
 	}
 	return all

@@ -1,5 +1,7 @@
 // Package dev runs etcd and NATS inside the process, on loopback, so that
 // binlogd can be tried with nothing but a database.
+//
+// The servers listen on loopback alone, since they have no passwords. A lock keeps a second process out of their data.
 package dev
 
 import (

@@ -19,9 +19,11 @@ func (s *Servers) startEtcd(ctx context.Context, dir string, port int) error {
 	cfg.ListenClientUrls, cfg.AdvertiseClientUrls = client, client
 	cfg.ListenPeerUrls = nil // a cluster of one has no peer to listen for
 	cfg.EnableGRPCGateway = false
-	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "1h"
+	cfg.AutoCompactionMode = embed.CompactorModePeriodic
+	cfg.AutoCompactionRetention = "1h"
 	// etcd logs errors at every clean stop. Keep only what ends the process.
-	cfg.LogLevel, cfg.LogFormat = "panic", "console"
+	cfg.LogLevel = "panic"
+	cfg.LogFormat = "console"
 
 	etcd, err := embed.StartEtcd(cfg)
 	if errors.Is(err, syscall.EADDRINUSE) {
