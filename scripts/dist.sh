@@ -24,7 +24,8 @@ go build -trimpath -o "$work/binlogd" ./cmd/binlogd
 "$work/binlogd" completion zsh >"$work/common/completions/_binlogd"
 "$work/binlogd" completion fish >"$work/common/completions/binlogd.fish"
 # The manual links to all of these. What the tests build or install in them stays out.
-tar -cf - --exclude=node_modules --exclude=target --exclude=.venv --exclude=__pycache__ README.md api configs docker docs examples peers |
+tar -cf - --exclude=node_modules --exclude=target --exclude=.venv --exclude=__pycache__ \
+	README.md CHANGELOG.md CONTRIBUTING.md api configs docker docs examples peers |
 	tar -C "$work/common" -xf -
 
 for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}; do
