@@ -14,7 +14,8 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 			v.Kind, v.Num = Int, uint64(int64(v.Num<<spare)>>spare)
 		}
 	case TypeYear:
-		if v.Kind = Uint; raw[0] != 0 {
+		v.Kind = Uint
+		if raw[0] != 0 {
 			v.Num = 1900 + uint64(raw[0])
 		}
 	case TypeBit:
@@ -33,7 +34,8 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 		return r.decodeString(v, f, raw)
 	case TypeEnum:
 		v.Kind, v.Num = Enum, littleEndian(raw)
-		if valid = v.Num <= uint64(len(f.Labels)); valid && v.Num > 0 {
+		valid = v.Num <= uint64(len(f.Labels))
+		if valid && v.Num > 0 {
 			v.Bytes = f.Labels[v.Num-1]
 		}
 	case TypeSet:
@@ -43,8 +45,9 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 	case TypeJSON:
 		valid = r.decodeJSON(v, raw)
 	case TypeGeometry:
+		v.Kind = Geometry
 		// A NOT NULL column that was given no value holds no bytes.
-		if v.Kind = Geometry; len(raw) >= 4 {
+		if len(raw) >= 4 {
 			v.Num, v.Bytes = littleEndian(raw[:4]), raw[4:]
 		} else {
 			valid = len(raw) == 0
@@ -71,7 +74,8 @@ func (r *Rows) decodeJSON(v *Value, raw []byte) (valid bool) {
 
 func (r *Rows) decodeString(v *Value, f *field, raw []byte) (err error) {
 	if f.compressed {
-		if raw, err = r.inflate(raw); err != nil {
+		raw, err = r.inflate(raw)
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +108,7 @@ func (r *Rows) decodeString(v *Value, f *field, raw []byte) (err error) {
 
 func (f *field) floatBits(raw []byte) uint64 {
 	bits := littleEndian(raw)
-	if sign := uint64(1) << (8*len(raw) - 1); f.oneZero && bits == sign {
+	if sign := uint64(1) << (8*len(raw) - 1); f.hidesNegativeZero && bits == sign {
 		return 0
 	}
 	return bits

@@ -33,18 +33,19 @@ func (r *Rows) inflate(raw []byte) ([]byte, error) {
 		return in.Rest(), nil
 	}
 	if header>>4 != zlibMethod {
-		return nil, fmt.Errorf("it is compressed by a method that this version of binlogd does not know: upgrade binlogd or drop the column's COMPRESSED attribute; %s", wayOn)
+		return nil, fmt.Errorf("it is compressed by a method that this version of binlogd does not know: "+
+			"upgrade binlogd or drop the column's COMPRESSED attribute; %s", excludeRemedy)
 	}
 	size := bigEndian(in.Bytes(int(header & 7)))
 	if size+uint64(r.inflated) > maxInflated {
-		return nil, fmt.Errorf("its row inflates to more than the limit of 1 GiB: store smaller values; %s", wayOn)
+		return nil, fmt.Errorf("its row inflates to more than the limit of 1 GiB: store smaller values; %s", excludeRemedy)
 	}
 	r.inflated += int(size)
 	if header&unwrapped == 0 {
 		in.Skip(2)
 	}
 	if size > longValue {
-		// It gets a buffer of its own, of the size claimed if deflate could shrink that much to these bytes.
+		// A long value gets a buffer of its own. The size that it claims is believed only as far as these bytes could inflate.
 		const bestRatio = 1032
 		return r.inflater.append(make([]byte, 0, min(size, bestRatio*uint64(len(raw)))+inflateRoom), in.Rest(), int(size))
 	}

@@ -72,7 +72,9 @@ func (c *container) open(v jsonValue) bool {
 	if size > uint64(len(v.data)) || count > size {
 		return false
 	}
-	c.data, c.count, c.values = v.data[:size], int(count), c.keys
+	c.data = v.data[:size]
+	c.count = int(count)
+	c.values = c.keys
 	if v.isObject() {
 		c.values += c.count * (c.width + 2)
 	}
@@ -110,7 +112,8 @@ type printer struct {
 	each func([]byte)
 }
 
-func (p *printer) pass() {
+// flush hands the text to p.each, if there is a piece of it.
+func (p *printer) flush() {
 	if p.each != nil && len(p.out) >= pieceSize {
 		p.each(p.out)
 		p.out = p.out[:0]
@@ -121,8 +124,9 @@ func (p *printer) quoted(s []byte) {
 	p.out = append(p.out, '"')
 	for len(s) > pieceSize {
 		n := quote.Boundary(s, pieceSize)
-		p.out, s = quote.Contents(p.out, s[:n]), s[n:]
-		p.pass()
+		p.out = quote.Contents(p.out, s[:n])
+		s = s[n:]
+		p.flush()
 	}
 	p.out = append(quote.Contents(p.out, s), '"')
 }
@@ -139,7 +143,7 @@ func (p *printer) spend(n int) bool {
 }
 
 func (p *printer) value(v jsonValue, depth int) bool {
-	p.pass()
+	p.flush()
 	switch v.typ {
 	case jsonSmallObject, jsonLargeObject, jsonSmallArray, jsonLargeArray:
 		return p.container(v, depth)
@@ -271,7 +275,7 @@ func (p *printer) opaque(code byte, raw []byte) (valid bool) {
 	const bytesPerLine = 57
 	for ; len(raw) > bytesPerLine; raw = raw[bytesPerLine:] {
 		p.out = append(base64.StdEncoding.AppendEncode(p.out, raw[:bytesPerLine]), `\n`...)
-		p.pass()
+		p.flush()
 	}
 	p.out = append(base64.StdEncoding.AppendEncode(p.out, raw), '"')
 	return true

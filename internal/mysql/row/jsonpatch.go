@@ -39,9 +39,11 @@ type node struct {
 // path and, unless it removes, a binary document.
 func (p *patcher) apply(doc, diffs []byte) error {
 	p.nodes = append(p.nodes[:0], node{value: rootOf(doc)})
-	p.names, p.budget = p.names[:0], len(doc)+len(diffs)
+	p.names = p.names[:0]
+	p.budget = len(doc) + len(diffs)
 	for r := wire.NewReader(diffs); r.Len() > 0; {
-		op, path := r.Byte(), r.Bytes(int(r.Packed()))
+		op := r.Byte()
+		path := r.Bytes(int(r.Packed()))
 		var value jsonValue
 		if op != diffRemove {
 			value = rootOf(r.Bytes(int(r.Packed())))
@@ -61,7 +63,8 @@ func (p *patcher) edit(op byte, path []byte, value jsonValue) bool {
 	at := 0
 	for len(path) > 0 {
 		var s step
-		if s, path, ok = p.readStep(path); !ok || !p.unfold(at, s.member) {
+		s, path, ok = p.readStep(path)
+		if !ok || !p.unfold(at, s.member) {
 			return false
 		}
 		link, found := p.seek(at, s)
@@ -107,7 +110,8 @@ func (p *patcher) unfold(at int, object bool) bool {
 		n := node{value: c.value(i), next: first}
 		if object {
 			var valid bool
-			if n.key, valid = c.key(i); !valid {
+			n.key, valid = c.key(i)
+			if !valid {
 				return false
 			}
 		}
@@ -115,7 +119,9 @@ func (p *patcher) unfold(at int, object bool) bool {
 		p.nodes = append(p.nodes, n)
 	}
 	parent := &p.nodes[at]
-	parent.unfolded, parent.count, parent.child = true, c.count, first
+	parent.unfolded = true
+	parent.count = c.count
+	parent.child = first
 	return true
 }
 
@@ -174,7 +180,8 @@ func (p *patcher) readStep(path []byte) (s step, rest []byte, ok bool) {
 	case path[0] == '[':
 		var index []byte
 		index, rest, ok = bytes.Cut(path[1:], []byte("]"))
-		if index, s.fromEnd = bytes.CutPrefix(index, []byte("last")); s.fromEnd {
+		index, s.fromEnd = bytes.CutPrefix(index, []byte("last"))
+		if s.fromEnd {
 			if len(index) == 0 {
 				return s, rest, ok
 			}
@@ -210,7 +217,8 @@ func (p *patcher) unquote(s []byte) (name, rest []byte, ok bool) {
 			p.names = append(p.names, c)
 			continue
 		}
-		if c = r.Byte(); c == 'u' {
+		c = r.Byte()
+		if c == 'u' {
 			code, err := strconv.ParseUint(string(r.Bytes(4)), 16, 16)
 			if err != nil {
 				break

@@ -8,7 +8,7 @@ import (
 
 const (
 	// longValue is the size past which a value of a large event is not converted in memory.
-	// A snapshot compares keys by their Bytes, but refuses one that is anywhere near as long.
+	// A snapshot compares keys by their Bytes. That is safe, since it refuses any key that is nearly this long.
 	longValue = 256 << 10
 	// pieceSize is about how much of such a value is converted at a time.
 	pieceSize = 32 << 10
@@ -28,8 +28,8 @@ func (k Kind) Converted() Kind {
 	}
 }
 
-// Pieces passes on the Bytes that v would have as its Converted kind, in parts. Each
-// is valid until the next, and those of a LongText or LongJSON hold whole characters.
+// Pieces calls each with successive parts of the Bytes that v would have as its Converted kind.
+// A part is valid until the next. Those of a LongText or LongJSON hold whole characters.
 func (v *Value) Pieces(each func([]byte)) {
 	switch v.Kind {
 	case LongText:

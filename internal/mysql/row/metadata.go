@@ -1,210 +1,236 @@
 package row
 
 import (
-	"fmt"
+	"bytes"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/wire"
 )
 
-// The sections of a table map's optional metadata that matter here. Most list
-// only the columns of certain types, so one type counted wrongly would shift
-// all that follow; every section must therefore be used up exactly.
-const (
-	metaSigns               = 1
-	metaDefaultCharset      = 2
-	metaCharsets            = 3
-	metaNames               = 4
-	metaSetLabels           = 5
-	metaEnumLabels          = 6
-	metaShapes              = 7
-	metaKey                 = 8
-	metaPrefixKey           = 9
-	metaLabelDefaultCharset = 10
-	metaLabelCharsets       = 11
-)
-
-// binaryCollation makes a string BINARY, VARBINARY or BLOB.
-const binaryCollation = 63
-
-// pointShape is the spatial type POINT.
-const pointShape = 1
-
-type metadata [metaLabelCharsets + 1][]byte
-
-func readMetadata(r *wire.Reader) (m metadata) {
-	for r.Len() > 0 {
-		id := int(r.Byte())
-		if section := r.Bytes(int(r.Packed())); id < len(m) {
-			m[id] = section
-		}
-	}
-	return m
+// Metadata is a table map's optional metadata. How much of it is logged depends on binlog_row_metadata.
+// A list is nil if the server did not log it. Otherwise it has an entry for each column, except for Key.
+type Metadata struct {
+	Names    []string
+	Unsigned []bool
+	// Point is set for the spatial columns that are declared as POINT.
+	Point []bool
+	// Collations holds ids. An entry is zero if none was logged for that column.
+	Collations []uint64
+	// Labels holds the members of each ENUM and SET, in the column's own character set.
+	Labels [][][]byte
+	// Key indexes the columns, in key order.
+	Key []int
 }
 
-func (t *Table) readColumnNames(section []byte, n int) error {
+// The sections of optional metadata that matter here. Most list only the
+// columns of certain types, so one type that is counted wrongly would shift all
+// that follow. Every section must therefore be used up exactly.
+const (
+	sectionSigns               = 1
+	sectionDefaultCharset      = 2
+	sectionCharsets            = 3
+	sectionNames               = 4
+	sectionSetLabels           = 5
+	sectionEnumLabels          = 6
+	sectionSpatialTypes        = 7
+	sectionKey                 = 8
+	sectionPrefixKey           = 9
+	sectionLabelDefaultCharset = 10
+	sectionLabelCharsets       = 11
+)
+
+// sections holds the bytes of each section by its id, and nil for one that is not logged.
+type sections [sectionLabelCharsets + 1][]byte
+
+func readSections(r *wire.Reader) (s sections) {
+	for r.Len() > 0 {
+		id := int(r.Byte())
+		section := r.Bytes(int(r.Packed()))
+		if id < len(s) {
+			s[id] = section
+		}
+	}
+	return s
+}
+
+func (m *TableMap) readNames(section []byte) error {
+	if section == nil {
+		return nil
+	}
 	r := wire.NewReader(section)
-	// No server allows half as many.
-	const maxColumns = 10000
-	if n <= maxColumns {
-		t.plan = make([]field, n)
+	m.Metadata.Names = make([]string, len(m.Columns))
+	for i := range m.Columns {
+		m.Metadata.Names[i] = string(r.Bytes(int(r.Packed())))
 	}
-	for i := range t.plan {
-		t.plan[i].Name = string(r.Bytes(int(r.Packed())))
-	}
-	if t.plan == nil || !usedUp(&r) {
-		return t.misfit("names")
+	if !usedUp(&r) {
+		return m.metadataError("names")
 	}
 	return nil
 }
 
-// describe adds signs, shapes, character sets and labels to the plan.
-func (t *Table) describe(m *metadata, d Dialect) error {
-	numbers := t.columnsOf(TypeTinyInt, TypeSmallInt, TypeMediumInt, TypeInt, TypeBigInt, TypeYear, TypeFloat, TypeDouble, TypeDecimal)
-	if d.YearLacksSign {
-		numbers = slices.DeleteFunc(numbers, func(i int) bool { return t.plan[i].Type == TypeYear })
-	}
-	if len(m[metaSigns]) != bitmapSize(len(numbers)) {
-		return t.misfit("signs")
-	}
-	for n, i := range numbers {
-		t.plan[i].Unsigned = m[metaSigns][n/8]&(0x80>>(n%8)) != 0
-		t.plan[i].oneZero = d.MariaDB
-	}
-
-	shapes := t.columnsOf(TypeGeometry)
-	if len(m[metaShapes]) != len(shapes) {
-		return t.misfit("spatial types")
-	}
-	for n, i := range shapes {
-		t.plan[i].Point = m[metaShapes][n] == pointShape
-	}
-
-	strings := []Type{TypeChar, TypeVarChar, TypeText, TypeVector}
-	if d.MariaDB {
-		strings = append(strings, TypeGeometry)
-	}
-	if err := t.readCharsets(t.columnsOf(strings...), m[metaDefaultCharset], m[metaCharsets], d); err != nil {
+// readMetadata decodes the sections that depend on the columns' types.
+func (m *TableMap) readMetadata(s *sections) error {
+	if err := m.readSigns(s[sectionSigns]); err != nil {
 		return err
 	}
-	if err := t.readCharsets(t.columnsOf(TypeEnum, TypeSet), m[metaLabelDefaultCharset], m[metaLabelCharsets], d); err != nil {
+	if err := m.readSpatialTypes(s[sectionSpatialTypes]); err != nil {
 		return err
 	}
-	if err := t.readLabels(t.columnsOf(TypeEnum), m[metaEnumLabels]); err != nil {
+	if err := m.readCollations(m.stringColumns(), s[sectionDefaultCharset], s[sectionCharsets]); err != nil {
 		return err
 	}
-	return t.readLabels(t.columnsOf(TypeSet), m[metaSetLabels])
+	if err := m.readCollations(m.columnsOf(TypeEnum, TypeSet), s[sectionLabelDefaultCharset], s[sectionLabelCharsets]); err != nil {
+		return err
+	}
+	if err := m.readLabels(m.columnsOf(TypeEnum), s[sectionEnumLabels]); err != nil {
+		return err
+	}
+	if err := m.readLabels(m.columnsOf(TypeSet), s[sectionSetLabels]); err != nil {
+		return err
+	}
+	return m.readKey(s[sectionKey], s[sectionPrefixKey])
 }
 
-func (t *Table) columnsOf(types ...Type) []int {
+// leftOut reports whether a section is missing, and may be. A server that logs names logs every
+// section that the table has columns for, so there a missing section is read as an empty one.
+func (m *TableMap) leftOut(section []byte) bool { return section == nil && m.Metadata.Names == nil }
+
+func (m *TableMap) columnsOf(types ...Type) []int {
 	var columns []int
-	for i := range t.plan {
-		if slices.Contains(types, t.plan[i].Type) {
+	for i := range m.Columns {
+		if slices.Contains(types, m.Columns[i].Type) {
 			columns = append(columns, i)
 		}
 	}
 	return columns
 }
 
-// readCharsets reads whichever form the server found shorter: a default with
+// stringColumns lists the columns besides ENUM and SET for which the server logs a collation.
+func (m *TableMap) stringColumns() []int {
+	if m.dialect.MariaDB {
+		return m.columnsOf(TypeChar, TypeVarChar, TypeText, TypeVector, TypeGeometry)
+	}
+	return m.columnsOf(TypeChar, TypeVarChar, TypeText, TypeVector)
+}
+
+func (m *TableMap) readSigns(section []byte) error {
+	if m.leftOut(section) {
+		return nil
+	}
+	numbers := m.columnsOf(TypeTinyInt, TypeSmallInt, TypeMediumInt, TypeInt, TypeBigInt, TypeYear, TypeFloat, TypeDouble, TypeDecimal)
+	if m.dialect.YearLacksSign {
+		numbers = slices.DeleteFunc(numbers, func(i int) bool { return m.Columns[i].Type == TypeYear })
+	}
+	if len(section) != bitmapSize(len(numbers)) {
+		return m.metadataError("signs")
+	}
+	m.Metadata.Unsigned = make([]bool, len(m.Columns))
+	for n, i := range numbers {
+		m.Metadata.Unsigned[i] = section[n/8]&(0x80>>(n%8)) != 0
+	}
+	return nil
+}
+
+func (m *TableMap) readSpatialTypes(section []byte) error {
+	const point = 1
+	if m.leftOut(section) {
+		return nil
+	}
+	columns := m.columnsOf(TypeGeometry)
+	if len(section) != len(columns) {
+		return m.metadataError("spatial types")
+	}
+	m.Metadata.Point = make([]bool, len(m.Columns))
+	for n, i := range columns {
+		m.Metadata.Point[i] = section[n] == point
+	}
+	return nil
+}
+
+// readCollations reads whichever form the server found shorter: a default with
 // exceptions, or a collation for each column.
-func (t *Table) readCharsets(columns []int, withDefault, listed []byte, d Dialect) error {
-	collations := make([]uint64, len(columns))
+func (m *TableMap) readCollations(columns []int, withDefault, listed []byte) error {
+	if m.leftOut(withDefault) && m.leftOut(listed) {
+		return nil
+	}
+	if m.Metadata.Collations == nil {
+		m.Metadata.Collations = make([]uint64, len(m.Columns))
+	}
+	collations := m.Metadata.Collations
 	r := wire.NewReader(listed)
 	if withDefault == nil {
-		for n := range collations {
-			collations[n] = r.Packed()
+		for _, i := range columns {
+			collations[i] = r.Packed()
 		}
 	} else {
 		r = wire.NewReader(withDefault)
 		common := r.Packed()
-		for n := range collations {
-			collations[n] = common
+		for _, i := range columns {
+			collations[i] = common
 		}
 		for r.Len() > 0 {
-			n, id := r.Packed(), r.Packed()
-			if n >= uint64(len(collations)) {
-				return t.misfit("character sets")
+			n := r.Packed()
+			if n >= uint64(len(columns)) {
+				return m.metadataError("character sets")
 			}
-			collations[n] = id
+			collations[columns[n]] = r.Packed()
 		}
 	}
 	if !usedUp(&r) {
-		return t.misfit("character sets")
-	}
-	for n, i := range columns {
-		if err := t.plan[i].setCollation(collations[n], d); err != nil {
-			return t.columnFault(i, err)
-		}
+		return m.metadataError("character sets")
 	}
 	return nil
 }
 
-func (f *field) setCollation(id uint64, d Dialect) (err error) {
-	if id == binaryCollation {
-		switch f.Type {
-		case TypeChar:
-			f.Type = TypeBinary
-		case TypeVarChar:
-			f.Type = TypeVarBinary
-		case TypeText:
-			f.Type = TypeBlob
-		default:
-		}
+// maxSetLabels is the most members that a SET can have.
+const maxSetLabels = 64
+
+func (m *TableMap) readLabels(columns []int, section []byte) error {
+	if m.leftOut(section) {
 		return nil
 	}
-	name, ok := d.Charsets[id]
-	if !ok {
-		return fmt.Errorf("it has collation %d, which the source does not list: read from the server that logged it, or convert the column to utf8mb4; %s", id, wayOn)
+	if m.Metadata.Labels == nil {
+		m.Metadata.Labels = make([][][]byte, len(m.Columns))
 	}
-	if f.charset, err = charset.Lookup(name); err != nil {
-		return fmt.Errorf("%w: upgrade binlogd or convert the column to utf8mb4; %s", err, wayOn)
-	}
-	return nil
-}
-
-func (t *Table) readLabels(columns []int, section []byte) error {
-	r := wire.NewReader(section)
+	r := wire.NewReader(bytes.Clone(section)) // the labels point into it
 	for _, i := range columns {
-		f := &t.plan[i]
 		n := r.Packed()
-		if n > uint64(r.Len()) || f.Type == TypeSet && n > 64 {
-			return t.misfit("labels")
+		if n > uint64(r.Len()) || m.Columns[i].Type == TypeSet && n > maxSetLabels {
+			return m.metadataError("labels")
 		}
-		f.Labels = make([][]byte, n)
-		for j := range f.Labels {
-			f.Labels[j] = f.charset.Append(nil, r.Bytes(int(r.Packed())))
+		labels := make([][]byte, n)
+		for j := range labels {
+			labels[j] = r.Bytes(int(r.Packed()))
 		}
+		m.Metadata.Labels[i] = labels
 	}
 	if !usedUp(&r) {
-		return t.misfit("labels")
+		return m.metadataError("labels")
 	}
 	return nil
 }
 
-func (t *Table) readKey(m *metadata) error {
-	r, prefixes := wire.NewReader(m[metaKey]), m[metaPrefixKey] != nil
-	if prefixes {
-		r = wire.NewReader(m[metaPrefixKey])
+// readKey reads whichever form the server logged. The second gives the length of a prefix after each column.
+func (m *TableMap) readKey(plain, withPrefixes []byte) error {
+	r := wire.NewReader(plain)
+	if withPrefixes != nil {
+		r = wire.NewReader(withPrefixes)
 	}
 	for r.Len() > 0 {
 		i := r.Packed()
-		if prefixes {
+		if withPrefixes != nil {
 			r.Packed() // events carry the whole value, not the indexed part
 		}
-		if r.Err() != nil || i >= uint64(len(t.Columns)) {
-			return t.misfit("key columns")
+		if r.Err() != nil || i >= uint64(len(m.Columns)) {
+			return m.metadataError("key columns")
 		}
-		if !slices.Contains(t.Key, int(i)) {
-			t.Key = append(t.Key, int(i))
+		if !slices.Contains(m.Metadata.Key, int(i)) {
+			m.Metadata.Key = append(m.Metadata.Key, int(i))
 		}
 	}
 	return nil
 }
 
-func (t *Table) misfit(what string) error {
-	return t.fault(damaged("the " + what + " in its table map do not fit its columns"))
+func (m *TableMap) metadataError(what string) error {
+	return tableError(m.DB, m.Name, damaged("the "+what+" in its table map do not fit its columns"))
 }
-
-func usedUp(r *wire.Reader) bool { return r.Err() == nil && r.Len() == 0 }

@@ -82,7 +82,12 @@ func samples(t testing.TB) (all []sample) {
 	return all
 }
 
-// pipeline decodes and formats one event again and again, as the worker would.
+func sampleNamed(t testing.TB, name string) sample {
+	all := samples(t)
+	return all[slices.IndexFunc(all, func(k sample) bool { return k.Name == name })]
+}
+
+// pipeline decodes and formats one event again and again, as a run would.
 type pipeline struct {
 	sample
 	table  *row.Table
@@ -97,6 +102,10 @@ func newPipeline(t testing.TB, k sample, rows *row.Rows) *pipeline {
 	table, err := row.ParseTable(tableMap, k.Dialect)
 	check(t, err)
 	clear(tableMap)
+	return pipelineOf(k, table, rows)
+}
+
+func pipelineOf(k sample, table *row.Table, rows *row.Rows) *pipeline {
 	return &pipeline{sample: k, table: table, format: format.NewTable(table, format.Style{}), rows: rows}
 }
 
@@ -182,9 +191,8 @@ func survives(t *testing.T, l logged, d row.Dialect) {
 }
 
 func benchmarkSample(b *testing.B, name string) *pipeline {
-	all := samples(b)
 	b.ReportAllocs()
-	return newPipeline(b, all[slices.IndexFunc(all, func(k sample) bool { return k.Name == name })], new(row.Rows))
+	return newPipeline(b, sampleNamed(b, name), new(row.Rows))
 }
 
 // BenchmarkOrder takes one row of ten mixed columns through each stage.

@@ -23,8 +23,8 @@ type Rows struct {
 
 	before, after image
 
-	// scratch holds the bytes of the current row's values that are not in the
-	// event as they stand. Growing it leaves earlier values in the old array.
+	// scratch holds those of the current row's values that had to be converted,
+	// and so cannot point into the event. Growing it leaves earlier values in the old array.
 	scratch  []byte
 	docs     [][]byte // by column, the binary JSON of the before image
 	patcher  patcher
@@ -43,24 +43,27 @@ type image struct {
 // the rows. partialJSON marks a PARTIAL_UPDATE_ROWS_EVENT. Values point into
 // body, which must not change while they are in use.
 func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
-	r.table, r.partial, r.in = t, partialJSON, wire.NewReader(body)
+	r.table = t
+	r.partial = partialJSON
+	r.in = wire.NewReader(body)
 	r.size = len(body)
 	if partialJSON {
-		r.docs = slices.Grow(r.docs[:0], len(t.plan))[:len(t.plan)]
+		r.docs = slices.Grow(r.docs[:0], len(t.fields))[:len(t.fields)]
 	}
 	columns := r.in.Packed()
-	r.before.reset(&r.in, len(t.plan), op == Update || op == Delete)
-	r.after.reset(&r.in, len(t.plan), op == Update || op == Insert)
+	r.before.reset(&r.in, len(t.fields), op == Update || op == Delete)
+	r.after.reset(&r.in, len(t.fields), op == Update || op == Insert)
 
 	switch {
 	case op > Delete || partialJSON && op != Update:
-		r.err = t.fault(damaged("a rows event has an impossible operation"))
-	case r.in.Err() != nil || columns != uint64(len(t.plan)):
-		r.err = t.fault(damaged("a rows event does not have the columns of its table map"))
+		r.err = t.tableError(damaged("a rows event has an impossible operation"))
+	case r.in.Err() != nil || columns != uint64(len(t.fields)):
+		r.err = t.tableError(damaged("a rows event does not have the columns of its table map"))
 	case r.before.count+r.after.count == 0:
 		// Such rows take no bytes, so nothing tells how many there were.
-		r.err = t.fault(fmt.Errorf("a change was logged without any column, as MariaDB does for a row of defaults under binlog_row_image=MINIMAL: "+
-			"use binlog_row_image=FULL on the connections that write to it; %s", wayOn))
+		r.err = t.tableError(fmt.Errorf("a change was logged without any column, "+
+			"as MariaDB does for a row of defaults under binlog_row_image=MINIMAL: "+
+			"use binlog_row_image=FULL on the connections that write to it; %s", excludeRemedy))
 	default:
 		r.err = nil
 	}
@@ -90,7 +93,8 @@ func (r *Rows) Next() bool {
 		}
 		return false
 	}
-	r.scratch, r.inflated = r.scratch[:0], 0
+	r.scratch = r.scratch[:0]
+	r.inflated = 0
 	if r.before.logged != nil {
 		r.err = r.readImage(&r.before, nil)
 	}
@@ -133,19 +137,19 @@ func (r *Rows) readDiffBitmap() ([]byte, error) {
 	case partialJSONOption:
 		return r.in.Bytes(bitmapSize(r.table.jsonCount)), nil
 	}
-	return nil, r.table.fault(fmt.Errorf("an update uses binlog_row_value_options that this version of binlogd does not know: "+
-		"upgrade binlogd or set binlog_row_value_options=''; %s", wayOn))
+	return nil, r.table.tableError(fmt.Errorf("an update uses binlog_row_value_options that this version of binlogd does not know: "+
+		"upgrade binlogd or set binlog_row_value_options=''; %s", excludeRemedy))
 }
 
 func (r *Rows) readImage(m *image, diffs []byte) error {
 	nulls := r.in.Bytes(bitmapSize(m.count))
 	if r.in.Err() != nil {
-		return r.table.fault(damaged("a row is cut short"))
+		return r.table.tableError(damaged("a row is cut short"))
 	}
-	plan := r.table.plan
+	fields := r.table.fields
 	nthLogged, nthJSON := 0, 0
-	for i := range plan {
-		f, v := &plan[i], &m.values[i]
+	for i := range fields {
+		f, v := &fields[i], &m.values[i]
 		isDiff := false
 		if diffs != nil && f.Type == TypeJSON {
 			isDiff = bitIsSet(diffs, nthJSON)
@@ -176,7 +180,7 @@ func (r *Rows) readImage(m *image, diffs []byte) error {
 			err = r.decode(v, f, raw)
 		}
 		if err != nil {
-			return r.table.columnFault(i, err)
+			return r.table.columnError(i, err)
 		}
 		if r.partial && m == &r.before {
 			r.docs[i] = raw
@@ -194,14 +198,15 @@ func (r *Rows) patch(v *Value, i int, diffs []byte) error {
 		return nil
 	case old.Kind == Absent:
 		return fmt.Errorf("only the changed part of its JSON document was logged, without the old document: "+
-			"use binlog_row_image=FULL or binlog_row_value_options='' on the connections that write to it; %s", wayOn)
+			"use binlog_row_image=FULL or binlog_row_value_options='' on the connections that write to it; %s", excludeRemedy)
 	case old.Kind == Null:
 		return damaged("a partial JSON update applies to NULL")
 	}
 	if err := r.patcher.apply(r.docs[i], diffs); err != nil {
 		return err
 	}
-	text, long := printer{out: r.scratch, budget: len(r.docs[i]) + len(diffs)}, r.isLong(r.docs[i]) || r.isLong(diffs)
+	text := printer{out: r.scratch, budget: len(r.docs[i]) + len(diffs)}
+	long := r.isLong(r.docs[i]) || r.isLong(diffs)
 	if long {
 		// Measuring it first spares the copies that a growing buffer leaves behind.
 		size := 0

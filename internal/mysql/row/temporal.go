@@ -45,7 +45,8 @@ func (c Calendar) AppendDateTime(dst []byte, separator byte, scale int) []byte {
 // AppendTime appends a TIME as -838:59:59.000, with scale fractional digits.
 func AppendTime(dst []byte, micros int64, scale int) []byte {
 	if micros < 0 {
-		dst, micros = append(dst, '-'), -micros
+		dst = append(dst, '-')
+		micros = -micros
 	}
 	seconds := int(micros / 1e6)
 	hour := seconds / 3600
@@ -84,7 +85,8 @@ func decodeTemporal(v *Value, t Type, raw []byte) (valid bool) {
 		return valid
 	case TypeTimestamp:
 		seconds, micro := bigEndian(raw[:4]), fraction(raw[4:])
-		if v.Kind = Timestamp; seconds != 0 || micro != 0 {
+		v.Kind = Timestamp
+		if seconds != 0 || micro != 0 {
 			v.Num = uint64(CalendarOf(time.Unix(int64(seconds), int64(micro)*1000)))
 		}
 		return micro < 1e6

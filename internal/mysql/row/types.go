@@ -6,6 +6,53 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/wire"
 )
 
+// Type is a column's SQL type, as far as the binlog tells it. MariaDB logs JSON
+// as TEXT, and UUID, INET4 and INET6 as BINARY.
+type Type uint8
+
+// The types. TypeText and TypeBlob stand for all four sizes.
+const (
+	TypeTinyInt Type = iota + 1
+	TypeSmallInt
+	TypeMediumInt
+	TypeInt
+	TypeBigInt
+	TypeYear
+	TypeFloat
+	TypeDouble
+	TypeDecimal
+	TypeBit
+	TypeDate
+	TypeTime
+	TypeDateTime
+	TypeTimestamp
+	TypeChar
+	TypeVarChar
+	TypeText
+	TypeBinary
+	TypeVarBinary
+	TypeBlob
+	TypeEnum
+	TypeSet
+	TypeJSON
+	TypeGeometry
+	TypeVector
+)
+
+// binaryTwin returns the type that a text type stands for if its character set is binary.
+func (t Type) binaryTwin() (twin Type, isText bool) {
+	switch t {
+	case TypeChar:
+		return TypeBinary, true
+	case TypeVarChar:
+		return TypeVarBinary, true
+	case TypeText:
+		return TypeBlob, true
+	default:
+		return t, false
+	}
+}
+
 // The servers' codes for column types.
 const (
 	codeOldDecimal        = 0
@@ -39,62 +86,65 @@ const (
 	codeGeometry          = 255
 )
 
-// compile fills in what a column's type code and parameters tell. Strings count
-// as text until their character sets are read.
-func (f *field) compile(code byte, params *wire.Reader) error {
+// readType fills in what a column's type code and parameters tell.
+func (c *LoggedColumn) readType(code byte, params *wire.Reader) error {
 	valid := true
 	switch code {
 	case codeTiny:
-		f.Type, f.size = TypeTinyInt, 1
+		c.Type, c.size = TypeTinyInt, 1
 	case codeShort:
-		f.Type, f.size = TypeSmallInt, 2
+		c.Type, c.size = TypeSmallInt, 2
 	case codeInt24:
-		f.Type, f.size = TypeMediumInt, 3
+		c.Type, c.size = TypeMediumInt, 3
 	case codeLong:
-		f.Type, f.size = TypeInt, 4
+		c.Type, c.size = TypeInt, 4
 	case codeLongLong:
-		f.Type, f.size = TypeBigInt, 8
+		c.Type, c.size = TypeBigInt, 8
 	case codeYear:
-		f.Type, f.size = TypeYear, 1
+		c.Type, c.size = TypeYear, 1
 	case codeDate:
-		f.Type, f.size = TypeDate, 3
+		c.Type, c.size = TypeDate, 3
 	case codeFloat:
-		f.Type, f.size = TypeFloat, 4
+		c.Type, c.size = TypeFloat, 4
 		valid = params.Byte() == 4
 	case codeDouble:
-		f.Type, f.size = TypeDouble, 8
+		c.Type, c.size = TypeDouble, 8
 		valid = params.Byte() == 8
 	case codeDecimal:
-		f.Type, f.Length, f.Scale = TypeDecimal, int(params.Byte()), int(params.Byte())
-		f.size, valid = decimalSize(f.Length, f.Scale)
+		c.Type = TypeDecimal
+		c.Length = int(params.Byte())
+		c.Scale = int(params.Byte())
+		c.size, valid = decimalSize(c.Length, c.Scale)
 	case codeBit:
-		f.Type, f.Length = TypeBit, int(params.Byte())+8*int(params.Byte())
-		f.size, valid = bitmapSize(f.Length), f.Length <= 64
+		c.Type = TypeBit
+		c.Length = int(params.Byte()) + 8*int(params.Byte())
+		c.size = bitmapSize(c.Length)
+		valid = c.Length <= 64
 	case codeTime:
-		valid = f.temporal(TypeTime, 3, params)
+		valid = c.temporal(TypeTime, 3, params)
 	case codeTimestamp:
-		valid = f.temporal(TypeTimestamp, 4, params)
+		valid = c.temporal(TypeTimestamp, 4, params)
 	case codeDateTime:
-		valid = f.temporal(TypeDateTime, 5, params)
+		valid = c.temporal(TypeDateTime, 5, params)
 	case codeString:
-		valid = f.fixedString(params)
+		valid = c.fixedString(params)
 	case codeVarChar, codeCompressedVarChar:
-		f.shortString(TypeVarChar, int(params.Uint(2)))
+		c.shortString(TypeVarChar, int(params.Uint(2)))
 	case codeBlob, codeCompressedBlob:
-		valid = f.longString(TypeText, params)
+		valid = c.longString(TypeText, params)
 	case codeJSON:
-		valid = f.longString(TypeJSON, params)
+		valid = c.longString(TypeJSON, params)
 	case codeGeometry:
-		valid = f.longString(TypeGeometry, params)
+		valid = c.longString(TypeGeometry, params)
 	case codeVector:
-		valid = f.longString(TypeVector, params)
+		valid = c.longString(TypeVector, params)
 	default:
 		return refuseType(code)
 	}
 	if !valid {
 		return damaged(fmt.Sprintf("its type, code %d, has impossible parameters", code))
 	}
-	f.compressed = code == codeCompressedBlob || code == codeCompressedVarChar
+	c.compressed = code == codeCompressedBlob || code == codeCompressedVarChar
 	return nil
 }
 
@@ -103,43 +153,49 @@ func refuseType(code byte) error {
 	case codeOldTimestamp, codeOldTime, codeOldDateTime:
 		// MariaDB logs these codes with or without a fraction, and does not say which.
 		return fmt.Errorf("it keeps times in the format from before MySQL 5.6, whose size the binlog does not give: "+
-			"rebuild the table with ALTER TABLE ... FORCE (on MariaDB, with mysql56_temporal_format=ON); %s", wayOn)
+			"rebuild the table with ALTER TABLE ... FORCE (on MariaDB, with mysql56_temporal_format=ON); %s", excludeRemedy)
 	case codeOldDecimal, codeOldVarChar:
-		return fmt.Errorf("it has a format from before MySQL 5.0: rebuild the table with ALTER TABLE ... FORCE; %s", wayOn)
+		return fmt.Errorf("it has a format from before MySQL 5.0: rebuild the table with ALTER TABLE ... FORCE; %s", excludeRemedy)
 	}
-	return fmt.Errorf("its type, code %d, is unknown to this version of binlogd: upgrade binlogd or change the column's type; %s", code, wayOn)
+	return fmt.Errorf("its type, code %d, is unknown to this version of binlogd: "+
+		"upgrade binlogd or change the column's type; %s", code, excludeRemedy)
 }
 
-func (f *field) temporal(t Type, wholeBytes int, params *wire.Reader) bool {
-	f.Type, f.Scale = t, int(params.Byte())
-	f.size = wholeBytes + (f.Scale+1)/2
-	return f.Scale <= 6
+func (c *LoggedColumn) temporal(t Type, wholeBytes int, params *wire.Reader) bool {
+	c.Type = t
+	c.Scale = int(params.Byte())
+	c.size = wholeBytes + (c.Scale+1)/2
+	return c.Scale <= 6
 }
 
-// fixedString compiles CHAR, ENUM and SET, which share a code.
-func (f *field) fixedString(params *wire.Reader) bool {
-	code, size := params.Byte(), int(params.Byte())
+// fixedString reads CHAR, ENUM and SET, which share a code.
+func (c *LoggedColumn) fixedString(params *wire.Reader) bool {
+	code := params.Byte()
+	size := int(params.Byte())
 	switch code {
 	case codeEnum:
-		f.Type, f.size = TypeEnum, size
+		c.Type, c.size = TypeEnum, size
 		return size == 1 || size == 2
 	case codeSet:
-		f.Type, f.size = TypeSet, size
+		c.Type, c.size = TypeSet, size
 		return size >= 1 && size <= 8
 	}
 	// Two more bits of the length are folded, inverted, into the code.
-	f.shortString(TypeChar, size|int(^code&0x30)<<4)
+	c.shortString(TypeChar, size|int(^code&0x30)<<4)
 	return code|0x30 == codeString
 }
 
-func (f *field) shortString(t Type, maxBytes int) {
-	f.Type, f.Length, f.prefix = t, maxBytes, 1
+func (c *LoggedColumn) shortString(t Type, maxBytes int) {
+	c.Type = t
+	c.Length = maxBytes
+	c.prefix = 1
 	if maxBytes > 255 {
-		f.prefix = 2
+		c.prefix = 2
 	}
 }
 
-func (f *field) longString(t Type, params *wire.Reader) bool {
-	f.Type, f.prefix = t, int(params.Byte())
-	return f.prefix >= 1 && f.prefix <= 4
+func (c *LoggedColumn) longString(t Type, params *wire.Reader) bool {
+	c.Type = t
+	c.prefix = int(params.Byte())
+	return c.prefix >= 1 && c.prefix <= 4
 }

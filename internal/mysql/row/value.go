@@ -1,8 +1,3 @@
-// Package row decodes the table maps and row images of a binlog into typed values.
-//
-// Rows describe themselves: names, types and keys come from the table map, never
-// from the server's present schema. Errors name the table, the column, the cause
-// and a remedy, and never hold a value.
 package row
 
 import (
