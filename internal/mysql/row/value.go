@@ -73,6 +73,9 @@ type Value struct {
 	Bytes []byte
 }
 
+// ValueSize is the memory that a Value takes besides its Bytes.
+const ValueSize = 40
+
 // Size adds up the Bytes of an image.
 func Size(image []Value) (size int) {
 	for i := range image {

@@ -95,7 +95,7 @@ func (r *run) newProducer(
 		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message, plans: map[*row.Table]*plan{},
 		style: style(r.Config), splits: r.Config.NATS.Partitions > 1 || r.Config.NATS.Format == config.FormatDebezium,
 	}
-	p.snapshots = snapshot.New(snapshot.Options{
+	p.snapshots = snapshot.NewMerger(snapshot.Options{
 		Config: r.Config, Server: conn.Server, Start: start, Published: pos.Touched(),
 		Snapshots: r.record.Snapshots, Stream: reads{p}, Log: r.Log,
 	})

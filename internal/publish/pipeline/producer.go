@@ -25,7 +25,7 @@ type producer struct {
 	style  format.Style
 	passed passed
 	// snapshots has the use of the producer between steps.
-	snapshots *snapshot.Taker
+	snapshots *snapshot.Merger
 	// unlogged holds the unselected tables whose statement-format changes have been warned of.
 	unlogged map[statement.Table]bool
 
@@ -50,7 +50,7 @@ func (p *producer) produce(ctx context.Context) error {
 			return err
 		}
 		step.Place.Server, step.Witness.At.Server = p.server.Identity, p.server.Identity
-		p.snapshots.Enter()
+		p.snapshots.BeginStep()
 		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
 		switch {
 		case first:
@@ -61,17 +61,17 @@ func (p *producer) produce(ctx context.Context) error {
 			err = p.queue.mark(ctx, step)
 		}
 		if err != nil {
-			p.snapshots.Abandon()
+			p.snapshots.AbortStep()
 			return err
 		}
-		p.snapshots.Leave(step)
+		p.snapshots.EndStep(step)
 	}
 }
 
 // dropHeld frees the message that a failed transaction leaves held.
 func (p *producer) dropHeld() {
-	p.snapshots.Enter()
-	defer p.snapshots.Abandon()
+	p.snapshots.BeginStep()
+	defer p.snapshots.AbortStep()
 	p.held.drop()
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/snapshot"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -204,7 +205,7 @@ func (r *run) stream(ctx context.Context, view store.View) error {
 		}
 		queue.close(err)
 	})
-	wg.Go(func() { producer.snapshots.Run(reading) })
+	wg.Go(func() { snapshot.Run(reading, r.Config, producer.server, producer.snapshots) })
 	wg.Go(func() { stopReading(r.guard(reading, conn.Server, upstream)) })
 
 	began := time.Now()

@@ -1,4 +1,4 @@
-package snapshot
+package scan
 
 import (
 	"errors"
@@ -7,22 +7,22 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
-// refusal is why a table cannot be read. After any other error the snapshot waits, and tries again.
+// refusal is why a table cannot be read.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+// Refuse formats a reason to give up on a table, which a second try would not change.
+func Refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
-func isRefusal(err error) bool {
+// IsRefusal reports whether err is a reason to give up on a table.
+func IsRefusal(err error) bool {
 	_, ok := errors.AsType[refusal](err)
 	return ok
 }
 
-const grantRemedy = "grant the account SELECT on it"
-
-// judge makes a refusal of a server's answer that a second try would only repeat.
-func judge(err error) error {
+// classify turns a server's error into a refusal if a second try would only repeat it.
+func classify(err error) error {
 	const connectionKilled = 1927 // MariaDB
 	answer, ok := errors.AsType[*mysql.MyError](err)
 	if !ok {
@@ -33,10 +33,10 @@ func judge(err error) error {
 		mysql.ER_TABLE_DEF_CHANGED, mysql.ER_USER_LIMIT_REACHED, connectionKilled:
 		return err
 	case mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR:
-		return refuse("the account may not read all of it; " + grantRemedy)
+		return Refuse("the account may not read all of it; grant the account SELECT on it")
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR:
-		return refuse("it was dropped or renamed")
+		return Refuse("it was dropped or renamed")
 	}
 	// The server's text may quote a key.
-	return refuse("the source refused to read it, with error %d (SQLSTATE %s)", answer.Code, answer.State)
+	return Refuse("the source refused to read it, with error %d (SQLSTATE %s)", answer.Code, answer.State)
 }

@@ -1,4 +1,4 @@
-package snapshot
+package scan
 
 import (
 	"crypto/aes"
@@ -24,7 +24,7 @@ func newSeal(key config.HashKey) *seal {
 	if key == nil {
 		return nil
 	}
-	// SHA-512, because a column that held this label would publish its HMAC-SHA-256.
+	// This uses SHA-512, because a hashed column whose value is this label would publish the label's HMAC-SHA-256.
 	derive := hmac.New(sha512.New, key)
 	_, _ = derive.Write([]byte("snapshot cursor"))
 	keys := derive.Sum(nil)
@@ -33,8 +33,8 @@ func newSeal(key config.HashKey) *seal {
 	return &seal{aead: aead, mac: hmac.New(sha256.New, keys[32:])}
 }
 
-// close returns bytes that are valid until the next call. Padding keeps a key's exact length hidden.
-func (s *seal) close(plain []byte) []byte {
+// encrypt returns bytes that are valid until the next call. It pads the key, to hide its exact length.
+func (s *seal) encrypt(plain []byte) []byte {
 	if s == nil {
 		return plain
 	}
@@ -46,7 +46,7 @@ func (s *seal) close(plain []byte) []byte {
 	return s.buf
 }
 
-func (s *seal) open(sealed []byte) ([]byte, error) {
+func (s *seal) decrypt(sealed []byte) ([]byte, error) {
 	if s == nil {
 		return sealed, nil
 	}

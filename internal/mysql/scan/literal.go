@@ -1,8 +1,7 @@
-package snapshot
+package scan
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -17,56 +16,13 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/row"
 )
 
-// tokens writes keys as they stand in ids and records. Two keys have the same
-// token if they have the same bytes. Only the server can order them, since that
-// depends on collations.
-type tokens struct {
-	seal         *seal // nil unless the key's values must appear nowhere
-	packed, text []byte
-}
-
-// of returns a token that is valid until the next call.
-func (t *tokens) of(key []row.Value) []byte {
-	t.packed = t.packed[:0]
-	for i := range key {
-		t.packed = binary.AppendUvarint(binary.AppendUvarint(t.packed, key[i].Num), uint64(len(key[i].Bytes)))
-		t.packed = append(t.packed, key[i].Bytes...)
-	}
-	t.text = base64.RawURLEncoding.AppendEncode(t.text[:0], t.seal.close(t.packed))
-	return t.text
-}
-
-var errToken = refuse("its stored cursor is damaged; ask for the table again")
-
-// values reads a token of n columns. The values have no Kind.
-func (t *tokens) values(token string, n int) ([]row.Value, error) {
-	packed, err := base64.RawURLEncoding.DecodeString(token)
-	if err == nil {
-		packed, err = t.seal.open(packed)
-	}
-	if err != nil {
-		return nil, errToken
-	}
-	key := make([]row.Value, n)
-	for i := range key {
-		num, a := binary.Uvarint(packed)
-		size, b := binary.Uvarint(packed[max(a, 0):])
-		if a <= 0 || b <= 0 || size > uint64(len(packed)-a-b) {
-			return nil, errToken
-		}
-		packed = packed[a+b:]
-		key[i], packed = row.Value{Num: num, Bytes: packed[:size]}, packed[size:]
-	}
-	return key, nil
-}
-
 var (
 	numberPattern = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d+)?$`)
 	timePattern   = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
 )
 
 // literal writes a value of the column as SQL that compares as the index does.
-// Text is in UTF-8, or if stored in the column's own character set, which loses nothing.
+// If stored is set, text is in the column's own character set, which loses nothing. Otherwise it is in UTF-8.
 func (c *column) literal(v row.Value, stored bool) (string, error) {
 	switch c.Type {
 	case row.TypeFloat:
@@ -92,7 +48,7 @@ func (c *column) literal(v row.Value, stored bool) (string, error) {
 	case row.TypeBinary, row.TypeVarBinary, row.TypeBlob:
 		return c.binaryLiteral(v.Bytes), nil
 	case row.TypeJSON, row.TypeGeometry, row.TypeVector:
-		return "", refuse("its key holds column %q, whose type cannot be ordered; add another unique key", c.Name)
+		return "", Refuse("its key holds column %q, whose type cannot be ordered; add another unique key", c.Name)
 	case row.TypeYear, row.TypeBit, row.TypeEnum, row.TypeSet: // labels are ordered by their numbers
 		return strconv.FormatUint(v.Num, 10), nil
 	default:
@@ -117,8 +73,8 @@ func (c *column) binaryLiteral(b []byte) string {
 // timeLiteral is cast because a TIME would otherwise be compared as text.
 func timeLiteral(text string) string { return "CAST('" + text + "' AS TIME(6))" }
 
-// bound is literal for a value that a person has written, as it is in events.
-// The servers would quietly take a wrong one for zero or NULL.
+// bound is like literal, for a value that a person has written as events write it. It checks the value, because the
+// servers would quietly take a wrong one for zero or NULL. Its error says what was expected.
 func (c *column) bound(text string) (string, error) {
 	switch c.Type {
 	case row.TypeChar, row.TypeVarChar, row.TypeText, row.TypeEnum, row.TypeSet:

@@ -1,4 +1,4 @@
-package snapshot
+package scan
 
 import (
 	"crypto/hmac"
@@ -12,19 +12,31 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
-// table is a table as it is now, and how to read it.
-type table struct {
-	// rows is what the binlog's table map would say.
-	rows    *row.Table
+// Table is a table as it is now, and how to read it. Its exported fields do not
+// change and may be shared. Its methods and its chunks are for one goroutine.
+type Table struct {
+	// Schema is what the binlog's table map would say.
+	Schema *row.Table
+	// KeyNames are the columns that order the rows. They are Schema.Key, unless the server counts no key as primary.
+	KeyNames []string
+	// Order digests all that the meaning of a cursor depends on.
+	Order string
+
 	columns []column
-	// index orders the reading, by key. That is rows.Key, unless the server counts no key as primary.
-	index string
-	key   []keyPart
-	// sealKey is set if the values of that key must appear nowhere.
-	sealKey config.HashKey
+	index   string // the name of the key's index
+	key     []keyPart
+	hidden  bool // the key's values must appear nowhere
+	tokens  Tokens
+}
+
+// Secrecy says which values must appear nowhere, not even in a token.
+type Secrecy struct {
+	// Hides reports whether any of a table's columns is hidden.
+	Hides func(db, table string, columns ...string) bool
+	// HashKey encrypts the tokens of a key that has such a column.
+	HashKey config.HashKey
 }
 
 type column struct {
@@ -48,42 +60,48 @@ func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", 
 
 func quoteTable(db, name string) string { return quoteName(db) + "." + quoteName(name) }
 
-// describe looks a table up. Its errors are refusals if the table cannot be read.
-func describe(conn *source.Conn, rules shape.Rules, name source.Table) (*table, error) {
+// Describe looks a table up. Its errors are refusals if the table cannot be read.
+func Describe(conn *source.Conn, name source.Table, secrecy Secrecy) (*Table, error) {
 	quoted := quoteTable(name.DB, name.Name)
 	// This waits for DDL that is in the binlog but not yet committed. It also
 	// fails if only some columns are granted, which SHOW would pass over.
 	if _, err := conn.Query("SELECT * FROM " + quoted + " LIMIT 0"); err != nil {
-		return nil, judge(err)
+		return nil, classify(err)
 	}
-	t := &table{rows: &row.Table{DB: name.DB, Name: name.Name}}
+	t := &Table{Schema: &row.Table{DB: name.DB, Name: name.Name}}
 	if err := t.readColumns(conn); err != nil {
-		return nil, judge(err)
+		return nil, classify(err)
 	}
 	indexes, err := conn.Named("SHOW INDEX FROM " + quoted)
 	if err != nil {
-		return nil, judge(err)
+		return nil, classify(err)
 	}
-	if t.chooseKey(indexes); t.key == nil {
-		return nil, refuse("it has no primary key, nor a unique key of NOT NULL columns, to read it by; add one")
+	t.chooseKey(indexes)
+	if t.key == nil {
+		return nil, Refuse("it has no primary key, nor a unique key of NOT NULL columns, to read it by; add one")
 	}
-	if rules.Hides(name.DB, name.Name, t.keyNames()...) {
-		if t.sealKey = rules.HashKey; t.sealKey == nil {
-			return nil, refuse("its key is hidden, so the snapshot's cursor must be encrypted; set shape.hash_key")
+	var hashKey config.HashKey
+	t.hidden = secrecy.Hides(name.DB, name.Name, t.KeyNames...)
+	if t.hidden {
+		hashKey = secrecy.HashKey
+		if hashKey == nil {
+			return nil, Refuse("its key is hidden, so the snapshot's cursor must be encrypted; set shape.hash_key")
 		}
 	}
+	t.tokens.seal = newSeal(hashKey)
+	t.Order = t.digestOrder(hashKey)
 	return t, nil
 }
 
-func (t *table) readColumns(conn *source.Conn) error {
-	where := fmt.Sprintf(" WHERE TABLE_SCHEMA = _utf8mb4 x'%x' AND TABLE_NAME = _utf8mb4 x'%x'", t.rows.DB, t.rows.Name)
+func (t *Table) readColumns(conn *source.Conn) error {
+	where := fmt.Sprintf(" WHERE TABLE_SCHEMA = _utf8mb4 x'%x' AND TABLE_NAME = _utf8mb4 x'%x'", t.Schema.DB, t.Schema.Name)
 	if conn.MariaDB {
 		kind, err := conn.Query("SELECT TABLE_TYPE FROM information_schema.TABLES" + where)
 		if err != nil {
 			return err
 		}
 		if len(kind) > 0 && kind[0][0] == "SYSTEM VERSIONED" {
-			return refuse("it is system-versioned, so its events hold past rows and hidden columns that a snapshot cannot match")
+			return Refuse("it is system-versioned, so its events hold past rows and hidden columns that a snapshot cannot match")
 		}
 	}
 	rows, err := conn.Query("SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, COLUMN_KEY, " +
@@ -93,34 +111,49 @@ func (t *table) readColumns(conn *source.Conn) error {
 		return err
 	}
 	for _, r := range rows {
-		c := column{sqlType: r[1], definition: r[2], charsetName: r[3], collation: r[4], primary: r[5] == "PRI"}
-		c.Name, c.Type = r[0], columnType(c.sqlType, conn.MariaDB)
-		c.Unsigned = c.Type <= row.TypeDecimal && strings.Contains(c.definition, " unsigned")
-		c.Nullable, c.Point = r[8] == "YES", c.sqlType == "point"
-		c.Length, _ = strconv.Atoi(r[6]) // NULL is zero
-		c.Scale, _ = strconv.Atoi(r[7])
-		if c.Type == 0 {
-			return refuse("column %q has the type %s, which is unknown to this release", c.Name, c.sqlType)
+		c, err := parseColumn(r, conn.MariaDB)
+		if err != nil {
+			return err
 		}
-		if size := packedSize(c.sqlType); size > 0 {
-			c.Length = size
-		}
-		if c.charsetName != "" {
-			if c.charset, err = charset.Lookup(c.charsetName); err != nil {
-				return refuse("column %q: %v; convert it to utf8mb4", c.Name, err)
-			}
-		}
-		t.columns, t.rows.Columns = append(t.columns, c), append(t.rows.Columns, c.Column)
+		t.columns = append(t.columns, c)
+		t.Schema.Columns = append(t.Schema.Columns, c.Column)
 	}
 	return nil
 }
 
+// parseColumn reads one row of the query in readColumns.
+func parseColumn(r []string, mariaDB bool) (c column, err error) {
+	c = column{sqlType: r[1], definition: r[2], charsetName: r[3], collation: r[4], primary: r[5] == "PRI"}
+	c.Name = r[0]
+	c.Type = columnType(c.sqlType, mariaDB)
+	c.Unsigned = c.Type <= row.TypeDecimal && strings.Contains(c.definition, " unsigned")
+	c.Point = c.sqlType == "point"
+	c.Length, _ = strconv.Atoi(r[6]) // NULL is zero
+	c.Scale, _ = strconv.Atoi(r[7])
+	c.Nullable = r[8] == "YES"
+	if c.Type == 0 {
+		return c, Refuse("column %q has the type %s, which is unknown to this release", c.Name, c.sqlType)
+	}
+	if size := packedSize(c.sqlType); size > 0 {
+		c.Length = size
+	}
+	if c.charsetName != "" {
+		c.charset, err = charset.Lookup(c.charsetName)
+		if err != nil {
+			return c, Refuse("column %q: %v; convert it to utf8mb4", c.Name, err)
+		}
+	}
+	return c, nil
+}
+
+// columnType returns the type that the binlog has for a type of information_schema, or zero if that is unknown.
 func columnType(sqlType string, mariaDB bool) row.Type {
 	if sqlType == "vector" && mariaDB {
 		return row.TypeVarBinary
 	}
 	return map[string]row.Type{
-		"tinyint": row.TypeTinyInt, "smallint": row.TypeSmallInt, "mediumint": row.TypeMediumInt, "int": row.TypeInt, "bigint": row.TypeBigInt,
+		"tinyint": row.TypeTinyInt, "smallint": row.TypeSmallInt, "mediumint": row.TypeMediumInt,
+		"int": row.TypeInt, "bigint": row.TypeBigInt,
 		"year": row.TypeYear, "float": row.TypeFloat, "double": row.TypeDouble, "decimal": row.TypeDecimal, "bit": row.TypeBit,
 		"date": row.TypeDate, "time": row.TypeTime, "datetime": row.TypeDateTime, "timestamp": row.TypeTimestamp,
 		"char": row.TypeChar, "varchar": row.TypeVarChar,
@@ -146,9 +179,10 @@ func packedSize(sqlType string) int {
 }
 
 // chooseKey takes the first unique index that holds no NULL. The server lists the one that it counts as primary first.
-func (t *table) chooseKey(parts []map[string]string) {
+func (t *Table) chooseKey(parts []map[string]string) {
 	for len(parts) > 0 {
-		name, usable, primary := parts[0]["key_name"], true, true
+		name := parts[0]["key_name"]
+		usable, primary := true, true
 		var key []keyPart
 		for ; len(parts) > 0 && parts[0]["key_name"] == name; parts = parts[1:] {
 			p := parts[0]
@@ -157,7 +191,8 @@ func (t *table) chooseKey(parts []map[string]string) {
 				usable = false
 				continue
 			}
-			key, primary = append(key, keyPart{&t.columns[at], at, p["collation"] == "D"}), primary && t.columns[at].primary
+			key = append(key, keyPart{column: &t.columns[at], at: at, descending: p["collation"] == "D"})
+			primary = primary && t.columns[at].primary
 			usable = usable && (primary || p["index_type"] != "HASH") // MariaDB hashes values that are too long to sort
 		}
 		if !usable {
@@ -165,25 +200,17 @@ func (t *table) chooseKey(parts []map[string]string) {
 		}
 		t.index, t.key = name, key
 		for _, part := range key {
+			t.KeyNames = append(t.KeyNames, part.Name)
 			if primary {
-				t.rows.Key = append(t.rows.Key, part.at)
+				t.Schema.Key = append(t.Schema.Key, part.at)
 			}
 		}
 		return
 	}
 }
 
-func (t *table) keyNames() []string {
-	names := make([]string, len(t.key))
-	for i, part := range t.key {
-		names[i] = part.Name
-	}
-	return names
-}
-
-// order digests what a cursor's meaning depends on.
-func (t *table) order() string {
-	sum := hmac.New(sha256.New, t.sealKey)
+func (t *Table) digestOrder(hashKey config.HashKey) string {
+	sum := hmac.New(sha256.New, hashKey)
 	for _, part := range t.key {
 		_, _ = fmt.Fprintln(sum, strconv.Quote(part.Name), part.definition, part.collation, part.descending)
 	}

@@ -1,0 +1,149 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/mysql/scan"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/shape"
+)
+
+var errNoTable = errors.New("no table was found that is selected by tables.include and tables.exclude, and on which the account has SELECT")
+
+// Check returns an api.ErrInvalid if a request is mistaken, as far as can be told beforehand. It changes conn's session.
+func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
+	if err := scan.Prepare(conn); err != nil {
+		return err
+	}
+	tables, err := listTables(conn, cfg, r.Tables)
+	if err != nil {
+		return err
+	}
+	for _, pattern := range r.Tables {
+		if found, _ := matching(conn.Server, tables, pattern); len(found) == 0 {
+			return fmt.Errorf("%w: %s: %w", api.ErrInvalid, pattern, errNoTable)
+		}
+	}
+	if keyRange(r).IsAll() {
+		return nil
+	}
+	// Describing thousands of tables would outlast the request. If the range does not fit a later table, that fails when it is read.
+	const most = 100
+	for _, name := range tables[:min(len(tables), most)] {
+		table, err := scan.Describe(conn, name, secrecy(cfg))
+		if err == nil {
+			err = table.CheckRange(keyRange(r))
+		}
+		if scan.IsRefusal(err) {
+			return fmt.Errorf("%w: %s: %w", api.ErrInvalid, name, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// plan is what a snapshot has to read.
+type plan struct {
+	tables []source.Table // in the order in which they are read
+	grants *source.Sight
+	// unseen names the patterns in which the account may not have been shown every table.
+	unseen string
+}
+
+// makePlan lists a request's tables. It reads the grants before and after, since they can change in between.
+func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r api.SnapshotRequest) (plan, error) {
+	before, err := conn.Sight()
+	if err != nil {
+		return plan{}, err
+	}
+	tables, err := listTables(conn, cfg, r.Tables)
+	if err != nil {
+		return plan{}, err
+	}
+	after, err := conn.Sight()
+	if err != nil {
+		return plan{}, err
+	}
+	scopes := requestScopes(selected, r)
+	unseen := slices.Concat(before.Unseen(scopes), after.Unseen(scopes))
+	return plan{tables: tables, grants: after, unseen: nameScopes(unseen)}, nil
+}
+
+// listTables returns the selected tables that match patterns, in the order in which they are read. No pattern means all.
+func listTables(conn *source.Conn, cfg config.Config, patterns []string) ([]source.Table, error) {
+	all, err := conn.Tables()
+	if err != nil {
+		return nil, err
+	}
+	tables, err := matching(conn.Server, conn.Select(cfg.Tables, all), patterns...)
+	slices.SortFunc(tables, func(a, b source.Table) int {
+		return strings.Compare(position.TableKey(a.DB, a.Name), position.TableKey(b.DB, b.Name))
+	})
+	return tables, err
+}
+
+func matching(server source.Server, tables []source.Table, patterns ...string) ([]source.Table, error) {
+	if len(patterns) == 0 {
+		return tables, nil
+	}
+	f, err := filter.New(patterns, nil)
+	return server.Select(f, tables), err
+}
+
+// estimateRows adds up how many rows a request will read. A table that cannot be read counts as empty.
+func estimateRows(conn *source.Conn, cfg config.Config, tables []source.Table, r api.SnapshotRequest) (uint64, error) {
+	var rows uint64
+	for _, table := range tables {
+		n, err := scan.Estimate(conn, table, keyRange(r), secrecy(cfg))
+		if err != nil && !scan.IsRefusal(err) {
+			return 0, err
+		}
+		rows += n
+	}
+	return rows, nil
+}
+
+// selection returns the filter of the selected tables, as a server compares their names.
+func selection(cfg config.Config, server source.Server) filter.Filter {
+	if server.FoldsNames() {
+		return cfg.Tables.Fold()
+	}
+	return cfg.Tables
+}
+
+// requestScopes returns all that a request's patterns can match among the selected tables.
+func requestScopes(selected filter.Filter, r api.SnapshotRequest) []filter.Scope {
+	// The patterns were checked when they were given. A filter without any matches every table.
+	requested, _ := filter.New(r.Tables, nil)
+	return selected.Scopes(requested)
+}
+
+// nameScopes names only the first few scopes, since every record repeats the text.
+func nameScopes(scopes []filter.Scope) string {
+	const most = 5
+	var names []string
+	for _, s := range scopes {
+		names = append(names, s.String())
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func keyRange(r api.SnapshotRequest) scan.Range { return scan.Range{From: r.From, To: r.To} }
+
+func secrecy(cfg config.Config) scan.Secrecy {
+	return scan.Secrecy{Hides: shape.Rules(cfg.Shape).Hides, HashKey: cfg.Shape.HashKey}
+}
