@@ -105,7 +105,8 @@ func TestOneOfManyCandidatesWins(t *testing.T) {
 	won := g.read()
 	for _, s := range sessions {
 		g.must(s.Campaign(t.Context()))
-		if v := g.await(s, func(v election.View) bool { return v.Leader != "" }); v.Leader != won.Leader || v.Term != won.Term || len(v.Members) != 4 {
+		v := g.await(s, func(v election.View) bool { return v.Leader != "" })
+		if v.Leader != won.Leader || v.Term != won.Term || len(v.Members) != 4 {
 			t.Errorf("a member sees %+v, want %+v", v, won)
 		}
 	}

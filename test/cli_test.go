@@ -163,7 +163,9 @@ func TestTailFollowsAStreamThroughItsLife(t *testing.T) {
 		}
 	}
 	create := func() {
-		check(js.CreateStream(ctx, jetstream.StreamConfig{Name: event.StreamName("e"), Subjects: []string{event.Subjects("e"), "binlogd.e.position"}}))
+		check(js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: event.StreamName("e"), Subjects: []string{event.Subjects("e"), "binlogd.e.position"},
+		}))
 		check(js.Publish(ctx, "binlogd.e.position", []byte("{}")))
 	}
 	publish := func(table, body string) string {
@@ -264,7 +266,8 @@ func TestDevAndTheCommandsAroundIt(t *testing.T) {
 	dev = invoke(t, token, devArgs...)
 	awaitStatus("the disconnect to outlast a restart", func(s api.Status) bool { return s.State == api.Disconnected })
 	invoke(t, token, "connect", "--admin", dev.await(dev.stdout, `admin +(\S+)`)).exit(0, "")
-	if out := invoke(t, nil, advice("tail", "--all", "--count", "2", orders)...).exit(0, ""); !strings.HasSuffix(out, `{"id":1}  status: "new" -> "paid"`+"\n") {
+	out = invoke(t, nil, advice("tail", "--all", "--count", "2", orders)...).exit(0, "")
+	if !strings.HasSuffix(out, `{"id":1}  status: "new" -> "paid"`+"\n") {
 		t.Errorf("after the restart tail printed\n%s", out)
 	}
 	dev.interrupt(syscall.SIGTERM)

@@ -43,7 +43,8 @@ func TestEnvsAndRetire(t *testing.T) {
 	invoke(t, etcd, "retire", old.Name, "--yes").exit(1, "live members (a)")
 	stopCleanly(t, a)
 	rig.Eventually(t, "envs to list both", func() error {
-		return matchText(invoke(t, etcd, "envs").exit(0, ""), `^ENV .*\n`+old.Name+` +leaderless +- +0 +`+formatID(id)+` +2.*\n`+old.Name+`-b +streaming +b +1 `)
+		return matchText(invoke(t, etcd, "envs").exit(0, ""),
+			`^ENV .*\n`+old.Name+` +leaderless +- +0 +`+formatID(id)+` +2.*\n`+old.Name+`-b +streaming +b +1 `)
 	})
 
 	// Standard input is empty, which is no consent.

@@ -61,11 +61,11 @@ func TestEtcdFaults(t *testing.T) {
 	awaitAll(t, api.Streaming, "")
 
 	// The backup holds an old position, an old order, and leases of its own.
-	insist(t, a, "/v1/disconnect", `{"reason": "old"}`)
+	retryOrder(t, a, "/v1/disconnect", `{"reason": "old"}`)
 	server.Stop(t)
 	backup := server.Backup(t)
 	server.Start(t)
-	insist(t, a, "/v1/connect", "")
+	retryOrder(t, a, "/v1/connect", "")
 
 	f.survive(t, "restarted", func(t *testing.T, _ *rig.Writer) {
 		server.Stop(t)
@@ -93,7 +93,7 @@ func TestEtcdFaults(t *testing.T) {
 		})
 		// With the replicas gone too, only the stream remembers.
 		f.survive(t, name+" during a disconnect", func(t *testing.T, writer *rig.Writer) {
-			insist(t, a, "/v1/disconnect", `{"reason": "new"}`)
+			retryOrder(t, a, "/v1/disconnect", `{"reason": "new"}`)
 			awaitAll(t, api.Disconnected, "new")
 			count := f.stream.Count(t)
 			for _, r := range f.Replicas {
@@ -108,7 +108,7 @@ func TestEtcdFaults(t *testing.T) {
 			awaitAll(t, api.Disconnected, "new")
 			writer.Advance(t, 5)
 			f.expectCount(t, count)
-			insist(t, a, "/v1/connect", "")
+			retryOrder(t, a, "/v1/connect", "")
 			awaitAll(t, api.Streaming, "")
 		})
 	}

@@ -57,11 +57,12 @@ func awaitStandbys(t *testing.T, r *rig.Replica, n int) {
 // awaitServerID waits until r streams and has its id, which reaches the status by way of etcd.
 func awaitServerID(t *testing.T, r *rig.Replica) uint32 {
 	t.Helper()
-	return r.AwaitStatus(t, "stream under a server id", func(s api.Status) bool { return s.State == api.Streaming && s.ServerID != 0 }).ServerID
+	streaming := func(s api.Status) bool { return s.State == api.Streaming && s.ServerID != 0 }
+	return r.AwaitStatus(t, "stream under a server id", streaming).ServerID
 }
 
-// insist repeats an order until it is carried out. It is for replicas whose lease is short enough to lapse on a busy machine.
-func insist(t *testing.T, r *rig.Replica, path, body string) {
+// retryOrder repeats an order until it is carried out. It is for replicas whose lease is short enough to lapse on a busy machine.
+func retryOrder(t *testing.T, r *rig.Replica, path, body string) {
 	t.Helper()
 	rig.Eventually(t, r.Name+" to carry out "+path, func() error {
 		if code, answer := r.Request(t, http.MethodPost, path, body); code != http.StatusOK {

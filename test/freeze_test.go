@@ -11,18 +11,18 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-// A sleeper is a frozen leader, with a batch on its way to NATS that has not arrived.
-type sleeper struct {
+// A frozenLeader is a frozen leader, with a batch on its way to NATS that has not arrived.
+type frozenLeader struct {
 	*fixture
 	old, successor *rig.Replica
 	link           *rig.Proxy
 	writer         *rig.Writer
 }
 
-func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) sleeper {
+func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) frozenLeader {
 	t.Helper()
 	f := shared.newFixture(t, "freeze").steady()
-	s := sleeper{fixture: f, link: rig.NewProxy(t, f.nats.Nodes[0].Addr)}
+	s := frozenLeader{fixture: f, link: rig.NewProxy(t, f.nats.Nodes[0].Addr)}
 	// The timeout outlasts the test: the loss of the lease must end the wait for that batch.
 	s.old = f.Start(t, "old", rig.Settings{"etcd.lease_ttl": "2s", "nats.url": "nats://" + s.link.Addr, "nats.timeout": "5m"})
 	s.old.Await(t, api.Streaming)
@@ -44,7 +44,7 @@ func freezeLeader(t *testing.T, successor func(*fixture) rig.Settings) sleeper {
 }
 
 // wake delivers the late batch, and lets its sender go on.
-func (s sleeper) wake(t *testing.T) {
+func (s frozenLeader) wake(t *testing.T) {
 	t.Helper()
 	s.writer.Advance(t, 5)
 	s.link.Heal(t)
@@ -65,7 +65,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		s.wake(t)
 		s.ledger.Audit(t, s.stream)
 
-		insist(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the sleeper is fit to lead again
+		retryOrder(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the old leader is fit to lead again
 		s.ledger.Audit(t, s.stream)
 	})
 
@@ -92,7 +92,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		}
 		count := s.stream.Count(t)
 		s.wake(t)
-		insist(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the sleeper must go on from there too
+		retryOrder(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the old leader must go on from there too
 		s.successor.Post(t, "/v1/connect", "")
 		s.ledger.Sync(t, s.stream)
 		passed, err := gtid.Parse(skipped)
@@ -106,7 +106,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		}
 	})
 
-	// A successor that publishes no event must shut the sleeper out all the same.
+	// A successor that publishes no event must shut the old leader out all the same.
 	t.Run("after a disconnect", func(t *testing.T) {
 		t.Parallel()
 		s := freezeLeader(t, same)

@@ -113,7 +113,8 @@ func TestSwitchover(t *testing.T) {
 			{`{"to": "nobody"}`, "nobody", http.StatusBadRequest},
 			{`{"node": "a"}`, "unknown field", http.StatusBadRequest},
 		} {
-			if code, answer := a.Request(t, http.MethodPost, "/v1/switchover", c.body); code != c.code || !strings.Contains(string(answer), c.phrase) {
+			code, answer := a.Request(t, http.MethodPost, "/v1/switchover", c.body)
+			if code != c.code || !strings.Contains(string(answer), c.phrase) {
 				t.Errorf("the body %q gets %d %s, want %d and %q", c.body, code, answer, c.code, c.phrase)
 			}
 		}

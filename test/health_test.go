@@ -42,7 +42,8 @@ func TestHealthCommandProbesItsOwnReplica(t *testing.T) {
 
 func TestShellCompletion(t *testing.T) {
 	t.Parallel()
-	for shell, hook := range map[string]string{"bash": "-F __start_binlogd binlogd", "zsh": "#compdef binlogd", "fish": "complete -c binlogd"} {
+	hooks := map[string]string{"bash": "-F __start_binlogd binlogd", "zsh": "#compdef binlogd", "fish": "complete -c binlogd"}
+	for shell, hook := range hooks {
 		if script := invoke(t, nil, "completion", shell).exit(0, ""); !strings.Contains(script, hook) {
 			t.Errorf("the script for %s lacks %q", shell, hook)
 		}

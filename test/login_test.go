@@ -19,40 +19,25 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-// A doorman stands for a server's login plugin, since the servers at hand ship none of these. It asks
+// A authServer stands for a server's login plugin, since the servers at hand ship none of these. It asks
 // for a method, and joins a client that answers with the password itself to a session on a real server.
-type doorman struct {
+type authServer struct {
 	addr, method string
 	tls          *tls.Config
 	// answered is set once a client has sent anything for that method.
 	answered atomic.Bool
 }
 
-func newDoorman(t *testing.T, p pki, method string) *doorman {
+func newAuthServer(t *testing.T, p pki, method string) *authServer {
 	t.Helper()
 	cert, err := tls.LoadX509KeyPair(p.server.CertFile, p.server.KeyFile)
 	must(t, err)
-	d := &doorman{addr: rig.Addr(t), method: method, tls: &tls.Config{Certificates: []tls.Certificate{cert}}}
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", d.addr)
-	must(t, err)
-	var wg sync.WaitGroup
-	t.Cleanup(func() {
-		_ = listener.Close()
-		wg.Wait()
-	})
-	wg.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			wg.Go(func() { d.serve(t.Context(), conn) })
-		}
-	})
+	d := &authServer{addr: rig.Addr(t), method: method, tls: &tls.Config{Certificates: []tls.Certificate{cert}}}
+	rig.Serve(t, d.addr, func(conn net.Conn) { d.serve(t.Context(), conn) })
 	return d
 }
 
-func (d *doorman) serve(ctx context.Context, conn net.Conn) {
+func (d *authServer) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	guest, err := d.admit(ctx, conn)
@@ -90,7 +75,7 @@ func greeting(ctx context.Context) ([]byte, error) {
 	return data, nil
 }
 
-func (d *doorman) admit(ctx context.Context, conn net.Conn) (net.Conn, error) {
+func (d *authServer) admit(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	hello, err := greeting(ctx)
 	if err != nil {
 		return nil, err
@@ -128,7 +113,7 @@ func TestLoginMethods(t *testing.T) {
 	p := newPKI(t)
 	f := shared.newFixture(t, "login").steady()
 	secure := p.tls("source", rig.Certificate{})
-	through := func(doormen ...*doorman) rig.Settings {
+	through := func(doormen ...*authServer) rig.Settings {
 		var addrs []string
 		for _, d := range doormen {
 			addrs = append(addrs, d.addr)
@@ -136,7 +121,7 @@ func TestLoginMethods(t *testing.T) {
 		return rig.Settings{"source.url": rig.SourceURL(addrs...)}
 	}
 
-	cleartext := newDoorman(t, p, mysql.AUTH_CLEAR_PASSWORD)
+	cleartext := newAuthServer(t, p, mysql.AUTH_CLEAR_PASSWORD)
 	r := f.Start(t, "plain", through(cleartext))
 	awaitHalt(t, r, "mysql_clear_password.*only over TLS.*source.tls")
 	stopCleanly(t, r)
@@ -146,10 +131,10 @@ func TestLoginMethods(t *testing.T) {
 	}
 	f.admitted(t, through(cleartext), secure)
 
-	var doormen []*doorman
+	var doormen []*authServer
 	var findings []string
 	for _, method := range []string{"parsec", "dialog", "auth_gssapi_client", "authentication_ldap_sasl_client", "one_yet_to_come"} {
-		doormen = append(doormen, newDoorman(t, p, method))
+		doormen = append(doormen, newAuthServer(t, p, method))
 		findings = append(findings, `fail source connection: .*login method "`+method+`".*cannot use; give binlogd an account`)
 	}
 	runCheck(t, 1, through(doormen...)).expect(t, findings...)

@@ -64,7 +64,7 @@ func TestAccountThatRequiresMaxBytes(t *testing.T) {
 	config := bucket.CachedInfo().Config
 	config.MaxBytes = 5 << 20
 	must(t, errorOf(js.UpdateStream(t.Context(), config)))
-	insist(t, r, "/v1/connect", "")
+	retryOrder(t, r, "/v1/connect", "")
 	f.stream.AwaitCount(t, 2)
 }
 
@@ -78,7 +78,7 @@ func TestAccountOutOfStreamsAndStorage(t *testing.T) {
 	f.insertBig(t, 2<<20)
 	awaitNATSHalt(t, r, "raise the account's max_streams")
 	must(t, js.DeleteStream(t.Context(), "other"))
-	insist(t, r, "/v1/connect", "")
+	retryOrder(t, r, "/v1/connect", "")
 	f.stream.AwaitCount(t, 1)
 	f.insertBig(t, 2<<20)
 	awaitNATSHalt(t, r, "full.*raise the account's storage limit")

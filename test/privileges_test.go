@@ -17,7 +17,8 @@ import (
 // documented returns the code block of that language under "Least privileges" in the manual.
 func documented(t *testing.T, language string) string {
 	t.Helper()
-	block := regexp.MustCompile("(?s)## Least privileges.*?```" + language + "\n(.*?)```").FindStringSubmatch(rig.ReadFile(t, "../docs/operate/security.md"))
+	manual := rig.ReadFile(t, "../docs/operate/security.md")
+	block := regexp.MustCompile("(?s)## Least privileges.*?```" + language + "\n(.*?)```").FindStringSubmatch(manual)
 	if block == nil {
 		t.Fatalf("docs/operate/security.md has no %s block", language)
 	}
@@ -66,9 +67,10 @@ func TestLeastPrivileges(t *testing.T) {
 	f.Name, f.stream = "prod", rig.NewStream(t, f.nats.ConnAs(t, as("root")), "prod")
 	f.Plain = true // for the large row
 	// The lease is longer than the test waits, so the takeover has to be a fast one.
-	f.Settings = mergedSettings(f.Settings, patient(), as("binlogd"), p.tls("source", rig.Certificate{}), p.tls("etcd", p.server), rig.Settings{
-		"env": "prod", "etcd.endpoints": etcdAddr, "etcd.prefix": "", "etcd.user": "binlogd", "etcd.password": oddPassword,
-	})
+	f.Settings = mergedSettings(f.Settings, patient(), as("binlogd"),
+		p.tls("source", rig.Certificate{}), p.tls("etcd", p.server), rig.Settings{
+			"env": "prod", "etcd.endpoints": etcdAddr, "etcd.prefix": "", "etcd.user": "binlogd", "etcd.password": oddPassword,
+		})
 	jetStreamAs := func(user string) jetstream.JetStream {
 		js, err := jetstream.New(f.nats.ConnAs(t, as(user)), jetstream.WithDefaultTimeout(rig.Patience))
 		orFatal(t, err)

@@ -28,7 +28,7 @@ func TestEtcdOverItsQuotaIsNamed(t *testing.T) {
 	// The leader keeps its lease and streams on, until its next checkpoint shows the danger.
 	f.ledger.Sync(t, f.stream)
 	f.mysql.Rotate(t)
-	awaitDoubt(t, a, "over its quota")
+	awaitWarning(t, a, "over its quota")
 	f.ledger.Sync(t, f.stream)
 	runCheck(t, 1, f.Settings).expect(t, "fail etcd access: etcd is "+advice)
 

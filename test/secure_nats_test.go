@@ -51,10 +51,12 @@ func TestSecureNATSWithUsers(t *testing.T) {
 	f.refused(t, "Authorization Violation", secure, login, rig.Settings{"nats.password": wrongPassword})
 	denied := rig.Settings{"nats.user": "denied"}
 	f.refused(t, `Permissions Violation for Publish to "binlogd\.`, secure, login, denied)
-	tail := invoke(t, mergedSettings(f.Settings, secure, login, denied, rig.Settings{"nats.timeout": "5s"}), "tail") // which ends at that timeout
+	// The command ends at its timeout.
+	tail := invoke(t, mergedSettings(f.Settings, secure, login, denied, rig.Settings{"nats.timeout": "5s"}), "tail")
 	// This permission is first needed in the middle of a run. The last replica below publishes the row.
 	f.ledger.Insert(t, 1)
-	f.refused(t, `Permissions Violation for Publish to "binlog\.`+f.Name+`\..*docs/operate/security.md`, secure, login, rig.Settings{"nats.user": "mute"})
+	f.refused(t, `Permissions Violation for Publish to "binlog\.`+f.Name+`\..*docs/operate/security.md`,
+		secure, login, rig.Settings{"nats.user": "mute"})
 	tail.exit(1, "Permissions Violation")
 	f.refused(t, "signed by unknown authority", login)
 	f.refused(t, "secure connection not available", secure, rig.Settings{"nats.url": shared.nats.URL()})
@@ -92,8 +94,10 @@ func TestSecureNATSWithACredentialsFile(t *testing.T) {
 	limits.Limits.DiskStorage = jwt.NoLimit
 	valid, file := credentials(0), credentials(1)
 	f := onNATS(t, shared, rig.Settings{"nats.credentials_file": valid},
-		"operator: "+sign(jwt.NewOperatorClaims(operatorID), operator), "system_account: "+systemID, "resolver: MEMORY", "authorization {timeout: 30}",
-		fmt.Sprintf("resolver_preload: {%s: %q, %s: %q}", accountID, sign(limits, operator), systemID, sign(jwt.NewAccountClaims(systemID), operator)))
+		"operator: "+sign(jwt.NewOperatorClaims(operatorID), operator),
+		"system_account: "+systemID, "resolver: MEMORY", "authorization {timeout: 30}",
+		fmt.Sprintf("resolver_preload: {%s: %q, %s: %q}", accountID,
+			sign(limits, operator), systemID, sign(jwt.NewAccountClaims(systemID), operator)))
 
 	r := f.Start(t, "a", rig.Settings{"nats.credentials_file": file})
 	awaitCause(t, r, "correct binlogd's NATS credentials")

@@ -151,7 +151,8 @@ func TestSecureSource(t *testing.T) {
 	stopCleanly(t, f.renewed(t, p, "source"))
 
 	// dev has its own etcd and NATS, to which their settings do not apply.
-	dev := invoke(t, mergedSettings(f.Settings, p.tls("source", p.client), p.tls("admin", p.server), p.tls("etcd", p.client), p.tls("nats", p.client)),
+	dev := invoke(t, mergedSettings(f.Settings, p.tls("source", p.client),
+		p.tls("admin", p.server), p.tls("etcd", p.client), p.tls("nats", p.client)),
 		"dev", "--etcd-port=0", "--nats-port=0", "--admin-listen=127.0.0.1:0")
 	dev.await(dev.stdout, "admin  https://")
 	dev.await(dev.stderr, "streaming")
@@ -186,7 +187,8 @@ func TestSecureEtcd(t *testing.T) {
 
 	// This certificate names no user, so only the password can let the replica in.
 	etcd.Kill(t)
-	r := f.Start(t, "a", patient(), p.tls("etcd", p.server), login, rig.Settings{"etcd.tls.server_name": rig.CertifiedName, "etcd.lease_ttl": "8s"})
+	r := f.Start(t, "a", patient(), p.tls("etcd", p.server), login,
+		rig.Settings{"etcd.tls.server_name": rig.CertifiedName, "etcd.lease_ttl": "8s"})
 	awaitCause(t, r, "connection refused")
 	etcd.Start(t)
 	since := r.Await(t, api.Streaming).Since
@@ -205,7 +207,7 @@ func TestSecureEtcd(t *testing.T) {
 	etcd.Kill(t)
 	etcd.Nodes[0].Args = append(etcd.Nodes[0].Args, "--auth-token=simple") // which voids every token
 	etcd.Start(t)
-	insist(t, r, "/v1/connect", "")
+	retryOrder(t, r, "/v1/connect", "")
 	r.Await(t, api.Streaming)
 	f.ledger.Audit(t, f.stream)
 }
@@ -214,7 +216,10 @@ func TestSecureAdmin(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
 	f := shared.newFixture(t, "secure_admin")
-	served := rig.Certificate{CertFile: rig.WriteFile(t, rig.ReadFile(t, p.stranger.CertFile)), KeyFile: rig.WriteFile(t, rig.ReadFile(t, p.stranger.KeyFile))}
+	served := rig.Certificate{
+		CertFile: rig.WriteFile(t, rig.ReadFile(t, p.stranger.CertFile)),
+		KeyFile:  rig.WriteFile(t, rig.ReadFile(t, p.stranger.KeyFile)),
+	}
 	settings := mergedSettings(f.Settings, p.tls("admin", served), rig.Settings{"admin.listen": "[::1]:0", "admin.token": oddPassword})
 	run := invoke(t, settings, "run")
 	addr := run.await(run.stderr, `advertise=https://(\S+)`)

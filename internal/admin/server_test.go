@@ -50,14 +50,16 @@ func TestSlowAndOversizedClientsAreCutOff(t *testing.T) {
 			var wg sync.WaitGroup
 			t.Cleanup(wg.Wait)
 			wg.Go(func() {
-				if err := (&Server{listener: listener}).Serve(t.Context(), routes(&r, "s3cret", new(strings.Builder)), slog.New(slog.DiscardHandler)); err != nil {
+				handler := routes(&r, "s3cret", new(strings.Builder))
+				if err := (&Server{listener: listener}).Serve(t.Context(), handler, slog.New(slog.DiscardHandler)); err != nil {
 					t.Error(err)
 				}
 			})
 			wg.Go(func() { _, _ = io.WriteString(client, c.request) }) // the server may hang up first
 			began := time.Now()
 			answer, err := io.ReadAll(client)
-			if took := time.Since(began).Truncate(time.Second); err != nil || took != c.after || !strings.HasPrefix(string(answer), c.answer) || r.order != "" {
+			took := time.Since(began).Truncate(time.Second)
+			if err != nil || took != c.after || !strings.HasPrefix(string(answer), c.answer) || r.order != "" {
 				t.Errorf("%s: closed after %v with %.40q, %v and the order %q", name, took, answer, err, r.order)
 			}
 		})

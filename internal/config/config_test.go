@@ -61,7 +61,8 @@ func showEtcd(c Config) string {
 
 func TestDefaults(t *testing.T) {
 	c := must(t, minimal)
-	got := fmt.Sprintln(c.Source.Hosts, c.Source.Start, c.Source.Timeout, c.Tables, showEtcd(c), c.NATS.Hosts(), c.NATS.Timeout, c.NATS.Format, c.NATS.Stream, c.Admin.Listen, c.Log)
+	got := fmt.Sprintln(c.Source.Hosts, c.Source.Start, c.Source.Timeout, c.Tables, showEtcd(c),
+		c.NATS.Hosts(), c.NATS.Timeout, c.NATS.Format, c.NATS.Stream, c.Admin.Listen, c.Log)
 	want := "[db:3306] latest 5s *.* {[http://e:2379] /binlogd 5s 1.25s true} n:4222 3s binlogd {72h0m0s 0 0} 127.0.0.1:8470 {INFO text}\n"
 	if host, _ := os.Hostname(); got != want || c.Node != host {
 		t.Errorf("node %s and\n%swant\n%s", c.Node, got, want)
@@ -145,7 +146,8 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		{"ADMIN_ADVERTISE=https://a/cdc/", admin, "127.0.0.1:8470 https://a/cdc"},
 		{"ADMIN_TOKEN_FILE=" + write(t, "token \n"), admin, "127.0.0.1:8470 token"},
 		{"TABLES_EXCLUDE=a.`x,y` , b.*,", func(c Config) string { return c.Tables.String() }, "*.* except a.`x,y`, b.*"},
-		{"SOURCE_START=3E11FA47-71CA-11E1-9E33-C80AA9429562:1-23", func(c Config) string { return c.Source.Start }, "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23"},
+		{"SOURCE_START=3E11FA47-71CA-11E1-9E33-C80AA9429562:1-23",
+			func(c Config) string { return c.Source.Start }, "3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23"},
 	} {
 		if got := c.show(must(t, minimal, "BINLOGD_"+c.setting)); got != c.want {
 			t.Errorf("%q gave %q, want %q", c.setting, got, c.want)
@@ -235,7 +237,8 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"", "NATS_STREAM_MAX_BYTES=1,5GB", "without commas"},
 		{"", "ETCD_LEASE_TTL=1s", "from 2s"},
 		{"", "ETCD_LEASE_TTL=2.5s", "whole number"},
-		{"", "ETCD_TIMEOUT=1626ms", "1.25s (renewal interval) + 2 x 1.626s (a renewal and its retry) + 500ms (margin) = 5.002s, more than 5s; lower etcd.timeout to 1.625s"},
+		{"", "ETCD_TIMEOUT=1626ms", "1.25s (renewal interval) + 2 x 1.626s (a renewal and its retry) + 500ms (margin) = 5.002s, " +
+			"more than 5s; lower etcd.timeout to 1.625s"},
 		{"", "SPOOL_DIR=" + write(t, ""), "directory"},
 	} {
 		_, err := load(t, AllParts, minimal+c.yaml, "BINLOGD_"+c.variable)
@@ -284,7 +287,8 @@ func TestFingerprintFollowsWhatShapesTheStream(t *testing.T) {
 }
 
 func TestSecretsDoNotPrint(t *testing.T) {
-	c := must(t, minimal, "--source=u:hunter2@db", "--nats-url=u:hunter2@n", "--admin-token=hunter2", "--etcd-user=u", "--etcd-password=hunter2")
+	c := must(t, minimal, "--source=u:hunter2@db", "--nats-url=u:hunter2@n",
+		"--admin-token=hunter2", "--etcd-user=u", "--etcd-password=hunter2")
 	asJSON, err := json.Marshal([]Secret{c.Source.Password, c.NATS.URL, c.Admin.Token})
 	if text := fmt.Sprintf("%+v %#v %s %s", c, c, asJSON, c.NATS.Hosts()); err != nil || strings.Contains(text, "hunter2") {
 		t.Errorf("got %s, %v", text, err)

@@ -74,7 +74,8 @@ func TestContradictionsGetOneError(t *testing.T) {
 		{"nats.credentials_file: " + write(t, string(seed)), "", "name it as nats.nkey_file"},
 	} {
 		_, err := load(t, AllParts, minimal+c.yaml, "BINLOGD_"+c.variable)
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
+		if err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gave %v, want %q", c.yaml+c.variable, err, c.want)
 		}
 	}

@@ -48,7 +48,7 @@ func TestTwoVersionsThatStartAtOnceBothGetTheirTables(t *testing.T) {
 		<-paused.Done()
 	})}, f.noting("shop.a"))
 	f.expect("1", "paused")
-	tries := f.overhear("$JS.API.CONSUMER.CREATE." + f.stream() + ".>")
+	tries := f.watch("$JS.API.CONSUMER.CREATE." + f.stream() + ".>")
 	f.start(f.js, f.noting("shop.b"))
 	var taken bool
 	f.awaitDurable("take the second's table or keep it waiting", func(c *jetstream.ConsumerInfo) bool {
@@ -78,10 +78,10 @@ func TestAfterARollbackOneClaimExpiresInAnUnbrokenWait(t *testing.T) {
 	f.insert("old", 3)
 
 	// Having left the first event to others, the old version stands still for the life of a claim.
-	before, after := f.overhear("$JS.ACK."+f.stream()+".>"), make(chan func() string, 1)
+	before, after := f.watch("$JS.ACK."+f.stream()+".>"), make(chan func() string, 1)
 	freeze := sync.OnceFunc(func() {
 		<-time.After(3 * f.cfg.AckWait)
-		after <- f.overhearVerdicts()
+		after <- f.watchReplies()
 		f.note("woke")
 	})
 	f.start(hooked{JetStream: f.js, afterStreamLookup: func() {

@@ -194,16 +194,16 @@ func (h hooked) UpdateConsumer(ctx context.Context, stream string, c jetstream.C
 	return h.JetStream.UpdateConsumer(ctx, stream, c)
 }
 
-// overhear subscribes on the fixture's connection, and so hears all that is later sent on it.
-func (f *fixture) overhear(subject string) *nats.Subscription {
+// watch subscribes on the fixture's connection, and so hears all that is later sent on it.
+func (f *fixture) watch(subject string) *nats.Subscription {
 	sub := must(f.js.Conn().SubscribeSync(subject))
 	f.Cleanup(func() { _ = sub.Unsubscribe() })
 	return sub
 }
 
-// overhearVerdicts returns a function that waits for the next +ACK or -NAK.
-func (f *fixture) overhearVerdicts() (next func() string) {
-	replies := f.overhear("$JS.ACK." + f.stream() + ".>")
+// watchReplies returns a function that waits for the next +ACK or -NAK.
+func (f *fixture) watchReplies() (next func() string) {
+	replies := f.watch("$JS.ACK." + f.stream() + ".>")
 	return func() string {
 		for {
 			if word := string(must(replies.NextMsg(rig.Patience)).Data); word != "+WPI" {

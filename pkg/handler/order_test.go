@@ -120,7 +120,7 @@ func TestNoAcknowledgementWaitsOutAnOutage(t *testing.T) {
 
 func TestAStopLetsTheFunctionFinishAndARedeployMissesNothing(t *testing.T) {
 	f := newFixture(t)
-	verdict := f.overhearVerdicts()
+	verdict := f.watchReplies()
 	ctx, cancel := context.WithCancel(t.Context())
 	f.insert("t", 1, 2)
 	must(0, handler.Run(ctx, f.js, f.cfg, inserts("shop.t", func(ctx context.Context, _ handler.Event, r row) error {

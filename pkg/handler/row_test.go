@@ -37,7 +37,8 @@ func TestRowsFitTheirFields(t *testing.T) {
 		map[string]any{"n": json.Number("9007199254740993")}, nil, 0, 0}
 	for _, quote := range []string{"", `"`} { // as without and with nats.bigint_as_string
 		got, err := decodeText[all](strings.ReplaceAll(`{"user_id":'18446744073709551615',"least":'-9223372036854775808',"名":"订单",
-			"digits":'9007199254740993',"price":"19.90","paid":1,"blob":"AQ==","set":["a"],"doc":{"n":9007199254740993},"null":null,"mine":1}`, "'", quote))
+			"digits":'9007199254740993',"price":"19.90","paid":1,"blob":"AQ==",
+		"set":["a"],"doc":{"n":9007199254740993},"null":null,"mine":1}`, "'", quote))
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v", got, err)
 		}

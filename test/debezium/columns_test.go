@@ -81,7 +81,8 @@ var columns = []column{
 	{"set", "SET('a', '订单', 'c')", "0;1;6;7"},
 	{"json", "JSON", `'null';'true';'"订\\n\\""';'[]';'{}';'18446744073709551615';'-9223372036854775808';'1.5'`},
 	{"json_nested", "JSON", `'{"b": [1, null, {"c": "d e"}], "aa": 2.0}'`},
-	{"json_odd", "JSON", `'1e100';'0.00001';JSON_ARRAY(1.50);JSON_ARRAY(DATE '2026-12-25');JSON_ARRAY(TIMESTAMP '2026-12-25 01:02:03');JSON_ARRAY(x'ff');JSON_ARRAY(TIME '01:02:03')`},
+	{"json_odd", "JSON", `'1e100';'0.00001';JSON_ARRAY(1.50);JSON_ARRAY(DATE '2026-12-25');` +
+		`JSON_ARRAY(TIMESTAMP '2026-12-25 01:02:03');JSON_ARRAY(x'ff');JSON_ARRAY(TIME '01:02:03')`},
 	{"geometry", "GEOMETRY", point + ";ST_GeomFromText('LINESTRING(0 0, 1 1)', 4326)"},
 	{"point", "POINT", point + ";ST_GeomFromText('POINT(10 20)', 4326);POINT(1e100, 0)"},
 	{"linestring", "LINESTRING", "ST_GeomFromText('LINESTRING(0 0, 1 1)')"},

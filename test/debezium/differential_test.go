@@ -73,9 +73,11 @@ func TestAgainstDebezium(t *testing.T) {
 	}
 	exec(t, env.Name, createTable(all, "old"), fillTable(all, "old", 0))
 	const peer = "peer"
-	_, err := shared.nats.JetStream(t).CreateStream(t.Context(), jetstream.StreamConfig{Name: event.StreamName(peer), Subjects: []string{event.Subjects(peer)}})
+	_, err := shared.nats.JetStream(t).CreateStream(t.Context(),
+		jetstream.StreamConfig{Name: event.StreamName(peer), Subjects: []string{event.Subjects(peer)}})
 	check(t, err)
-	jvm.StartEngine(t, shared.mysql, nil, shared.nats.URL(), peer, rig.Settings{"database.include.list": env.Name, "skipped.operations": "none"})
+	jvm.StartEngine(t, shared.mysql, nil, shared.nats.URL(), peer,
+		rig.Settings{"database.include.list": env.Name, "skipped.operations": "none"})
 	replica := env.Start(t, "a", rig.Settings{"source.start": "snapshot"})
 	ours, theirs := rig.NewStream(t, shared.nats.Conn(t), env.Name).Cursor(t, replica), rig.NewStream(t, shared.nats.Conn(t), peer).Cursor(t)
 

@@ -31,14 +31,16 @@ func TestTakeover(t *testing.T) {
 	got := cursor.Until(t, func(m rig.Message) bool { return m.Op == "d" })
 	leader.Kill(t)
 	t.Logf("the leader died with %d of %d events stored", stream.Count(t), 3*rows)
-	exec(t, env.Name, "ALTER TABLE t COMMENT 'not published'", fmt.Sprint("UPDATE t SET note = REPEAT('x', ", large, ") WHERE id = ", rows), "TRUNCATE t")
+	exec(t, env.Name, "ALTER TABLE t COMMENT 'not published'",
+		fmt.Sprint("UPDATE t SET note = REPEAT('x', ", large, ") WHERE id = ", rows), "TRUNCATE t")
 	got = append(got, cursor.Until(t, func(m rig.Message) bool { return m.Op == "t" })...)
 
 	image := func(id int, note string) string { return fmt.Sprintf(`{"id":%d,"card":"***","note":%s}`, id, note) }
 	var inserts, moves []string
 	for id := range rows {
 		inserts = append(inserts, fmt.Sprintf("insert c %d null %s", id, image(id, "null")))
-		moves = append(moves, fmt.Sprintf("delete d %d %s null", id, image(id, "null")), fmt.Sprintf("insert c %d null %s", id, image(id+rows, "null")))
+		moves = append(moves, fmt.Sprintf("delete d %d %s null", id, image(id, "null")),
+			fmt.Sprintf("insert c %d null %s", id, image(id+rows, "null")))
 	}
 	want := slices.Concat(inserts, moves, []string{
 		"update u 0 " + image(rows, "null") + " " + image(rows, `"`+strings.Repeat("x", large)+`"`), "truncate t 0 null null",
@@ -51,7 +53,8 @@ func TestTakeover(t *testing.T) {
 		e := open(t, m)
 		text := fmt.Sprintf("%s %s %d %s %s", strings.TrimPrefix(m.Subject, "binlog.takeover.takeover.t."), e.Op, e.Source.Row, e.Before, e.After)
 		if text != want[i] || ids[m.HeaderID] || e.Source.Pos < pos {
-			t.Fatalf("event %d has the id %q and position %d, after %d, and is\n%.200s, want\n%.200s", i, m.HeaderID, e.Source.Pos, pos, text, want[i])
+			t.Fatalf("event %d has the id %q and position %d, after %d, and is\n%.200s, want\n%.200s",
+				i, m.HeaderID, e.Source.Pos, pos, text, want[i])
 		}
 		ids[m.HeaderID], pos = true, e.Source.Pos
 	}

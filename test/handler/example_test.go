@@ -29,7 +29,8 @@ func check(t *testing.T, err error) {
 func buildExample(t *testing.T) string {
 	t.Helper()
 	example := filepath.Join(t.TempDir(), "example")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", example, "../../examples/go").CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", example, "../../examples/go")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return example
@@ -75,7 +76,8 @@ func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 		for id := round * 20; id < round*20+20; id++ {
 			mysql.Exec(t, fmt.Sprintf("INSERT shop.orders VALUES (%d, 9007199254740993 + %[1]d %% 3, %[1]d.07, NULL)", id))
 		}
-		mysql.Exec(t, "UPDATE shop.orders SET total = total + 0.01, customer_id = customer_id + id % 2", "DELETE FROM shop.orders ORDER BY id LIMIT 5")
+		mysql.Exec(t, "UPDATE shop.orders SET total = total + 0.01, customer_id = customer_id + id % 2",
+			"DELETE FROM shop.orders ORDER BY id LIMIT 5")
 	}
 	first := launch("first")
 	await("exist", caughtUp)

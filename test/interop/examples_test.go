@@ -60,9 +60,11 @@ func testExamples(t *testing.T, servers, entry *rig.NATSServers, domain string) 
 	var wg sync.WaitGroup
 	for _, e := range []example{
 		{"java", "mvn --batch-mode --quiet compile dependency:copy-dependencies",
-			[]string{"java", "-XX:TieredStopAtLevel=1", "-cp", "DIR/target/classes:DIR/target/dependency/*", "example.Orders"}, 128 + int(syscall.SIGTERM)},
+			[]string{"java", "-XX:TieredStopAtLevel=1", "-cp", "DIR/target/classes:DIR/target/dependency/*", "example.Orders"},
+			128 + int(syscall.SIGTERM)},
 		{"node", "npm ci --no-audit --no-fund && npm run check", []string{"node", "DIR/main.js"}, 0},
-		{"python", "python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt", []string{"DIR/.venv/bin/python", "DIR/main.py"}, 0},
+		{"python", "python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt",
+			[]string{"DIR/.venv/bin/python", "DIR/main.py"}, 0},
 	} {
 		wg.Go(func() { t.Run(e.name, func(t *testing.T) { testExample(t, e, servers, entry, domain) }) })
 	}
@@ -99,7 +101,8 @@ func publish(t *testing.T, servers *rig.NATSServers) {
 	replica.Start(t)
 	replica.Await(t, api.Streaming)
 	mysql.Exec(t, "INSERT shop.orders VALUES ("+maxUint64+", 3, 'quoted', 0)")
-	stream.AwaitLast(t, "shop", "orders", event.Insert, func(e event.Event) bool { return strings.Contains(string(e.After), `"`+maxUint64+`"`) })
+	stream.AwaitLast(t, "shop", "orders", event.Insert,
+		func(e event.Event) bool { return strings.Contains(string(e.After), `"`+maxUint64+`"`) })
 }
 
 func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domain string) {
@@ -165,7 +168,8 @@ func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domai
 	awaitLog(t, instances[0], logged, "will come again")
 	proxy.Heal(t)
 	index.accept(t, "DELETE /orders", put(maxUint64, "3.00", "quoted"))
-	awaitConsumer(t, consumer, "all to be acknowledged", func(i *jetstream.ConsumerInfo) bool { return i.NumPending == 0 && i.NumAckPending == 0 })
+	awaitConsumer(t, consumer, "all to be acknowledged",
+		func(i *jetstream.ConsumerInfo) bool { return i.NumPending == 0 && i.NumAckPending == 0 })
 	index.requireQuiet(t)
 }
 

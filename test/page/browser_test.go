@@ -71,7 +71,8 @@ func (b *browser) open(url string) {
 // click waits until no dialog is in the way: an order's effect can show before its answer has closed the dialog.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`((e) => !e.disabled && (document.querySelector(":modal")?.contains(e) ?? true))(document.querySelector(%q))`, selector))
+	const usable = `((e) => !e.disabled && (document.querySelector(":modal")?.contains(e) ?? true))(document.querySelector(%q))`
+	b.until(fmt.Sprintf(usable, selector))
 	run(b, chromedp.Click(chromedp.CSS(selector)))
 }
 
@@ -94,7 +95,8 @@ func (b *browser) until(condition string) {
 // visible returns an element's text, or nothing if it is hidden.
 func (b *browser) visible(selector string) string {
 	b.t.Helper()
-	return run(b, chromedp.Evaluate[string](fmt.Sprintf(`((e) => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%q))`, selector)))
+	const visibleText = `((e) => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%q))`
+	return run(b, chromedp.Evaluate[string](fmt.Sprintf(visibleText, selector)))
 }
 
 // sees waits until an element shows the texts, in order.

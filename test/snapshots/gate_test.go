@@ -40,22 +40,7 @@ func gateTo(t *testing.T, server *rig.MySQLServer) *gate {
 	t.Helper()
 	g := &gate{addr: rig.Addr(t), held: make(chan chan struct{})}
 	g.opened, g.open = context.WithCancel(t.Context())
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", g.addr)
-	check(t, err)
-	var wg sync.WaitGroup
-	t.Cleanup(func() {
-		_ = listener.Close()
-		wg.Wait()
-	})
-	wg.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			wg.Go(func() { g.serve(t.Context(), client, server.Addr) })
-		}
-	})
+	rig.Serve(t, g.addr, func(client net.Conn) { g.serve(t.Context(), client, server.Addr) })
 	return g
 }
 

@@ -120,7 +120,8 @@ func TestLiveEventsPassASnapshotThatWaits(t *testing.T) {
 
 	var waiting string
 	rig.Eventually(t, "the snapshot to wait for the lock", func() error {
-		return f.mysql.DB.QueryRowContext(t.Context(), "SELECT id FROM information_schema.processlist WHERE user = ? AND state LIKE 'Waiting%lock' AND info LIKE ?",
+		return f.mysql.DB.QueryRowContext(t.Context(),
+			"SELECT id FROM information_schema.processlist WHERE user = ? AND state LIKE 'Waiting%lock' AND info LIKE ?",
 			rig.User, "%"+f.Name+"%locked%").Scan(&waiting)
 	})
 	f.exec(t, "INSERT INTO other VALUES (1, 1)")

@@ -106,7 +106,8 @@ func testReplaySince(t *testing.T, server *rig.MySQLServer) {
 	f.leader.Start(t)
 	f.leader.Await(t, api.Disconnected)
 	f.command(t, 0, "", "connect")
-	if again := f.drain(t); len(again) != 4 || !slices.EqualFunc(again[:3], first[3:], func(a, b rig.Message) bool { return string(a.Data) == string(b.Data) }) {
+	sameData := func(a, b rig.Message) bool { return string(a.Data) == string(b.Data) }
+	if again := f.drain(t); len(again) != 4 || !slices.EqualFunc(again[:3], first[3:], sameData) {
 		t.Errorf("%d events came again, want the last three rows as they were and a database", len(again))
 	}
 	mention(t, f.leader.Log(t), "the position was changed by order")

@@ -104,7 +104,8 @@ func TestKindsOfKey(t *testing.T) {
 	var names []string
 	for i, table := range tables {
 		names = append(names, fmt.Sprint("gone", i))
-		f.unlogged(t, fmt.Sprintf("CREATE TABLE gone%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO gone%d SELECT %s FROM %s", i, table[1], numbers(20)))
+		f.unlogged(t, fmt.Sprintf("CREATE TABLE gone%d (%s)", i, table[0]),
+			fmt.Sprintf("INSERT INTO gone%d SELECT %s FROM %s", i, table[1], numbers(20)))
 	}
 	slices.Sort(names)
 	id := f.ask(t, "gone*")
@@ -136,7 +137,8 @@ func TestChunksAreBoundedInBytes(t *testing.T) {
 	f.awaitState(t, f.start(t).ask(t, "t"), api.Done)
 	rows := rig.NewStream(t, shared.nats.Conn(t), f.Name).Read(t, 100)
 	if len(rows) != 100 || rows[69].Time.Equal(rows[70].Time) || !rows[68].Time.Equal(rows[69].Time) {
-		t.Fatalf("of %d rows, 69 to 71 were read at %v, %v and %v; want a new chunk after the large one", len(rows), rows[68].Time, rows[69].Time, rows[70].Time)
+		t.Fatalf("of %d rows, 69 to 71 were read at %v, %v and %v; want a new chunk after the large one",
+			len(rows), rows[68].Time, rows[69].Time, rows[70].Time)
 	}
 	whole, err := object.Fetch(t.Context(), shared.nats.JetStream(t), *rows[69].Object)
 	check(t, err)
@@ -149,7 +151,8 @@ func TestRanges(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, shared.mysql, append(filled("t", 300),
 		"CREATE TABLE pairs (a VARCHAR(9) COLLATE utf8mb4_general_ci, b BIGINT, PRIMARY KEY (a, b))",
-		"INSERT INTO pairs VALUES ('a', 1), ('B', 1), ('B', 9007199254740992), ('B', 9007199254740993), ('c', 1), ('D', 1), ('c''; --', 1)")...).start(t)
+		"INSERT INTO pairs VALUES ('a', 1), ('B', 1), ('B', 9007199254740992), ('B', 9007199254740993), "+
+			"('c', 1), ('D', 1), ('c''; --', 1)")...).start(t)
 	for _, c := range []struct{ table, bounds, want string }{
 		{"t", `"from": 299`, `{"id":299} {"id":300}`},
 		{"t", `"from": "7", "to": [8]`, `{"id":7} {"id":8}`},

@@ -22,7 +22,8 @@ func TestChangesThatAChunkHasMissed(t *testing.T) {
 			"UPDATE t SET id = -1 WHERE id = 100", "UPDATE t SET id = 900 WHERE id = 101", "UPDATE t SET id = 800 WHERE id = 3",
 			"DELETE FROM t WHERE id = 4", "UPDATE t SET id = 4 WHERE id = 102",
 		}
-		later     = []string{"UPDATE t SET v = 3 WHERE id IN (-1, 70)", "UPDATE t SET id = 1000 WHERE id = 199", "UPDATE t SET id = 0 WHERE id = 198"}
+		later = []string{"UPDATE t SET v = 3 WHERE id IN (-1, 70)",
+			"UPDATE t SET id = 1000 WHERE id = 199", "UPDATE t SET id = 0 WHERE id = 198"}
 		away      = []string{"UPDATE t SET id = -1 WHERE id = 100", "UPDATE t SET id = -2 WHERE id = -1"}
 		back      = []string{"UPDATE t SET id = -1 WHERE id = -2", "UPDATE t SET v = 1 WHERE id = -1"}
 		scenarios = map[string][][]string{"updates": {inChunk}, "keys": {moves, later}, "a key that comes back": {away, back}}
@@ -82,7 +83,8 @@ func TestTooManyKeysToReadAgainFailOnlyTheirTable(t *testing.T) {
 	f.exec(t, minimal, "UPDATE t SET id = CONCAT('-', id)")
 	g.open()
 	s := f.awaitState(t, id, api.Failed)
-	mention(t, s.Error, "1 of 2 tables failed", ".t: too many rows got new keys", "binlog_row_image = FULL", "shape.omit_ops", "ask for it again")
+	mention(t, s.Error, "1 of 2 tables failed", ".t: too many rows got new keys",
+		"binlog_row_image = FULL", "shape.omit_ops", "ask for it again")
 	if got := f.drain(t); len(got) != 13 || len(reads(got)) != 1 {
 		t.Errorf("the stream has %d events, want the 12 updates and the other table's row", len(got))
 	}
@@ -110,7 +112,8 @@ func TestAKeyTooLongForAnIDFailsOnlyItsTable(t *testing.T) {
 	f := newFixture(t, shared.mysql, append(filled("z", 1),
 		"CREATE TABLE a_prefix (id MEDIUMTEXT, PRIMARY KEY (id(9)))", "INSERT INTO a_prefix VALUES (REPEAT('x', 100000))",
 		"CREATE TABLE b_long (id VARBINARY(3000) PRIMARY KEY)", "INSERT INTO b_long VALUES (REPEAT('x', 3000))",
-		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)", "INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 1100000))")...).start(t)
+		"CREATE TABLE c_large (id VARBINARY(3000) PRIMARY KEY, v LONGTEXT)",
+		"INSERT INTO c_large VALUES (REPEAT('x', 3000), REPEAT('x', 1100000))")...).start(t)
 	s := f.awaitState(t, f.ask(t, "*"), api.Failed)
 	mention(t, fmt.Sprint(s.Failures), "a_prefix a row's key")
 	if got := len(f.drain(t)); got != 3 {

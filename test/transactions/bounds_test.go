@@ -124,7 +124,8 @@ func TestRecordsOfALargeGTIDSetAreASmallShare(t *testing.T) {
 	f := newFixture(t, server, "origins")
 	r := f.lead(t)
 	before := streamState(t, event.StreamName(f.Name))
-	f.exec(t, "INSERT t WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 199) SELECT a.i * 200 + b.i, 'x' FROM n a, n b")
+	f.exec(t, "INSERT t WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 199) "+
+		"SELECT a.i * 200 + b.i, 'x' FROM n a, n b")
 	f.stream.AwaitCount(t, 40_000)
 	if records := streamState(t, event.StreamName(f.Name)).Msgs - before.Msgs - 40_000; records > 4 && !server.MariaDB {
 		t.Errorf("%d records of 130 KB go with 15 MB of events", records)

@@ -13,12 +13,13 @@ func TestCascadesArePublishedOrWarnedOf(t *testing.T) {
 	child := func(name, rule string) string {
 		return "CREATE TABLE " + name + " (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES t (id) ON DELETE " + rule + ")"
 	}
-	f.exec(t, child("child", "CASCADE"), child("unselected", "SET NULL"), child("strict", "RESTRICT"), insert("t", 1), "INSERT child VALUES (2, 1)")
+	f.exec(t, child("child", "CASCADE"), child("unselected", "SET NULL"),
+		child("strict", "RESTRICT"), insert("t", 1), "INSERT child VALUES (2, 1)")
 	f.Settings["tables.exclude"] = f.Name + ".unselected"
 	r := f.lead(t)
 	f.exec(t, "DELETE FROM t")
 
-	if mysqlAtLeast(t, 9, 6) {
+	if shared.mysql.MySQLAtLeast(9, 6) {
 		f.expect(t, "delete child 2, delete t 1!")
 		if strings.Contains(r.Log(t), "CASCADE") {
 			t.Error("cascades are warned of, although they are published")

@@ -46,7 +46,7 @@ func origin(t *testing.T, server *rig.MySQLServer, n, seq int) (statement, prefi
 	switch {
 	case server.MariaDB:
 		return fmt.Sprint("SET SESSION gtid_domain_id = ", n), fmt.Sprint(n, "-")
-	case mysqlAtLeast(t, 8, 3):
+	case shared.mysql.MySQLAtLeast(8, 3):
 		return fmt.Sprintf("SET gtid_next = 'AUTOMATIC:Tag_%d'", n), fmt.Sprintf("%s:tag_%d:", server.Value(t, "SELECT @@server_uuid"), n)
 	}
 	prefix = fmt.Sprintf("00000000-0000-0000-0000-%012d:", n)

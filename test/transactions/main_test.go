@@ -35,15 +35,6 @@ func newServer(t rig.T, flags ...string) *rig.MySQLServer {
 	return rig.MySQL(t, append(flags, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--max-allowed-packet=128M")...)
 }
 
-// mysqlAtLeast is false for any MariaDB.
-func mysqlAtLeast(t *testing.T, major, minor int) bool {
-	t.Helper()
-	have := make([]int, 2)
-	_, err := fmt.Sscanf(shared.mysql.Value(t, "SELECT VERSION()"), "%d.%d", &have[0], &have[1])
-	check(t, err)
-	return !shared.mysql.MariaDB && slices.Compare(have, []int{major, minor}) >= 0
-}
-
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -194,7 +194,8 @@ func TestOpenXATransactionsShareOneFile(t *testing.T) {
 	r := f.lead(t)
 	var prepare, commit, want []string
 	for i := range open {
-		prepare = append(prepare, fmt.Sprintf("XA START '%d'; INSERT t VALUES (%[1]d, REPEAT(LPAD(%[1]d, 4, '0'), %d)); XA END '%[1]d'; XA PREPARE '%[1]d'", i, size/4))
+		prepare = append(prepare, fmt.Sprintf("XA START '%d'; INSERT t VALUES (%[1]d, REPEAT(LPAD(%[1]d, 4, '0'), %d)); "+
+			"XA END '%[1]d'; XA PREPARE '%[1]d'", i, size/4))
 		id := i * 7 % open
 		commit, want = append(commit, fmt.Sprintf("XA COMMIT '%d'", id)), append(want, fmt.Sprintf("insert t %d!", id))
 	}

@@ -28,7 +28,8 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 			"ROLLBACK TO A", insert("t", 93), "ROLLBACK TO a", insert("t", 2), "SAVEPOINT c", insert("t", 3), "RELEASE SAVEPOINT c", "COMMIT",
 		}, "insert t 1, insert t 2, insert t 3!"},
 		{"a savepoint set again", []string{
-			"BEGIN", keepLog, insert("t", 4), "SAVEPOINT `a``b`", insert("t", 5), "SAVEPOINT `a``b`", insert("t", 90), "ROLLBACK TO `a``b`", "COMMIT",
+			"BEGIN", keepLog, insert("t", 4), "SAVEPOINT `a``b`", insert("t", 5),
+			"SAVEPOINT `a``b`", insert("t", 90), "ROLLBACK TO `a``b`", "COMMIT",
 		}, "insert t 4, insert t 5!"},
 		{"a savepoint before the first change", []string{
 			"BEGIN", "SAVEPOINT a", insert("t", 90), keepLog, "ROLLBACK TO a", insert("t", 6), "COMMIT",

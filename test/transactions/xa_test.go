@@ -18,7 +18,8 @@ func (f *fixture) prepare(t *testing.T, branch string, statements ...string) {
 	t.Cleanup(func() { _ = session.Close() })
 	f.prepared[branch] = session
 	xid := f.xid(branch)
-	_, err = session.ExecContext(t.Context(), strings.Join(slices.Concat([]string{"XA START " + xid}, statements, []string{"XA END " + xid, "XA PREPARE " + xid}), ";"))
+	script := slices.Concat([]string{"XA START " + xid}, statements, []string{"XA END " + xid, "XA PREPARE " + xid})
+	_, err = session.ExecContext(t.Context(), strings.Join(script, ";"))
 	check(t, err)
 }
 

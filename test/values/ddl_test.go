@@ -26,7 +26,8 @@ func TestStatementEventsHaveExactlyTheirFields(t *testing.T) {
 		{"ALTER TABLE a ADD n INT COMMENT 'é'", f.db + ".a.ddl", `"op":"ddl","db":"@","table":"a","action":"alter","sql":$`},
 		{"CREATE INDEX i ON a (n)", f.db + ".a.ddl", `"op":"ddl","db":"@","table":"a","action":"alter","sql":$`},
 		{"TRUNCATE a", f.db + ".a.truncate", `"op":"truncate","db":"@","table":"a","sql":$`},
-		{"RENAME TABLE a TO " + other + ".b", other + ".b.ddl", `"op":"ddl","db":"@x","table":"b","action":"rename","sql":$,"from":{"db":"@","table":"a"}`},
+		{"RENAME TABLE a TO " + other + ".b", other + ".b.ddl",
+			`"op":"ddl","db":"@x","table":"b","action":"rename","sql":$,"from":{"db":"@","table":"a"}`},
 		{"DROP DATABASE " + other, other + ".%.ddl", `"op":"ddl","db":"@x","table":"","action":"drop","sql":$`},
 	} {
 		messages := f.run(t, c.sql)
@@ -67,19 +68,26 @@ func TestDDLIsUnderTheTablesThatItChanges(t *testing.T) {
 		statements []string
 		want       string
 	}{
-		{[]string{"/* DROP TABLE b */ CREATE -- TABLE c\n TABLE # d\n a (id INT PRIMARY KEY) COMMENT 'RENAME TO e; SELECT'", "INSERT INTO a VALUES (1)"}, "create a; insert a"},
+		{[]string{"/* DROP TABLE b */ CREATE -- TABLE c\n TABLE # d\n a (id INT PRIMARY KEY) COMMENT 'RENAME TO e; SELECT'",
+			"INSERT INTO a VALUES (1)"}, "create a; insert a"},
 		{[]string{"/*!50100 ALTER TABLE a */ /*!99999 RENAME TO never, */ COMMENT 'x'"}, "alter a"},
 		{[]string{"CREATE TABLE b LIKE a", "INSERT INTO b VALUES (2)", "RENAME TABLE a TO spare, b TO a, spare TO b"},
 			"create b; insert b; rename spare from a; rename a from b; rename b from spare"},
 		{[]string{"/* a */ truncate\ttable /* a */ `b`", "INSERT INTO b VALUES (3)"}, "truncate b; insert b"},
-		{[]string{"CREATE DATABASE " + other, "CREATE TABLE " + other + ".c (n INT)", "ALTER TABLE " + other + ".c RENAME c"}, "create x/; create x/c; rename c from x/c"},
-		{[]string{"CREATE TABLE " + other + ".c (n INT)", "INSERT INTO c VALUES (4)", "DROP TABLE c, " + other + ".c"}, "create x/c; insert c; drop c; drop x/c"},
-		{[]string{"CREATE TEMPORARY TABLE a (n INT)", "INSERT INTO a VALUES (5)", "TRUNCATE a", "ALTER TABLE a ADD m INT", "CREATE TABLE d LIKE a", "DROP TABLE a, d"}, "create d; drop d"},
-		{[]string{"SET sql_mode = 'ANSI_QUOTES'", `CREATE TABLE "q""1" (n INT)`, `CREATE TABLE "q 2" AS SELECT * FROM a`, `TRUNCATE "q""1"`, `DROP TABLE "q""1", "q 2"`},
+		{[]string{"CREATE DATABASE " + other, "CREATE TABLE " + other + ".c (n INT)", "ALTER TABLE " + other + ".c RENAME c"},
+			"create x/; create x/c; rename c from x/c"},
+		{[]string{"CREATE TABLE " + other + ".c (n INT)", "INSERT INTO c VALUES (4)", "DROP TABLE c, " + other + ".c"},
+			"create x/c; insert c; drop c; drop x/c"},
+		{[]string{"CREATE TEMPORARY TABLE a (n INT)", "INSERT INTO a VALUES (5)", "TRUNCATE a",
+			"ALTER TABLE a ADD m INT", "CREATE TABLE d LIKE a", "DROP TABLE a, d"}, "create d; drop d"},
+		{[]string{"SET sql_mode = 'ANSI_QUOTES'", `CREATE TABLE "q""1" (n INT)`,
+			`CREATE TABLE "q 2" AS SELECT * FROM a`, `TRUNCATE "q""1"`, `DROP TABLE "q""1", "q 2"`},
 			`create q"1; create q 2; insert q 2; truncate q"1; drop q"1; drop q 2`},
-		{[]string{"SET sql_mode = 'NO_BACKSLASH_ESCAPES'", `CREATE TABLE e (n INT COMMENT '\') AS SELECT 1 AS n`, `ALTER TABLE e COMMENT '\', RENAME f`}, "create e; insert e; rename f from e"},
+		{[]string{"SET sql_mode = 'NO_BACKSLASH_ESCAPES'", `CREATE TABLE e (n INT COMMENT '\') AS SELECT 1 AS n`,
+			`ALTER TABLE e COMMENT '\', RENAME f`}, "create e; insert e; rename f from e"},
 		{[]string{"SET sql_quote_show_create = OFF", "CREATE TABLE g AS SELECT 1 AS n", "DROP TABLE g"}, "create g; insert g; drop g"},
-		{[]string{"SET @sql = 'TRUNCATE f'", "PREPARE p FROM @sql", "EXECUTE p", "CREATE PROCEDURE wipe() TRUNCATE b", "CALL wipe()"}, "truncate f; truncate b"},
+		{[]string{"SET @sql = 'TRUNCATE f'", "PREPARE p FROM @sql", "EXECUTE p", "CREATE PROCEDURE wipe() TRUNCATE b", "CALL wipe()"},
+			"truncate f; truncate b"},
 	} {
 		messages := f.run(t, c.statements...)
 		f.expect(t, messages, c.want)
@@ -115,7 +123,8 @@ func TestDDLInTheClientsCharacterSet(t *testing.T) {
 				"SET sql_mode = 'ANSI_QUOTES'", `CREATE TABLE "@5" AS SELECT 1 AS n`, `DROP TABLE "@5"`,
 				"DROP TABLE `@2`, `@3`, `@4`, `@7`",
 			}
-			want := "create @; insert @; create @2; insert @2; create @3; rename @4 from @; truncate @4; create @7; create @5; insert @5; drop @5; drop @2; drop @3; drop @4; drop @7"
+			want := "create @; insert @; create @2; insert @2; create @3; rename @4 from @; truncate @4; create @7; create @5; insert @5; " +
+				"drop @5; drop @2; drop @3; drop @4; drop @7"
 			if mysql.MySQLAtLeast(8, 0, 30) { // MySQL writes out the key that it adds
 				script = append(script, "SET sql_generate_invisible_primary_key = ON", "CREATE TABLE `@6` (n INT)", "DROP TABLE `@6`")
 				want += "; create @6; drop @6"
@@ -145,7 +154,8 @@ func TestOtherStatementsAreNotPublishedAndStopNothing(t *testing.T) {
 	f := follow(t, db, "*.*")
 	statements := []string{
 		"CREATE USER @ IDENTIFIED BY 'first secret'", "ALTER USER @ IDENTIFIED BY 'second secret'", "GRANT SELECT, CREATE ON t TO @",
-		"CREATE ROLE @role", "GRANT @role TO @", "REVOKE CREATE ON t FROM @", "RENAME USER @ TO @2", "DROP USER @2", "DROP ROLE @role", "FLUSH PRIVILEGES",
+		"CREATE ROLE @role", "GRANT @role TO @", "REVOKE CREATE ON t FROM @",
+		"RENAME USER @ TO @2", "DROP USER @2", "DROP ROLE @role", "FLUSH PRIVILEGES",
 		"CREATE VIEW v AS SELECT * FROM t", "ALTER VIEW v AS SELECT 1", "DROP VIEW v",
 		"CREATE PROCEDURE p() BEGIN DELETE FROM t; COMMIT; DROP TABLE t; END", "ALTER PROCEDURE p COMMENT 'x'", "DROP PROCEDURE p",
 		"CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1", "DROP FUNCTION f",

@@ -22,7 +22,8 @@ func TestNoTypeShiftsTheSignsOrCharacterSetsAfterIt(t *testing.T) {
 		"c JSON", "c GEOMETRY", "c BLOB", "c BINARY(2)", "c YEAR AS (2000 + id) VIRTUAL",
 	} {
 		statements = append(statements,
-			fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, %s, s INT, u INT UNSIGNED, l CHAR(1) CHARSET latin1, k CHAR(1) CHARSET koi8r)", i, columns),
+			fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, %s, s INT, u INT UNSIGNED, "+
+				"l CHAR(1) CHARSET latin1, k CHAR(1) CHARSET koi8r)", i, columns),
 			fmt.Sprintf("INSERT t%d (id, s, u, l, k) VALUES (1, -5, 4294967291, 'é', 'ж')", i))
 	}
 	replay(t, f.db, f.run(t, append(statements, "CREATE TABLE alone (y YEAR)", "INSERT alone VALUES (2024)")...))
@@ -82,7 +83,8 @@ func TestLongValuesEqualShortOnes(t *testing.T) {
 		"UPDATE t SET filler = REPEAT('x', 5000000)",
 		"/*!80003 SET binlog_row_value_options = PARTIAL_JSON */", "UPDATE t SET j = JSON_REPLACE(j, '$.b[0]', 2), w = CONCAT(w, '.')")
 	short, same, changed := messages[1], messages[2], messages[3]
-	if same.Op != event.Update || string(same.Before) != string(short.After) || string(same.After) != string(short.After) || len(same.Changed) > 0 {
+	if same.Op != event.Update || string(same.Before) != string(short.After) ||
+		string(same.After) != string(short.After) || len(same.Changed) > 0 {
 		t.Errorf("an update that only lengthens the row changes %v, or its values", same.Changed)
 	}
 	want := strings.Replace(strings.Replace(string(short.After), `\n","b":"`, `\n.","b":"`, 1), `[1,`, `[2,`, 1)

@@ -19,13 +19,16 @@ func TestOnlineMigrations(t *testing.T) {
 		{"ghost", []string{
 			"drop /* gh-ost */ table if exists `_items_ghc`",
 			"create /* gh-ost */ table `_items_ghc` (id bigint unsigned auto_increment, hint varchar(64) charset ascii not null, " +
-				"value varchar(4096) charset ascii not null, primary key(id), unique key hint_uidx(hint)) auto_increment=256 comment='gh-ost changelog'",
+				"value varchar(4096) charset ascii not null, primary key(id), unique key hint_uidx(hint)) " +
+				"auto_increment=256 comment='gh-ost changelog'",
 			"create /* gh-ost */ table `_items_gho` like `items`",
 			"alter /* gh-ost */ table `_items_gho` " + migration,
-			"insert /* gh-ost */ into `_items_ghc` (id, hint, value) values (NULLIF(2, 0), 'state', 'GhostTableMigrated') on duplicate key update value=VALUES(value)",
+			"insert /* gh-ost */ into `_items_ghc` (id, hint, value) values (NULLIF(2, 0), 'state', 'GhostTableMigrated') " +
+				"on duplicate key update value=VALUES(value)",
 			"UPDATE items SET n = 20 WHERE id = 2",
 			"replace /* gh-ost */ into `_items_gho` (id, n) values (2, 20)",
-			"insert /* gh-ost */ ignore into `_items_gho` (id, n) (select id, n from `items` force index (`PRIMARY`) where id >= 1 and id <= 3 lock in share mode)",
+			"insert /* gh-ost */ ignore into `_items_gho` (id, n) " +
+				"(select id, n from `items` force index (`PRIMARY`) where id >= 1 and id <= 3 lock in share mode)",
 			"DELETE FROM items WHERE id = 3",
 			"delete /* gh-ost */ from `_items_gho` where id = 3",
 			"create /* gh-ost */ table `_items_del` (id int auto_increment primary key) engine=InnoDB comment='ghost-cut-over-sentry'",
@@ -37,14 +40,17 @@ func TestOnlineMigrations(t *testing.T) {
 			"drop /* gh-ost */ table if exists `_items_del`",
 		}, "update items; delete items; rename _items_del from items; rename items from _items_gho"},
 		{"percona", []string{
-			"CREATE TABLE `_items_new` (\n  `id` int NOT NULL,\n  `old` int DEFAULT NULL,\n  `n` int DEFAULT NULL,\n  PRIMARY KEY (`id`)\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",
+			"CREATE TABLE `_items_new` (\n  `id` int NOT NULL,\n  `old` int DEFAULT NULL,\n  `n` int DEFAULT NULL,\n  PRIMARY KEY (`id`)\n) " +
+				"ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",
 			"ALTER TABLE `_items_new` " + migration,
 			"CREATE TRIGGER pt_osc_del AFTER DELETE ON `items` FOR EACH ROW DELETE IGNORE FROM `_items_new` WHERE `_items_new`.id <=> OLD.id",
-			"CREATE TRIGGER pt_osc_upd AFTER UPDATE ON `items` FOR EACH ROW BEGIN DELETE IGNORE FROM `_items_new` WHERE !(OLD.id <=> NEW.id) AND `_items_new`.id <=> OLD.id; " +
+			"CREATE TRIGGER pt_osc_upd AFTER UPDATE ON `items` FOR EACH ROW BEGIN " +
+				"DELETE IGNORE FROM `_items_new` WHERE !(OLD.id <=> NEW.id) AND `_items_new`.id <=> OLD.id; " +
 				"REPLACE INTO `_items_new` (id, n) VALUES (NEW.id, NEW.n); END",
 			"CREATE TRIGGER pt_osc_ins AFTER INSERT ON `items` FOR EACH ROW REPLACE INTO `_items_new` (id, n) VALUES (NEW.id, NEW.n)",
 			"UPDATE items SET n = 20 WHERE id = 2",
-			"INSERT LOW_PRIORITY IGNORE INTO `_items_new` (id, n) SELECT id, n FROM `items` LOCK IN SHARE MODE /*pt-online-schema-change 1 copy table*/",
+			"INSERT LOW_PRIORITY IGNORE INTO `_items_new` (id, n) SELECT id, n FROM `items` LOCK IN SHARE MODE " +
+				"/*pt-online-schema-change 1 copy table*/",
 			"DELETE FROM items WHERE id = 3",
 			"ANALYZE TABLE `_items_new`",
 			"RENAME TABLE `items` TO `_items_old`, `_items_new` TO `items`",

@@ -74,7 +74,8 @@ func newHistory(t *rapid.T, dialect sqlgen.Dialect, db string) *history {
 	t.Cleanup(func() { _ = conn.Close() })
 	dialect.Generated = !dialect.MariaDB || rapid.Bool().Draw(t, "generated")
 	h := &history{t: t, dialect: dialect, conn: conn, db: db}
-	h.exec(sqlgen.Session, "SET time_zone = '+05:45'", "CREATE DATABASE "+sqlgen.Quote(db), "USE "+sqlgen.Quote(db), "CREATE TABLE "+marks+" (n INT PRIMARY KEY)")
+	h.exec(sqlgen.Session, "SET time_zone = '+05:45'", "CREATE DATABASE "+sqlgen.Quote(db),
+		"USE "+sqlgen.Quote(db), "CREATE TABLE "+marks+" (n INT PRIMARY KEY)")
 	h.step("form")
 	h.create(dialect.WideTable(t, h.name()))
 	return h

@@ -72,7 +72,8 @@ func TestEveryCharacterSet(t *testing.T) {
 		columns = append(columns, fmt.Sprintf("`%s` VARCHAR(30) CHARACTER SET %[1]s", name))
 		values = append(values, `'a[\\]~ é€őğ Жї Ω ש ع ก ა Ա 中ｶ表한 🐋'`)
 	}
-	replay(t, f.db, f.run(t, sqlgen.Session, "CREATE TABLE t ("+strings.Join(columns, ", ")+")", "INSERT INTO t VALUES ("+strings.Join(values, ", ")+")"))
+	replay(t, f.db, f.run(t, sqlgen.Session, "CREATE TABLE t ("+strings.Join(columns, ", ")+")",
+		"INSERT INTO t VALUES ("+strings.Join(values, ", ")+")"))
 }
 
 func TestAnUndecodableColumnHaltsUntilItsTableIsExcluded(t *testing.T) {
@@ -80,11 +81,13 @@ func TestAnUndecodableColumnHaltsUntilItsTableIsExcluded(t *testing.T) {
 	f := newFixture(t, "halt")
 	remedy, fault := "binlog_row_image", []string{
 		"CREATE TABLE bad (id INT PRIMARY KEY, culprit JSON)", "INSERT INTO bad VALUES (1, JSON_ARRAY(1, REPEAT('private', 20)))",
-		"SET binlog_row_image = MINIMAL, binlog_row_value_options = PARTIAL_JSON", "UPDATE bad SET culprit = JSON_SET(culprit, '$[1]', 'private')",
+		"SET binlog_row_image = MINIMAL, binlog_row_value_options = PARTIAL_JSON",
+		"UPDATE bad SET culprit = JSON_SET(culprit, '$[1]', 'private')",
 	}
 	if mysql.MariaDB {
 		remedy, fault = "ALTER TABLE ... FORCE", []string{
-			"SET GLOBAL mysql56_temporal_format = OFF", "CREATE TABLE bad (note TEXT, culprit DATETIME(6))", "SET GLOBAL mysql56_temporal_format = ON",
+			"SET GLOBAL mysql56_temporal_format = OFF",
+			"CREATE TABLE bad (note TEXT, culprit DATETIME(6))", "SET GLOBAL mysql56_temporal_format = ON",
 			"INSERT INTO bad VALUES ('private', NOW())",
 		}
 	}

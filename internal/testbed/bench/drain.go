@@ -16,17 +16,18 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// drained is one run through a backlog. The CPU times are per row of the binlog.
-type drained struct {
+// drainResult is the result of one run through a backlog. The CPU times are per row of the binlog.
+type drainResult struct {
 	rate             float64 // rows of the binlog a second
 	own, nats, mysql time.Duration
 }
 
-func (d drained) String() string { return perSecond(d.rate) + "/s" }
+func (d drainResult) String() string { return perSecond(d.rate) + "/s" }
 
 // measure times a publisher from the backlog's opening row to its closing one, by the stream's clock.
-// begin sets it going and returns its process, or nil for this one. used is the CPU time that it had before.
-func (s *stage) measure(t rig.T, env string, b backlog, used time.Duration, begin func() *rig.Process) drained {
+// begin starts the publisher and returns its process, or nil if this process publishes.
+// used is the CPU time that the publisher had used before.
+func (s *servers) measure(t rig.T, env string, b backlog, used time.Duration, begin func() *rig.Process) drainResult {
 	natsTime := func() (sum time.Duration) {
 		for _, node := range s.nats.Nodes {
 			sum += cpuTime(t, node.PID())
@@ -34,20 +35,25 @@ func (s *stage) measure(t rig.T, env string, b backlog, used time.Duration, begi
 		return sum
 	}
 	natsBefore, mysqlBefore := natsTime(), cpuTime(t, s.mysql.PID())
-	publisher, pid := begin(), os.Getpid()
+	publisher := begin()
+	pid := os.Getpid()
 	if publisher != nil {
 		pid = publisher.PID()
 	}
 	end := s.await(t, env, b.db, "closing", publisher)
 	rows := time.Duration(b.rows)
-	d := drained{own: (cpuTime(t, pid) - used) / rows, nats: (natsTime() - natsBefore) / rows, mysql: (cpuTime(t, s.mysql.PID()) - mysqlBefore) / rows}
+	d := drainResult{
+		own:   (cpuTime(t, pid) - used) / rows,
+		nats:  (natsTime() - natsBefore) / rows,
+		mysql: (cpuTime(t, s.mysql.PID()) - mysqlBefore) / rows,
+	}
 	d.rate = float64(b.rows) / end.Sub(s.await(t, env, b.db, "opening", publisher)).Seconds()
 	s.mustHold(t, env, b.events+2)
 	return d
 }
 
-// drainWithBinlogd also fills in its messages, unless those are there already.
-func (s *stage) drainWithBinlogd(t rig.T, b backlog, messages *[]*nats.Msg) (d drained) {
+// drainWithBinlogd measures binlogd. If messages is still nil, it also keeps the published events there, for drainAtTheLimit.
+func (s *servers) drainWithBinlogd(t rig.T, b backlog, messages *[]*nats.Msg) (d drainResult) {
 	s.trial(t, func(t rig.T, env string) {
 		replica := s.binlogd(t, env, b.db, rig.Settings{"source.start": b.start()})
 		d = s.measure(t, env, b, 0, func() *rig.Process { replica.Launch(t); return replica.Process })
@@ -66,8 +72,9 @@ func (b backlog) start() string {
 }
 
 // fetch returns an environment's events, with subjects that lack the environment.
-func (s *stage) fetch(t rig.T, env string, n int) []*nats.Msg {
-	consumer, err := s.js.OrderedConsumer(t.Context(), event.StreamName(env), jetstream.OrderedConsumerConfig{FilterSubjects: []string{event.Subjects(env)}})
+func (s *servers) fetch(t rig.T, env string, n int) []*nats.Msg {
+	consumer, err := s.js.OrderedConsumer(t.Context(), event.StreamName(env),
+		jetstream.OrderedConsumerConfig{FilterSubjects: []string{event.Subjects(env)}})
 	check(t, err)
 	iter, err := consumer.Messages(jetstream.PullMaxMessages(4096))
 	check(t, err)
@@ -82,17 +89,18 @@ func (s *stage) fetch(t rig.T, env string, n int) []*nats.Msg {
 }
 
 // drainAtTheLimit sends ready-made messages as one fast-ingest batch, with no database and no records.
-func (s *stage) drainAtTheLimit(t rig.T, b backlog, messages []*nats.Msg) (d drained) {
+func (s *servers) drainAtTheLimit(t rig.T, b backlog, messages []*nats.Msg) (d drainResult) {
 	s.trial(t, func(t rig.T, env string) {
 		s.createStream(t, env)
 		ready := make([]nats.Msg, len(messages))
 		for i, m := range messages {
 			m.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.Itoa(i))
-			ready[i].Subject, ready[i].Header, ready[i].Data = "binlog."+env+m.Subject, m.Header, m.Data
+			ready[i] = nats.Msg{Subject: "binlog." + env + m.Subject, Header: m.Header, Data: m.Data}
 		}
 		js, err := jetstream.New(rig.Connect(t, s.natsURL))
 		check(t, err)
-		batch, err := jetstreamext.NewFastPublisher(js, jetstreamext.FastPublishFlowControl{Flow: 1000, MaxOutstandingAcks: 8, AckTimeout: rig.Patience})
+		batch, err := jetstreamext.NewFastPublisher(js,
+			jetstreamext.FastPublishFlowControl{Flow: 1000, MaxOutstandingAcks: 8, AckTimeout: rig.Patience})
 		check(t, err)
 		// A collection of all these messages would be charged to the run.
 		defer pauseCollector()()
@@ -115,7 +123,7 @@ func pauseCollector() (resume func()) {
 	return func() { debug.SetGCPercent(percent) }
 }
 
-func (s *stage) drainWithCanal(t rig.T, b backlog) (d drained) {
+func (s *servers) drainWithCanal(t rig.T, b backlog) (d drainResult) {
 	s.trial(t, func(t rig.T, env string) {
 		s.createStream(t, env)
 		canal := rig.Canal(t, s.mysql, b.from.GTIDs, `^`+b.db+`\.`+selectedTables+`$`, s.natsURL, env)
@@ -124,7 +132,7 @@ func (s *stage) drainWithCanal(t rig.T, b backlog) (d drained) {
 	return d
 }
 
-// selectedTables is a regular expression for all but those that the workloads skip.
+// selectedTables is a regular expression for the tables that the workloads publish.
 const selectedTables = "(opening|closing|wide|orders[0-9]*)"
 
 // startDebezium gives it the throughput collector and a heap that it need not grow.
@@ -140,7 +148,7 @@ func debeziumTuning(db string) rig.Settings {
 	}
 }
 
-func (s *stage) drainWithDebezium(t rig.T, b backlog, jvm *rig.DebeziumJVM) (d drained) {
+func (s *servers) drainWithDebezium(t rig.T, b backlog, jvm *rig.DebeziumJVM) (d drainResult) {
 	s.trial(t, func(t rig.T, env string) {
 		s.createStream(t, env)
 		d = s.measure(t, env, b, cpuTime(t, jvm.PID()), func() *rig.Process {
@@ -153,11 +161,14 @@ func (s *stage) drainWithDebezium(t rig.T, b backlog, jvm *rig.DebeziumJVM) (d d
 }
 
 // medians reduces the runs of one publisher, figure by figure.
-func medians(runs []drained) drained {
+func medians(runs []drainResult) drainResult {
 	var rates []float64
 	var own, nats, mysql []time.Duration
 	for _, d := range runs {
-		rates, own, nats, mysql = append(rates, d.rate), append(own, d.own), append(nats, d.nats), append(mysql, d.mysql)
+		rates = append(rates, d.rate)
+		own = append(own, d.own)
+		nats = append(nats, d.nats)
+		mysql = append(mysql, d.mysql)
 	}
-	return drained{rate: median(rates), own: median(own), nats: median(nats), mysql: median(mysql)}
+	return drainResult{rate: median(rates), own: median(own), nats: median(nats), mysql: median(mysql)}
 }

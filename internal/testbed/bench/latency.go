@@ -20,7 +20,7 @@ const (
 
 // latency times single inserts from the client to a JetStream consumer.
 func latency(t rig.T, rounds int) []table {
-	s := newStage(t)
+	s := startServers(t)
 	s.settle(t)
 	result := table{
 		caption: fmt.Sprintf("From sending an INSERT, one every %v. Medians of %d runs of %d; %s.", insertEvery, rounds, inserts, s.versions(t)),
@@ -31,7 +31,9 @@ func latency(t rig.T, rounds int) []table {
 	for range rounds {
 		s.trial(t, func(t rig.T, env string) {
 			commit, callback, rate := s.timeInserts(t, env)
-			commits, callbacks, rates = append(commits, commit), append(callbacks, callback), append(rates, rate)
+			commits = append(commits, commit)
+			callbacks = append(callbacks, callback)
+			rates = append(rates, rate)
 		})
 	}
 	result.add("MySQL's reply", quantile(commits, 0.5), quantile(commits, 0.99), fmt.Sprintf("%.0f", median(rates)))
@@ -48,7 +50,7 @@ func quantile(runs [][]time.Duration, q float64) string {
 	return fmt.Sprintf("%.2f ms", median(each).Seconds()*1000)
 }
 
-func (s *stage) timeInserts(t rig.T, env string) (commit, callback []time.Duration, rate float64) {
+func (s *servers) timeInserts(t rig.T, env string) (commit, callback []time.Duration, rate float64) {
 	db := s.name("db")
 	s.mysql.Unlogged(t, "CREATE DATABASE "+db, "CREATE TABLE "+db+".orders "+mixedColumns)
 	replica := s.binlogd(t, env, db, nil)
@@ -60,17 +62,21 @@ func (s *stage) timeInserts(t rig.T, env string) (commit, callback []time.Durati
 		at   time.Time
 	}
 	arrivals := make(chan arrival, inserts)
-	consumer, err := s.js.OrderedConsumer(t.Context(), event.StreamName(env), jetstream.OrderedConsumerConfig{FilterSubjects: []string{event.Subjects(env)}})
+	consumer, err := s.js.OrderedConsumer(t.Context(), event.StreamName(env),
+		jetstream.OrderedConsumerConfig{FilterSubjects: []string{event.Subjects(env)}})
 	check(t, err)
 	consuming, err := consumer.Consume(func(msg jetstream.Msg) { arrivals <- arrival{msg.Data(), time.Now()} })
 	check(t, err)
 	defer consuming.Stop()
 
-	pool, sent, began := s.mysql.Open(t, db), make([]time.Time, inserts), time.Now()
+	const insert = `INSERT INTO orders VALUES (?, 7, 19.9, 'new', 1, '客户', '请在工作日送货', '{"sku": 1}', NOW(3), NOW(6))`
+	pool := s.mysql.Open(t, db)
+	sent := make([]time.Time, inserts)
+	began := time.Now()
 	for i := range sent {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * insertEvery)))
 		sent[i] = time.Now()
-		_, err := pool.ExecContext(t.Context(), `INSERT INTO orders VALUES (?, 7, 19.9, 'new', 1, '客户', '请在工作日送货', '{"sku": 1}', NOW(3), NOW(6))`, i)
+		_, err := pool.ExecContext(t.Context(), insert, i)
 		check(t, err)
 		commit = append(commit, time.Since(sent[i]))
 	}

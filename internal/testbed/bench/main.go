@@ -1,5 +1,7 @@
 // Command bench measures binlogd on real servers, and prints tables for each
 // suite that is named, or for all. `make bench` runs it.
+//
+// A figure counts only if the stream then holds every event that it should.
 package main
 
 import (

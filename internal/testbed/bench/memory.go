@@ -13,10 +13,11 @@ const stall = 2 * time.Second
 
 // memory measures binlogd's peak while it publishes one large transaction to a NATS that stalls midway.
 func memory(t rig.T, rounds int) []table {
-	s := newStage(t)
+	s := startServers(t)
 	result := table{
-		caption: fmt.Sprintf("Peak resident memory for one transaction, with NATS frozen for %v after its first rows. The highest of %d run(s).", stall, rounds),
-		header:  []string{"rows", "plain", "compressed"},
+		caption: fmt.Sprintf("Peak resident memory for one transaction, with NATS frozen for %v after its first rows. "+
+			"The highest of %d run(s).", stall, rounds),
+		header: []string{"rows", "plain", "compressed"},
 	}
 	for _, rows := range []int{maxNumber / 10, maxNumber} {
 		cells := []string{perSecond(float64(rows))}

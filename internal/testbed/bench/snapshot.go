@@ -10,7 +10,7 @@ import (
 
 // snapshot reads the headline workload's table, and compares that with streaming the same rows.
 func snapshot(t rig.T, rounds int) []table {
-	s, jvm := newStage(t), startDebezium(t)
+	s, jvm := startServers(t), startDebezium(t)
 	b := s.write(t, headline())
 	s.snapshotWithDebezium(t, b, jvm) // warms it up
 	var streaming, own, debezium []float64
@@ -37,29 +37,30 @@ func snapshot(t rig.T, rounds int) []table {
 	return []table{rates, peaks}
 }
 
-// snapshotRate goes by the stream's clock, from its first row to its last.
-func (s *stage) snapshotRate(t rig.T, env string, b backlog, reader *rig.Process) float64 {
+// snapshotRate returns the rows a second from the snapshot's first row to its last, by the stream's clock.
+func (s *servers) snapshotRate(t rig.T, env string, b backlog, reader *rig.Process) float64 {
 	// Tables are read in the order of their names.
 	end := s.await(t, env, b.db, "trailer", reader)
 	s.mustHold(t, env, b.events+3)
 	return float64(b.events) / end.Sub(s.await(t, env, b.db, "opening", reader)).Seconds()
 }
 
-func (s *stage) addLastTable(t rig.T, b backlog) {
+func (s *servers) addLastTable(t rig.T, b backlog) {
 	s.mysql.Unlogged(t, "USE "+b.db, "CREATE TABLE IF NOT EXISTS trailer LIKE opening", "REPLACE INTO trailer VALUES (1)")
 }
 
-func (s *stage) snapshotWithBinlogd(t rig.T, b backlog) (rate float64, peak int64) {
+func (s *servers) snapshotWithBinlogd(t rig.T, b backlog) (rate float64, peak int64) {
 	s.addLastTable(t, b)
 	s.trial(t, func(t rig.T, env string) {
 		replica := s.binlogd(t, env, b.db, rig.Settings{"source.start": "snapshot"})
 		replica.Launch(t)
-		rate, peak = s.snapshotRate(t, env, b, replica.Process), peakMemory(t, replica.PID())
+		rate = s.snapshotRate(t, env, b, replica.Process)
+		peak = peakMemory(t, replica.PID())
 	})
 	return rate, peak
 }
 
-func (s *stage) snapshotWithDebezium(t rig.T, b backlog, jvm *rig.DebeziumJVM) (rate float64) {
+func (s *servers) snapshotWithDebezium(t rig.T, b backlog, jvm *rig.DebeziumJVM) (rate float64) {
 	s.addLastTable(t, b)
 	s.trial(t, func(t rig.T, env string) {
 		s.createStream(t, env)

@@ -56,7 +56,7 @@ func perSecond(rate float64) string { return humanize.Comma(int64(math.Round(rat
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-// times keeps two decimals, so that a narrow miss is not rounded up to its target.
+// times formats a ratio. It keeps two decimals, so that one just under a round number is not rounded up to it.
 func times(ratio float64) string { return fmt.Sprintf("%.2f", ratio) }
 
 func megabytes(n int64) string { return fmt.Sprintf("%.0f MB", float64(n)/1e6) }

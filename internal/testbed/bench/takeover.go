@@ -15,8 +15,10 @@ const (
 	defaultLease = 5 * time.Second
 	// writerPause gives a few hundred rows a second.
 	writerPause = 5 * time.Millisecond
-	// settle is how long a pair runs undisturbed before a fault, and aftermath how long it is watched after one.
-	settle, aftermath = time.Second, 500 * time.Millisecond
+	// beforeFault is how long a pair of replicas runs undisturbed.
+	beforeFault = time.Second
+	// afterFault is how long the stream is watched once it moves again.
+	afterFault = 500 * time.Millisecond
 )
 
 // member is a replica and, if its scenario needs them, its proxies to all servers.
@@ -31,7 +33,7 @@ type scenario struct {
 	target time.Duration // of the median; zero for the control, in which the leader stays
 	// proxied is set only where it is needed, since a proxy adds latency.
 	proxied      bool
-	strike, mend func(rig.T, member)
+	inject, mend func(rig.T, member)
 }
 
 func scenarios() []scenario {
@@ -39,14 +41,14 @@ func scenarios() []scenario {
 	nothing := func(rig.T, member) {}
 	start := func(t rig.T, m member) { m.Start(t) }
 	return []scenario{
-		{name: "no fault", strike: nothing, mend: nothing},
-		{name: "SIGTERM", target: planned, strike: func(t rig.T, m member) { m.Stop(t) }, mend: start},
-		{name: "switchover", target: planned, strike: func(t rig.T, m member) { m.Post(t, "/v1/switchover", "") }, mend: nothing},
-		{name: "kill -9", target: time.Second, strike: func(t rig.T, m member) { m.Kill(t) }, mend: start},
-		{name: "frozen", target: expired, strike: func(t rig.T, m member) { m.Freeze(t) }, mend: func(t rig.T, m member) { m.Thaw(t) }},
+		{name: "no fault", inject: nothing, mend: nothing},
+		{name: "SIGTERM", target: planned, inject: func(t rig.T, m member) { m.Stop(t) }, mend: start},
+		{name: "switchover", target: planned, inject: func(t rig.T, m member) { m.Post(t, "/v1/switchover", "") }, mend: nothing},
+		{name: "kill -9", target: time.Second, inject: func(t rig.T, m member) { m.Kill(t) }, mend: start},
+		{name: "frozen", target: expired, inject: func(t rig.T, m member) { m.Freeze(t) }, mend: func(t rig.T, m member) { m.Thaw(t) }},
 		{
 			name: "cut off", target: expired, proxied: true,
-			strike: func(_ rig.T, m member) {
+			inject: func(_ rig.T, m member) {
 				for _, link := range m.links {
 					link.BlackHole()
 				}
@@ -62,14 +64,14 @@ func scenarios() []scenario {
 
 // takeover measures how long the stream is silent when the leader of two replicas goes.
 func takeover(t rig.T, rounds int) []table {
-	servers := takeoverServers{rig.MySQL(t), rig.Etcd(t), rig.NATS(t)}
+	on := takeoverServers{rig.MySQL(t), rig.Etcd(t), rig.NATS(t)}
 	result := table{
 		caption: fmt.Sprintf("The longest time between two events in the stream when the leader goes. Default settings, %d rounds, MySQL %s.",
-			rounds, servers.mysql.Value(t, "SELECT VERSION()")),
+			rounds, on.mysql.Value(t, "SELECT VERSION()")),
 		header: []string{"leader", "median", "maximum", "target", "met", "rows/s"},
 	}
 	for i, s := range scenarios() {
-		silences, rate := servers.measure(t, fmt.Sprint("takeover", i), s, rounds)
+		silences, rate := on.measure(t, fmt.Sprint("takeover", i), s, rounds)
 		t.Logf("%s: %v", s.name, silences)
 		target, met := "", ""
 		if s.target > 0 {
@@ -103,18 +105,18 @@ func (v takeoverServers) measure(t rig.T, name string, s scenario, rounds int) (
 	for i := range windows {
 		standby.AwaitStatus(t, "stand by", func(status api.Status) bool { return status.State == api.Standby && status.Leader == leader.Node })
 		// The rounds are spread over the time between two renewals, on which an expiry depends.
-		pause(t, settle+defaultLease/4*time.Duration(i)/time.Duration(rounds))
+		pause(t, beforeFault+defaultLease/4*time.Duration(i)/time.Duration(rounds))
 		windows[i].from = time.Now()
-		s.strike(t, leader)
-		struck := leader
+		s.inject(t, leader)
+		victim := leader
 		if s.target > 0 {
 			leader, standby = standby, leader
 		}
 		leader.Await(t, api.Streaming)
 		ledger.Sync(t, stream)
-		pause(t, aftermath)
+		pause(t, afterFault)
 		windows[i].to = time.Now()
-		s.mend(t, struck)
+		s.mend(t, victim)
 	}
 	writer.Stop()
 	messages := ledger.Audit(t, stream) // speed counts only if nothing was lost

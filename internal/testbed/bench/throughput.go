@@ -12,7 +12,7 @@ import (
 // throughput drains each workload with binlogd and its peers. They take turns, so that a slow minute hits all alike.
 func throughput(workloads ...workload) func(t rig.T, rounds int) []table {
 	return func(t rig.T, rounds int) []table {
-		s, jvm := newStage(t), startDebezium(t)
+		s, jvm := startServers(t), startDebezium(t)
 		rates := table{
 			caption: fmt.Sprintf("Rows of the binlog a second, from a backlog into JetStream. Medians of %d runs; %s.", rounds, s.versions(t)),
 			header:  []string{"workload", "binlogd", "the limit", "plain Go", "Debezium", "of the limit", "× plain Go", "× Debezium"},
@@ -26,7 +26,7 @@ func throughput(workloads ...workload) func(t rig.T, rounds int) []table {
 			if i == 0 {
 				s.drainWithDebezium(t, b, jvm) // warms it up
 			}
-			var runs [4][]drained
+			var runs [4][]drainResult
 			var messages []*nats.Msg
 			for range rounds {
 				runs[0] = append(runs[0], s.drainWithBinlogd(t, b, &messages))
@@ -51,7 +51,7 @@ func throughput(workloads ...workload) func(t rig.T, rounds int) []table {
 
 // network drains the headline workload into a NATS that is further away, and into one that keeps three copies.
 func network(t rig.T, rounds int) []table {
-	s := newStage(t)
+	s := startServers(t)
 	b := s.write(t, headline())
 	result := table{
 		caption: fmt.Sprintf("Rows a second in %s. Medians of %d runs; %s.", b.name, rounds, s.versions(t)),
@@ -59,7 +59,7 @@ func network(t rig.T, rounds int) []table {
 	}
 	var messages []*nats.Msg
 	compare := func(name string) {
-		var own, limit []drained
+		var own, limit []drainResult
 		for range rounds {
 			own = append(own, s.drainWithBinlogd(t, b, &messages))
 			limit = append(limit, s.drainAtTheLimit(t, b, messages))

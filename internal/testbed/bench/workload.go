@@ -76,7 +76,8 @@ func wideUpdates() workload {
 			{"BIGINT", "n * 7919"}, {"INT", "n % 1000"}, {"VARCHAR(32)", "CONCAT('名称', n)"},
 			{"DECIMAL(12,2)", "n / 100"}, {"DATETIME", "'2026-01-01' + INTERVAL n SECOND"},
 		}[i%5]
-		columns, values = append(columns, fmt.Sprint("c", i, " ", kind[0])), append(values, kind[1])
+		columns = append(columns, fmt.Sprint("c", i, " ", kind[0]))
+		values = append(values, kind[1])
 	}
 	return workload{
 		name: "updates of 50 columns", rows: rows, events: rows,
@@ -118,15 +119,16 @@ type backlog struct {
 	from rig.Place
 }
 
-func (s *stage) write(t rig.T, w workload, session ...string) backlog {
+func (s *servers) write(t rig.T, w workload, session ...string) backlog {
 	b := backlog{workload: w, db: s.name("db")}
 	use := []string{"USE " + b.db}
 	s.mysql.Unlogged(t, append([]string{"CREATE DATABASE " + b.db, use[0],
 		"CREATE TABLE opening (id INT PRIMARY KEY)", "CREATE TABLE closing LIKE opening"}, w.setup...)...)
 	b.from = s.mysql.Rotate(t)
-	// Only the writing is spared the syncs.
+	// The syncs are off only while the backlog is written.
 	s.mysql.Exec(t, "SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0")
-	s.mysql.Exec(t, slices.Concat(use, session, []string{"INSERT INTO opening VALUES (1)"}, w.body, []string{"INSERT INTO closing VALUES (1)"})...)
+	opening, closing := []string{"INSERT INTO opening VALUES (1)"}, []string{"INSERT INTO closing VALUES (1)"}
+	s.mysql.Exec(t, slices.Concat(use, session, opening, w.body, closing)...)
 	s.mysql.Exec(t, "SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1")
 	s.settle(t)
 	return b

@@ -47,14 +47,14 @@ func audit(t rig.T, mysql *rig.MySQLServer, messages []rig.Message) {
 	fmt.Println("replaying the stream gives what SELECT gives")
 }
 
-// verdict counts the ways in which a stream differs from the binlog.
-type verdict struct {
+// A comparison counts the ways in which a stream differs from the binlog.
+type comparison struct {
 	lost, repeated, late, unknown int
 	first                         string // empty if there is no difference
 }
 
-func compare(want, got []change) verdict {
-	var v verdict
+func compare(want, got []change) comparison {
+	var v comparison
 	note := func(count *int, format string, c change) {
 		*count++
 		if v.first == "" {
@@ -65,7 +65,8 @@ func compare(want, got []change) verdict {
 	for i, c := range want {
 		places[c] = i
 	}
-	seen, furthest := make([]bool, len(want)), 0
+	seen := make([]bool, len(want))
+	furthest := 0
 	for _, c := range got {
 		i, known := places[c]
 		switch {
@@ -77,7 +78,8 @@ func compare(want, got []change) verdict {
 		case i < furthest:
 			note(&v.late, "the %v follows a later change", c)
 		}
-		seen[i], furthest = true, max(furthest, i)
+		seen[i] = true
+		furthest = max(furthest, i)
 	}
 	for i, c := range want {
 		if !seen[i] {

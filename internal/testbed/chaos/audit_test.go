@@ -12,18 +12,18 @@ func TestCompare(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		stream []change
-		want   verdict
+		want   comparison
 	}{
-		"the same":        {changes(1, 2, 3), verdict{}},
-		"empty":           {nil, verdict{lost: 3}},
-		"a gap":           {changes(1, 3), verdict{lost: 1}},
-		"cut short":       {changes(1, 2), verdict{lost: 1}},
-		"a repeat":        {changes(1, 2, 1, 3), verdict{repeated: 1}},
-		"a swap":          {changes(2, 1, 3), verdict{late: 1}},
-		"a row is untrue": {changes(1, 9, 3), verdict{lost: 1, unknown: 1}},
+		"the same":        {changes(1, 2, 3), comparison{}},
+		"empty":           {nil, comparison{lost: 3}},
+		"a gap":           {changes(1, 3), comparison{lost: 1}},
+		"cut short":       {changes(1, 2), comparison{lost: 1}},
+		"a repeat":        {changes(1, 2, 1, 3), comparison{repeated: 1}},
+		"a swap":          {changes(2, 1, 3), comparison{late: 1}},
+		"a row is untrue": {changes(1, 9, 3), comparison{lost: 1, unknown: 1}},
 	} {
 		got := compare(changes(1, 2, 3), c.stream)
-		if differs := c.want != (verdict{}); differs != (got.first != "") {
+		if differs := c.want != (comparison{}); differs != (got.first != "") {
 			t.Errorf("%s: the first difference is %q", name, got.first)
 		}
 		got.first = ""

@@ -25,7 +25,7 @@ const (
 	envDir        = "/binlogd/envs/" + envName + "/"
 	recordSubject = "binlogd." + envName + ".position"
 	leaseTTL      = 2 * time.Second
-	// timeout is the replicas' patience with MySQL and NATS.
+	// timeout is the replicas' source.timeout and nats.timeout.
 	timeout = time.Second
 	// recovery is how long the stream may take to move again. Faults end by themselves well within it.
 	recovery = time.Minute
@@ -58,8 +58,8 @@ type (
 		*rig.Replica
 		busy  sync.Mutex
 		links [services]link
-		// judged is the log up to logRead, less the parts in which a halt was expected.
-		judged  string
+		// keptLog is the log up to logRead, less the parts in which a halt was expected.
+		keptLog string
 		logRead int
 	}
 )
@@ -70,10 +70,10 @@ type cluster struct {
 	servers  [services]server
 	replicas []*replica
 
-	etcd    *clientv3.Client
-	js      jetstream.JetStream
-	stream  *rig.Stream
-	witness *witness
+	etcd     *clientv3.Client
+	js       jetstream.JetStream
+	stream   *rig.Stream
+	observer *observer
 
 	// writing is shared by the writers' transactions. A fault locks it to have the source to itself.
 	writing sync.RWMutex
@@ -81,14 +81,16 @@ type cluster struct {
 }
 
 func startCluster(t rig.T, binary string) *cluster {
-	mysql, nats, etcd := rig.MySQL(t, "--performance-schema=OFF"), rig.NATS(t), rig.Etcd(t, "--heartbeat-interval=50", "--election-timeout=500")
+	mysql := rig.MySQL(t, "--performance-schema=OFF")
+	nats := rig.NATS(t)
+	etcd := rig.Etcd(t, "--heartbeat-interval=50", "--election-timeout=500")
 	createTables(t, mysql)
 	c := &cluster{
-		mysql:   mysql,
-		servers: [services]server{{Process: mysql.Process}, {Process: nats.Nodes[0].Process}, {Process: etcd.Nodes[0].Process}},
-		js:      nats.JetStream(t),
-		stream:  rig.NewStream(t, nats.Conn(t), envName),
-		witness: newWitness(t, nats.Conn(t)),
+		mysql:    mysql,
+		servers:  [services]server{{Process: mysql.Process}, {Process: nats.Nodes[0].Process}, {Process: etcd.Nodes[0].Process}},
+		js:       nats.JetStream(t),
+		stream:   rig.NewStream(t, nats.Conn(t), envName),
+		observer: newObserver(t, nats.Conn(t)),
 	}
 	var err error
 	c.etcd, err = dial.Etcd(config.Etcd{Endpoints: etcd.Endpoints()}) // unlike the rig's, it is back soon after a restart
@@ -157,7 +159,7 @@ func (c *cluster) revoke(ctx context.Context, r *replica) (revoked bool) {
 }
 
 // order posts to the admin API of a replica that may be down, and reports whether it confirmed.
-// It waits for the replica's verdict: each new order restarts the leader's run, so hasty repeats can starve it.
+// It waits for the replica's answer: each new order restarts the leader's run, so hasty repeats can starve it.
 func (r *replica) order(ctx context.Context, path, body string) bool {
 	ctx, cancel := context.WithTimeout(ctx, recovery)
 	defer cancel()
@@ -175,7 +177,7 @@ func (r *replica) order(ctx context.Context, path, body string) bool {
 	return resp.StatusCode == http.StatusOK
 }
 
-// terminate sends SIGTERM, which a replica must obey tidily whatever else is broken.
+// terminate sends SIGTERM, on which a replica must exit cleanly whatever else is broken.
 func (r *replica) terminate(t rig.T) {
 	if code := r.Stop(t); code != 0 {
 		t.Errorf("%s exits with %d on SIGTERM", r.Name, code)
@@ -202,7 +204,8 @@ func (c *cluster) drain(t rig.T) {
 
 // writers returns the node that wrote each of the stream's records.
 func (c *cluster) writers(t rig.T) []string {
-	consumer, err := c.js.OrderedConsumer(t.Context(), event.StreamName(envName), jetstream.OrderedConsumerConfig{FilterSubjects: []string{recordSubject}})
+	consumer, err := c.js.OrderedConsumer(t.Context(), event.StreamName(envName),
+		jetstream.OrderedConsumerConfig{FilterSubjects: []string{recordSubject}})
 	must(t, "read the records", err)
 	iter, err := consumer.Messages()
 	must(t, "read the records", err)

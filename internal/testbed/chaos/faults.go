@@ -13,8 +13,8 @@ import (
 // kind is one way of breaking things.
 type kind struct {
 	name string
-	// cards is how many of each deck are of this kind. Slow ones have few.
-	cards int
+	// weight is how often the kind occurs in each round. Slow kinds have a low one.
+	weight int
 	// A fault lasts for a random time from least to most.
 	least, most time.Duration
 	// on names the service that is broken, or whose link is.
@@ -39,42 +39,43 @@ type fault struct {
 
 const lateBatch = "late batch from a deposed leader"
 
-// newDeck returns every kind as many times as it has cards. Dealing whole
-// decks gives even a short run all of them.
-func newDeck() []*kind {
+// newRound returns every kind as many times as its weight says. The faults
+// are taken round by round, so that even a short run has all the kinds.
+func newRound() []*kind {
 	const ms = time.Millisecond
 	process := func(f *fault) *sync.Mutex { return &f.victim.busy }
 	link := func(f *fault) *sync.Mutex { return &f.link().busy }
 	server := func(f *fault) *sync.Mutex { return &f.servers[f.on].busy }
 	kinds := []*kind{
-		{name: "kill -9", cards: 5, most: 300 * ms, needs: process, do: (*fault).kill},
-		{name: "SIGTERM", cards: 5, most: 300 * ms, needs: process, do: (*fault).sigterm},
-		{name: "short freeze", cards: 3, least: 20 * ms, most: 500 * ms, needs: process, do: (*fault).freeze},
-		{name: "freeze past the lease", cards: 1, least: leaseTTL + 600*ms, most: leaseTTL + 1200*ms, needs: process, do: (*fault).freeze},
-		{name: "freeze, woken under a successor", cards: 3, most: 100 * ms, needs: process, do: (*fault).wakeDeposed},
-		{name: lateBatch, cards: 4, least: 60 * ms, most: 150 * ms, on: toNATS, needs: link, alone: true, do: (*fault).deliverLate},
-		{name: restoreName, cards: 1, least: 200 * ms, most: 800 * ms, needs: process, alone: true, do: (*fault).restore},
-		{name: "lease revoked", cards: 4, do: (*fault).revokeLease},
-		{name: "switchover", cards: 5, shared: true, do: (*fault).switchover},
-		{name: "disconnect and connect", cards: 2, most: 200 * ms, needs: process, shared: true, do: (*fault).disconnect},
-		{name: "dump thread killed", cards: 3, shared: true, do: (*fault).killDumps},
-		{name: "binlog rotated", cards: 3, shared: true, do: (*fault).rotate},
+		{name: "kill -9", weight: 5, most: 300 * ms, needs: process, do: (*fault).kill},
+		{name: "SIGTERM", weight: 5, most: 300 * ms, needs: process, do: (*fault).sigterm},
+		{name: "short freeze", weight: 3, least: 20 * ms, most: 500 * ms, needs: process, do: (*fault).freeze},
+		{name: "freeze past the lease", weight: 1, least: leaseTTL + 600*ms, most: leaseTTL + 1200*ms, needs: process, do: (*fault).freeze},
+		{name: "freeze, woken under a successor", weight: 3, most: 100 * ms, needs: process, do: (*fault).wakeDeposed},
+		{name: lateBatch, weight: 4, least: 60 * ms, most: 150 * ms, on: toNATS, needs: link, alone: true, do: (*fault).deliverLate},
+		{name: restoreName, weight: 1, least: 200 * ms, most: 800 * ms, needs: process, alone: true, do: (*fault).restore},
+		{name: "lease revoked", weight: 4, do: (*fault).revokeLease},
+		{name: "switchover", weight: 5, shared: true, do: (*fault).switchover},
+		{name: "disconnect and connect", weight: 2, most: 200 * ms, needs: process, shared: true, do: (*fault).disconnect},
+		{name: "dump thread killed", weight: 3, shared: true, do: (*fault).killDumps},
+		{name: "binlog rotated", weight: 3, shared: true, do: (*fault).rotate},
 	}
 	for s := range services {
 		kinds = append(kinds,
-			&kind{name: fmt.Sprint(s, " link cut"), cards: 2, on: s, needs: link, do: (*fault).cut},
-			&kind{name: fmt.Sprint(s, " link refused"), cards: 1, most: 600 * ms, on: s, needs: link, do: (*fault).refuse},
-			&kind{name: fmt.Sprint(s, " link black-holed"), cards: 1, least: 100 * ms, most: leaseTTL + 500*ms, on: s, needs: link, do: (*fault).blackHole},
-			&kind{name: fmt.Sprint(s, " link delayed"), cards: 2, least: 200 * ms, most: 1500 * ms, on: s, needs: link, do: (*fault).delay},
-			&kind{name: fmt.Sprint(s, " killed or restarted"), cards: 1, most: 200 * ms, on: s, needs: server, shared: true, do: (*fault).restart})
+			&kind{name: fmt.Sprint(s, " link cut"), weight: 2, on: s, needs: link, do: (*fault).cut},
+			&kind{name: fmt.Sprint(s, " link refused"), weight: 1, most: 600 * ms, on: s, needs: link, do: (*fault).refuse},
+			&kind{name: fmt.Sprint(s, " link black-holed"), weight: 1, least: 100 * ms,
+				most: leaseTTL + 500*ms, on: s, needs: link, do: (*fault).blackHole},
+			&kind{name: fmt.Sprint(s, " link delayed"), weight: 2, least: 200 * ms, most: 1500 * ms, on: s, needs: link, do: (*fault).delay},
+			&kind{name: fmt.Sprint(s, " killed or restarted"), weight: 1, most: 200 * ms, on: s, needs: server, shared: true, do: (*fault).restart})
 	}
-	var deck []*kind
+	var round []*kind
 	for _, k := range kinds {
-		for range k.cards {
-			deck = append(deck, k)
+		for range k.weight {
+			round = append(round, k)
 		}
 	}
-	return deck
+	return round
 }
 
 func (f *fault) link() *link { return &f.victim.links[f.on] }
@@ -104,7 +105,7 @@ func (f *fault) freeze(t rig.T) bool {
 
 // depose revokes the victim's lease, and reports whether another replica then began to write.
 func (f *fault) depose(ctx context.Context) bool {
-	return f.revoke(ctx, f.victim) && within(ctx, leaseTTL, func() bool { return f.witness.look().writer != f.victim.Node })
+	return f.revoke(ctx, f.victim) && within(ctx, leaseTTL, func() bool { return f.observer.traffic().writer != f.victim.Node })
 }
 
 // wakeDeposed thaws a leader whose own clock says that its lease still holds.
@@ -122,11 +123,11 @@ func (f *fault) wakeDeposed(t rig.T) bool {
 func (f *fault) deliverLate(t rig.T) bool {
 	f.link().BlackHole()
 	f.hold(t)
-	before := f.witness.look()
-	overtaken := f.depose(t.Context()) && within(t.Context(), timeout, func() bool { return f.witness.look().events > before.events })
-	before = f.witness.look()
+	before := f.observer.traffic()
+	overtaken := f.depose(t.Context()) && within(t.Context(), timeout, func() bool { return f.observer.traffic().events > before.events })
+	before = f.observer.traffic()
 	f.link().Heal(t)
-	return overtaken && within(t.Context(), 300*time.Millisecond, func() bool { return f.witness.look().repeats > before.repeats })
+	return overtaken && within(t.Context(), 300*time.Millisecond, func() bool { return f.observer.traffic().repeats > before.repeats })
 }
 
 func (f *fault) revokeLease(t rig.T) bool { return f.revoke(t.Context(), f.victim) }
@@ -199,7 +200,7 @@ func (f *fault) mendLink(t rig.T) bool {
 	return true
 }
 
-// restart kills a server and stops it tidily by turns.
+// restart takes a server down and starts it again. It alternates between kill -9 and SIGTERM.
 func (f *fault) restart(t rig.T) bool {
 	s := &f.servers[f.on]
 	s.killed = !s.killed

@@ -1,5 +1,8 @@
 // Command chaos breaks three replicas of binlogd and their servers at random,
 // under concurrent writers, and then audits the stream. `make chaos` runs it.
+//
+// The audit reads the binlog with another decoder than binlogd's. A run
+// also fails if its faults achieved too little for the audit to mean anything.
 package main
 
 import (
@@ -30,8 +33,8 @@ func main() {
 	flag.DurationVar(&o.limit, "limit", 15*time.Minute, "cause no more faults after this long")
 	flag.StringVar(&o.binary, "binary", "", "the binlogd to test, instead of one built from the checkout")
 	flag.Parse()
-	if flag.NArg() > 0 || o.faults < len(newDeck()) || o.limit <= 0 {
-		fmt.Fprintf(os.Stderr, "chaos takes only flags, a positive -limit and at least %d -faults, so that every kind occurs\n", len(newDeck()))
+	if flag.NArg() > 0 || o.faults < len(newRound()) || o.limit <= 0 {
+		fmt.Fprintf(os.Stderr, "chaos takes only flags, a positive -limit and at least %d -faults, so that every kind occurs\n", len(newRound()))
 		os.Exit(2)
 	}
 
@@ -51,22 +54,22 @@ func run(t rig.T, o options) {
 		o.binary = rig.Binary(t)
 	}
 	c := startCluster(t, rig.CopyBinary(t, o.binary))
-	s := newStorm(c, o.seed)
+	in := newInjector(c, o.seed)
 	t.Cleanup(func() {
 		if t.Failed() {
-			keepLogs(t, c, s.history())
+			keepLogs(t, c, in.history())
 		}
 	})
 
 	stopWriters := startWriters(t, c.mysql, &c.writing, o.seed)
-	// Whatever goes wrong up to the audit, it still has something to say.
-	attempt(t, func(t rig.T) { s.rage(t, o.faults, o.limit) })
+	// The audit is worth making even if the faults or the recovery fail.
+	attempt(t, func(t rig.T) { in.run(t, o.faults, o.limit) })
 	stopWriters()
 	attempt(t, c.drain)
-	s.printTally()
+	in.printTally()
 
 	messages := c.stream.Read(t, 0)
-	judgeStorm(t, s, messages, c.writers(t))
+	checkFaults(t, in, messages, c.writers(t))
 	audit(t, c.mysql, messages)
 }
 

@@ -19,14 +19,14 @@ import (
 type tally struct{ faults, effective, leader, flowing, overlapped int }
 
 // tally counts the faults of one kind, or all of them if name is empty.
-func (s *storm) tally(name string) tally {
+func (in *injector) tally(name string) tally {
 	var sum tally
 	count := func(n *int, ok bool) {
 		if ok {
 			*n++
 		}
 	}
-	for _, o := range s.log {
+	for _, o := range in.log {
 		if name == "" || o.name == name {
 			sum.faults++
 			count(&sum.effective, o.effective)
@@ -38,7 +38,7 @@ func (s *storm) tally(name string) tally {
 	return sum
 }
 
-func (s *storm) printTally() {
+func (in *injector) printTally() {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "\nfault\tcount\ttook effect\ton the leader\twhile streaming\tduring another")
 	line := func(name string, n tally, shared bool) {
@@ -48,16 +48,16 @@ func (s *storm) printTally() {
 		}
 		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\t%d\n", name, n.faults, n.effective, leader, n.flowing, n.overlapped)
 	}
-	for _, k := range slices.Compact(newDeck()) {
-		line(k.name, s.tally(k.name), k.shared)
+	for _, k := range slices.Compact(newRound()) {
+		line(k.name, in.tally(k.name), k.shared)
 	}
-	line("all", s.tally(""), false)
+	line("all", in.tally(""), false)
 	_ = w.Flush() // standard output
 }
 
-// judgeStorm fails a run whose faults hit too little for the audit to mean
+// checkFaults fails a run whose faults hit too little for the audit to mean
 // anything, or that made a replica ask for a person.
-func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
+func checkFaults(t rig.T, in *injector, messages []rig.Message, writers []string) {
 	// Transactions are counted, since one large one at the end can have more events than all the rest.
 	var commits, during int
 	for _, m := range messages {
@@ -65,14 +65,14 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 			continue
 		}
 		commits++
-		if m.Stored.Before(s.ended) {
+		if m.Stored.Before(in.ended) {
 			during++
 		}
 	}
-	all, late, takeovers := s.tally(""), s.tally(lateBatch), len(slices.Compact(writers))-1
+	all, late, takeovers := in.tally(""), in.tally(lateBatch), len(slices.Compact(writers))-1
 	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time\n",
-		all.faults, s.ended.Sub(s.began).Round(time.Second), takeovers, s.witness.look().repeats)
-	s.printSlowest(messages)
+		all.faults, in.ended.Sub(in.began).Round(time.Second), takeovers, in.observer.traffic().repeats)
+	in.printSlowest(messages)
 
 	if takeovers*10 < all.faults {
 		t.Errorf("only %d takeovers in %d faults", takeovers, all.faults)
@@ -86,11 +86,11 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 	if late.effective == 0 {
 		t.Errorf("no deposed leader's batch reached NATS, so fencing was not tested")
 	}
-	if s.tally(restoreName).effective == 0 {
+	if in.tally(restoreName).effective == 0 {
 		t.Errorf("the source was never restored, so the halt was not tested")
 	}
-	for _, r := range s.replicas {
-		for line := range strings.Lines(r.judgedLog(t)) {
+	for _, r := range in.replicas {
+		for line := range strings.Lines(r.checkedLog(t)) {
 			if strings.Contains(line, string(api.Halted)) {
 				t.Errorf("%s halted, though no fault then needed a person: %s", r.Name, line)
 				break
@@ -100,25 +100,26 @@ func judgeStorm(t rig.T, s *storm, messages []rig.Message, writers []string) {
 }
 
 // printSlowest names the faults around the event that took longest, so that a slow recovery can be told from a long outage.
-func (s *storm) printSlowest(messages []rig.Message) {
+func (in *injector) printSlowest(messages []rig.Message) {
 	if len(messages) == 0 {
 		return
 	}
 	delay := func(m rig.Message) time.Duration { return m.Stored.Sub(m.Time) }
 	slowest := slices.MaxFunc(messages, func(a, b rig.Message) int { return cmp.Compare(delay(a), delay(b)) })
 	var names []string
-	for _, o := range s.log {
+	for _, o := range in.log {
 		if o.at.Before(slowest.Stored) && o.mended.After(slowest.Time.Add(-time.Second)) {
 			names = append(names, fmt.Sprintf("%s (%v)", o.name, o.mended.Sub(o.at).Round(100*time.Millisecond)))
 		}
 	}
-	fmt.Printf("the slowest event took %v from commit to stream, through: %s\n", delay(slowest).Round(time.Millisecond), strings.Join(names, ", "))
+	fmt.Printf("the slowest event took %v from commit to stream, through: %s\n",
+		delay(slowest).Round(time.Millisecond), strings.Join(names, ", "))
 }
 
 // history lists the faults with times that match the replicas' logs.
-func (s *storm) history() string {
+func (in *injector) history() string {
 	var b strings.Builder
-	for i, o := range s.log {
+	for i, o := range in.log {
 		fmt.Fprintf(&b, "%s %d %q victim=%s leader=%t length=%v effective=%t\n",
 			o.at.Format("2006-01-02T15:04:05.000Z07:00"), i+1, o.name, o.victim, o.leader, o.length.Round(time.Millisecond), o.effective)
 	}

@@ -82,7 +82,7 @@ func (c *cluster) swapSource(t rig.T, swap func()) {
 // expectHalts sets aside what the replicas log until the returned function is called.
 func (c *cluster) expectHalts(t rig.T) (done func()) {
 	for _, r := range c.replicas {
-		r.judged = r.judgedLog(t)
+		r.keptLog = r.checkedLog(t)
 	}
 	return func() {
 		for _, r := range c.replicas {
@@ -91,5 +91,5 @@ func (c *cluster) expectHalts(t rig.T) (done func()) {
 	}
 }
 
-// judgedLog returns the replica's log, less the parts in which it was meant to halt.
-func (r *replica) judgedLog(t rig.T) string { return r.judged + r.Log(t)[r.logRead:] }
+// checkedLog returns the replica's log, less the parts in which it was meant to halt.
+func (r *replica) checkedLog(t rig.T) string { return r.keptLog + r.Log(t)[r.logRead:] }

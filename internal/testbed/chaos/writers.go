@@ -53,7 +53,7 @@ func startWriters(t rig.T, mysql *rig.MySQLServer, writing *sync.RWMutex, seed u
 	db.SetMaxIdleConns(smallWriters + 1)
 	newWriter := func(i uint64) writer { return writer{db, rand.New(rand.NewPCG(seed, i+1))} }
 
-	// Later errors pass for the work of faults and deadlocks, so a mistake must show now.
+	// Later errors are put down to faults and deadlocks, so each kind of statement is tried once now, when it must succeed.
 	large := newWriter(smallWriters)
 	for _, statement := range append(large.statements("accounts"), large.large()) {
 		must(t, "write", large.transact(t.Context(), []string{statement}, true))

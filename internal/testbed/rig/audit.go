@@ -122,7 +122,8 @@ func (s *ledgerState) apply(e event.Event) error {
 	case after.Tick > s.tick+1:
 		return fmt.Errorf("change %d follows %d: those between are lost or late", after.Tick, s.tick)
 	}
-	s.tick, s.rows[after.ID] = after.Tick, after
+	s.tick = after.Tick
+	s.rows[after.ID] = after
 	return nil
 }
 
@@ -150,9 +151,11 @@ func CheckFraming(messages []Message) error {
 		if err != nil {
 			return fmt.Errorf("message %d (%s): %w", m.Sequence, m.ID, err)
 		}
-		ids[m.ID], open = m.Sequence, m.GTID
+		ids[m.ID] = m.Sequence
+		open = m.GTID
 		if m.Commit {
-			committed[m.GTID], open = true, ""
+			committed[m.GTID] = true
+			open = ""
 		}
 	}
 	return nil

@@ -76,6 +76,7 @@ func (c *Cursor) Next(t T) Message {
 	return m
 }
 
+// resolve replaces a pointer into the object store with the whole event.
 func (c *Cursor) resolve(t T, m *Message) {
 	t.Helper()
 	data, err := object.Fetch(t.Context(), c.js, *m.Object)

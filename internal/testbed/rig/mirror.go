@@ -23,7 +23,7 @@ type Mirror struct {
 
 type mirrorTable struct {
 	key []string
-	// rows are filed by identity. Only without a key can several share one.
+	// rows holds the rows by identity. Several rows share an identity only in a table without a key.
 	rows map[string][]mirrorRow
 }
 
@@ -169,7 +169,8 @@ func (t *mirrorTable) setKey(key []string) {
 		return
 	}
 	rows := t.all()
-	t.key, t.rows = key, map[string][]mirrorRow{}
+	t.key = key
+	t.rows = map[string][]mirrorRow{}
 	for _, row := range rows {
 		t.add(row)
 	}

@@ -22,7 +22,8 @@ func TestMirrorNoticesEachKindOfFault(t *testing.T) {
 	}{
 		{events: insert},
 		{events: keyless + keyless + `{"op":"delete","before":{"id":1,"v":"a"}}`},
-		{events: `{"op":"insert","key":{"id":2},"after":{"id":2,"v":"a"}} {"op":"update","key":{"id":1},"before":{"id":2},"after":{"id":1},"changed":["id"]}`},
+		{events: `{"op":"insert","key":{"id":2},"after":{"id":2,"v":"a"}} ` +
+			`{"op":"update","key":{"id":1},"before":{"id":2},"after":{"id":1},"changed":["id"]}`},
 		{events: unseen + read + read, partial: true},
 		{events: "", fault: "lacks the row"},
 		{events: insert + `{"op":"truncate"}`, fault: "lacks the row"},

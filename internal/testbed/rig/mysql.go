@@ -91,7 +91,9 @@ func SourceURL(addrs ...string) string {
 func (s *MySQLServer) Open(t T, db string) *sql.DB {
 	t.Helper()
 	cfg := mysql.NewConfig()
-	cfg.User, cfg.Net, cfg.Addr, cfg.DBName = "root", "unix", s.Socket, db
+	cfg.User = "root"
+	cfg.Net, cfg.Addr = "unix", s.Socket
+	cfg.DBName = db
 	cfg.MultiStatements, cfg.InterpolateParams = true, true
 	cfg.MaxAllowedPacket = 0        // the server's
 	cfg.Logger = &mysql.NopLogger{} // tests break connections on purpose
@@ -169,7 +171,7 @@ func (s *MySQLServer) GTIDs(t T) string {
 	return strings.ReplaceAll(s.Value(t, "SELECT @@global.gtid_executed"), "\n", "")
 }
 
-// Worded gives a statement or a name about replication, written as MySQL 8.4 has it, in the words that s knows.
+// Worded rewrites a statement or a name about replication from the syntax of MySQL 8.4 to the one that s knows.
 // Only REPLICA and SOURCE in capitals, and Replica_ and Source_, are replaced.
 func (s *MySQLServer) Worded(text string) string {
 	if s.MySQLAtLeast(8, 0, 23) {

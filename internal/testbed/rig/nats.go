@@ -64,8 +64,10 @@ const HubDomain = "hub"
 func NATSLeaf(t T, config ...string) (hub, leaf *NATSServers) {
 	t.Helper()
 	link := Addr(t)
-	hub = NATS(t, append([]string{"jetstream {domain: " + HubDomain + "}", fmt.Sprintf("leafnodes {listen: %q}", link)}, config...)...)
-	leaf = NATS(t, append([]string{"jetstream {domain: leaf}", fmt.Sprintf(`leafnodes {remotes: [{url: "nats://%s"}]}`, link)}, config...)...)
+	hubConfig := []string{"jetstream {domain: " + HubDomain + "}", fmt.Sprintf("leafnodes {listen: %q}", link)}
+	leafConfig := []string{"jetstream {domain: leaf}", fmt.Sprintf(`leafnodes {remotes: [{url: "nats://%s"}]}`, link)}
+	hub = NATS(t, append(hubConfig, config...)...)
+	leaf = NATS(t, append(leafConfig, config...)...)
 	js, err := jetstream.NewWithDomain(leaf.Conn(t), HubDomain, jetstream.WithDefaultTimeout(time.Second))
 	must(t, "use JetStream", err)
 	Eventually(t, "the leaf node to reach the hub", func() error {
@@ -142,7 +144,7 @@ func startNATS(t T, binary string, size int, config []string) *NATSServers {
 	return s
 }
 
-// natsName differs between a hub and its leaf node too.
+// natsName returns the server's name. It is made from the port, so that a hub and its leaf node differ too.
 func (n *Node) natsName() string { return "n" + n.Addr[strings.LastIndex(n.Addr, ":")+1:] }
 
 // URL is the nats.url of all nodes.

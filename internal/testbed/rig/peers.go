@@ -13,7 +13,7 @@ import (
 // peerUser has every privilege, since Debezium wants more than binlogd.
 const peerUser = "peer"
 
-func (s *MySQLServer) admitPeers(t T) {
+func (s *MySQLServer) createPeerUser(t T) {
 	t.Helper()
 	s.Unlogged(t, fmt.Sprintf("CREATE USER IF NOT EXISTS %s IDENTIFIED BY '%s'", peerUser, Password), "GRANT ALL ON *.* TO "+peerUser)
 }
@@ -38,7 +38,7 @@ func buildPeer(t T, name string, command ...string) string {
 // regular expression, after a GTID set, under binlog.<env>. Launch starts it.
 func Canal(t T, source *MySQLServer, from, tables, natsURL, env string) *Process {
 	t.Helper()
-	source.admitPeers(t)
+	source.createPeerUser(t)
 	dir := buildPeer(t, "canal", "go", "build", "-buildvcs=false", "-o", "target/canal", ".")
 	return newProcess(t, "canal "+env, TempDir(t), filepath.Join(dir, "target", "canal"), "-mysql", source.Addr, "-user", peerUser,
 		"-password", Password, "-from", from, "-tables", tables, "-nats", natsURL, "-prefix", "binlog."+env)
@@ -54,10 +54,12 @@ type DebeziumJVM struct {
 // Debezium builds the peer and starts a JVM with no engine yet.
 func Debezium(t T, jvmFlags ...string) *DebeziumJVM {
 	t.Helper()
-	target := filepath.Join(buildPeer(t, "debezium", "mvn", "--batch-mode", "--quiet", "compile", "dependency:copy-dependencies"), "target")
+	dir := buildPeer(t, "debezium", "mvn", "--batch-mode", "--quiet", "compile", "dependency:copy-dependencies")
+	target := filepath.Join(dir, "target")
 	d := &DebeziumJVM{dir: TempDir(t)}
-	d.Process = newProcess(t, "Debezium", d.dir, "java", append(jvmFlags, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Duser.timezone=UTC",
-		"-cp", filepath.Join(target, "classes")+":"+filepath.Join(target, "dependency", "*"), "binlogd.peer.Peer", d.dir)...)
+	classPath := filepath.Join(target, "classes") + ":" + filepath.Join(target, "dependency", "*")
+	d.Process = newProcess(t, "Debezium", d.dir, "java", append(jvmFlags,
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Duser.timezone=UTC", "-cp", classPath, "binlogd.peer.Peer", d.dir)...)
 	d.Launch(t)
 	return d
 }
@@ -67,7 +69,7 @@ func Debezium(t T, jvmFlags ...string) *DebeziumJVM {
 // place, under the tables' present definitions, or if that is nil takes a snapshot first.
 func (d *DebeziumJVM) StartEngine(t T, source *MySQLServer, from *Place, natsURL, env string, extra Settings) {
 	t.Helper()
-	source.admitPeers(t)
+	source.createPeerUser(t)
 	d.engines++
 	settings := Settings{
 		"name": env, "topic.prefix": "binlog." + env, "peer.nats": natsURL,
@@ -86,7 +88,8 @@ func (d *DebeziumJVM) StartEngine(t T, source *MySQLServer, from *Place, natsURL
 	if from != nil {
 		offset, err := json.Marshal(from)
 		must(t, "write Debezium's offset", err)
-		settings["peer.offset"], settings["snapshot.mode"] = string(offset), "recovery"
+		settings["peer.offset"] = string(offset)
+		settings["snapshot.mode"] = "recovery"
 	}
 	maps.Copy(settings, extra)
 	var text strings.Builder

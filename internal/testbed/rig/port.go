@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"sync"
 	"syscall"
 )
 
@@ -41,6 +42,28 @@ func Addr(t T) string {
 	}
 	t.Fatalf("find a free loopback port: %v", err)
 	return ""
+}
+
+// Serve listens on addr until cleanup, and calls handle on a goroutine of its own for each connection.
+// Cleanup waits for those calls, so handle must return once t's context has ended.
+func Serve(t T, addr string, handle func(net.Conn)) {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addr)
+	must(t, "listen on "+addr, err)
+	var wg sync.WaitGroup
+	t.Cleanup(func() {
+		_ = listener.Close()
+		wg.Wait()
+	})
+	wg.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			wg.Go(func() { handle(conn) })
+		}
+	})
 }
 
 // release frees a listener's port at once. A child that another goroutine is

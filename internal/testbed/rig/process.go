@@ -164,7 +164,7 @@ func (p *Process) Kill(t T) {
 func (p *Process) Freeze(t T) {
 	t.Helper()
 	p.signal(t, syscall.SIGSTOP)
-	// One thread takes the signal, and the others work on until that one has had its turn.
+	// The signal goes to one thread, and the others keep running until that thread is scheduled.
 	Eventually(t, p.Name+" to freeze", func() error { return checkFrozen(p.PID()) })
 }
 

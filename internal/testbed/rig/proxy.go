@@ -150,7 +150,7 @@ func (p *Proxy) accept(listener net.Listener) {
 func (p *Proxy) serve(l *link, client *net.TCPConn) {
 	defer l.cancel()
 	defer client.Close()
-	if _, open := p.pass(l); !open {
+	if _, open := p.awaitOpen(l); !open {
 		return
 	}
 	p.mu.Lock()
@@ -163,7 +163,8 @@ func (p *Proxy) serve(l *link, client *net.TCPConn) {
 	server := conn.(*net.TCPConn)
 	p.wg.Go(func() {
 		<-l.ctx.Done()
-		_, _ = client.Close(), server.Close()
+		_ = client.Close()
+		_ = server.Close()
 		p.change(func() {}) // wakes the other direction
 	})
 	var pumps sync.WaitGroup
@@ -172,8 +173,8 @@ func (p *Proxy) serve(l *link, client *net.TCPConn) {
 	pumps.Wait()
 }
 
-// pass blocks while nothing may cross the link, and reports whether it is still open.
-func (p *Proxy) pass(l *link) (faults, bool) {
+// awaitOpen blocks while nothing may cross the link. It returns the faults in force, and whether the link is still open.
+func (p *Proxy) awaitOpen(l *link) (faults, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for (p.faults.hole || l.stranded) && l.ctx.Err() == nil {
@@ -188,7 +189,7 @@ func (p *Proxy) pump(l *link, dst, src *net.TCPConn) {
 	chunks := make(chan chunk, 16)
 	p.wg.Go(func() { l.read(src, chunks) })
 	for c := range chunks {
-		f, open := p.pass(l)
+		f, open := p.awaitOpen(l)
 		if !open {
 			return
 		}

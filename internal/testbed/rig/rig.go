@@ -5,6 +5,8 @@
 // gets one from Run, and servers that a whole package shares get one from Main.
 // Whatever is started ends in that T's cleanup. Methods take their own T, so
 // that a failure on a shared server lands on the test that met it.
+//
+// The audits share no code with binlogd's reading of the binlog, so that one mistake cannot hide another.
 package rig
 
 import (

@@ -26,7 +26,8 @@ func (s *MySQLServer) Select(t T, dbs ...string) Tables {
 	t.Helper()
 	tables := Tables{}
 	for _, db := range dbs {
-		for _, table := range s.Rows(t, "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'", db) {
+		const query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'"
+		for _, table := range s.Rows(t, query, db) {
 			tables[event.Table{DB: db, Table: table["name"]}] = s.selectTable(t, db, table["name"])
 		}
 	}
@@ -35,7 +36,8 @@ func (s *MySQLServer) Select(t T, dbs ...string) Tables {
 
 func (s *MySQLServer) selectTable(t T, db, table string) []Row {
 	t.Helper()
-	columns := s.Rows(t, "SELECT column_name AS name, data_type AS type FROM information_schema.columns WHERE table_schema = ? AND table_name = ?", db, table)
+	const query = "SELECT column_name AS name, data_type AS type FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"
+	columns := s.Rows(t, query, db, table)
 	list := make([]string, len(columns))
 	for i, c := range columns {
 		list[i] = fmt.Sprintf(selector(c["type"])+" AS `%d`", quoteName(c["name"]), i)

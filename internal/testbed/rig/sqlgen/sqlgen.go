@@ -46,7 +46,8 @@ func For(t rig.T, s *rig.MySQLServer) Dialect {
 		t.Fatalf("read the server's version: %v", err)
 	}
 	d := Dialect{MariaDB: s.MariaDB, Generated: true, Vectors: !s.MariaDB && major >= 9, UUIDs: s.MariaDB && (major > 10 || minor >= 7)}
-	for _, set := range s.Rows(t, "SELECT character_set_name AS name FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1") {
+	const query = "SELECT character_set_name AS name FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1"
+	for _, set := range s.Rows(t, query) {
 		d.Charsets = append(d.Charsets, set["name"])
 	}
 	return d

@@ -83,7 +83,8 @@ func double(t *rapid.T) string {
 }
 
 func float(t *rapid.T) Type {
-	return Type{pick(t, "FLOAT", "DOUBLE"), orLimits(double, "0.1", "1.7976931348623157e308", "-3.402823466e38", "5e-324", "1.4e-45", "16777217"), false}
+	values := orLimits(double, "0.1", "1.7976931348623157e308", "-3.402823466e38", "5e-324", "1.4e-45", "16777217")
+	return Type{pick(t, "FLOAT", "DOUBLE"), values, false}
 }
 
 // Days and months may be zero, and any month has 31 days.
@@ -99,11 +100,13 @@ func date(*rapid.T) Type {
 func fractional(t *rapid.T, name string) string { return fmt.Sprintf("%s(%d)", name, between(t, 0, 6)) }
 
 func timeOfDay(t *rapid.T) Type {
-	return Type{fractional(t, "TIME"), orLimits(matching(`'-?[0-7]?[0-9]{2}`+clockPattern+"'"), "'-838:59:59'", "'838:59:59'", "'-00:00:00.5'", "'00:00:00'"), true}
+	values := orLimits(matching(`'-?[0-7]?[0-9]{2}`+clockPattern+"'"), "'-838:59:59'", "'838:59:59'", "'-00:00:00.5'", "'00:00:00'")
+	return Type{fractional(t, "TIME"), values, true}
 }
 
 func dateTime(t *rapid.T) Type {
-	return Type{fractional(t, "DATETIME"), orLimits(matching("'"+datePattern+" ([01][0-9]|2[0-3])"+clockPattern+"'"), "'0000-00-00'", "'9999-12-31 23:59:59.499999'"), true}
+	values := orLimits(matching("'"+datePattern+" ([01][0-9]|2[0-3])"+clockPattern+"'"), "'0000-00-00'", "'9999-12-31 23:59:59.499999'")
+	return Type{fractional(t, "DATETIME"), values, true}
 }
 
 func timestamp(t *rapid.T) Type {
@@ -168,20 +171,23 @@ func (d Dialect) enum(t *rapid.T) Type {
 func (d Dialect) set(t *rapid.T) Type {
 	n := pick(t, between(t, 1, 63), 64)
 	most := uint64(math.MaxUint64) >> (64 - n)
-	return Type{"SET" + d.labels(t, n), orLimits(func(t *rapid.T) string { return fmt.Sprint(rapid.Uint64Max(most).Draw(t, "members")) }, fmt.Sprint(most)), false}
+	members := func(t *rapid.T) string { return fmt.Sprint(rapid.Uint64Max(most).Draw(t, "members")) }
+	return Type{"SET" + d.labels(t, n), orLimits(members, fmt.Sprint(most)), false}
 }
 
 func (Dialect) json(*rapid.T) Type {
 	return Type{"JSON", orLimits(func(t *rapid.T) string {
 		// With padding, a patch is shorter than the document, so the server logs the patch.
-		return fmt.Sprintf("JSON_OBJECT('a', %s, 'list', JSON_ARRAY(1, %s), 'pad', REPEAT('p', %d))", jsonValue(t, 2), jsonValue(t, 1), pick(t, 200, 200, 70000))
+		return fmt.Sprintf("JSON_OBJECT('a', %s, 'list', JSON_ARRAY(1, %s), 'pad', REPEAT('p', %d))",
+			jsonValue(t, 2), jsonValue(t, 1), pick(t, 200, 200, 70000))
 	}, "'null'", "'[]'", `'""'`, "'1.0'"), false}
 }
 
 func jsonValue(t *rapid.T, depth int) string {
 	switch kind := between(t, 0, 3+2*min(depth, 1)); kind {
 	case 0:
-		return pick(t, "1", "NULL", "TRUE", "-32769", "18446744073709551615", "-9223372036854775808", "19.90", "DATE '2024-02-29'", "TIME '-30:00:00.5'")
+		return pick(t, "1", "NULL", "TRUE", "-32769", "18446744073709551615",
+			"-9223372036854775808", "19.90", "DATE '2024-02-29'", "TIME '-30:00:00.5'")
 	case 1:
 		return text(t)
 	case 2:
@@ -210,7 +216,8 @@ func spatial(t *rapid.T) Type {
 }
 
 func vector(*rapid.T) Type {
-	return Type{"VECTOR(3)", orLimits(matching(`STRING_TO_VECTOR\('\[-?[1-9]\.[0-9]{1,8}(,[1-9]e-?[12]?[0-9]){0,2}\]'\)`), "STRING_TO_VECTOR('[3.4028234e38,0]')"), false}
+	usual := matching(`STRING_TO_VECTOR\('\[-?[1-9]\.[0-9]{1,8}(,[1-9]e-?[12]?[0-9]){0,2}\]'\)`)
+	return Type{"VECTOR(3)", orLimits(usual, "STRING_TO_VECTOR('[3.4028234e38,0]')"), false}
 }
 
 func (d Dialect) mariaDBType(t *rapid.T) Type {

@@ -12,8 +12,8 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// stage is the servers on which a suite runs.
-type stage struct {
+// servers holds the servers on which a suite runs.
+type servers struct {
 	mysql *rig.MySQLServer
 	etcd  *rig.EtcdServers
 	nats  *rig.NATSServers
@@ -23,65 +23,72 @@ type stage struct {
 	names   int
 }
 
-func newStage(t rig.T) *stage {
-	s := &stage{
-		mysql: rig.MySQL(t, "--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=1G", "--table-open-cache=8000", "--table-definition-cache=8000"),
-		etcd:  rig.Etcd(t),
+func startServers(t rig.T) *servers {
+	s := &servers{
+		mysql: rig.MySQL(t, "--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=1G",
+			"--table-open-cache=8000", "--table-definition-cache=8000"),
+		etcd: rig.Etcd(t),
 	}
 	s.use(t, rig.NATS(t))
 	createNumbers(t, s.mysql)
 	return s
 }
 
-func (s *stage) use(t rig.T, nats *rig.NATSServers) {
-	s.nats, s.natsURL, s.js = nats, nats.URL(), nats.JetStream(t)
+func (s *servers) use(t rig.T, nats *rig.NATSServers) {
+	s.nats = nats
+	s.natsURL = nats.URL()
+	s.js = nats.JetStream(t)
 }
 
-func (s *stage) name(prefix string) string {
+func (s *servers) name(prefix string) string {
 	s.names++
 	return fmt.Sprint(prefix, s.names)
 }
 
-func (s *stage) versions(t rig.T) string {
+func (s *servers) versions(t rig.T) string {
 	return fmt.Sprintf("MySQL %s, NATS %s", s.mysql.Value(t, "SELECT VERSION()"), s.js.Conn().ConnectedServerVersion())
 }
 
 // settle keeps what was written before from being flushed during a measurement.
-func (s *stage) settle(t rig.T) {
-	s.mysql.Exec(t, "SET GLOBAL innodb_max_dirty_pages_pct_lwm = 0, GLOBAL innodb_max_dirty_pages_pct = 0, GLOBAL innodb_io_capacity_max = 40000, GLOBAL innodb_io_capacity = 20000")
+func (s *servers) settle(t rig.T) {
+	s.mysql.Exec(t, "SET GLOBAL innodb_max_dirty_pages_pct_lwm = 0, GLOBAL innodb_max_dirty_pages_pct = 0, "+
+		"GLOBAL innodb_io_capacity_max = 40000, GLOBAL innodb_io_capacity = 20000")
 	rig.Eventually(t, "MySQL to flush its pages", func() error {
-		if n := s.mysql.Value(t, "SELECT VARIABLE_VALUE FROM performance_schema.global_status WHERE VARIABLE_NAME = 'Innodb_buffer_pool_pages_dirty'"); n != "0" {
+		const query = "SELECT VARIABLE_VALUE FROM performance_schema.global_status WHERE VARIABLE_NAME = 'Innodb_buffer_pool_pages_dirty'"
+		if n := s.mysql.Value(t, query); n != "0" {
 			return fmt.Errorf("%s are dirty", n)
 		}
 		return nil
 	})
-	s.mysql.Exec(t, "SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT, GLOBAL innodb_max_dirty_pages_pct_lwm = DEFAULT, GLOBAL innodb_io_capacity = DEFAULT")
+	s.mysql.Exec(t, "SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT, GLOBAL innodb_max_dirty_pages_pct_lwm = DEFAULT, "+
+		"GLOBAL innodb_io_capacity = DEFAULT")
 	syscall.Sync()
 }
 
 // trial runs f with a new environment, whose processes and stream end with it.
-func (s *stage) trial(t rig.T, f func(t rig.T, env string)) {
+func (s *servers) trial(t rig.T, f func(t rig.T, env string)) {
 	env := s.name("bench")
 	check(t, rig.Run(t.Context(), func(t rig.T) { f(t, env) }))
 	check(t, s.js.DeleteStream(t.Context(), event.StreamName(env)))
 }
 
-// createStream is for those that do not make their own as binlogd does.
-func (s *stage) createStream(t rig.T, env string) {
+// createStream makes the stream for a publisher that, unlike binlogd, does not make its own.
+func (s *servers) createStream(t rig.T, env string) {
 	_, err := s.js.CreateStream(t.Context(), jetstream.StreamConfig{
-		Name: event.StreamName(env), Subjects: []string{event.Subjects(env)}, Replicas: len(s.nats.Nodes), MaxAge: 72 * time.Hour, AllowBatchPublish: true,
+		Name: event.StreamName(env), Subjects: []string{event.Subjects(env)},
+		Replicas: len(s.nats.Nodes), MaxAge: 72 * time.Hour, AllowBatchPublish: true,
 	})
 	check(t, err)
 }
 
 // binlogd prepares a replica with default settings for a database.
-func (s *stage) binlogd(t rig.T, env, db string, settings rig.Settings) *rig.Replica {
+func (s *servers) binlogd(t rig.T, env, db string, settings rig.Settings) *rig.Replica {
 	e := rig.NewEnv(env, s.mysql.URL(), s.etcd.Endpoints(), s.natsURL)
 	return e.Add(t, "a", rig.Settings{"tables.include": db + ".*", "tables.exclude": db + ".skip*"}, settings)
 }
 
-// await returns when the stream took its latest event of a table. It asks seldom, so as not to disturb.
-func (s *stage) await(t rig.T, env, db, table string, publisher *rig.Process) time.Time {
+// await returns when the stream took its latest event of a table. It polls slowly, so as not to disturb the measurement.
+func (s *servers) await(t rig.T, env, db, table string, publisher *rig.Process) time.Time {
 	const limit = 10 * time.Minute
 	subject := event.Subject(env, db, table, "*")
 	ticker := time.NewTicker(100 * time.Millisecond)
@@ -101,7 +108,7 @@ func (s *stage) await(t rig.T, env, db, table string, publisher *rig.Process) ti
 	}
 }
 
-func (s *stage) mustHold(t rig.T, env string, events int) {
+func (s *servers) mustHold(t rig.T, env string, events int) {
 	if got := rig.NewStream(t, s.js.Conn(), env).Count(t); got != events {
 		t.Fatalf("the stream holds %d events, not %d", got, events)
 	}

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -9,13 +8,6 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
-
-func awaitDoubt(t *testing.T, r *rig.Replica, text string) {
-	t.Helper()
-	r.AwaitStatus(t, "a warning about "+text, func(s api.Status) bool {
-		return slices.ContainsFunc(s.Warnings, func(w string) bool { return strings.Contains(w, text) })
-	})
-}
 
 func TestASuccessorWithMoreTablesDoesNotGoBack(t *testing.T) {
 	t.Parallel()
@@ -50,16 +42,16 @@ func TestWhatTheSourceHidesIsWarnedOf(t *testing.T) {
 	primary.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.t (id INT PRIMARY KEY)")
 	r := f.Start(t, "a", rig.Settings{"tables.include": f.db + ".*,hidden.*"})
 	r.Await(t, api.Streaming)
-	awaitDoubt(t, r, "binlog_ignore_db keeps database hidden")
+	awaitWarning(t, r, "binlog_ignore_db keeps database hidden")
 
 	primary.Exec(t, "SET SESSION binlog_format = STATEMENT", "INSERT other.t VALUES (1)", "SET SESSION binlog_format = ROW")
-	awaitDoubt(t, r, "changed other.t in statement format")
+	awaitWarning(t, r, "changed other.t in statement format")
 
 	replica.CatchUp(t, primary)
 	second := f.sibling(t, "hides").Start(t, "a", rig.Settings{"source.url": replica.URL()})
 	second.Await(t, api.Streaming)
 	replica.StopReplication(t)
-	awaitDoubt(t, second, "replication is not running")
+	awaitWarning(t, second, "replication is not running")
 }
 
 func TestAFirstRunCanSkipItsFirstTransaction(t *testing.T) {
@@ -67,7 +59,8 @@ func TestAFirstRunCanSkipItsFirstTransaction(t *testing.T) {
 	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "first").steady()
 	f.mysql.Exec(t, "CREATE TABLE "+f.db+".t (id INT PRIMARY KEY)")
 	start := f.mysql.GTIDs(t)
-	f.mysql.Exec(t, "SET SESSION binlog_format = STATEMENT", "INSERT "+f.db+".t VALUES (1)", "SET SESSION binlog_format = ROW", "INSERT "+f.db+".t VALUES (2)")
+	f.mysql.Exec(t, "SET SESSION binlog_format = STATEMENT", "INSERT "+f.db+".t VALUES (1)",
+		"SET SESSION binlog_format = ROW", "INSERT "+f.db+".t VALUES (2)")
 	r := f.Start(t, "a", rig.Settings{"source.start": start})
 	_, gtid, _ := strings.Cut(r.Await(t, api.Halted).Error, "position skip ")
 	if code, body := r.Request(t, "PUT", "/v1/position", `{"skip":"`+strings.TrimSuffix(gtid, "`")+`"}`); code != 200 {
