@@ -106,7 +106,7 @@ func newPipeline(t testing.TB, k sample, rows *row.Rows) *pipeline {
 }
 
 func pipelineOf(k sample, table *row.Table, rows *row.Rows) *pipeline {
-	return &pipeline{sample: k, table: table, format: format.NewTable(table, format.Style{}), rows: rows}
+	return &pipeline{sample: k, table: table, format: format.Binlogd{}.Table(table), rows: rows}
 }
 
 func (p *pipeline) run() error {

@@ -105,7 +105,8 @@ func (l logged) publish(d row.Dialect) (events []string, err error) {
 	if err := rows.Reset(table, l.Op, l.Partial, l.Body); err != nil {
 		return nil, err
 	}
-	for f := format.NewTable(table, format.Style{}); rows.Next(); {
+	f := format.Binlogd{}.Table(table)
+	for rows.Next() {
 		event, err := f.AppendRow(nil, meta, l.Op, rows.Before(), rows.After())
 		if err != nil {
 			return nil, err

@@ -1,9 +1,6 @@
 package format
 
 import (
-	"bytes"
-	"encoding/binary"
-	"math"
 	"strconv"
 	"time"
 
@@ -11,141 +8,125 @@ import (
 	"github.com/binlogd/binlogd/internal/quote"
 )
 
-// appendDebezium appends v as Debezium encodes it from a binlog, with
-// decimal.handling.mode=string. It fails only for a number that is not finite.
-func appendDebezium(dst []byte, c *row.Column, v *row.Value) (out []byte, ok bool) {
-	switch v.Kind {
-	case row.Absent, row.Null:
-		dst = append(dst, "null"...)
-	case row.Int, row.Uint:
-		dst = appendInteger(dst, c, v.Num)
-	case row.Float32:
-		return appendJavaFloat(dst, float64(math.Float32frombits(uint32(v.Num))), 32)
-	case row.Float64:
-		return appendJavaFloat(dst, math.Float64frombits(v.Num), 64)
-	case row.Date, row.DateTime:
-		dst = appendSinceEpoch(dst, c, row.Calendar(v.Num))
-	case row.Timestamp:
-		dst = appendZoned(dst, c, row.Calendar(v.Num))
-	case row.Time:
-		dst = strconv.AppendInt(dst, int64(v.Num), 10)
-	case row.Decimal, row.Text, row.Enum, row.JSON:
-		dst = quote.JSON(dst, v.Bytes)
-	case row.Set:
-		dst = quote.JSON(dst, bytes.TrimPrefix(v.Bytes, []byte{','}))
-	case row.Binary:
-		dst = appendBase64(dst, v.Bytes)
-	case row.Geometry:
-		return appendGeometry(dst, c, v, Keep)
-	case row.LongText, row.LongJSON:
-		dst = streamText(dst, v, true, Keep)
-	case row.Vector:
-		return appendVector(dst, v.Bytes, appendJavaFloat)
-	}
-	return dst, true
+// debeziumVersion is the release whose output is matched, and so what source.version says.
+const debeziumVersion = "3.7.1.Final"
+
+// Debezium is the envelope of Debezium's MySQL connector. Its values are in debezium_value.go.
+type Debezium struct {
+	// Name is what source.name says.
+	Name string
+	// BigintAsString changes no event, but only how Table.AppendKey names a row.
+	BigintAsString bool
 }
 
-func appendInteger(dst []byte, c *row.Column, n uint64) []byte {
-	switch {
-	case c.Type == row.TypeBit && c.Length == 1:
-		return strconv.AppendBool(dst, n != 0)
-	case c.Type == row.TypeBit:
-		var bits [8]byte
-		binary.LittleEndian.PutUint64(bits[:], n)
-		return appendBase64(dst, bits[:(c.Length+7)/8])
-	case c.Type == row.TypeYear && n == 0:
-		n = 1900
-	}
-	// A BIGINT UNSIGNED wraps, since its consumers read it into a Java long.
-	return strconv.AppendInt(dst, int64(n), 10)
+// Has is false for DDL. Debezium keeps that apart from rows, so a consumer of its envelope would not know what to do with it.
+func (Debezium) Has(op row.Op) bool { return op != row.DDL }
+
+// SplitsKeyUpdates is true, as it is for Debezium itself.
+func (Debezium) SplitsKeyUpdates() bool { return true }
+
+// Table implements Encoder.
+func (d Debezium) Table(t *row.Table) *Table {
+	return newTable(t, d.BigintAsString, d.envelope(t.DB, t.Name))
 }
 
-// appendJavaFloat always writes a point, so that no reader takes the column for one of integers.
-func appendJavaFloat(dst []byte, f float64, bits int) (out []byte, ok bool) {
-	abs := math.Abs(f)
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return dst, false
-	}
-	form := byte('E')
-	if abs == 0 || abs >= 1e-3 && abs < 1e7 {
-		form = 'f'
-	}
-	var buffer [32]byte
-	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], f, form, -1, bits), []byte{'E'})
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
-		dst = append(dst, ".0"...)
-	}
-	if !scientific {
-		return dst, true
-	}
-	if dst = append(dst, 'E'); exponent[0] == '-' {
-		dst = append(dst, '-')
-	}
-	return append(dst, bytes.TrimLeft(exponent, "+-0")...), true
+// AppendStatement appends a truncate event. It leaves out the thread and the microseconds, as Debezium does for a statement.
+func (d Debezium) AppendStatement(dst []byte, m Meta, st Statement) []byte {
+	origin := *m.Origin
+	origin.Thread = 0
+	m.Origin = &origin
+	m.Time = m.Time.Truncate(time.Millisecond)
+	return append(d.envelope(st.DB, st.Table).append(append(dst, noRows...), m, row.Truncate), '}')
 }
 
-// appendSinceEpoch counts days for a DATE, and milli- or microseconds for a DATETIME.
-func appendSinceEpoch(dst []byte, c *row.Column, at row.Calendar) []byte {
-	const secondsPerDay = 24 * 60 * 60
-	t, valid := instant(at)
-	switch {
-	case !valid && c.Nullable:
-		return append(dst, "null"...)
-	case !valid:
-		return append(dst, '0')
-	case c.Type == row.TypeDate:
-		return strconv.AppendInt(dst, t.Unix()/secondsPerDay, 10)
-	case c.Scale <= 3:
-		return strconv.AppendInt(dst, t.UnixMilli(), 10)
-	}
-	return strconv.AppendInt(dst, t.UnixMicro(), 10)
+// AppendPointer implements Encoder.
+func (d Debezium) AppendPointer(dst []byte, m Meta, p Pointer) []byte {
+	return closeWithObject(d.envelope(p.DB, p.Table).append(append(dst, noRows...), m, p.Op), p)
 }
 
-// instant fails for zero and impossible dates. Like Debezium's enable.time.adjuster, it takes years below 100 for 1970 to 2069.
-func instant(at row.Calendar) (t time.Time, valid bool) {
-	year, month, day := at.Date()
-	hour, minute, second, micro := at.Clock()
-	switch {
-	case year == 0 || month == 0:
-		return t, false
-	case year < 70:
-		year += 2000
-	case year < 100:
-		year += 1900
-	}
-	t = time.Date(year, time.Month(month), day, hour, minute, second, micro*1000, time.UTC)
-	return t, t.Day() == day
+// MarkCommit changes nothing. The envelope has no such mark, and a strict consumer would refuse one.
+func (Debezium) MarkCommit(event []byte) []byte { return event }
+
+// envelope writes the events of one table. It holds the JSON of "source" that is the same for all of them.
+type envelope struct {
+	head, db, table []byte
 }
 
-func appendZoned(dst []byte, c *row.Column, at row.Calendar) []byte {
-	switch {
-	case at != 0:
-		return append(at.AppendDateTime(append(dst, '"'), 'T', c.Scale), 'Z', '"')
-	case c.Nullable:
-		return append(dst, "null"...)
+func (d Debezium) envelope(db, table string) *envelope {
+	return &envelope{
+		head:  appendString(nil, `,"source":{"version":"`+debeziumVersion+`","connector":"mysql","name":`, d.Name),
+		db:    appendString(nil, `,"db":`, db),
+		table: appendString(nil, `,"table":`, table),
 	}
-	return append(dst, `"1970-01-01T00:00:00Z"`...)
 }
 
-// appendGeometry gives a POINT column its coordinates too. The servers store WKB little-endian.
-func appendGeometry(dst []byte, c *row.Column, v *row.Value, drain Drain) (out []byte, ok bool) {
-	const header, pointSize = 5, 21
-	if dst = append(dst, '{'); c.Point && len(v.Bytes) == pointSize {
-		for i, name := range [...]string{`"x":`, `"y":`} {
-			f := math.Float64frombits(binary.LittleEndian.Uint64(v.Bytes[header+8*i:]))
-			if dst, ok = appendJavaFloat(append(dst, name...), f, 64); !ok {
-				return dst, false
-			}
-			dst = append(dst, ',')
+// noRows opens the envelope of an event without images.
+const noRows = `{"before":null,"after":null`
+
+func (e *envelope) appendRow(t *Table, dst []byte, m Meta, op row.Op, before, after []row.Value, drain Drain) ([]byte, error) {
+	dst, err := appendDebeziumImage(t, append(dst, `{"before":`...), before, drain)
+	if err != nil {
+		return nil, err
+	}
+	dst, err = appendDebeziumImage(t, append(dst, `,"after":`...), after, drain)
+	if err != nil {
+		return nil, err
+	}
+	return append(e.append(dst, m, op), '}'), nil
+}
+
+func appendDebeziumImage(t *Table, dst []byte, values []row.Value, drain Drain) ([]byte, error) {
+	if values == nil {
+		return append(dst, "null"...), nil
+	}
+	if drain != nil {
+		return t.streamImage(dst, values, streamDebezium, drain)
+	}
+	start := len(dst)
+	for i := range values {
+		if values[i].Kind == row.Absent {
+			continue
+		}
+		var ok bool
+		dst, ok = appendDebezium(append(dst, t.columns[i].member...), &t.table.Columns[i], &values[i])
+		if !ok {
+			return nil, t.notFinite(i)
 		}
 	}
-	if dst = append(streamBase64(append(dst, `"wkb":`...), v.Bytes, drain), `,"srid":`...); v.Num == 0 {
-		dst = append(dst, "null"...)
+	return enclose(dst, start, '{', '}'), nil
+}
+
+// append appends the fields that follow the images.
+func (e *envelope) append(dst []byte, m Meta, op row.Op) []byte {
+	dst = strconv.AppendInt(append(append(dst, e.head...), `,"ts_ms":`...), m.Time.UnixMilli(), 10)
+	dst = append(strconv.AppendBool(append(dst, `,"snapshot":"`...), op == row.Read), '"')
+	dst = append(append(dst, e.db...), `,"sequence":null`...)
+	dst = append(appendFineTimes(dst, m.Time), e.table...)
+	dst = strconv.AppendUint(append(dst, `,"server_id":`...), uint64(m.Origin.Server), 10)
+	if len(m.GTID) > 0 {
+		dst = append(append(append(dst, `,"gtid":"`...), m.GTID...), '"')
 	} else {
-		dst = strconv.AppendUint(dst, v.Num, 10)
+		dst = append(dst, `,"gtid":null`...)
 	}
-	if !c.Point {
-		dst = append(dst, `,"extensions":null`...)
+	dst = appendOrigin(dst, m.Origin)
+	dst = append(append(dst, `,"query":null},"transaction":null,"op":"`...), debeziumOps[op], '"')
+	now := time.Now()
+	return appendFineTimes(strconv.AppendInt(append(dst, `,"ts_ms":`...), now.UnixMilli(), 10), now)
+}
+
+func appendOrigin(dst []byte, o *Origin) []byte {
+	dst = quote.JSON(append(dst, `,"file":`...), []byte(o.File))
+	dst = strconv.AppendUint(append(dst, `,"pos":`...), o.Offset, 10)
+	dst = strconv.AppendUint(append(dst, `,"row":`...), o.Row, 10)
+	if o.Thread == 0 {
+		return append(dst, `,"thread":null`...)
 	}
-	return append(dst, '}'), true
+	return strconv.AppendUint(append(dst, `,"thread":`...), uint64(o.Thread), 10)
+}
+
+var debeziumOps = [...]byte{row.Insert: 'c', row.Update: 'u', row.Delete: 'd', row.Read: 'r', row.Truncate: 't'}
+
+func appendFineTimes(dst []byte, t time.Time) []byte {
+	dst = strconv.AppendInt(append(dst, `,"ts_us":`...), t.UnixMicro(), 10)
+	return strconv.AppendInt(append(dst, `,"ts_ns":`...), t.UnixNano(), 10)
 }

@@ -13,7 +13,7 @@ import (
 
 // test/debezium compares every type with Debezium itself. Here are the values that it cannot vouch for, and one of each kind.
 
-var debezium = Style{Debezium: true, Name: "prod", BigintAsString: true}
+var debezium = Debezium{Name: "prod", BigintAsString: true}
 
 func day(kind row.Kind, year, month, day int) row.Value {
 	return row.Value{Kind: kind, Num: uint64(row.NewCalendar(year, month, day, 0, 0, 0, 0))}
@@ -21,7 +21,8 @@ func day(kind row.Kind, year, month, day int) row.Value {
 
 func point(x, y float64) row.Value {
 	le := binary.LittleEndian
-	return row.Value{Kind: row.Geometry, Bytes: le.AppendUint64(le.AppendUint64([]byte{1, 1, 0, 0, 0}, math.Float64bits(x)), math.Float64bits(y))}
+	wkb := le.AppendUint64(le.AppendUint64([]byte{1, 1, 0, 0, 0}, math.Float64bits(x)), math.Float64bits(y))
+	return row.Value{Kind: row.Geometry, Bytes: wkb}
 }
 
 var debeziumValues = []struct {
@@ -48,20 +49,26 @@ var debeziumValues = []struct {
 }
 
 func TestDebeziumValuesWithoutAllocating(t *testing.T) {
-	m, out := meta, make([]byte, 0, 4096)
+	out := make([]byte, 0, 4096)
+	m := meta
 	m.Origin = &Origin{File: strings.Repeat("binlog", 20)}
 	for _, c := range debeziumValues {
-		table, values := NewTable(&row.Table{Columns: []row.Column{c.column}}, debezium), []row.Value{c.value}
+		table := debezium.Table(&row.Table{Columns: []row.Column{c.column}})
+		values := []row.Value{c.value}
 		var err error
 		allocations := testing.AllocsPerRun(10, func() { out, err = table.AppendRow(out[:0], m, row.Insert, nil, values) })
 		if want := `{"before":null,"after":{"":` + c.want + `},`; err != nil || allocations > 0 || !strings.HasPrefix(string(out), want) {
 			t.Errorf("got %s, %v with %v allocations; want %s", out, err, allocations, c.want)
 		}
+		streamed, err := table.StreamRow(nil, m, row.Insert, nil, values, Keep)
+		if want := `{"before":null,"after":{"":` + c.want + `},`; err != nil || !strings.HasPrefix(string(streamed), want) {
+			t.Errorf("in pieces, got %s, %v; want %s", streamed, err, c.want)
+		}
 	}
 }
 
 func TestDebeziumRefusesWhatJSONCannotSay(t *testing.T) {
-	table := NewTable(&row.Table{Columns: []row.Column{{Point: true}}}, debezium)
+	table := debezium.Table(&row.Table{Columns: []row.Column{{Point: true}}})
 	for _, v := range []row.Value{point(0, math.NaN()), {Kind: row.Float64, Num: math.Float64bits(math.Inf(1))}} {
 		if got, err := table.AppendRow([]byte(">"), meta, row.Delete, []row.Value{v}, nil); err == nil || string(got) != ">" {
 			t.Errorf("got %s, %v", got, err)

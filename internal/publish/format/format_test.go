@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 )
 
@@ -16,7 +17,7 @@ var meta = Meta{ID: []byte("u:23/0"), GTID: []byte("u:23"), Time: time.Date(2026
 const stamp = `"gtid":"u:23","ts":"2026-12-25T16:56:49.120000Z"`
 
 func orders(key ...int) *Table {
-	return NewTable(&row.Table{DB: "shop", Name: "orders", Key: key, Columns: []row.Column{{Name: "id"}, {Name: "status"}}}, Style{})
+	return Binlogd{}.Table(&row.Table{DB: "shop", Name: "orders", Key: key, Columns: []row.Column{{Name: "id"}, {Name: "status"}}})
 }
 
 func order(status string) []row.Value {
@@ -27,6 +28,21 @@ func same(t *testing.T, got []byte, want string) {
 	t.Helper()
 	if string(got) != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestNew(t *testing.T) {
+	for name, want := range map[string]Encoder{
+		config.FormatBinlogd:  Binlogd{BigintAsString: true},
+		config.FormatDebezium: debezium,
+		"unheard of":          nil,
+	} {
+		c := config.Config{Env: "prod"}
+		c.NATS.Format = name
+		c.NATS.BigintAsString = true
+		if got, err := New(c); got != want || (err != nil) != (want == nil) {
+			t.Errorf("%s: got %#v, %v; want %#v", name, got, err, want)
+		}
 	}
 }
 
@@ -59,10 +75,10 @@ func TestRowEvents(t *testing.T) {
 }
 
 func TestBigintAsString(t *testing.T) {
-	table := NewTable(&row.Table{Key: []int{0, 1}, Columns: []row.Column{
+	table := Binlogd{BigintAsString: true}.Table(&row.Table{Key: []int{0, 1}, Columns: []row.Column{
 		{Name: "a", Type: row.TypeBigInt}, {Name: "b", Type: row.TypeBigInt, Unsigned: true}, {Name: "c", Type: row.TypeBigInt},
 		{Name: "d", Type: row.TypeInt}, {Name: "e", Type: row.TypeBit, Length: 53}, {Name: "f", Type: row.TypeBit, Length: 54},
-	}}, Style{BigintAsString: true})
+	}})
 	values := []row.Value{
 		{Kind: row.Int, Num: 1 << 63}, {Kind: row.Uint, Num: math.MaxUint64}, {Kind: row.Null},
 		{Kind: row.Int, Num: 1}, {Kind: row.Uint, Num: 2}, {Kind: row.Uint, Num: 3},
@@ -84,7 +100,10 @@ func TestUpdateThatChangesNothing(t *testing.T) {
 
 func TestBadRowsLeaveTheBufferAlone(t *testing.T) {
 	infinite := []row.Value{{Kind: row.Float64, Num: math.Float64bits(math.Inf(-1))}, {Kind: row.Null}}
-	for want, values := range map[string][]row.Value{`column "id": it holds NaN or an infinity`: infinite, "does not have the table's 2 columns": infinite[:1]} {
+	for want, values := range map[string][]row.Value{
+		`column "id": it holds NaN or an infinity`: infinite,
+		"does not have the table's 2 columns":      infinite[:1],
+	} {
 		for _, op := range []row.Op{row.Insert, row.Delete} {
 			got, err := orders().AppendRow([]byte(">"), meta, op, values, values)
 			key, keyErr := orders(0).AppendKey([]byte(">"), op, values, values)
@@ -106,16 +125,17 @@ func TestStatements(t *testing.T) {
 			Op: row.DDL, DB: "a", Table: "b", Action: "rename", SQL: "…", FromDB: "c", FromTable: "d",
 		},
 	} {
-		same(t, Style{}.AppendStatement([]byte(">"), meta, s), `>{"id":"u:23/0","op":`+want+"}")
+		same(t, Binlogd{}.AppendStatement([]byte(">"), meta, s), `>{"id":"u:23/0","op":`+want+"}")
 	}
 }
 
 func TestPointer(t *testing.T) {
 	p := Pointer{Op: row.Insert, DB: "a", Table: "b", Key: []byte(`{"id":7}`), Bucket: "big", Name: "u:23/0"}
-	same(t, Style{}.AppendPointer(nil, meta, p), `{"id":"u:23/0","op":"insert","db":"a","table":"b",`+stamp+`,"key":{"id":7},"object":{"bucket":"big","name":"u:23/0"}}`)
+	same(t, Binlogd{}.AppendPointer(nil, meta, p),
+		`{"id":"u:23/0","op":"insert","db":"a","table":"b",`+stamp+`,"key":{"id":7},"object":{"bucket":"big","name":"u:23/0"}}`)
 
 	p.Op, p.Key = row.Read, nil
-	same(t, Style{}.AppendPointer(nil, Meta{ID: []byte("s"), Time: meta.Time}, p),
+	same(t, Binlogd{}.AppendPointer(nil, Meta{ID: []byte("s"), Time: meta.Time}, p),
 		`{"id":"s","op":"read","db":"a","table":"b","ts":"2026-12-25T16:56:49.120000Z","object":{"bucket":"big","name":"u:23/0"}}`)
 }
 
@@ -123,7 +143,7 @@ func TestMarkCommit(t *testing.T) {
 	const event = `{"after":{}}`
 	for spare := range CommitSize + 1 {
 		buffer := append(make([]byte, 0, len(event)+spare), event...)
-		got := Style{}.MarkCommit(buffer)
+		got := Binlogd{}.MarkCommit(buffer)
 		same(t, got, `{"after":{},"commit":true}`)
 		if inPlace := &got[0] == &buffer[0]; inPlace != (spare == CommitSize) {
 			t.Errorf("with %d bytes to spare, in place: %v", spare, inPlace)

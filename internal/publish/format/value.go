@@ -2,8 +2,6 @@ package format
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/binary"
 	"math"
 	"strconv"
 
@@ -11,7 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/quote"
 )
 
-// AppendValue appends the JSON of v, whose column has scale fractional digits.
+// AppendValue appends v as binlogd's own format has it. Its column has scale fractional digits.
 func AppendValue(dst []byte, v *row.Value, scale int) []byte {
 	dst, _ = (&column{scale: scale}).append(dst, v)
 	return dst
@@ -66,7 +64,23 @@ func (c *column) append(dst []byte, v *row.Value) (out []byte, ok bool) {
 	return dst, true
 }
 
-// appendSet relies on the servers, which allow no comma in a label.
+// streamValue is the valueStreamer of binlogd's own format.
+func streamValue(t *Table, dst []byte, i int, v *row.Value, drain Drain) (out []byte, ok bool) {
+	switch kind := v.Kind.Converted(); kind {
+	case row.Text, row.JSON:
+		return streamText(dst, v, kind == row.Text, drain), true
+	case row.Binary:
+		return streamBase64(dst, v.Bytes, drain), true
+	case row.Geometry:
+		return appendSpatial(dst, v, drain), true
+	default:
+		unnamed := t.columns[i]
+		unnamed.member = nil
+		return unnamed.append(dst, v)
+	}
+}
+
+// appendSet splits labels at the commas, since the servers allow none within a label.
 func appendSet(dst, labels []byte) []byte {
 	start := len(dst)
 	if len(labels) > 0 {
@@ -77,8 +91,9 @@ func appendSet(dst, labels []byte) []byte {
 	return enclose(dst, start, '[', ']')
 }
 
-func appendBase64(dst, b []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), b), '"')
+func appendSpatial(dst []byte, v *row.Value, drain Drain) []byte {
+	dst = strconv.AppendUint(append(dst, `{"srid":`...), v.Num, 10)
+	return append(streamBase64(append(dst, `,"wkb":`...), v.Bytes, drain), '}')
 }
 
 // appendFloat uses an exponent only where JavaScript would.
@@ -96,15 +111,4 @@ func appendFloat(dst []byte, f float64, bits int) (out []byte, ok bool) {
 		dst = append(dst[:n-2], dst[n-1]) // 1e-07 is 1e-7
 	}
 	return dst, abs <= math.MaxFloat64
-}
-
-func appendVector(dst, b []byte, number func([]byte, float64, int) ([]byte, bool)) (out []byte, ok bool) {
-	start := len(dst)
-	for ; len(b) >= 4; b = b[4:] {
-		f := math.Float32frombits(binary.LittleEndian.Uint32(b))
-		if dst, ok = number(append(dst, ','), float64(f), 32); !ok {
-			return dst, false
-		}
-	}
-	return enclose(dst, start, '[', ']'), true
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
@@ -24,10 +23,6 @@ const maxEvent = 256 << 20
 const longRow = 1 << 20
 
 var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxEvent>>20)
-
-func style(c config.Config) format.Style {
-	return format.Style{BigintAsString: c.NATS.BigintAsString, Debezium: c.NATS.Format == config.FormatDebezium, Name: c.Env}
-}
 
 // draft is a message with what it takes to name it in an error or a pointer.
 type draft struct {
@@ -154,8 +149,8 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 		p.point(d)
 	}
 	if d.commit = commit; commit {
-		if d.data = p.style.MarkCommit(d.data); d.object != nil {
-			d.object.data = p.style.MarkCommit(d.object.data)
+		if d.data = p.encoder.MarkCommit(d.data); d.object != nil {
+			d.object.data = p.encoder.MarkCommit(d.object.data)
 		}
 	}
 	if err := p.queue.put(ctx, &d.message); err != nil {
@@ -177,8 +172,8 @@ func (p *producer) point(d *draft) {
 	d.object.name = fmt.Sprintf("%.*s@%s", most, d.idText, rand.Text()[:12])
 	d.about.Bucket, d.about.Name = p.log.Bucket(), d.object.name
 	meta := p.meta(d)
-	if d.data = p.style.AppendPointer(d.data[:0], meta, d.about); !p.hasRoom(d) {
+	if d.data = p.encoder.AppendPointer(d.data[:0], meta, d.about); !p.hasRoom(d) {
 		d.about.Key = nil // a key on a prefix of a long column holds all of it
-		d.data = p.style.AppendPointer(d.data[:0], meta, d.about)
+		d.data = p.encoder.AppendPointer(d.data[:0], meta, d.about)
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 	"github.com/binlogd/binlogd/internal/replica/store"
@@ -70,6 +70,10 @@ func (r *run) newProducer(
 	if err != nil {
 		return nil, replica, err
 	}
+	encoder, err := format.New(r.Config)
+	if err != nil {
+		return nil, replica, err
+	}
 	cfg, err := conn.ReaderConfig()
 	if err != nil {
 		return nil, replica, err
@@ -93,7 +97,7 @@ func (r *run) newProducer(
 	p := &producer{
 		run: r, server: conn.Server, start: start, passed: passed, reader: binlog.NewReader(dump, cfg),
 		queue: newQueue(batchCapacity(r.log.Limits())), limit: r.log.Limits().Message, plans: map[*row.Table]*plan{},
-		style: style(r.Config), splits: r.Config.NATS.Partitions > 1 || r.Config.NATS.Format == config.FormatDebezium,
+		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),
 	}
 	p.snapshots = snapshot.NewMerger(snapshot.Options{
 		Config: r.Config, Server: conn.Server, Start: start, Published: pos.Touched(),

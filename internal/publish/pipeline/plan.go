@@ -32,7 +32,7 @@ func (p *producer) plan(t *row.Table) *plan {
 		return known
 	}
 	shaped := shape.Rules(p.Config.Shape).Table(t)
-	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: format.NewTable(shaped.Shaped, p.style)}
+	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: p.encoder.Table(shaped.Shaped)}
 	for op := range made.omitted {
 		made.omitted[op] = p.omits(t.DB, t.Name, row.Op(op))
 	}
@@ -58,7 +58,7 @@ func (p *producer) makeRoom(size int) {
 }
 
 func (p *producer) omits(db, table string, op row.Op) bool {
-	return !p.style.Has(op) || shape.Rules(p.Config.Shape).Omits(db, table, op, p.server.FoldsNames())
+	return !p.encoder.Has(op) || shape.Rules(p.Config.Shape).Omits(db, table, op, p.server.FoldsNames())
 }
 
 // rowRoute chooses the subject for shaped images.

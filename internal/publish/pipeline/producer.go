@@ -17,13 +17,13 @@ import (
 // producer turns the binlog's steps into messages.
 type producer struct {
 	*run
-	server source.Server
-	start  position.Position
-	reader *binlog.Reader
-	queue  *queue
-	limit  int // of a message
-	style  format.Style
-	passed passed
+	server  source.Server
+	start   position.Position
+	reader  *binlog.Reader
+	queue   *queue
+	limit   int // of a message
+	encoder format.Encoder
+	passed  passed
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Merger
 	// unlogged holds the unselected tables whose statement-format changes have been warned of.
@@ -146,7 +146,7 @@ func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.St
 		}
 		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
 		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
-		p.next.data = p.style.AppendStatement(p.next.data, meta, format.Statement{
+		p.next.data = p.encoder.AppendStatement(p.next.data, meta, format.Statement{
 			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
 		})
 		if err := p.hold(ctx); err != nil {
