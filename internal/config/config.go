@@ -11,6 +11,7 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -66,6 +67,9 @@ func (c Config) PublishedWhole(fold bool) func(db, table string) bool {
 		return selected.Match(db, table) && !hasRule
 	}
 }
+
+// ErrServerIDTaken means that another environment holds a server-id.
+var ErrServerIDTaken = errors.New("choose another source.server_id, or leave it out to have one allotted")
 
 // Source says which database to read.
 type Source struct {

@@ -39,7 +39,8 @@ func escape(name string) string {
 func (id ID) Append(dst []byte) []byte {
 	dst = append(id.GTID.Append(dst), '/')
 	dst = append(append(dst, id.Table...), '/')
-	if dst = strconv.AppendUint(dst, id.N, 10); id.Part > 0 {
+	dst = strconv.AppendUint(dst, id.N, 10)
+	if id.Part > 0 {
 		dst = strconv.AppendInt(append(dst, '.'), int64(id.Part), 10)
 	}
 	return dst

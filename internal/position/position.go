@@ -91,15 +91,9 @@ func (p *Position) PartialTables() int {
 	return n
 }
 
-// Prepare notes the first half of an XA transaction.
-func (p *Position) Prepare(xid string, g gtid.GTID) {
-	p.Reopen(xid, g)
-	p.Finish(g)
-}
-
-// Reopen lists an XA transaction that was found by reading again from Reread.
-func (p *Position) Reopen(xid string, g gtid.GTID) {
-	before := p.Reread
+// Prepare lists the first half of an XA transaction. Call it before Finish.
+// before is what precedes it in the binlog. It may be nil while Done is exactly that, which is unless Reread is set.
+func (p *Position) Prepare(xid string, g gtid.GTID, before *gtid.Set) {
 	if before == nil {
 		before = new(p.Done.Clone())
 	}

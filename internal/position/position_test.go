@@ -64,9 +64,11 @@ func TestReadingStartsBeforeTheOldestOpenXATransaction(t *testing.T) {
 			t.Errorf("reads from %s, want %s", got, want)
 		}
 	}
-	p.Prepare("x", txn(3))
+	p.Prepare("x", txn(3), nil)
+	p.Finish(txn(3))
 	p.Finish(txn(4))
-	p.Prepare("y", txn(5))
+	p.Prepare("y", txn(5), nil)
+	p.Finish(txn(5))
 	p.Resolve("unknown")
 	from("1-2")
 	p.Resolve("x")
@@ -85,7 +87,8 @@ func TestTouchedIncludesUnfinishedTransactions(t *testing.T) {
 
 func TestCloneSharesNothingThatChanges(t *testing.T) {
 	p := position.Position{Done: set(t, "1")}
-	p.Prepare("x", txn(2))
+	p.Prepare("x", txn(2), nil)
+	p.Finish(txn(2))
 	p.Published(position.ID{GTID: txn(3), Table: "d.t", N: 1})
 	want, clone := brief(t, &p), p.Clone()
 	p.Published(position.ID{GTID: txn(3), Table: "d.t", N: 2})

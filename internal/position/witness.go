@@ -108,6 +108,13 @@ const MaxWitnessed = 4
 
 // Witnessed notes a transaction of which something is published. Call it before Finish.
 func (p *Position) Witnessed(w Witness) {
+	// After a crash, the prepare of an XA transaction can be read again although later transactions are published.
+	isLater := func(old Witness) bool {
+		return !old.Quiet && old.GTID.Origin == w.GTID.Origin && old.GTID.Seq > w.GTID.Seq
+	}
+	if w.GTID.Flavour == gtid.MySQL && slices.ContainsFunc(p.Witnesses, isLater) {
+		return
+	}
 	p.Witnesses = slices.DeleteFunc(p.Witnesses, func(old Witness) bool { return old.GTID.Origin == w.GTID.Origin })
 	p.addWitness(w)
 }

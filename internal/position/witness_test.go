@@ -55,7 +55,8 @@ func TestWitnessesAreFewAndTheLatest(t *testing.T) {
 		}
 	}
 	see(txn(3), false)
-	see(txn(2), true) // read again after a crash
+	see(txn(2), true)  // read again after a crash
+	see(txn(1), false) // the prepare of an XA transaction, likewise
 	expect("3:3/0")
 	see(txn(4), true)
 	see(txn(5), true)

@@ -137,7 +137,7 @@ func (e *environment) serverID(ctx context.Context, id uint32) {
 	}
 	if e.etcd.view != nil {
 		err := e.etcd.use(e.cfg.Env, func(env store.Env) error { return env.CheckServerID(ctx, id) })
-		switch taken := errors.Is(err, store.ErrServerIDTaken); {
+		switch taken := errors.Is(err, config.ErrServerIDTaken); {
 		case taken && e.cfg.Source.ServerID != 0:
 			e.add(Fail, item, err.Error(), "")
 		case taken:

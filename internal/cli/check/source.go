@@ -62,7 +62,7 @@ func (h *host) requirements(cfg config.Config) bool {
 	about := func(topic source.Topic, all []source.Problem) []source.Problem {
 		return slices.DeleteFunc(slices.Clone(all), func(p source.Problem) bool { return p.Topic != topic })
 	}
-	warnings := c.Doubts()
+	warnings := c.Warnings()
 	if len(about(source.TopicGrants, problems)) == 0 {
 		problems = append(problems, c.Ungranted(h.privileges)...)
 		if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) { // this needs the grants

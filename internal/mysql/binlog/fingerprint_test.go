@@ -58,11 +58,19 @@ func TestSearchingFindsTheOpenXATransactions(t *testing.T) {
 		[][]byte{begin(4), sql("XA COMMIT X'02',X'',1"), begin(5), sql("XA COMMIT X'01',X'',1"), begin(6), sql("XA COMMIT X'03',X'',1")})
 	var kinds []Kind
 	var published string
+	var before []string
 	err := read(t, Config{Start: start}, events, func(s *Step) {
-		if kinds = append(kinds, s.Kind); s.Kind == Finished {
+		kinds = append(kinds, s.Kind)
+		if s.Kind == Finished {
 			published += describe(t, s)
+		} else if s.Kind == Reopened {
+			before = append(before, strings.TrimPrefix(s.Before.String(), testUUID))
 		}
 	})
+	// Each needs only the binlog from its own start, so that older files can be purged.
+	if want := []string{"", ":1", ":1-2"}; !slices.Equal(before, want) {
+		t.Errorf("they are to be read after %q, want %q", before, want)
+	}
 	if want := []Kind{NewFile, Reopened, Reopened, Reopened, Settled, Rejoined, Finished}; !slices.Equal(kinds, want) || published != "finished 5 t:a" {
 		t.Errorf("the steps are %v with %q, want %v", kinds, published, want)
 	}

@@ -68,6 +68,8 @@ type Step struct {
 	ServerID, Thread uint32
 	// XID is the XA transaction that was prepared, or that this one settles.
 	XID string
+	// Before holds the transactions that precede a Prepared or Reopened one. It is set only until Rejoined.
+	Before *gtid.Set
 	// Orphan marks the commit of an XA transaction that was prepared before the
 	// environment's first position, so that its rows are unknown.
 	Orphan bool

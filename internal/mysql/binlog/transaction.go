@@ -84,6 +84,7 @@ func (r *Reader) finish(e event) {
 		r.step.Witness.At.Offset = r.txn.start
 	}
 	r.place.Offset = r.offsets.end(e.end)
+	r.reread.pass(r.txn.gtid)
 	r.txn = transaction{}
 }
 

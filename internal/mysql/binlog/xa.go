@@ -29,11 +29,14 @@ func (r *Reader) prepare(e event) error {
 		return err
 	}
 	r.prepared[xid] = preparedXA{changes: changes, failure: txn.failure}
+	before := r.reread.readSoFar()
 	r.finish(e)
 	if !txn.reread {
-		r.step.Kind, r.step.XID = Prepared, xid
+		r.step.Kind = Prepared
+		r.step.XID = xid
+		r.step.Before = before
 	} else if r.reread.searching {
-		r.step = Step{Kind: Reopened, GTID: txn.gtid, XID: xid}
+		r.step = Step{Kind: Reopened, GTID: txn.gtid, XID: xid, Before: before}
 	}
 	return nil
 }
@@ -71,10 +74,15 @@ type rereading struct {
 	// searching is set, any other among those that come again may be open too.
 	listed    map[gtid.GTID]bool
 	searching bool
+	// read holds the transactions that the search has behind it.
+	read gtid.Set
 }
 
 func newRereading(start position.Position) rereading {
 	r := rereading{done: start.Done, pending: map[string]uint64{}, listed: map[gtid.GTID]bool{}, searching: start.Reread != nil}
+	if r.searching {
+		r.read = start.From().Clone()
+	}
 	again := start.Done.Minus(start.From())
 	for _, origin := range again.Origins() {
 		r.pending[origin] = again.CountOf(origin)
@@ -97,6 +105,21 @@ func (r *rereading) includes(g gtid.GTID) bool {
 		delete(r.pending, g.Origin)
 	}
 	return true
+}
+
+// pass notes the end of a transaction.
+func (r *rereading) pass(g gtid.GTID) {
+	if r.searching {
+		r.read.Add(g)
+	}
+}
+
+// readSoFar returns what the search has behind it, or nil if there is no search.
+func (r *rereading) readSoFar() *gtid.Set {
+	if !r.searching {
+		return nil
+	}
+	return new(r.read.Clone())
 }
 
 // wants reports whether the changes of a transaction that comes again may still be needed.

@@ -36,7 +36,7 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		if service.Name != c.service || managed != (c.service != "") {
 			t.Errorf("%s with %v is taken for %q, want %q", c.version, c.variables, service.Name, c.service)
 		}
-		text := s.Describe(append(s.settingProblems(), s.Doubts()...)...)
+		text := s.Describe(append(s.settingProblems(), s.Warnings()...)...)
 		for _, advice := range c.advice {
 			if !strings.Contains(text, advice) {
 				t.Errorf("%q lacks %q", text, advice)

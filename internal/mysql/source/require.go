@@ -14,7 +14,7 @@ import (
 // Topic is the requirement that a Problem is about.
 type Topic string
 
-// The topics of Problems and Doubts.
+// The topics of Problems and Warnings.
 const (
 	TopicVersion Topic = "version"
 	TopicBinlog  Topic = "binlog"
@@ -88,8 +88,8 @@ const (
 	stoppedRemedy = "Start its replication, or add the primary to source.url. If it is the primary now, run RESET REPLICA ALL"
 )
 
-// Doubts lists the settings that let binlogd stream but weaken its promise.
-func (s Server) Doubts() []Problem {
+// Warnings lists the settings that let binlogd stream but weaken its promise.
+func (s Server) Warnings() []Problem {
 	doubts := slices.Concat(
 		s.want("sync_binlog", "1", ", so a crash of the host can lose transactions that were already published"),
 		s.want("binlog_row_image", "FULL", ", so events lack the columns that are not logged"),

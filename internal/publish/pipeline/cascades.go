@@ -7,10 +7,10 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 )
 
-// cascades returns the warnings about foreign keys that change selected tables
+// cascadeWarnings returns the warnings about foreign keys that change selected tables
 // unlogged. A server with many tables is slow to list its keys, so this has a
 // connection of its own and runs beside the stream. A failure costs only the warning.
-func (r *run) cascades(ctx context.Context, addr string) []string {
+func (r *run) cascadeWarnings(ctx context.Context, addr string) []string {
 	cfg := r.Config.Source
 	cfg.Timeout = max(cfg.Timeout, time.Minute)
 	conn, err := source.Dial(ctx, cfg, addr)

@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -26,21 +27,23 @@ var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxEvent>>20)
 
 // draft is a message with what it takes to name it in an error or a pointer.
 type draft struct {
-	message
+	writer.Event
+	// object is the event itself, if that is too large for a message. Data then only points to it.
+	object *object
 	about  format.Pointer
 	origin format.Origin
 }
 
 // draft starts the next message of a transaction.
-func (p *producer) draft(step *binlog.Step, r *route, id position.ID) format.Meta {
-	m := &p.next.message
-	*m = message{route: r, id: id, idText: id.Append(m.idText[:0]), data: m.data[:0], time: step.Time}
-	p.next.origin = p.origin
-	return p.meta(&p.next)
+func (p *producer) draft(step *binlog.Step, r *writer.Route, id position.ID) format.Meta {
+	d := &p.next
+	d.Event = writer.Event{Route: r, ID: id, IDText: id.Append(d.IDText[:0]), Data: d.Data[:0], Time: step.Time}
+	d.origin = p.origin
+	return p.meta(d)
 }
 
 func (p *producer) meta(d *draft) format.Meta {
-	return format.Meta{ID: d.idText, GTID: p.gtid, Time: d.time, Origin: &d.origin}
+	return format.Meta{ID: d.IDText, GTID: p.gtid, Time: d.Time, Origin: &d.origin}
 }
 
 // encode writes shaped images into the next message.
@@ -53,7 +56,7 @@ func (p *producer) encode(plan *plan, meta format.Meta, op row.Op, before, after
 	if row.Size(before)+row.Size(after) > longRow {
 		err = p.encodeLong(plan, meta, op, before, after)
 	} else {
-		d.data, err = plan.format.AppendRow(d.data, meta, op, before, after)
+		d.Data, err = plan.format.AppendRow(d.Data, meta, op, before, after)
 	}
 	if err == nil && !p.fits(d) {
 		err = p.describe(plan, op, before, after)
@@ -72,7 +75,7 @@ func (p *producer) encodeLong(plan *plan, meta format.Meta, op row.Op, before, a
 	d := &p.next
 	most := max(objectMemory, p.limit)
 	var diskErr error
-	d.data, err = plan.format.StreamRow(d.data, meta, op, before, after, func(data []byte) []byte {
+	d.Data, err = plan.format.StreamRow(d.Data, meta, op, before, after, func(data []byte) []byte {
 		if len(data) <= most {
 			return data
 		}
@@ -94,9 +97,9 @@ func (p *producer) describe(plan *plan, op row.Op, before, after []row.Value) (e
 	if plan.format.KeySize(before, after) <= max(objectMemory, p.limit) {
 		d.about.Key, err = plan.format.AppendKey(nil, op, before, after)
 	}
-	size := len(d.data)
+	size := len(d.Data)
 	if d.object != nil {
-		size += d.object.size()
+		size += d.object.Size()
 	}
 	if err != nil || size <= maxEvent {
 		return err
@@ -108,14 +111,14 @@ func (p *producer) describe(plan *plan, op row.Op, before, after []row.Value) (e
 // drop frees a draft that will not be queued.
 func (d *draft) drop() {
 	if d.object != nil {
-		d.object.release()
+		d.object.Release()
 	}
-	d.route, d.object = nil, nil
+	d.Route, d.object = nil, nil
 }
 
 // halt stops at the next message.
 func (p *producer) halt(err error) error {
-	halt := fault.Of(binlog.Halt(p.next.id.GTID, err))
+	halt := fault.Of(binlog.Halt(p.next.ID.GTID, err))
 	if errors.Is(err, errTooLarge) {
 		halt.Private = fmt.Sprintf("(the row's key: %.200s)", p.next.about.Key)
 	}
@@ -126,7 +129,7 @@ func (p *producer) halt(err error) error {
 func (p *producer) fits(d *draft) bool { return d.object == nil && p.hasRoom(d) }
 
 func (p *producer) hasRoom(d *draft) bool {
-	return len(d.data)+len(d.idText)+sink.HeaderRoom+format.CommitSize <= p.limit
+	return len(d.Data)+len(d.IDText)+sink.HeaderRoom+format.CommitSize <= p.limit
 }
 
 // hold makes the next message the held one.
@@ -142,22 +145,24 @@ func (p *producer) hold(ctx context.Context) error {
 // release queues the held message, if there is one.
 func (p *producer) release(ctx context.Context, commit bool) error {
 	d := &p.held
-	if d.route == nil {
+	if d.Route == nil {
 		return nil
 	}
 	if !p.fits(d) {
 		p.point(d)
 	}
-	if d.commit = commit; commit {
-		if d.data = p.encoder.MarkCommit(d.data); d.object != nil {
+	d.Commit = commit
+	if commit {
+		d.Data = p.encoder.MarkCommit(d.Data)
+		if d.object != nil {
 			d.object.data = p.encoder.MarkCommit(d.object.data)
 		}
 	}
-	if err := p.queue.put(ctx, &d.message); err != nil {
+	if err := p.queue.put(ctx, &d.Event, d.object); err != nil {
 		d.drop()
 		return err
 	}
-	d.route, d.object = nil, nil
+	d.Route, d.object = nil, nil
 	return nil
 }
 
@@ -168,12 +173,13 @@ func (p *producer) point(d *draft) {
 	if d.object == nil {
 		d.object = &object{}
 	}
-	d.object.data = append(make([]byte, 0, len(d.data)+format.CommitSize), d.data...)
-	d.object.name = fmt.Sprintf("%.*s@%s", most, d.idText, rand.Text()[:12])
-	d.about.Bucket, d.about.Name = p.log.Bucket(), d.object.name
+	d.object.data = append(make([]byte, 0, len(d.Data)+format.CommitSize), d.Data...)
+	d.object.name = fmt.Sprintf("%.*s@%s", most, d.IDText, rand.Text()[:12])
+	d.about.Bucket, d.about.Name = p.stream.Bucket(), d.object.name
 	meta := p.meta(d)
-	if d.data = p.encoder.AppendPointer(d.data[:0], meta, d.about); !p.hasRoom(d) {
+	d.Data = p.encoder.AppendPointer(d.Data[:0], meta, d.about)
+	if !p.hasRoom(d) {
 		d.about.Key = nil // a key on a prefix of a long column holds all of it
-		d.data = p.encoder.AppendPointer(d.data[:0], meta, d.about)
+		d.Data = p.encoder.AppendPointer(d.Data[:0], meta, d.about)
 	}
 }

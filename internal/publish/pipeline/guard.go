@@ -2,129 +2,101 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
-// guard returns an error when the stream of events looks healthy but is not:
-// the server was demoted, its address leads elsewhere now, or it is taking
-// changes that it does not log. The next run then chooses a server afresh.
-// Meanwhile it keeps track of how far the server is behind its own primary.
-func (r *run) guard(ctx context.Context, current source.Server, upstream *source.Upstream) error {
+// surveyEvery is how often the guard looks at the source's addresses.
+const surveyEvery = 2 * time.Second
+
+// guard ends a run whose stream of events looks healthy but is not. The server may have been demoted, its address may
+// lead elsewhere now, or it may be taking changes that it does not log. The next run then chooses a server afresh.
+//
+// Meanwhile the guard keeps the warnings up to date, and follows how far the server is behind its own primary.
+type guard struct {
+	*run
+	// server is the one that is being read, as it was when the run began.
+	server   source.Server
+	upstream *source.Upstream
+	// witnesses describes the last transactions that were read.
+	witnesses []position.Witness
+	// fixedWarnings are those that are looked for once in a run.
+	fixedWarnings []string
+}
+
+// watch returns the reason to end the run, or why ctx ended.
+func (g *guard) watch(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	cascades, addr := make(chan []string, 1), current.Addr
-	wg.Go(func() { cascades <- r.cascades(ctx, addr) })
+	cascades := make(chan []string, 1)
+	wg.Go(func() { cascades <- g.cascadeWarnings(ctx, g.server.Addr) })
 
-	ticker := time.NewTicker(checkEvery)
+	ticker := time.NewTicker(surveyEvery)
 	defer ticker.Stop()
 	var earlier survey
-	latest := current
+	latest := g.server
 	for {
 		select {
 		case <-ticker.C:
 		case warnings := <-cascades:
-			if len(warnings) > 0 {
-				r.fixedDoubts = append(r.fixedDoubts, warnings...)
-				r.doubt(latest)
-			}
+			g.fixedWarnings = append(g.fixedWarnings, warnings...)
+			g.warn(latest)
 			continue
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 		// The reading comes first, so that no server can seem to lack what was published meanwhile.
-		now := survey{reading: r.Progress.Reading(), servers: source.Survey(ctx, r.Config.Source), at: time.Now()}
-		if err := now.judge(current, earlier); err != nil {
+		now := survey{reading: g.Progress.Reading(), servers: source.Survey(ctx, g.Config.Source), at: time.Now()}
+		if err := now.reasonToLeave(g.server, earlier); err != nil {
 			return fault.In(fault.Source, err)
 		}
-		if fresh, ok := now.find(current); ok {
+		if fresh, ok := now.find(g.server); ok {
 			latest = fresh
-			r.doubt(latest)
-			upstream.Observe(fresh, r.Progress.Reading().Position.Witnesses, now.at)
-			r.Progress.setUpstream(upstream.AsOf, upstream.Problem)
+			g.warn(fresh)
+			g.observeUpstream(fresh, now.at)
 		}
 		earlier = now
 	}
 }
 
-// doubt puts up the warnings about the stream and the server, and logs those that are new.
-func (r *run) doubt(server source.Server) {
-	doubts := slices.Clone(r.fixedDoubts)
-	for _, problem := range server.Doubts() {
-		doubts = append(doubts, server.Describe(problem))
+func (g *guard) observeUpstream(server source.Server, now time.Time) {
+	// Until the run has written its first batch, the reading is from before it began, and may have no position.
+	if reading := g.Progress.Reading(); reading.Flowing {
+		g.witnesses = reading.Position.Witnesses
 	}
-	for _, doubt := range r.Progress.setDoubts(doubts) {
-		r.Log.Warn(doubt)
-	}
+	g.upstream.Observe(server, g.witnesses, now)
+	g.Progress.SetUpstream(progress.Upstream{AsOf: g.upstream.AsOf, Problem: g.upstream.Problem})
 }
 
-// survey is what the source's addresses answered, and how far the run had got just before.
-type survey struct {
-	reading Reading
-	servers []source.Server
-	at      time.Time
-}
-
-func (s survey) find(wanted source.Server) (source.Server, bool) { return s.first(wanted.Is) }
-
-// through returns the server that an address led to.
-func (s survey) through(addr string) (source.Server, bool) {
-	return s.first(func(server source.Server) bool { return server.Addr == addr })
-}
-
-func (s survey) first(match func(source.Server) bool) (source.Server, bool) {
-	i := slices.IndexFunc(s.servers, match)
-	if i < 0 {
-		return source.Server{}, false
+// warnAtStart looks for the weaknesses of the stream, and for selected tables whose changes are not logged.
+func (g *guard) warnAtStart(conn *source.Conn) error {
+	unlogged, err := conn.Unlogged(g.Config.Tables)
+	if err != nil {
+		return err
 	}
-	return s.servers[i], true
-}
-
-// moved reports whether two surveys in a row found one other server at current's address, and current at none.
-func (s survey) moved(current source.Server, earlier survey) bool {
-	_, listed := s.find(current)
-	now, answers := s.through(current.Addr)
-	before, answered := earlier.through(current.Addr)
-	return !listed && answers && answered && now.Is(before)
-}
-
-// judge compares with what servers had one survey earlier, so that ordinary replication lag is no reason to leave.
-func (s survey) judge(current source.Server, earlier survey) error {
-	pos := s.reading.Position
-	if s.moved(current, earlier) {
-		return fmt.Errorf("%s leads to another server now", current.Addr)
+	g.fixedWarnings = g.stream.Warnings()
+	for _, problem := range unlogged {
+		g.fixedWarnings = append(g.fixedWarnings, conn.Describe(problem))
 	}
-	if !s.reading.Flowing {
-		return nil
-	}
-	// Idle, the position is all that the server has to send.
-	idle := s.reading.IdleAt.Sub(earlier.at) > checkEvery/4
-	if fresh, reached := s.find(current); reached {
-		if !fresh.Logged.Covers(pos.Touched()) {
-			return fmt.Errorf("source %s no longer lists transactions that it had sent", current.Addr)
-		}
-		before, ok := earlier.find(current)
-		if ok && idle && !pos.Done.Covers(before.Executed) || fresh.DropsReplicatedChanges() {
-			return fmt.Errorf("source %s has transactions that it does not send", current.Addr)
-		}
-		current = fresh
-	} else if idle {
-		current.Logged, current.ReadOnly = pos.Done, true // no address leads to it any more
-	} else {
-		return nil
-	}
-	for _, before := range earlier.servers {
-		other, ok := s.find(before)
-		if ok && !other.Is(current) && before.AheadOf(current) && (other.Continues(pos) == nil || other.Supersedes(current, pos)) {
-			return fmt.Errorf("leaving a server that stays behind the one at %s", other.Addr)
-		}
-	}
+	g.warn(conn.Server)
 	return nil
+}
+
+// warn puts the warnings about the stream and the server into the status, and logs those that are new.
+func (g *guard) warn(server source.Server) {
+	warnings := slices.Clone(g.fixedWarnings)
+	for _, problem := range server.Warnings() {
+		warnings = append(warnings, server.Describe(problem))
+	}
+	for _, warning := range g.Progress.SetWarnings(warnings) {
+		g.Log.Warn(warning)
+	}
 }

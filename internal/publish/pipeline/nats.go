@@ -3,25 +3,22 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/sink"
 )
 
 var errNATSLost = fault.Unreachable(fault.NATS, errors.New("the connection to NATS was lost"))
 
-// dialNATS makes a connection that never comes back once it is lost, and that breaks when ctx ends.
+// dialNATS makes a connection that breaks when ctx ends, and that never reconnects. Otherwise it could send a message twice.
 func dialNATS(ctx context.Context, c config.Config, role string, extra ...nats.Option) (*nats.Conn, error) {
 	options := append([]nats.Option{
-		nats.NoReconnect(), nats.SetCustomDialer(mortalDialer(ctx, c.NATS.Timeout)),
+		nats.NoReconnect(), nats.SetCustomDialer(contextDialer(ctx, c.NATS.Timeout)),
 		nats.WriteBufferSize(256 << 10), nats.SkipSubjectValidation(), // names are encoded in subjects
 	}, extra...)
 	nc, err := dial.NATS(c.NATS, "binlogd "+c.Env+" "+c.Node+" "+role, options...)
@@ -43,7 +40,8 @@ type dialFunc func(network, address string) (net.Conn, error)
 
 func (f dialFunc) Dial(network, address string) (net.Conn, error) { return f(network, address) }
 
-func mortalDialer(ctx context.Context, timeout time.Duration) dialFunc {
+// contextDialer closes its connections when ctx ends, which interrupts a write that is blocked.
+func contextDialer(ctx context.Context, timeout time.Duration) dialFunc {
 	return func(network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
 		if err == nil {
@@ -51,21 +49,4 @@ func mortalDialer(ctx context.Context, timeout time.Duration) dialFunc {
 		}
 		return conn, err
 	}
-}
-
-// natsError marks an error from the sink.
-func natsError(ctx context.Context, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount): // which may be this replica's alone
-		return &fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}
-	case errors.Is(err, sink.ErrUnfit), errors.Is(err, sink.ErrFull):
-		return fault.Halt(fault.NATS, "%w", err)
-	case errors.Is(err, sink.ErrFenced), errors.Is(err, sink.ErrChanged):
-		return fault.In(fault.NATS, err)
-	}
-	return fault.Unreachable(fault.NATS, fmt.Errorf("NATS: %w", err))
 }

@@ -11,7 +11,7 @@ import (
 // objectMemory is how much of an event is held in memory, unless a message can be larger.
 const objectMemory = 4 << 20
 
-// object is an event on its way to the object store. Its first onDisk bytes are in file, and the rest in data.
+// object is a [writer.Object]. Its first onDisk bytes are in file, and the rest in data.
 type object struct {
 	name   string
 	file   *os.File
@@ -19,17 +19,18 @@ type object struct {
 	data   []byte
 }
 
-func (o *object) size() int { return o.onDisk + len(o.data) }
+func (o *object) Name() string { return o.name }
 
-func (o *object) reader() io.Reader {
+func (o *object) Size() int { return o.onDisk + len(o.data) }
+
+func (o *object) Reader() io.Reader {
 	if o.file == nil {
 		return bytes.NewReader(o.data)
 	}
 	return io.MultiReader(io.NewSectionReader(o.file, 0, int64(o.onDisk)), bytes.NewReader(o.data))
 }
 
-// release frees what the object holds. It may be called again.
-func (o *object) release() {
+func (o *object) Release() {
 	if o.file != nil {
 		_ = o.file.Close() // nothing in it is needed any more
 	}

@@ -8,7 +8,9 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/shape"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -21,7 +23,7 @@ type plan struct {
 	key     string // in ids
 	format  *format.Table
 	omitted [row.Read + 1]bool
-	routes  [row.Read + 1][]*route // by partition, each made when it is first needed
+	routes  [row.Read + 1][]*writer.Route // by partition, each made when it is first needed
 	// rowID is set if the table's only key is Aliyun's row id, which is not published.
 	rowID bool
 	size  int // an estimate of its memory, which grows with its routes
@@ -62,11 +64,12 @@ func (p *producer) omits(db, table string, op row.Op) bool {
 }
 
 // rowRoute chooses the subject for shaped images.
-func (p *producer) rowRoute(plan *plan, op row.Op, before, after []row.Value) *route {
+func (p *producer) rowRoute(plan *plan, op row.Op, before, after []row.Value) *writer.Route {
 	n, partition := max(p.Config.NATS.Partitions, 1), 0
 	if n > 1 {
 		// Changing this hash would reorder rows across an upgrade.
-		if p.hashed = plan.format.AppendKeyValues(p.hashed[:0], before, after); len(p.hashed) == 0 {
+		p.hashed = plan.format.AppendKeyValues(p.hashed[:0], before, after)
+		if len(p.hashed) == 0 {
 			p.hashed = append(p.hashed, plan.key...)
 		}
 		partition = int(crc32.ChecksumIEEE(p.hashed) % uint32(n))
@@ -75,22 +78,22 @@ func (p *producer) rowRoute(plan *plan, op row.Op, before, after []row.Value) *r
 		}
 	}
 	if plan.routes[op] == nil {
-		plan.routes[op] = make([]*route, n)
+		plan.routes[op] = make([]*writer.Route, n)
 		plan.size += 8 * n
 	}
 	if plan.routes[op][partition] == nil {
 		plan.routes[op][partition] = p.route(plan.Shaped.DB, plan.Shaped.Name, op, partition)
-		plan.size += 32 + len(plan.routes[op][partition].subject)
+		plan.size += 32 + len(plan.routes[op][partition].Subject)
 	}
 	return plan.routes[op][partition]
 }
 
-func (p *producer) route(db, table string, op row.Op, partition int) *route {
+func (p *producer) route(db, table string, op row.Op, partition int) *writer.Route {
 	subject := event.Subject(p.Config.Env, db, table, op.String())
 	if p.Config.NATS.Partitions > 0 {
 		subject += "." + strconv.Itoa(partition)
 	}
-	return &route{subject: subject, count: p.Progress.counter(Series{db, table, op.String()})}
+	return &writer.Route{Subject: subject, Count: p.Progress.Counter(progress.Series{DB: db, Table: table, Op: op.String()})}
 }
 
 // changesKey reports whether an update's shaped images have different keys.

@@ -23,7 +23,7 @@ type producer struct {
 	queue   *queue
 	limit   int // of a message
 	encoder format.Encoder
-	passed  passed
+	rewind  rewind
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Merger
 	// unlogged holds the unselected tables whose statement-format changes have been warned of.
@@ -43,7 +43,6 @@ type producer struct {
 }
 
 func (p *producer) produce(ctx context.Context) error {
-	p.counts, p.unlogged = map[string]uint64{}, map[statement.Table]bool{}
 	for first := true; ; first = false {
 		step, err := p.reader.Next()
 		if err != nil {
@@ -55,7 +54,7 @@ func (p *producer) produce(ctx context.Context) error {
 		switch {
 		case first:
 			err = p.accepted(ctx, step)
-		case step.Kind == binlog.Finished && !p.passed.includes(step.GTID):
+		case step.Kind == binlog.Finished && !p.rewind.skips(step.GTID):
 			err = p.transaction(ctx, step)
 		default:
 			err = p.queue.mark(ctx, step)
@@ -68,8 +67,9 @@ func (p *producer) produce(ctx context.Context) error {
 	}
 }
 
-// dropHeld frees the message that a failed transaction leaves held.
-func (p *producer) dropHeld() {
+// close frees the reader's files, and the event that a failed transaction leaves held.
+func (p *producer) close() {
+	defer p.reader.Close()
 	p.snapshots.BeginStep()
 	defer p.snapshots.AbortStep()
 	p.held.drop()
@@ -92,12 +92,12 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	if step.Orphan {
 		p.Progress.Orphans.Add(1)
-		p.notice(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
+		p.reportIncident(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
 			"its changes are not in the stream", step.GTID, step.XID))
 	}
 	if t := step.Unlogged; t.Name != "" && len(p.unlogged) < 10 && !p.unlogged[t] {
 		p.unlogged[t] = true
-		p.notice(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
+		p.reportIncident(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, but if it is a view or has triggers, "+
 			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
 	p.queue.begin(step.Witness)
@@ -130,7 +130,8 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
 	id := position.ID{GTID: step.GTID, Table: position.TableKey(s.DB, s.Name), N: s.N}
 	done, parts := p.start.Stored(id.GTID, id.Table)
-	if p.counts[id.Table] = s.N; s.N <= done {
+	p.counts[id.Table] = s.N
+	if s.N <= done {
 		return nil
 	}
 	if err := p.snapshots.Statement(ctx, s); err != nil || p.omits(s.DB, s.Name, s.Op) {
@@ -146,7 +147,7 @@ func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.St
 		}
 		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
 		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
-		p.next.data = p.encoder.AppendStatement(p.next.data, meta, format.Statement{
+		p.next.Data = p.encoder.AppendStatement(p.next.Data, meta, format.Statement{
 			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
 		})
 		if err := p.hold(ctx); err != nil {
@@ -165,10 +166,12 @@ func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Ro
 	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
 	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
 	for ; p.rows.Next(); p.origin.Row++ {
-		if c.id.N++; c.id.N <= done {
+		c.id.N++
+		if c.id.N <= done {
 			continue
 		}
-		if c.stored = 0; c.id.N == done+1 {
+		c.stored = 0
+		if c.id.N == done+1 {
 			c.stored = parts
 		}
 		if err := p.change(ctx, &c, rows.Table); err != nil {

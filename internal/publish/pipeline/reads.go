@@ -10,20 +10,22 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 )
 
 // reads is the producer as snapshots use it.
 type reads struct{ *producer }
 
 func (p reads) Read(ctx context.Context, table *row.Table, id position.ReadID, at time.Time, values []row.Value) error {
-	plan, m := p.plan(table), &p.next.message
+	plan, d := p.plan(table), &p.next
 	if plan.omitted[row.Read] {
 		return &snapshot.RowError{Err: errors.New("shape.omit_ops leaves out its read events")}
 	}
 	_, values = plan.Apply(nil, values)
-	*m = message{route: p.rowRoute(plan, row.Read, nil, values), idText: id.Append(m.idText[:0]), data: m.data[:0], time: at, read: nextRow}
+	route := p.rowRoute(plan, row.Read, nil, values)
+	d.Event = writer.Event{Kind: writer.Read, Route: route, IDText: id.Append(d.IDText[:0]), Data: d.Data[:0], Time: at}
 	if id.Again {
-		m.read = rowAgain
+		d.Kind = writer.Reread
 	}
 	p.gtid = p.gtid[:0]
 	p.next.origin = format.Origin{File: p.origin.File, Offset: p.origin.Offset, Row: p.origin.Row}
@@ -37,5 +39,5 @@ func (p reads) Read(ctx context.Context, table *row.Table, id position.ReadID, a
 func (p reads) Flush() { signal(p.queue.ready) }
 
 func (p reads) Save(ctx context.Context, list record.Snapshots) error {
-	return p.queue.save(ctx, list)
+	return p.queue.saveSnapshots(ctx, list)
 }

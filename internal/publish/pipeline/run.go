@@ -1,11 +1,22 @@
 // Package pipeline is the leader's work: one run from the source to the stream.
 //
-// First start, takeover, reconnect and recovery from any error are all the
-// same: a new run with new connections, which works out the position from the
-// stream. A run ends at its first error, and retries nothing.
+// It opens the connections and joins the parts:
+//
+//	source → binlog.Reader → producer → queue → writer.Writer → stream
+//	                            ↑
+//	                         snapshot
+//
+// The producer shapes and encodes changes, and the writer decides what is stored when. Beside them, the guard watches
+// for a source that looks healthy and is not.
+//
+// Invariants:
+//   - A first start, a takeover, a reconnect and a recovery from any error are all the same: a new run with new
+//     connections, which works out the position from the stream.
+//   - A run ends at its first error, and retries nothing. It awaits all its goroutines.
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,64 +24,54 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
-	"github.com/binlogd/binlogd/internal/replica/store"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/sink"
 )
+
+// Term is the environment's part of etcd during one term of leadership.
+type Term interface {
+	writer.Term
+	// Stored returns etcd's copy of the position, or nil, and the environment's server-id, or zero.
+	Stored(ctx context.Context) (*record.Checkpoint, uint32, error)
+	// ClaimServerID makes id the environment's in place of old. It fails with [config.ErrServerIDTaken] if another
+	// environment holds id.
+	ClaimServerID(ctx context.Context, id, old uint32) error
+	// AllotServerID claims an id that no other environment holds, and that inUse does not reject.
+	AllotServerID(ctx context.Context, inUse func(uint32) bool) (uint32, error)
+}
 
 // Options describes a run.
 type Options struct {
 	Config  config.Config
-	Term    store.Term
+	Term    Term
 	Control record.Control
-	// Park makes a run that reads nothing. It shuts out earlier writers and keeps the orders on record.
-	Park bool
+	// FenceOnly makes a run that reads nothing. It shuts out earlier writers, and keeps the orders on record.
+	FenceOnly bool
 	// Stop asks for a tidy end: no more batches, then a record and a checkpoint.
 	Stop <-chan struct{}
-	// Live is called once the position is stored and, unless parked, the source is being followed.
+	// Live is called once the position is stored and, unless FenceOnly is set, the source is being followed.
 	Live     func()
-	Progress *Progress
+	Progress *progress.Tracker
 	Log      *slog.Logger
 }
 
+// run is what the goroutines of a run share. None of them changes it.
 type run struct {
 	Options
-	log     *sink.Log
-	created time.Time // the stream's identity
-	start   record.Start
-	moved   bool // by an order that is not yet on record
-
-	fixedDoubts []string
-
-	// The rest belongs to the publisher.
-	record record.Record
-	// recordSeq is where the last record begins, and recordSize its size before any compression.
-	recordSeq, checkedSeq uint64
-	recordSize            int
-	listing               listing
-	unrecorded            unrecorded
-	unsaved               bool
-	savedAt               time.Time
-	fenced, live, ending  bool
-	broken                bool // an append has failed
+	stream *sink.Log
+	// storedServerID is the environment's server-id in etcd, or zero.
+	storedServerID uint32
 }
 
-// unrecorded is what has happened since the last record.
-type unrecorded struct {
-	messages, bytes int
-	moved, urgent   bool
-}
-
-// Run streams until it is stopped, ctx ends or something fails. It also
-// returns nil after finding newer orders in the stream, which it puts in etcd.
+// Run streams until it is stopped, ctx ends or something fails. It also returns nil after it has found newer orders
+// in the stream, and put them into etcd.
 func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -80,174 +81,108 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer nc.Close()
 
-	r := &run{Options: o}
-	view, err := r.resume(ctx, nc)
+	checkpoint, serverID, err := o.Term.Stored(ctx)
 	if err != nil {
-		return err
-	}
-	if r.record.Control.Rev > o.Control.Rev {
-		_, err := o.Term.UpdateControl(ctx, r.record.Control.Newer)
 		return fault.In(fault.Etcd, err)
 	}
-	if o.Park {
-		err = r.park(ctx)
-	} else {
-		err = r.stream(ctx, view)
+	stream, err := sink.Open(ctx, nc, record.LogConfig(o.Config))
+	if err != nil {
+		return writer.StreamError(ctx, err)
 	}
-	r.finish(ctx, err)
+	r := &run{Options: o, stream: stream, storedServerID: serverID}
+	work := r.follow
+	if o.FenceOnly {
+		work = r.fenceOnly
+	}
+	err = writer.Run(ctx, writer.Options{
+		Log: stream, Term: o.Term, Now: time.Now, Checkpoint: checkpoint, Control: o.Control,
+		Node: o.Config.Node, Selection: o.Config.Selection(), Live: o.Live, Progress: o.Progress, Logger: o.Log,
+	}, work)
 	if cause := context.Cause(ctx); err != nil && cause != nil {
 		return cause // whatever else failed, failed because of it
 	}
 	return err
 }
 
-// resume opens the log and works out the position.
-func (r *run) resume(ctx context.Context, nc *nats.Conn) (store.View, error) {
-	view, err := r.Term.Read(ctx)
-	if err = errors.Join(err, view.Unreadable); err != nil {
-		return view, fault.In(fault.Etcd, err)
-	}
-	if r.log, err = sink.Open(ctx, nc, record.LogConfig(r.Config)); err != nil {
-		return view, natsError(ctx, err)
-	}
-	var saved sink.Extent
-	if c := view.Checkpoint; c != nil {
-		saved = sink.Extent{Created: c.Stream, Last: c.Seq}
-	}
-	tail, err := r.readTail(ctx, saved)
-	if err != nil {
-		return view, natsError(ctx, err)
-	}
-	r.start, err = record.Resume(tail, view.Checkpoint)
-	r.created, r.record, r.recordSeq = tail.Created, r.start.Record, r.start.Seq
-	ordersKnown := r.record.Control.Rev >= r.Control.Rev
-	r.record.LastPublished = r.start.LastPublished
-	if r.moved = r.record.ApplyOrders(r.Control); r.moved {
-		r.record.LastPublished = gtid.GTID{}
-	}
-	if errors.Is(err, record.ErrLost) {
-		if r.record.Position == nil {
-			return view, fault.Halt(fault.NATS, "%w. Say where to go on from with `binlogd position set`", err)
-		}
-	} else if err != nil {
-		return view, fault.In(fault.NATS, err)
-	}
-	// An idle source moves AsOf without a record.
-	if c := view.Checkpoint; c != nil && r.start.Damage == "" && c.AsOf.After(r.record.AsOf) {
-		r.record.AsOf = c.AsOf
-	}
-	r.unrecorded.urgent = !ordersKnown || r.start.Seq == 0 || r.start.Damage != ""
-	reading := Reading{AsOf: r.record.AsOf, At: r.Progress.Reading().At, Snapshots: r.record.Snapshots}
-	if pos := r.record.Position; pos != nil {
-		reading.Position = pos.Summary()
-	}
-	r.Progress.Set(reading)
-	return view, nil
-}
-
-// readTail reads the stream from the start of its last whole record.
-func (r *run) readTail(ctx context.Context, saved sink.Extent) (sink.Tail, error) {
-	tail, err := r.log.Tail(ctx, saved)
-	if err != nil || len(tail.Entries) == 0 {
-		return tail, err
-	}
-	if first, isPart := record.WholeFrom(tail.Entries[0].Record); isPart {
-		return r.log.TailFrom(ctx, first, saved)
-	}
-	return tail, nil
-}
-
-func (r *run) park(ctx context.Context) error {
-	if err := r.fence(ctx); err != nil {
+func (r *run) fenceOnly(ctx context.Context, w *writer.Writer) error {
+	if err := w.Fence(ctx); err != nil {
 		return err
 	}
-	p := publisher{run: r, queue: newQueue(capacity{})}
-	if err := p.persist(ctx); err != nil {
-		return err
-	}
-	return p.publish(ctx)
+	return r.write(ctx, w, newQueue(r.stream.Limits()))
 }
 
-func (r *run) stream(ctx context.Context, view store.View) error {
-	var wg sync.WaitGroup
-	var queue *queue
-	defer func() {
-		wg.Wait()
-		if queue != nil {
-			queue.filling.releaseObjects()
-		}
-	}()
-	// Ending the reading leaves the publisher free to finish what is queued.
+// follow connects to the source, and publishes its binlog.
+func (r *run) follow(ctx context.Context, w *writer.Writer) error {
+	// Ending the reading leaves the writer free to finish what is queued.
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
 
-	conn, err := source.Connect(reading, r.Config.Source, r.record.Position)
+	conn, err := source.Connect(reading, r.Config.Source, w.Record().Position)
 	if err != nil {
 		return err
 	}
-	producer, err := r.openBinlog(reading, conn, view)
+	p, g, err := r.open(reading, conn, w)
 	if err != nil {
 		conn.Close()
 		return err
 	}
-	queue = producer.queue
-	upstream := source.NewUpstream(r.record.AsOf)
-	upstream.Observe(conn.Server, r.record.Position.Witnesses, time.Now())
-	r.Progress.setUpstream(upstream.AsOf, upstream.Problem)
-	backlog := conn.Executed.Minus(r.record.Position.Done)
+	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer conn.Close()
-		defer producer.reader.Close()
-		defer producer.dropHeld()
-		err := producer.produce(reading)
-		if cause := context.Cause(reading); cause != nil {
-			err = cause
-		}
-		queue.close(err)
+		defer p.close()
+		err := p.produce(reading)
+		p.queue.close(cmp.Or(context.Cause(reading), err))
 	})
-	wg.Go(func() { snapshot.Run(reading, r.Config, producer.server, producer.snapshots) })
-	wg.Go(func() { stopReading(r.guard(reading, conn.Server, upstream)) })
+	wg.Go(func() { snapshot.Run(reading, r.Config, p.server, p.snapshots) })
+	wg.Go(func() { stopReading(g.watch(reading)) })
 
 	began := time.Now()
-	err = (&publisher{run: r, queue: queue, backlog: backlog}).publish(ctx)
-	// If a server refuses after a while, the next run finds out why.
-	if errors.Is(err, source.ErrRefused) && (!r.fenced || time.Since(began) < checkEvery) {
+	err = r.write(ctx, w, p.queue)
+	refusedAtOnce := errors.Is(err, source.ErrRefused) && (!w.Fenced() || time.Since(began) < surveyEvery)
+	stopReading(nil)
+	wg.Wait()
+	p.queue.batcher.Discard()
+	// If a server refuses only after a while, the next run finds out why.
+	if refusedAtOnce {
 		return fault.Halt(fault.Source, "%w. If the server cannot be mended, %s", err, source.Remedy)
 	}
 	return err
 }
 
-// finish records where the run ended, as far as NATS and etcd still allow. A
-// run that never reached the source only does so if the stream needs a record.
-func (r *run) finish(ctx context.Context, cause error) {
-	reading := r.Progress.Reading()
-	reading.Flowing = false
-	r.Progress.Set(reading)
-
-	r.ending, r.listing.spent = true, 0
-	// A run that is retried every second, and never gets anywhere, must not fill etcd.
-	inVain := r.broken && !r.live && !r.moved && r.start.Seq != 0
-	var err error
-	switch {
-	case ctx.Err() != nil || r.broken:
-	case r.fenced:
-		if r.unrecorded.moved || r.canListAgain() {
-			err = r.writeRecord(ctx)
+// write hands the queue's batches to the writer, until Stop or the first error.
+func (r *run) write(ctx context.Context, w *writer.Writer, q *queue) error {
+	ticker := time.NewTicker(w.CheckEvery())
+	defer ticker.Stop()
+	var batch *writer.Batch
+	for {
+		var err, closed error
+		select {
+		case <-q.ready:
+			batch, closed = q.take(batch)
+			err = w.Write(ctx, batch)
+		case <-ticker.C:
+			err = w.Check(ctx)
+		case <-r.Stop:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
-	case r.start.Record.Position == nil && !r.moved && fault.Of(cause).Component != fault.Decode:
-		// source.start applies again next time. A halt on a transaction needs a position to skip it from.
-	case r.unrecorded.urgent || time.Since(r.record.Time) >= r.refreshEvery():
-		err = r.fence(ctx)
-	}
-	if r.fenced && !inVain && r.Term.Session.Context().Err() == nil {
-		err = errors.Join(err, r.saveCheckpoint(context.WithoutCancel(ctx)))
-	}
-	if err != nil {
-		r.Log.Debug("the run's end was not recorded", "error", err)
+		if err != nil {
+			return err
+		}
+		if closed != nil {
+			return closed
+		}
 	}
 }
 
-// Probe reports whether this replica could reach all that a run needs. It changes nothing.
+// reportIncident tells operators of something that has happened, in the log and in the status.
+func (r *run) reportIncident(text string) {
+	r.Log.Warn(text)
+	r.Progress.AddIncident(time.Now(), text)
+}
+
+// Probe returns nil if this replica can reach all that a run needs. It changes nothing.
 func Probe(ctx context.Context, cfg config.Config, pos *position.Position) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -260,8 +195,9 @@ func Probe(ctx context.Context, cfg config.Config, pos *position.Position) error
 		return fmt.Errorf("NATS: %w", err)
 	}
 	conn, err := source.Connect(ctx, cfg.Source, pos)
-	if err == nil {
-		conn.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	conn.Close()
+	return nil
 }

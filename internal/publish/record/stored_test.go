@@ -51,7 +51,8 @@ func TestRecordsInParts(t *testing.T) {
 
 func TestOnlyWhatTheFirstVersionCannotSayHasTheSecond(t *testing.T) {
 	p := position.Position{Done: set(t, "1-2")}
-	p.Prepare("x", txn(3))
+	p.Prepare("x", txn(3), nil)
+	p.Finish(txn(3))
 	if data := record.Encode(record.Record{Position: &p}); !strings.HasPrefix(string(data), `{"v":1,`) {
 		t.Errorf("a list of open transactions is stored as %s", data)
 	}

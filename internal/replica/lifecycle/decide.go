@@ -33,27 +33,28 @@ type Decision struct {
 	Action Action
 	Why    string
 
-	Term    election.Term
-	Control record.Control
-	Park    bool   // for Start
-	To      string // for HandOver
+	Term      election.Term
+	Control   record.Control
+	FenceOnly bool   // for Start
+	To        string // for HandOver
 }
 
 // Next decides what to do now, and takes it as begun. Call it until it says
 // Wait: after every report, and as time passes.
 func (m *Machine) Next(now time.Time) Decision {
 	d := m.decide(now)
-	if d.Control = m.control; m.view != nil {
+	d.Control = m.control
+	if m.view != nil {
 		d.Term = m.view.Term
 	}
 	switch d.Action {
 	case Campaign, Restore, HandOver:
 		m.etcdAt = now.Add(etcdRetry)
 	case Start:
-		m.last = run{term: d.Term, rev: m.control.Rev, park: d.Park}
+		m.last = run{term: d.Term, rev: m.control.Rev, fenceOnly: d.FenceOnly}
 		m.run = new(m.last)
 		// A halt stands until a run gets past it.
-		if m.state == api.Disconnected && !d.Park {
+		if m.state == api.Disconnected && !d.FenceOnly {
 			m.enter(now, api.Connecting, nil)
 		}
 	case Drain, Abort:
@@ -109,7 +110,7 @@ func (m *Machine) lead(now time.Time, etcdReady bool) Decision {
 	if m.view.Control.Rev < m.control.Rev && etcdReady {
 		return Decision{Action: Restore, Why: "etcd has older orders than this replica has seen"}
 	}
-	start := Decision{Action: Start, Park: m.control.Disconnected(now) != nil, Why: m.outdated(now, m.last)}
+	start := Decision{Action: Start, FenceOnly: m.control.Disconnected(now) != nil, Why: m.outdated(now, m.last)}
 	switch {
 	case m.last.term != m.view.Term:
 		start.Why = "this replica has become the leader"
@@ -127,7 +128,7 @@ func (m *Machine) outdated(now time.Time, r run) string {
 	switch {
 	case r.rev != m.control.Rev:
 		return "there are new orders"
-	case r.park != (m.control.Disconnected(now) != nil):
+	case r.fenceOnly != (m.control.Disconnected(now) != nil):
 		return "the disconnect's time is up"
 	}
 	return ""

@@ -73,11 +73,11 @@ type Machine struct {
 }
 
 type run struct {
-	term   election.Term
-	rev    int64
-	park   bool
-	liveAt time.Time
-	ending Action // Wait, Drain or Abort
+	term      election.Term
+	rev       int64
+	fenceOnly bool
+	liveAt    time.Time
+	ending    Action // Wait, Drain or Abort
 }
 
 // New returns a replica that has not joined yet.
@@ -180,7 +180,7 @@ func (m *Machine) RunLive(now time.Time) {
 		return
 	}
 	m.run.liveAt, m.obeyed, m.stuck, m.ableSince = now, m.run.rev, false, time.Time{}
-	if m.run.park {
+	if m.run.fenceOnly {
 		m.enter(now, api.Disconnected, nil)
 	} else {
 		m.enter(now, api.Streaming, nil)
@@ -210,7 +210,8 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 		m.becomeFollower(now, api.Halted, err)
 		return err
 	case err == nil || r.ending != Wait:
-		if m.retryAt = now; r.ending == Wait {
+		m.retryAt = now
+		if r.ending == Wait {
 			m.retryAt = now.Add(etcdRetry) // the orders that it found are on their way
 		}
 		if m.state.Publishes() {
@@ -234,13 +235,13 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 	}
 	m.failures++
 	m.stuck = f.Local
-	// Until a parked run has written its record, an earlier writer can still
+	// Until a fence-only run has written its record, an earlier writer can still
 	// publish. A disconnect waits for that, unless it is NATS that fails.
-	if !r.park || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
+	if !r.fenceOnly || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
 		m.obeyed = r.rev
 	}
 	switch {
-	case r.park:
+	case r.fenceOnly:
 		m.enter(now, api.Disconnected, err)
 	case f.Halt:
 		m.enter(now, api.Halted, err)
@@ -251,7 +252,8 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 
 // HandedOver reports that a term of this replica's is over.
 func (m *Machine) HandedOver(now time.Time, term election.Term) {
-	if m.spent, m.spentAt = term, now; m.stuck {
+	m.spent, m.spentAt = term, now
+	if m.stuck {
 		m.yields++
 	}
 	m.becomeFollower(now, api.Standby, nil)

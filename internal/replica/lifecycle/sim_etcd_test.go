@@ -107,6 +107,15 @@ func (e *fakeEtcd) putControl(c record.Control) {
 	e.changed()
 }
 
+func (e *fakeEtcd) putCheckpoint(term election.Term, c *record.Checkpoint) error {
+	if err := e.confirm(term); err != nil {
+		return err
+	}
+	e.view.Checkpoint = c
+	e.changed()
+	return nil
+}
+
 func (e *fakeEtcd) backUp() { e.backup = e.keys }
 
 // lose wipes etcd or restores its backup. Either way, terms may be used again.
@@ -169,7 +178,8 @@ func (s *session) renew() {
 
 // watch delivers views in order, but late, and not each one.
 func (s *session) watch() {
-	if s.stale = true; s.watching || s.ended {
+	s.stale = true
+	if s.watching || s.ended {
 		return
 	}
 	s.watching = true
@@ -178,7 +188,8 @@ func (s *session) watch() {
 		return
 	}
 	k, delay := s.etcd.keys, s.upTo(10*ms)
-	if s.stale = false; s.mishap(10) {
+	s.stale = false
+	if s.mishap(10) {
 		delay = s.upTo(leaseTTL)
 	}
 	s.after(delay, func() {

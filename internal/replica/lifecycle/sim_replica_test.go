@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
@@ -30,12 +31,13 @@ type replica struct {
 	dead        bool
 	frozenUntil time.Duration
 
-	machine *lifecycle.Machine
-	session *session
-	view    store.View
-	run     *run
-	reports []func()
-	busy    bool // the loop waits for etcd
+	machine  *lifecycle.Machine
+	progress progress.Tracker
+	session  *session
+	view     store.View
+	run      *run
+	reports  []func()
+	busy     bool // the loop waits for etcd
 
 	told       store.Member
 	toldAt     time.Duration
@@ -50,11 +52,12 @@ func (w *world) boot(h *host) {
 func (p *replica) alive() bool { return p != nil && !p.dead }
 
 func (p *replica) die() {
-	if p.alive() && p.run != nil {
-		p.run.kill()
+	if !p.alive() {
+		return
 	}
-	if p != nil {
-		p.dead = true
+	p.dead = true
+	if p.run != nil {
+		p.run.kill()
 	}
 }
 
@@ -125,7 +128,8 @@ func (p *replica) turn() {
 		if len(p.reports) > 0 {
 			report := p.reports[0]
 			p.reports = p.reports[1:]
-			if report(); p.busy {
+			report()
+			if p.busy {
 				return
 			}
 		}
@@ -141,7 +145,8 @@ func (p *replica) turn() {
 func (p *replica) await(apply func() error, done func(error)) {
 	p.busy = true
 	p.request(toEtcd, apply, func(err error) {
-		if p.busy = false; done != nil {
+		p.busy = false
+		if done != nil {
 			done(err)
 		}
 		p.turn()
@@ -155,7 +160,7 @@ func (p *replica) act(d lifecycle.Decision) {
 	case lifecycle.Campaign:
 		p.await(func() error { return p.etcd.putLeader(0, s.id) }, nil)
 	case lifecycle.Restore:
-		p.reached[ordersFromMemory] = true
+		p.reach(ordersFromMemory)
 		p.await(func() error { p.etcd.putControl(d.Control); return nil }, nil)
 	case lifecycle.HandOver:
 		if p.run != nil {
@@ -163,7 +168,7 @@ func (p *replica) act(d lifecycle.Decision) {
 		}
 		p.await(func() error { return p.etcd.putLeader(d.Term, d.To) }, func(err error) {
 			if err == nil {
-				p.reached[handedOver] = true
+				p.reach(handedOver)
 				p.machine.HandedOver(p.clock(), d.Term)
 			}
 		})
@@ -218,7 +223,8 @@ func (p *replica) lose() {
 
 func (p *replica) leave(done func(error)) {
 	s := p.session
-	if p.session = nil; s != nil {
+	p.session = nil
+	if s != nil {
 		s.ended = true
 	}
 	p.await(func() error {
@@ -254,7 +260,8 @@ func (p *replica) announce() {
 	p.logf("%s: is %s, obeyed %d, stuck %v, able %v", p.host.name, self.State, self.AppliedRev, self.Stuck, self.CanLead)
 	p.announcing = true
 	p.request(toEtcd, func() error { return p.etcd.putMember(s.id, self) }, func(err error) {
-		if p.announcing = false; err == nil && p.session == s {
+		p.announcing = false
+		if err == nil && p.session == s {
 			p.told, p.toldAt = self, p.now
 			p.announce()
 		}

@@ -2,79 +2,151 @@ package lifecycle_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"iter"
+	"log/slog"
 	"time"
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
-	"github.com/binlogd/binlogd/sink"
 )
 
 var errAborted = errors.New("the run was aborted")
 
-// Small batches and frequent records put more of their edges in a schedule.
-const (
-	batchSteps  = 8
-	recordAfter = 8 // messages
-	recordEvery = 3 * time.Second
-	checkEvery  = time.Second
-)
-
-// run follows pipeline.Run, and its methods have the names that they have
-// there. It is a coroutine, which gives way at each request.
+// run stands in for package pipeline: it gives the real writer its servers, and feeds it from the real reader.
+// It is a coroutine, which gives way at each request.
 type run struct {
 	*replica
 	lifecycle.Decision
 	session *session
+	ctx     context.Context
+	abort   context.CancelCauseFunc
 
-	next       func() (struct{}, bool)
-	kill       func()
-	yield      func(struct{}) bool
-	waits      int // tells a late wake-up from the awaited one
+	resume func() (struct{}, bool)
+	kill   func()
+	yield  func(struct{}) bool
+	waits  int // tells a late wake-up from the awaited one
+	// idle is set while the run waits for the source, and stop once it is asked to end tidily.
 	idle, stop bool
-	cause      error // of its context's end
-
-	restarts               int // the stream's, when it was dialled
-	last                   uint64
-	start                  record.Start
-	record                 record.Record
-	recordSeq, checkedSeq  uint64
-	unrecorded             int
-	savedAt, checkedAt     time.Duration
-	moved, dirty, urgent   bool
-	fenced, live           bool
-	broken, unsaved, known bool
+	// restarts is the stream's count of them when the run connected.
+	restarts int
 }
 
 func (p *replica) start(d lifecycle.Decision) {
 	r := &run{replica: p, Decision: d, session: p.session, restarts: p.stream.restarts}
+	r.ctx, r.abort = context.WithCancelCause(context.Background())
 	if r.session.ended {
-		r.cause = election.ErrNotLeader
+		r.abort(election.ErrNotLeader)
 	}
-	r.next, r.kill = iter.Pull(func(yield func(struct{}) bool) {
+	r.resume, r.kill = iter.Pull(func(yield func(struct{}) bool) {
 		r.yield = yield
-		err := r.work()
-		if r.cause != nil && r.session.ended {
-			err = election.ErrNotLeader
-		}
-		if f := fault.Of(err); f.Component == fault.NATS && (f.Local || f.Halt) && d.Control.Rev == p.audit.orders.Rev {
-			p.audit.offline = true
-		}
-		r.post(func() {
-			p.logf("%s: the run ends with %v", p.host.name, err)
-			p.run = nil
-			_ = p.machine.RunEnded(p.clock(), err)
-		})
+		r.ended(r.main())
 	})
 	p.run = r
 	r.wakeIn(0)
 }
 
-// post queues a report. They keep their order even through a freeze.
+func (r *run) main() error {
+	var saved *record.Checkpoint
+	err := r.call(r.ctx, toEtcd, func() error {
+		saved = r.etcd.view.Checkpoint
+		return nil
+	})
+	if err != nil {
+		return fault.In(fault.Etcd, err)
+	}
+	log, err := r.openLog()
+	if err != nil {
+		return writer.StreamError(r.ctx, err)
+	}
+	return writer.Run(r.ctx, writer.Options{
+		Log: log, Term: fakeTerm{r}, Now: r.clock, Checkpoint: saved, Control: r.Control, Node: r.host.name,
+		Live:     func() { r.post(func() { r.machine.RunLive(r.clock()) }) },
+		Progress: &r.progress, Logger: slog.New(slog.DiscardHandler),
+	}, r.work)
+}
+
+func (r *run) work(ctx context.Context, w *writer.Writer) error {
+	if r.FenceOnly {
+		if err := w.Fence(ctx); err != nil {
+			return err
+		}
+		return r.write(ctx, w, nil)
+	}
+	if err := r.call(ctx, toSource, func() error { return nil }); err != nil {
+		return fault.Unreachable(fault.Source, err)
+	}
+	var start position.Position // source.start is earliest
+	if pos := w.Record().Position; pos != nil {
+		start = *pos
+	}
+	r.reachIf(resumedInTransaction, len(start.Partial) > 0)
+	r.reachIf(resumedInXA, len(start.Prepared) > 0)
+	r.reachIf(searchedForXA, start.Reread != nil)
+	p := r.source.newProducer(start.Clone(), r.stream.limits)
+	defer p.reader.Close()
+	w.Begin(writer.Source{Position: start.Clone(), Executed: r.source.executed})
+	return r.write(ctx, w, p)
+}
+
+// write reads nothing if p is nil.
+func (r *run) write(ctx context.Context, w *writer.Writer, p *producer) error {
+	var batch *writer.Batch
+	for checkAt := r.now + w.CheckEvery(); ; {
+		var err error
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case r.stop:
+			return nil
+		case r.now >= checkAt:
+			checkAt = r.now + w.CheckEvery()
+			err = w.Check(ctx)
+		case p != nil && !r.reaches(toSource):
+			return fault.Unreachable(fault.Source, errTimeout)
+		case p != nil && p.produce(1+r.rng.IntN(8)):
+			batch = p.batcher.Take(batch)
+			err = w.Write(ctx, batch)
+		default:
+			r.idle = true
+			r.wakeIn(min(checkAt-r.now, time.Second))
+			r.wait()
+			r.idle = false
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// ended reports the run's end as the worker does.
+func (r *run) ended(err error) {
+	r.reachIf(positionLost, errors.Is(err, record.ErrLost))
+	if errors.Is(err, record.ErrUnreadable) {
+		r.failf("%s cannot read what was stored: %w", r.host.name, err)
+	}
+	if r.progress.Resets.Load() > 0 && !r.audit.streamLost {
+		r.failf("%s reports damage that the stream does not have: %s", r.host.name, r.progress.Warnings(r.clock()))
+	}
+	if r.ctx.Err() != nil && r.session.ended {
+		err = election.ErrNotLeader
+	}
+	if f := fault.Of(err); f.Component == fault.NATS && (f.Local || f.Halt) && r.Control.Rev == r.audit.orders.Rev {
+		r.audit.offline = true
+	}
+	r.post(func() {
+		r.logf("%s: the run ends with %v", r.host.name, err)
+		r.replica.run = nil
+		_ = r.machine.RunEnded(r.clock(), err)
+	})
+}
+
+// post queues a report. Reports keep their order even through a freeze.
 func (r *run) post(report func()) {
 	r.reports = append(r.reports, report)
 	r.after(0, r.turn)
@@ -88,13 +160,13 @@ func (r *run) wakeIn(d time.Duration) {
 func (r *run) wake(waits int) {
 	if waits == r.waits {
 		r.waits++
-		r.next()
+		r.resume()
 	}
 }
 
 func (r *run) wait() {
 	if !r.yield(struct{}{}) {
-		r.cause, r.broken, r.fenced = errAborted, true, false // the process is gone
+		r.abort(errAborted) // the process is gone
 	}
 }
 
@@ -105,8 +177,8 @@ func (r *run) nudge() {
 }
 
 func (r *run) cancel(cause error) {
-	if r.cause == nil {
-		r.cause = cause
+	if r.ctx.Err() == nil {
+		r.abort(cause)
 		r.wakeIn(r.upTo(2 * ms))
 	}
 }
@@ -117,275 +189,32 @@ func (r *run) drain() {
 	r.after(timeout, func() { r.cancel(errAborted) })
 }
 
-// call makes a request, and marks its error as the pipeline does.
-func (r *run) call(s server, apply func() error) error {
-	if r.cause != nil {
-		return r.cause
+// call makes a request, and waits for its answer or for the end of ctx.
+func (r *run) call(ctx context.Context, s server, apply func() error) error {
+	if r.dead {
+		return errAborted
 	}
-	var err error
-	waits := r.waits
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var answer error
+	var answered bool
 	r.request(s, func() error {
 		if s == toStream && r.restarts != r.stream.restarts {
 			return errTimeout
 		}
 		return apply()
-	}, func(answer error) {
-		err = answer
-		r.wake(waits)
+	}, func(err error) {
+		answer, answered = err, true
+		if ctx.Err() == nil {
+			r.wake(r.waits)
+		}
 	})
-	switch r.wait(); {
-	case r.cause != nil:
-		return r.cause
-	case s == toEtcd:
-		return fault.In(fault.Etcd, err)
-	case s == toSource:
-		return fault.Unreachable(fault.Source, err)
-	case errors.Is(err, sink.ErrFenced):
-		return fault.In(fault.NATS, err)
+	for !answered && ctx.Err() == nil && !r.dead {
+		r.wait()
 	}
-	return fault.Unreachable(fault.NATS, err)
-}
-
-func (r *run) work() error {
-	if err := r.resume(); err != nil {
-		return err
+	if !answered || ctx.Err() != nil {
+		return cmp.Or(context.Cause(ctx), errAborted)
 	}
-	if found := r.record.Control; found.Rev > r.Control.Rev {
-		r.reached[ordersFromStream] = true
-		return r.call(toEtcd, func() error { r.etcd.putControl(found); return nil })
-	}
-	defer r.finish()
-	if r.Park {
-		if err := r.fence(); err != nil {
-			return err
-		}
-		return r.publish(nil)
-	}
-	if err := r.call(toSource, func() error { return nil }); err != nil {
-		return err
-	}
-	if r.record.Position == nil {
-		r.record.Position = &position.Position{} // source.start is earliest
-	}
-	return r.publish(&reader{start: r.record.Position.Clone(), prepared: map[string][]string{}})
-}
-
-func (r *run) resume() error {
-	var saved *record.Checkpoint
-	var opened, fallback sink.Extent
-	var tail sink.Tail
-	if err := r.call(toEtcd, func() error { saved = r.etcd.view.Checkpoint; return nil }); err != nil {
-		return err
-	}
-	if saved != nil {
-		fallback = sink.Extent{Created: saved.Stream, Last: saved.Seq}
-	}
-	if err := r.call(toStream, func() error { opened = r.stream.extent(); return nil }); err != nil {
-		return err
-	}
-	if err := r.call(toStream, func() error { tail = r.stream.tail(opened, fallback); return nil }); err != nil {
-		return err
-	}
-	start, err := record.Resume(tail, saved)
-	r.start, r.record, r.last, r.known = start, start.Record, tail.Last, start.Record.Position != nil
-	r.urgent = r.record.Control.Rev < r.Control.Rev || start.Seq == 0 || start.Damage != ""
-	r.moved = r.record.ApplyOrders(r.Control)
-	if errors.Is(err, record.ErrLost) {
-		if r.reached[positionLost] = true; r.record.Position == nil {
-			return fault.Halt(fault.NATS, "%w", err)
-		}
-	} else if err != nil {
-		r.failf("resume: %w", err)
-		return err
-	}
-	if pos := start.Record.Position; pos != nil {
-		r.note(resumedInTransaction, len(pos.Partial) > 0)
-		r.note(resumedInXA, len(pos.Prepared) > 0)
-		r.note(resumedFromEtcd, start.Seq == 0)
-	}
-	if start.Damage != "" && !r.audit.streamLost {
-		r.failf("%s reports that %s, which is not so", r.host.name, start.Damage)
-	}
-	return nil
-}
-
-func (r *run) note(m milestone, reached bool) {
-	if reached {
-		r.reached[m] = true
-	}
-}
-
-// publish reads nothing if binlog is nil.
-func (r *run) publish(binlog *reader) error {
-	for r.checkedAt = r.now; ; {
-		if r.fenced {
-			if err := r.persist(); err != nil {
-				return err
-			}
-		}
-		if binlog != nil && r.reaches(toSource) {
-			binlog.read(r.source.binlog)
-		}
-		var err error
-		switch {
-		case r.cause != nil:
-			return r.cause
-		case r.stop:
-			return nil
-		case binlog != nil && (len(binlog.steps) > 0 || !r.fenced):
-			err = r.send(binlog.take(1 + r.rng.IntN(batchSteps)))
-		case binlog != nil && !r.reaches(toSource):
-			return fault.Unreachable(fault.Source, errTimeout)
-		case r.now >= r.checkedAt+checkEvery:
-			err = r.checkStream()
-		default:
-			r.idle = true
-			r.wakeIn(r.checkedAt + checkEvery - r.now)
-			r.wait()
-			r.idle = false
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (r *run) send(batch []step) error {
-	if !r.fenced {
-		if err := r.fence(); err != nil {
-			return err
-		}
-	}
-	var events []message
-	for _, s := range batch {
-		if s.advance == nil {
-			events = append(events, s.event)
-		}
-	}
-	if err := r.append(events...); err != nil {
-		return err
-	}
-	for _, s := range batch {
-		if s.advance == nil {
-			r.record.Position.Published(s.id)
-		} else {
-			s.advance(r.record.Position)
-		}
-		r.dirty, r.unsaved, r.urgent = true, true, r.urgent || s.sealed
-	}
-	r.unrecorded += len(events)
-	return nil
-}
-
-func (r *run) append(batch ...message) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	last := r.last
-	if err := r.call(toStream, func() error { return r.stream.append(last, batch) }); err != nil {
-		r.broken = true
-		return err
-	}
-	r.last += uint64(len(batch))
-	return nil
-}
-
-func (r *run) persist() error {
-	if r.urgent || r.unrecorded >= recordAfter || r.dirty && r.clock().Sub(r.record.Time) >= recordEvery {
-		if err := r.writeRecord(); err != nil {
-			return err
-		}
-	}
-	if !r.live {
-		if err := r.saveCheckpoint(); err != nil {
-			return err
-		}
-		r.live = true
-		r.post(func() { r.machine.RunLive(r.clock()) })
-	}
-	if r.unsaved && r.now-r.savedAt >= recordEvery {
-		if err := r.saveCheckpoint(); errors.Is(err, election.ErrNotLeader) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) checkStream() error {
-	var extent sink.Extent
-	r.checkedAt = r.now
-	if err := r.call(toStream, func() error { extent = r.stream.extent(); return nil }); err != nil {
-		return err
-	}
-	if extent.Last != r.last {
-		return fault.In(fault.NATS, sink.ErrFenced)
-	}
-	if extent.First > r.checkedSeq {
-		if err := r.writeRecord(); err != nil {
-			return err
-		}
-	}
-	r.checkedSeq = r.recordSeq
-	return nil
-}
-
-func (r *run) fence() error {
-	if err := r.call(toEtcd, func() error { return r.etcd.confirm(r.Term) }); err != nil {
-		return err
-	}
-	if err := r.writeRecord(); err != nil {
-		return err
-	}
-	r.fenced, r.checkedSeq = true, r.recordSeq
-	return nil
-}
-
-func (r *run) writeRecord() error {
-	r.record.Time, r.record.Node = r.clock().UTC(), r.host.name
-	// While the stream holds a record, no damage excuses a repeat.
-	m := message{rev: r.record.Control.Rev, excuse: !r.fenced && (r.moved || r.start.MayRepeat && r.start.Seq == 0)}
-	m.Record = record.Encode(r.record)
-	if err := r.append(m); err != nil {
-		return err
-	}
-	r.recordSeq, r.unrecorded, r.dirty, r.urgent, r.unsaved = r.last, 0, false, false, true
-	return nil
-}
-
-func (r *run) saveCheckpoint() error {
-	c := &record.Checkpoint{Record: r.record, Stream: r.epoch, Seq: r.last}
-	if c.Position != nil {
-		c.Position = new(c.Position.Clone())
-	}
-	r.savedAt = r.now
-	err := r.call(toEtcd, func() error {
-		if err := r.etcd.confirm(r.Term); err != nil {
-			return err
-		}
-		r.etcd.view.Checkpoint = c
-		r.etcd.changed()
-		return nil
-	})
-	r.unsaved = err != nil
-	return err
-}
-
-// finish, like the pipeline's, goes on after a failure and reports none.
-func (r *run) finish() {
-	switch {
-	case r.cause != nil || r.broken:
-	case r.fenced:
-		if r.dirty {
-			_ = r.writeRecord()
-		}
-	case !r.known && !r.moved:
-	case r.urgent:
-		_ = r.fence()
-	}
-	if cause := r.cause; r.fenced && !r.session.ended {
-		r.cause = nil // the last checkpoint outlives the run's context
-		r.waits++
-		_ = r.saveCheckpoint()
-		r.cause = cmp.Or(cause, r.cause)
-	}
+	return answer
 }

@@ -111,7 +111,7 @@ func (w *world) freeze() {
 	p.frozenUntil = w.now + d
 	w.after(d, func() {
 		if leader := w.leader(); p.run != nil && leader != nil && leader != p {
-			w.reached[wokeUnderSuccessor] = true
+			w.reach(wokeUnderSuccessor)
 		}
 	})
 }
@@ -198,9 +198,9 @@ func (w *world) settle(since string, within time.Duration) {
 		switch {
 		case w.now > deadline:
 			w.failf("%v after %s, %d of %d changes are published; the leader is %q of %+v",
-				within, since, w.audit.next, w.source.changes, view.Leader, view.Members)
+				within, since, w.audit.next, len(w.source.changes), view.Leader, view.Members)
 		case leader.AppliedRev < view.Control.Rev:
-		case leader.State == api.Streaming && w.audit.next == w.source.changes && standbys == 2 && w.calm():
+		case leader.State == api.Streaming && w.audit.next == len(w.source.changes) && standbys == 2 && w.calm():
 			return
 		case leader.State == api.Disconnected && view.Control.Disconnect != nil && view.Control.Disconnect.Until == nil:
 			w.connect()
@@ -241,7 +241,7 @@ func (w *world) strandLeader() {
 	p, s := w.leader(), toStream+server(w.rng.IntN(2))
 	w.logf("FAULT: %s can never reach %v again", p.host.name, s)
 	p.host.cut[s] = forever
-	w.source.commit(w.source.rows(1))
+	w.source.insert(1)
 	w.settle("the leader lost "+s.String(), 5*time.Second)
 }
 
@@ -252,7 +252,7 @@ func (w *world) strandEverybody() {
 	s, d := toStream+server(w.rng.IntN(2)), 4*time.Second+w.upTo(2*time.Second)
 	w.logf("FAULT: %v is down for %v", s, d)
 	w.down[s] = w.now + d
-	w.source.commit(w.source.rows(1))
+	w.source.insert(1)
 	terms := w.etcd.terms
 	w.pass(d)
 	w.settle(s.String()+" came back", 3*time.Second)
@@ -269,7 +269,7 @@ func (w *world) dropEveryAppend() {
 	}
 	w.logf("FAULT: the stream answers questions, but no append")
 	w.stream.deaf = true
-	w.source.commit(w.source.rows(1))
+	w.source.insert(1)
 	w.pass(30 * time.Second)
 	terms := w.etcd.terms
 	w.pass(30 * time.Second)

@@ -1,48 +1,67 @@
 package lifecycle_test
 
 import (
+	"encoding/binary"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/writer"
+	"github.com/binlogd/binlogd/sink"
 )
+
+const sourceUUID = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
 
 // transaction is one GTID's worth of the binlog.
 type transaction struct {
 	gtid gtid.GTID
-	// tables names the table of each selected row. Filtered traffic has none.
-	tables []string
-	// xid is set on both halves of an XA transaction. The first has the rows.
-	xid               string
+	// tables has one letter for each row: the name of its table. Filtered traffic has none.
+	tables string
+	// xid is set on both halves of an XA transaction. The first half has the rows.
+	xid               byte
 	prepare, rollback bool
-	// first is the place, among all changes, of the first that this transaction commits.
-	first int
+	events            [][]byte
 }
 
+// fakeSource is a MySQL server with one binlog file.
 type fakeSource struct {
 	*world
-	binlog  []transaction
-	open    []transaction // prepared
-	changes int
+	binlog   []transaction
+	executed gtid.Set
+	open     []transaction // prepared
+	// changes gives each committed change, by its id, its place among them all.
+	changes map[string]int
 }
 
 func (s *fakeSource) rows(n int) transaction {
-	tables := make([]string, n)
-	for i := range tables {
-		tables[i] = [...]string{"shop.orders", "shop.items", "shop.stock"}[s.rng.IntN(3)]
+	var t transaction
+	for range n {
+		t.tables += string("abc"[s.rng.IntN(3)])
 	}
-	return transaction{tables: tables}
+	return t
 }
 
-func (s *fakeSource) commit(t transaction) {
-	t.gtid = gtid.GTID{Flavour: gtid.MySQL, Origin: "3e11fa47-71ca-11e1-9e33-c80aa9429562", Seq: uint64(len(s.binlog)) + 1}
-	t.first = s.changes
+// commit logs t. changed names the tables of the rows that it commits.
+func (s *fakeSource) commit(t transaction, changed string) {
+	t.gtid = gtid.GTID{Flavour: gtid.MySQL, Origin: sourceUUID, Seq: uint64(len(s.binlog)) + 1}
+	t.events = t.encode(s.clock())
+	s.binlog = append(s.binlog, t)
+	s.executed.Add(t.gtid)
 	if t.prepare {
 		s.open = append(s.open, t)
-	} else {
-		s.changes += len(t.tables)
 	}
-	s.binlog = append(s.binlog, t)
+	for i, table := range changed {
+		n := strings.Count(changed[:i+1], string(table))
+		s.changes[fmt.Sprintf("%s/d.%c/%d", t.gtid, table, n)] = len(s.changes)
+	}
 	for i := range s.hosts {
 		if p := s.hosts[i].replica; p.alive() && p.run != nil {
 			p.run.nudge()
@@ -50,24 +69,34 @@ func (s *fakeSource) commit(t transaction) {
 	}
 }
 
+func (s *fakeSource) insert(rows int) {
+	t := s.rows(rows)
+	s.commit(t, t.tables)
+}
+
 // write commits some transaction. XA transactions overlap, and use their ids again.
 func (s *fakeSource) write() {
-	t, xid := s.rows(s.rng.IntN(6)), [...]string{"x", "y"}[s.rng.IntN(2)]
-	if i := slices.IndexFunc(s.open, func(t transaction) bool { return t.xid == xid }); i >= 0 && s.oneIn(2) {
+	xid := "xyz"[s.rng.IntN(3)]
+	i := slices.IndexFunc(s.open, func(t transaction) bool { return t.xid == xid })
+	switch {
+	case i >= 0 && s.oneIn(2):
 		s.settleOne(i)
-		return
-	} else if i < 0 && s.oneIn(5) {
+	case i < 0 && s.oneIn(4):
+		t := s.rows(s.rng.IntN(6))
 		t.xid, t.prepare = xid, true
+		s.commit(t, "")
+	default:
+		s.insert(s.rng.IntN(6))
 	}
-	s.commit(t)
 }
 
 func (s *fakeSource) settleOne(i int) {
-	t, rollback := s.open[i], s.oneIn(4)
+	prepared := s.open[i]
 	s.open = slices.Delete(s.open, i, i+1)
-	s.commit(transaction{xid: t.xid, rollback: rollback})
-	if !rollback {
-		s.changes += len(t.tables)
+	if s.oneIn(4) {
+		s.commit(transaction{xid: prepared.xid, rollback: true}, "")
+	} else {
+		s.commit(transaction{xid: prepared.xid}, prepared.tables)
 	}
 }
 
@@ -77,73 +106,155 @@ func (s *fakeSource) settleXA() {
 	}
 }
 
-// step is an event, or a move of the position that has all its events before it.
-type step struct {
-	event   message
-	id      position.ID
-	advance func(*position.Position) // nil for an event
-	sealed  bool                     // a record must follow before any other message
+// The types of binlog event.
+const (
+	queryEvent     = 2
+	rotateEvent    = 4
+	formatEvent    = 15
+	xidEvent       = 16
+	tableMapEvent  = 19
+	writeRowsEvent = 23
+	heartbeatEvent = 27
+	gtidEvent      = 33
+	xaPrepareEvent = 38
+)
+
+func binlogEvent(kind byte, body ...[]byte) []byte {
+	const headerSize = 19
+	e := append(make([]byte, headerSize), slices.Concat(body...)...)
+	e[4] = kind
+	binary.LittleEndian.PutUint32(e[9:], uint32(len(e)))
+	return e
 }
 
-// reader follows binlog.Reader and the pipeline's producer.
-type reader struct {
-	start    position.Position
-	next     int
-	prepared map[string][]string
-	steps    []step
+func query(format string, args ...any) []byte {
+	return binlogEvent(queryEvent, make([]byte, 8), []byte{1, 0, 0, 0, 0, 'd', 0}, fmt.Appendf(nil, format, args...))
 }
 
-func (r *reader) read(binlog []transaction) {
-	for ; r.next < len(binlog); r.next++ {
-		t := binlog[r.next]
-		if r.start.From().Contains(t.gtid) {
-			continue // the server does not send it
+// encode returns the transaction's binlog events. Each row has a rows event of its own.
+func (t transaction) encode(now time.Time) [][]byte {
+	le, id := binary.LittleEndian, uuid.MustParse(sourceUUID)
+	commitTime := le.AppendUint64(make([]byte, 17), uint64(now.UnixMicro()))
+	events := [][]byte{binlogEvent(gtidEvent, []byte{0}, id[:], le.AppendUint64(nil, t.gtid.Seq), commitTime)}
+	first, last := query("BEGIN"), binlogEvent(xidEvent, make([]byte, 8))
+	switch {
+	case t.prepare:
+		first = query("XA START X'%x',X'',1", t.xid)
+		last = binlogEvent(xaPrepareEvent, []byte{0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, t.xid})
+	case t.rollback:
+		return append(events, query("XA ROLLBACK X'%x',X'',1", t.xid))
+	case t.xid != 0:
+		return append(events, query("XA COMMIT X'%x',X'',1", t.xid))
+	}
+	events = append(events, first)
+	tableID := []byte{1, 0, 0, 0, 0, 0, 0, 0}
+	for _, table := range []byte(t.tables) {
+		oneIntColumn := []byte{1, 'd', 0, 1, table, 0, 1, 3, 0, 0, 1, 1, 0, 4, 2, 1, 'n'}
+		events = append(events, binlogEvent(tableMapEvent, tableID, oneIntColumn), binlogEvent(writeRowsEvent, tableID, []byte("row")))
+	}
+	return append(events, last)
+}
+
+// dump implements [binlog.Events]. At the binlog's end it sends heartbeats.
+type dump struct {
+	source *fakeSource
+	from   gtid.Set
+	next   int
+	queued [][]byte
+}
+
+func (d *dump) Next() ([]byte, io.Reader, error) {
+	for ; len(d.queued) == 0 && d.next < len(d.source.binlog); d.next++ {
+		if t := d.source.binlog[d.next]; !d.from.Contains(t.gtid) {
+			d.queued = t.events
 		}
-		reread := r.start.Done.Contains(t.gtid)
-		held, known := r.prepared[t.xid]
-		delete(r.prepared, t.xid)
-		switch {
-		case t.prepare && !reread:
-			r.prepared[t.xid] = t.tables
-			r.steps = append(r.steps, step{advance: func(p *position.Position) { p.Prepare(t.xid, t.gtid) }, sealed: true})
-		case t.prepare:
-			if slices.ContainsFunc(r.start.Prepared, func(p position.Prepared) bool { return p.GTID == t.gtid }) {
-				r.prepared[t.xid] = t.tables
-			}
-		case reread && known:
-			r.steps = append(r.steps, step{advance: func(p *position.Position) { p.Resolve(t.xid) }})
-		case !reread:
-			if known && !t.rollback {
-				t.tables = held
-			}
-			r.produce(t)
-		}
+	}
+	if len(d.queued) == 0 {
+		return binlogEvent(heartbeatEvent), nil, nil
+	}
+	e := d.queued[0]
+	d.queued = d.queued[1:]
+	return e, nil, nil
+}
+
+// producer turns the real reader's steps into events without a body.
+type producer struct {
+	*world
+	start   position.Position
+	reader  *binlog.Reader
+	batcher *writer.Batcher
+	route   writer.Route
+	// step is not yet marked, and events holds those of its events that are still to be added.
+	step   *binlog.Step
+	events []writer.Event
+	// idle is set once the writer has been told that the source has no more.
+	idle bool
+}
+
+func (s *fakeSource) newProducer(start position.Position, limits sink.Limits) *producer {
+	d := &dump{source: s, from: start.From(), queued: [][]byte{
+		binlogEvent(rotateEvent, make([]byte, 8), []byte("binlog.1")), binlogEvent(formatEvent, make([]byte, 5)),
+	}}
+	return &producer{
+		world: s.world, start: start, reader: binlog.NewReader(d, binlog.Config{Start: start}),
+		batcher: writer.NewBatcher(limits), route: writer.Route{Count: new(atomic.Uint64)},
 	}
 }
 
-func (r *reader) produce(t transaction) {
+// produce adds up to n events and steps to the batch, and reports whether there were any.
+func (p *producer) produce(n int) bool {
+	added := 0
+	for ; added < n && !p.batcher.Full() && (p.step != nil || p.readStep()); added++ {
+		if len(p.events) > 0 {
+			p.batcher.Add(&p.events[0], nil)
+			p.events = p.events[1:]
+		} else {
+			p.batcher.Mark(p.step)
+			p.step = nil
+		}
+	}
+	return added > 0
+}
+
+// readStep reports false if the source has nothing new.
+func (p *producer) readStep() bool {
+	step, err := p.reader.Next()
+	if err != nil {
+		p.failf("read the binlog: %w", err)
+		return false
+	}
+	wasIdle := p.idle
+	p.idle = step.Kind == binlog.Heartbeat
+	switch {
+	case p.idle && wasIdle:
+		return false
+	case p.idle:
+		step.Time = p.clock()
+	case step.Kind == binlog.Finished:
+		p.batcher.Begin(step.Witness)
+		p.events = p.eventsOf(step)
+	}
+	p.step = step
+	return true
+}
+
+func (p *producer) eventsOf(step *binlog.Step) []writer.Event {
+	var events []writer.Event
 	counts := map[string]uint64{}
-	for i, table := range t.tables {
-		if counts[table]++; counts[table] <= r.start.Partial[t.gtid][table] {
-			continue
+	for rows, err := range step.Rows() {
+		if err != nil {
+			p.failf("read the rows of %s: %w", step.GTID, err)
+			return nil
 		}
-		s := step{id: position.ID{GTID: t.gtid, Table: table, N: counts[table]}}
-		s.event.ID, s.event.Commit, s.event.change = s.id.String(), i+1 == len(t.tables), t.first+i
-		r.steps = append(r.steps, s)
+		table := position.TableKey(rows.Table.DB, rows.Table.Name)
+		counts[table]++
+		id := position.ID{GTID: step.GTID, Table: table, N: counts[table]}
+		if stored, _ := p.start.Stored(id.GTID, table); id.N > stored {
+			events = append(events, writer.Event{Route: &p.route, ID: id, IDText: id.Append(nil), Time: step.Time})
+		}
 	}
-	r.steps = append(r.steps, step{advance: func(p *position.Position) {
-		p.Finish(t.gtid)
-		p.Resolve(t.xid)
-	}})
-}
-
-// take returns a batch of at most n steps.
-func (r *reader) take(n int) []step {
-	n = min(n, len(r.steps))
-	if i := slices.IndexFunc(r.steps[:n], func(s step) bool { return s.sealed }); i >= 0 {
-		n = i + 1
+	if len(events) > 0 {
+		events[len(events)-1].Commit = true
 	}
-	batch := r.steps[:n]
-	r.steps = r.steps[n:]
-	return batch
+	return events
 }

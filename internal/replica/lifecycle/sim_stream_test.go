@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/publish/record"
@@ -11,16 +10,17 @@ import (
 // message is an event or a record, with what the audit needs to know of it.
 type message struct {
 	sink.Entry
-	change int   // an event's place among all changes
-	rev    int64 // of a record's orders
-	// excuse is set on the fence of a run that tells operators of repeats, or was ordered to go back.
+	// orders is set on the last message of a record.
+	orders *record.Control
+	// excuse is set on the first record of a run that could not know what was published.
 	excuse bool
-	before progress
+	before consumed
 }
 
 // fakeStream is a compare-and-swap log.
 type fakeStream struct {
 	*world
+	limits   sink.Limits
 	messages []message
 	purged   int
 	// restarts ends the connections, and the batches on their way, from before.
@@ -40,7 +40,7 @@ func (s *fakeStream) append(last uint64, batch []message) error {
 	}
 	if last != uint64(len(s.messages)) && !s.unguarded {
 		s.logf("stream: refuses a batch that should follow %d", last)
-		s.reached[staleWriterRefused] = true
+		s.reach(staleWriterRefused)
 		return sink.ErrFenced
 	}
 	n := len(batch)
@@ -48,7 +48,7 @@ func (s *fakeStream) append(last uint64, batch []message) error {
 		n = 1 + s.rng.IntN(n-1)
 	}
 	for _, m := range batch[:n] {
-		m.Seq, m.before = uint64(len(s.messages))+1, s.audit.progress
+		m.Seq, m.before = uint64(len(s.messages))+1, s.audit.consumed
 		s.messages = append(s.messages, m)
 		if s.trace != nil {
 			s.logf("stream: %d %s%s", m.Seq, m.ID, m.Record)
@@ -58,7 +58,7 @@ func (s *fakeStream) append(last uint64, batch []message) error {
 	if n == len(batch) {
 		return nil
 	}
-	s.reached[batchCutShort] = true
+	s.reach(batchCutShort)
 	if restarts := s.restarts; s.oneIn(2) {
 		s.after(s.upTo(2*timeout), func() {
 			if s.restarts == restarts {
@@ -69,19 +69,33 @@ func (s *fakeStream) append(last uint64, batch []message) error {
 	return errTimeout
 }
 
-// tail follows sink.Log.Tail, on a log that was opened at an earlier extent.
-func (s *fakeStream) tail(opened, fallback sink.Extent) sink.Tail {
-	tail, from := sink.Tail{Extent: opened}, len(s.messages)-1
-	for from >= s.purged && s.messages[from].Record == nil {
-		from--
+func (s *fakeStream) holds(seq uint64) bool {
+	return seq > uint64(s.purged) && seq <= uint64(len(s.messages))
+}
+
+// lastRecord returns the sequence of the last message that is a record or a part of one, or zero.
+func (s *fakeStream) lastRecord() uint64 {
+	for i, m := range slices.Backward(s.messages) {
+		if m.Record != nil {
+			return uint64(i) + 1
+		}
 	}
-	if from >= s.purged {
-		tail.Last = max(tail.Last, uint64(from)+1)
-	} else if from = int(fallback.Last); !fallback.Created.Equal(tail.Created) || from < s.purged {
+	return 0
+}
+
+// tail answers as [sink.Log.Tail] does, from the record at seq, for a log that was opened at an earlier extent.
+func (s *fakeStream) tail(seq uint64, opened, fallback sink.Extent) sink.Tail {
+	tail := sink.Tail{Extent: opened}
+	switch {
+	case s.holds(seq):
+		tail.Last = max(tail.Last, seq)
+	case fallback.Created.Equal(tail.Created) && fallback.Last >= uint64(s.purged):
+		seq = fallback.Last + 1
+	default:
 		return tail
 	}
-	for _, m := range s.messages[min(from, int(tail.Last)):tail.Last] {
-		tail.Entries = append(tail.Entries, m.Entry)
+	for ; seq <= tail.Last; seq++ {
+		tail.Entries = append(tail.Entries, s.messages[seq-1].Entry)
 	}
 	return tail
 }
@@ -98,65 +112,10 @@ func (s *fakeStream) purge() {
 // loseTail is a power cut. It spares the first record, without which the lost changes could not be found again.
 func (s *fakeStream) loseTail() {
 	s.restarts++
-	if keep := max(len(s.messages)-1-s.rng.IntN(8), 1); keep < len(s.messages) {
+	first := slices.IndexFunc(s.messages, func(m message) bool { return m.orders != nil })
+	if keep := max(len(s.messages)-1-s.rng.IntN(8), first+1); first >= 0 && keep < len(s.messages) {
 		s.logf("FAULT: the stream loses all after %d", keep)
-		s.audit.progress, s.audit.streamLost = s.messages[keep].before, true
+		s.audit.consumed, s.audit.streamLost = s.messages[keep].before, true
 		s.messages = slices.Clip(s.messages[:keep])
-	}
-}
-
-var errNotOnce = errors.New("changes are not stored once and in order")
-
-// audit checks each message as the stream stores it.
-type audit struct {
-	*world
-	progress
-	etcdLost, streamLost bool
-
-	orders record.Control // the latest
-	asked  *replica       // that took them, and waits for the leader
-	// binding means that the leader has confirmed the orders or put them on record.
-	binding bool
-	// offline means that a leader with the orders could not use the stream, so that it could shut nobody out.
-	offline bool
-}
-
-// progress is how far a consumer has got.
-type progress struct {
-	next int
-	// mayRepeat allows the next event to be an earlier one.
-	mayRepeat bool
-}
-
-func (a *audit) stored(m message) {
-	if m.Record != nil {
-		a.mayRepeat = a.mayRepeat || m.excuse
-		a.binding = a.binding || m.rev == a.orders.Rev
-		return
-	}
-	switch {
-	case m.change > a.next:
-		a.failf("%w: message %d is change %d, so change %d is missing", errNotOnce, m.Seq, m.change, a.next)
-	case m.change < a.next && !a.mayRepeat:
-		a.failf("%w: message %d repeats change %d", errNotOnce, m.Seq, m.change)
-	case a.binding && a.orders.Disconnected(a.clock()) != nil && (!a.etcdLost || !a.streamLost):
-		a.failf("message %d was published during a disconnect", m.Seq)
-	}
-	a.progress = progress{next: m.change + 1}
-}
-
-func (a *audit) ordered(p *replica, c record.Control) {
-	a.orders, a.asked, a.binding, a.offline = c, p, false, false
-}
-
-// observed answers the operator as worker.Disconnect does.
-func (a *audit) observed(p *replica) {
-	if p != a.asked || p.view.Members[p.view.Leader].AppliedRev < a.orders.Rev {
-		return
-	}
-	a.logf("%s confirms the order", p.host.name)
-	a.asked, a.binding = nil, a.binding || !a.offline
-	if a.orders.Disconnect != nil {
-		a.reached[disconnectConfirmed] = true
 	}
 }

@@ -1,8 +1,8 @@
 package lifecycle_test
 
-// The simulation runs three real state machines and the real resume rule
-// against fakes of etcd, the stream and the source, on a clock of its own. A
-// seed decides everything, so a schedule that fails can be replayed.
+// The simulation runs three replicas against fakes of etcd, the stream and the source, on a clock of its own. Their
+// state machines, writers, resume rule and binlog readers are the product's. A seed decides everything, so a schedule
+// that fails can be replayed.
 
 import (
 	"errors"
@@ -15,12 +15,16 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/binlogd/binlogd/sink"
 )
 
 var (
 	replaySeed = flag.Uint64("seed", 0, "replay one schedule of the simulation, and print its steps")
 	schedules  = flag.Uint64("schedules", 2000, "how many schedules to simulate")
 )
+
+const replayCommand = "go test ./internal/replica/lifecycle -run 'TestSimulation$'"
 
 func TestSimulation(t *testing.T) {
 	if *replaySeed != 0 {
@@ -40,7 +44,7 @@ func TestSimulation(t *testing.T) {
 			for seed := first + 1; seed <= *schedules && !t.Failed(); seed += workers {
 				w := newWorld(seed)
 				if err := w.play(); err != nil {
-					t.Errorf("seed %d: %v\nreplay it with: go test ./internal/replica/lifecycle -run 'TestSimulation$' -seed %[1]d", seed, err)
+					t.Errorf("seed %d: %v\nreplay it with: %s -seed %[1]d", seed, err, replayCommand)
 				}
 				mu.Lock()
 				for m := range w.reached {
@@ -55,10 +59,11 @@ func TestSimulation(t *testing.T) {
 		return
 	}
 	for _, m := range []milestone{
-		staleWriterRefused, batchCutShort, resumedInTransaction, resumedInXA, resumedFromEtcd, positionLost,
-		disconnectConfirmed, ordersFromStream, ordersFromMemory, handedOver, wokeUnderSuccessor,
+		staleWriterRefused, batchCutShort, resumedInTransaction, resumedInXA, searchedForXA, resumedFromEtcd,
+		recordInParts, positionLost, disconnectConfirmed, ordersFromStream, ordersFromMemory, handedOver, wokeUnderSuccessor,
 	} {
-		if t.Logf("%5d schedules: %s", reached[m], m); reached[m] == 0 {
+		t.Logf("%5d schedules: %s", reached[m], m)
+		if reached[m] == 0 {
 			t.Errorf("the faults have become too mild: no schedule got to %q", m)
 		}
 	}
@@ -90,6 +95,8 @@ const (
 	batchCutShort        milestone = "a batch was stored in part"
 	resumedInTransaction milestone = "a run resumed inside a transaction"
 	resumedInXA          milestone = "a run resumed with an XA transaction open"
+	searchedForXA        milestone = "a run resumed without a list of the open XA transactions"
+	recordInParts        milestone = "a run resumed from a record in several parts"
 	resumedFromEtcd      milestone = "a run resumed from etcd's copy"
 	positionLost         milestone = "both copies of the position were lost"
 	disconnectConfirmed  milestone = "a disconnect was confirmed"
@@ -149,6 +156,12 @@ type timer struct {
 func newWorld(seed uint64) *world {
 	w := &world{rng: rand.New(rand.NewPCG(seed, 0)), epoch: time.Unix(1_800_000_000, 0), reached: map[milestone]bool{}}
 	w.etcd.world, w.stream.world, w.source.world, w.audit.world = w, w, w, w
+	w.source.changes = map[string]int{}
+	// Small batches and frequent records put more of their edges in a schedule. Small messages split the records.
+	w.stream.limits = sink.Limits{Message: 1 << 20, Count: 32, Age: 20 * time.Second, Batches: true}
+	if w.oneIn(4) {
+		w.stream.limits.Message = sink.HeaderRoom + 300
+	}
 	w.etcd.leases = map[string]time.Duration{}
 	for i := range w.hosts {
 		w.hosts[i].name = string(rune('a' + i))
@@ -183,6 +196,14 @@ func (w *world) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
 
 // mishap is true one time in n, while the storm lasts.
 func (w *world) mishap(n int) bool { return w.stormy && w.oneIn(n) }
+
+func (w *world) reach(m milestone) { w.reached[m] = true }
+
+func (w *world) reachIf(m milestone, reached bool) {
+	if reached {
+		w.reach(m)
+	}
+}
 
 func (w *world) failf(format string, args ...any) {
 	if w.failure == nil {

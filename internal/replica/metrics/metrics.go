@@ -78,7 +78,8 @@ func (o output) snapshots(list []api.Snapshot) {
 	count := map[api.SnapshotState]float64{}
 	var running api.Snapshot
 	for _, s := range list {
-		if count[s.State]++; s.State == api.Running {
+		count[s.State]++
+		if s.State == api.Running {
 			running = s
 		}
 	}

@@ -9,11 +9,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/publish/record"
 )
-
-// ErrServerIDTaken means that another environment holds a server-id.
-var ErrServerIDTaken = errors.New("choose another source.server_id, or leave it out to have one allotted")
 
 // serverID is the value of both the environment's key and the claim on the id.
 type serverID struct {
@@ -38,7 +36,7 @@ func (e Env) claimKey(id uint32) string {
 	return e.Prefix + "/server-ids/" + strconv.FormatUint(uint64(id), 10)
 }
 
-// CheckServerID returns an ErrServerIDTaken if another environment holds id.
+// CheckServerID returns an config.ErrServerIDTaken if another environment holds id.
 func (e Env) CheckServerID(ctx context.Context, id uint32) error {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 	defer cancel()
@@ -54,7 +52,7 @@ func (e Env) CheckServerID(ctx context.Context, id uint32) error {
 		return fmt.Errorf("etcd key %s: %w", e.claimKey(id), err)
 	}
 	if claim.Env != e.Name {
-		return fmt.Errorf("server-id %d belongs to environment %q: %w", id, claim.Env, ErrServerIDTaken)
+		return fmt.Errorf("server-id %d belongs to environment %q: %w", id, claim.Env, config.ErrServerIDTaken)
 	}
 	return nil
 }
@@ -80,7 +78,7 @@ func (t Term) AllotServerID(ctx context.Context, inUse func(uint32) bool) (uint3
 		if inUse(id) {
 			continue
 		}
-		if err := t.ClaimServerID(ctx, id, 0); !errors.Is(err, ErrServerIDTaken) {
+		if err := t.ClaimServerID(ctx, id, 0); !errors.Is(err, config.ErrServerIDTaken) {
 			return id, err
 		}
 	}

@@ -106,7 +106,8 @@ func decodeKey[T any](raw election.View, key string, into *T) (err error) {
 	if !ok {
 		return nil
 	}
-	if *into, err = record.Decode[T](data); err != nil {
+	*into, err = record.Decode[T](data)
+	if err != nil {
 		return fmt.Errorf("etcd key %s: %w", key, err)
 	}
 	return nil
@@ -156,7 +157,8 @@ func (e Env) UpdateControl(ctx context.Context, change func(record.Control) reco
 		var revision int64
 		if len(resp.Kvs) > 0 {
 			revision = resp.Kvs[0].ModRevision
-			if control, err = record.Decode[record.Control](resp.Kvs[0].Value); err != nil {
+			control, err = record.Decode[record.Control](resp.Kvs[0].Value)
+			if err != nil {
 				return record.Control{}, fmt.Errorf("etcd key %s: %w", key, err)
 			}
 		}
@@ -170,6 +172,12 @@ func (e Env) UpdateControl(ctx context.Context, change func(record.Control) reco
 			return control, nil
 		}
 	}
+}
+
+// RestoreControl stores c, unless etcd has newer orders.
+func (e Env) RestoreControl(ctx context.Context, c record.Control) error {
+	_, err := e.UpdateControl(ctx, c.Newer)
+	return err
 }
 
 // Term is an environment during one term. Its writes fail with
@@ -187,6 +195,16 @@ func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, 
 func (t Term) SaveCheckpoint(ctx context.Context, c record.Checkpoint) error {
 	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(c.Encode())))
 }
+
+// Stored returns etcd's copy of the position, or nil, and the environment's server-id, or zero.
+// It fails if any of the environment's keys cannot be read.
+func (t Term) Stored(ctx context.Context) (*record.Checkpoint, uint32, error) {
+	view, err := t.Read(ctx)
+	return view.Checkpoint, view.ServerID, errors.Join(err, view.Unreadable)
+}
+
+// SessionLost reports whether this replica knows that its lease is gone.
+func (t Term) SessionLost() bool { return t.Session.Context().Err() != nil }
 
 // RequestSwitchover asks the term's leader to hand over to a member.
 func (t Term) RequestSwitchover(ctx context.Context, to, by string) error {

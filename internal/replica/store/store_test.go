@@ -12,6 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
@@ -163,10 +164,10 @@ func TestServerIDHasOneHolderUntilGivenUp(t *testing.T) {
 	prod, other := lead(t, env), lead(t, named(env, "other"))
 	must(t, prod.ClaimServerID(ctx, 7, 0))
 	must(t, other.ClaimServerID(ctx, 8, 0))
-	if err := other.ClaimServerID(ctx, 7, 8); !errors.Is(err, store.ErrServerIDTaken) || !strings.Contains(err.Error(), `"prod"`) {
+	if err := other.ClaimServerID(ctx, 7, 8); !errors.Is(err, config.ErrServerIDTaken) || !strings.Contains(err.Error(), `"prod"`) {
 		t.Errorf("a clash gave %v", err)
 	}
-	if err := env.CheckServerID(ctx, 8); !errors.Is(err, store.ErrServerIDTaken) || read(t, other.Env).ServerID != 8 {
+	if err := env.CheckServerID(ctx, 8); !errors.Is(err, config.ErrServerIDTaken) || read(t, other.Env).ServerID != 8 {
 		t.Errorf("the loser of a clash lost its own id: %v", err)
 	}
 	must(t, prod.ClaimServerID(ctx, 9, 7))

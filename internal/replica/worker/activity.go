@@ -27,7 +27,8 @@ func (w *Worker) Activity(ctx context.Context) api.Activity {
 	}
 	if s.view.Leader != "" {
 		var err error
-		if a, err = s.peers.askActivity(ctx, s.view.Leader); err != nil {
+		a, err = s.peers.askActivity(ctx, s.view.Leader)
+		if err != nil {
 			a = api.Activity{Unavailable: fmt.Sprintf("no figures from the leader over NATS: %v", err)}
 		}
 	}

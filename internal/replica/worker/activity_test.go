@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
 func change(second int64, state api.State, leader, reason string) api.Change {
@@ -29,7 +29,8 @@ func TestHistoryKeepsOnlyNews(t *testing.T) {
 		change(8, api.Halted, "b", ""),
 	} {
 		shared, copied := h, slices.Clone(h)
-		if h = h.with(c); !slices.Equal(shared, copied) {
+		h = h.with(c)
+		if !slices.Equal(shared, copied) {
 			t.Errorf("adding %v changed a history that readers hold", c)
 		}
 	}
@@ -72,13 +73,13 @@ func TestBusiestTablesGoByPresentRate(t *testing.T) {
 		t.Errorf("before any sample, got %+v", got)
 	}
 	for second := range uint64(20) {
-		events := map[pipeline.Series]uint64{
+		events := map[progress.Series]uint64{
 			{DB: "d", Table: "was_busy", Op: "insert"}: 1000 * min(second, 10),
 			{DB: "d", Table: "busy", Op: "insert"}:     2 * second,
 			{DB: "d", Table: "busy", Op: "delete"}:     second,
 		}
 		for i := range 2 * maxTables {
-			events[pipeline.Series{DB: "idle", Table: strconv.Itoa(i)}] = 1
+			events[progress.Series{DB: "idle", Table: strconv.Itoa(i)}] = 1
 		}
 		m.add(sample{time.Unix(int64(second), 0), events, 100 * second})
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
 const (
@@ -26,11 +26,11 @@ type meter struct {
 
 type sample struct {
 	at     time.Time
-	events map[pipeline.Series]uint64
+	events map[progress.Series]uint64
 	bytes  uint64
 }
 
-func (m *meter) watch(ctx context.Context, p *pipeline.Progress) {
+func (m *meter) watch(ctx context.Context, p *progress.Tracker) {
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
 	for {
@@ -65,9 +65,9 @@ func (m *meter) traffic() *api.Traffic {
 
 	// Counts are summed before they are divided, so that equal rates compare equal.
 	type count struct{ all, recent uint64 }
-	tables := map[pipeline.Series]count{}
+	tables := map[progress.Series]count{}
 	for series, n := range last.events {
-		table := pipeline.Series{DB: series.DB, Table: series.Table}
+		table := progress.Series{DB: series.DB, Table: series.Table}
 		tables[table] = count{tables[table].all + n, tables[table].recent + n - first.events[series]}
 	}
 	var recent uint64

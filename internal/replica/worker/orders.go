@@ -104,7 +104,8 @@ func chooseSuccessor(s posting, node string) (string, error) {
 	known := node == ""
 	for _, id := range s.view.MemberIDs() {
 		if member := s.view.Members[id]; node == "" || member.Node == node {
-			if known = true; member.State == api.Standby && !member.Leader {
+			known = true
+			if member.State == api.Standby && !member.Leader {
 				return id, nil
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/sink"
@@ -29,7 +29,7 @@ const briefQuestion = "brief"
 
 // report is what changes too often for etcd. Standbys get it from the leader over core NATS.
 type report struct {
-	Reading  pipeline.Reading `json:"reading"`
+	Reading  progress.Reading `json:"reading"`
 	Warnings []string         `json:"warnings"`
 	// Sent lets the receiver move the reading's times to its own clock.
 	Sent time.Time `json:"sent"`
@@ -118,7 +118,7 @@ func (p *peers) fetch(ctx context.Context, leader, question string) error {
 		r.Reading.Position = p.progress.Reading().Position
 	}
 	if (r.Brief || r.Reading.Position != nil) && !p.board.read().leading() {
-		p.progress.Set(r.Reading)
+		p.progress.SetReading(r.Reading)
 	}
 	p.mu.Lock()
 	p.warnings = r.Warnings
@@ -201,7 +201,8 @@ func (p *peers) isGone(ctx context.Context, v *vigil) bool {
 	}
 	err := p.fetch(ctx, v.leader, question)
 	if errors.Is(err, errNotAsked) && time.Since(v.checkedAt) > 3*askEvery {
-		if v.checkedAt = time.Now(); p.reachStream(ctx, v.leader) {
+		v.checkedAt = time.Now()
+		if p.reachStream(ctx, v.leader) {
 			err = p.fetch(ctx, v.leader, question)
 		}
 	}
@@ -209,7 +210,8 @@ func (p *peers) isGone(ctx context.Context, v *vigil) bool {
 		v.fullAt = time.Now()
 	}
 	v.answered = v.answered || err == nil
-	if v.absences++; !errors.Is(err, nats.ErrNoResponders) {
+	v.absences++
+	if !errors.Is(err, nats.ErrNoResponders) {
 		v.absences = 0
 	}
 	return v.answered && v.absences >= goneAfter

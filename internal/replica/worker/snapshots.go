@@ -11,7 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 )
@@ -25,7 +25,7 @@ const (
 )
 
 // failedSnapshots returns a warning for each failure that is outstanding.
-func failedSnapshots(reading pipeline.Reading, control record.Control) []string {
+func failedSnapshots(reading progress.Reading, control record.Control) []string {
 	var warnings []string
 	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
 		if s.Outstanding() {
@@ -58,7 +58,7 @@ func unrecorded(c record.Control, checkpoint *record.Checkpoint) []record.Snapsh
 }
 
 // listSnapshots includes the orders that no run has taken up yet.
-func listSnapshots(reading pipeline.Reading, control record.Control) []api.Snapshot {
+func listSnapshots(reading progress.Reading, control record.Control) []api.Snapshot {
 	list := []api.Snapshot{}
 	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
 		list = append(list, s.Snapshot)

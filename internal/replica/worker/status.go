@@ -8,7 +8,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
 // Alive reports whether the loop is turning. A turn makes a few requests to etcd at most.
@@ -88,7 +88,7 @@ type Metrics struct {
 	Leading       bool
 	LeaderChanges uint64
 	Errors        map[fault.Component]uint64
-	Progress      *pipeline.Progress
+	Progress      *progress.Tracker
 	// FailedSnapshots counts the failures that the status warns of.
 	FailedSnapshots int
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/pipeline"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/internal/replica/store"
@@ -34,7 +35,7 @@ type Options struct {
 // Worker is one replica.
 type Worker struct {
 	Options
-	progress pipeline.Progress
+	progress progress.Tracker
 	board    *board
 	gauges   gauges
 	meter    meter
@@ -85,7 +86,8 @@ func (w *Worker) Run(ctx context.Context) error {
 		reports: make(chan func(time.Time), 3), // a run's two and a probe's one, so that none of them blocks
 		journal: journal{log: w.Log},
 	}
-	if l.peers, err = dialPeers(w); err != nil {
+	l.peers, err = dialPeers(w)
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	defer l.peers.close()
@@ -147,7 +149,8 @@ func (l *loop) act(ctx context.Context, d lifecycle.Decision) error {
 	case lifecycle.Restore:
 		_, err = l.env.UpdateControl(ctx, d.Control.Newer)
 	case lifecycle.HandOver:
-		if err = l.session.HandOver(ctx, d.Term, d.To); err == nil {
+		err = l.session.HandOver(ctx, d.Term, d.To)
+		if err == nil {
 			l.machine.HandedOver(time.Now(), d.Term)
 		}
 	case lifecycle.Resign:
@@ -175,7 +178,8 @@ func (l *loop) join(ctx context.Context) error {
 	var err error
 	// Once the replica has served, a clash is the leader's to halt on.
 	if cfg.Source.ServerID != 0 && !l.board.read().joined {
-		if err = l.env.CheckServerID(ctx, cfg.Source.ServerID); errors.Is(err, store.ErrServerIDTaken) {
+		err = l.env.CheckServerID(ctx, cfg.Source.ServerID)
+		if errors.Is(err, config.ErrServerIDTaken) {
 			return fmt.Errorf("%w: %w", ErrSettings, err)
 		}
 	}
@@ -220,7 +224,7 @@ func (l *loop) observe(view store.View) {
 	}
 	// A standby that cannot hear the leader still knows what etcd does.
 	if c := view.Checkpoint; c != nil && l.run == nil && c.AsOf.After(l.progress.Reading().AsOf) {
-		l.progress.Set(pipeline.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time, Snapshots: c.Snapshots})
+		l.progress.SetReading(progress.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time, Snapshots: c.Snapshots})
 	}
 	l.view = view
 	l.machine.Observe(time.Now(), view)
@@ -231,13 +235,13 @@ func (l *loop) start(d lifecycle.Decision) {
 	l.run = &activeRun{stop: make(chan struct{}), abort: abort}
 	options := pipeline.Options{
 		Config: l.Config, Term: store.Term{Env: l.env, Session: l.session, Term: d.Term},
-		Control: d.Control, Park: d.Park, Stop: l.run.stop, Progress: &l.progress, Log: l.Log,
+		Control: d.Control, FenceOnly: d.FenceOnly, Stop: l.run.stop, Progress: &l.progress, Log: l.Log,
 		Live: func() { l.reports <- l.machine.RunLive },
 	}
 	l.wg.Go(func() {
 		defer abort()
 		err := pipeline.Run(ctx, options)
-		if ctx.Err() != nil && options.Term.Session.Context().Err() != nil {
+		if ctx.Err() != nil && options.Term.SessionLost() {
 			err = election.ErrNotLeader
 		}
 		l.reports <- func(now time.Time) {
@@ -258,7 +262,7 @@ func (l *loop) probe(ctx context.Context) {
 
 // post puts the loop's state on the board.
 func (l *loop) post() {
-	l.machine.SourceBehind(time.Now(), l.progress.Behind())
+	l.machine.SourceBehind(time.Now(), l.progress.Upstream().Problem)
 	self, problem := l.machine.Member()
 	self.Node, self.Admin, self.Version, self.Settings = l.Config.Node, l.Admin, l.Version, l.Config.Fingerprint()
 	l.journal.note(self.State, problem)

@@ -1,4 +1,4 @@
-package pipeline
+package progress
 
 import (
 	"strconv"
@@ -26,9 +26,9 @@ func TestLagGrowsUnlessJustConfirmed(t *testing.T) {
 }
 
 func TestSeriesAreCappedWithoutLosingCounts(t *testing.T) {
-	var p Progress
+	var p Tracker
 	for i := range maxSeries + 50 {
-		p.counter(Series{"d", strconv.Itoa(i), "insert"}).Add(1)
+		p.Counter(Series{"d", strconv.Itoa(i), "insert"}).Add(1)
 	}
 	events := p.Events()
 	if other := events[Series{"_other", "_other", "insert"}]; len(events) != maxSeries+1 || other != 50 {

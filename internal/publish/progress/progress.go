@@ -1,0 +1,153 @@
+// Package progress holds what a replica's runs have achieved, for status and metrics to read.
+//
+// A run writes to it, and nothing that is stored or published depends on it. Its memory is bounded, however many
+// tables or incidents there are.
+package progress
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/publish/record"
+)
+
+// Series labels a count of events.
+type Series struct{ DB, Table, Op string }
+
+const (
+	// maxSeries caps the counts that are kept apart. The rest go under "_other".
+	maxSeries = 1000
+	// An incident stays among the warnings for incidentLife, unless maxIncidents later ones push it out.
+	incidentLife = 24 * time.Hour
+	maxIncidents = 10
+)
+
+// Tracker is one replica's progress. The zero value is ready, and it is safe for concurrent use.
+type Tracker struct {
+	Bytes atomic.Uint64
+	// Resets counts the times that the stream was found damaged. Repeats counts those that may have repeated events.
+	Resets, Repeats atomic.Uint64
+	// Orphans counts the commits of XA transactions whose rows were never read.
+	Orphans atomic.Uint64
+
+	mu        sync.Mutex
+	reading   Reading
+	upstream  Upstream
+	warnings  []string
+	incidents []incident
+	events    map[Series]*atomic.Uint64
+}
+
+// Upstream is how far a source that is a replica is behind its own primary.
+type Upstream struct {
+	// AsOf is the time up to which the source has its primary's commits. It is zero if it has them all.
+	AsOf time.Time
+	// Problem says why the source is behind. It is empty for an ordinary delay.
+	Problem string
+}
+
+type incident struct {
+	at   time.Time
+	text string
+}
+
+// Reading returns the latest reading.
+func (t *Tracker) Reading() Reading {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reading
+}
+
+// SetReading replaces the reading. Only a run that is streaming can move AsOf back.
+func (t *Tracker) SetReading(r Reading) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.AsOf.Before(t.reading.AsOf) && !r.Flowing {
+		r.AsOf = t.reading.AsOf
+	}
+	t.reading = r
+}
+
+// SetSnapshots replaces the reading's snapshots.
+func (t *Tracker) SetSnapshots(list record.Snapshots) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reading.Snapshots = list
+}
+
+// Upstream returns what was last found of the source's own lag.
+func (t *Tracker) Upstream() Upstream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.upstream
+}
+
+// SetUpstream notes the source's own lag.
+func (t *Tracker) SetUpstream(u Upstream) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.upstream = u
+}
+
+// Warnings lists the standing warnings of the latest run, and then the recent incidents.
+func (t *Tracker) Warnings(now time.Time) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	warnings := append([]string{}, t.warnings...)
+	for _, i := range t.incidents {
+		if now.Sub(i.at) < incidentLife {
+			warnings = append(warnings, i.at.UTC().Format(time.RFC3339)+": "+i.text)
+		}
+	}
+	return warnings
+}
+
+// SetWarnings replaces the standing warnings, and returns those that are new.
+func (t *Tracker) SetWarnings(warnings []string) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	added := slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return slices.Contains(t.warnings, w) })
+	t.warnings = warnings
+	return added
+}
+
+// AddIncident notes something that has happened, and that operators should know of.
+func (t *Tracker) AddIncident(at time.Time, text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.incidents = append(t.incidents, incident{at, text})
+	if len(t.incidents) > maxIncidents {
+		t.incidents = t.incidents[1:]
+	}
+}
+
+// Events returns how many events this replica has published.
+func (t *Tracker) Events() map[Series]uint64 {
+	t.mu.Lock()
+	counters := maps.Clone(t.events)
+	t.mu.Unlock()
+	counts := make(map[Series]uint64, len(counters))
+	for series, n := range counters {
+		counts[series] = n.Load()
+	}
+	return counts
+}
+
+// Counter returns the count to which events of a series are added.
+func (t *Tracker) Counter(s Series) *atomic.Uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.events[s] == nil && len(t.events) >= maxSeries {
+		s.DB, s.Table = "_other", "_other"
+	}
+	if t.events[s] == nil {
+		if t.events == nil {
+			t.events = map[Series]*atomic.Uint64{}
+		}
+		t.events[s] = new(atomic.Uint64)
+	}
+	return t.events[s]
+}

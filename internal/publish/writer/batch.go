@@ -1,0 +1,159 @@
+package writer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/sink"
+)
+
+// Batch is what a Writer appends at once: events, and the steps through the binlog that they complete.
+type Batch struct {
+	entries []entry
+	// headers holds each entry's id, followed by its witness if it has one. data holds the entries' bodies.
+	headers, data []byte
+	objects       []batchObject
+	size          int
+
+	marks []mark
+	// open is the transaction of the entries from openFrom on, which has no mark yet.
+	open     position.Witness
+	openFrom int
+	place    position.Place
+	// asOf is the commit time of the last change. If idle is set, it is when the source said that it had no more.
+	asOf time.Time
+	idle bool
+	// needsRecord means that a record must follow before any other message.
+	needsRecord bool
+	// endsWithPrepare means that the last step is the first half of an XA transaction.
+	endsWithPrepare bool
+	// snapshots is how the snapshots stand after the batch. It is nil if the ids of the events say that.
+	snapshots record.Snapshots
+}
+
+// entry is an event whose text lies in the batch's buffers.
+type entry struct {
+	route *Route
+	// table, n and part are those of its id.
+	table string
+	n     uint64
+	part  int
+
+	idEnd, witnessEnd, dataEnd int
+	kind                       Kind
+	commit                     bool
+}
+
+// batchObject is a large event, with the index of the entry that points to it.
+type batchObject struct {
+	Object
+	entry int
+}
+
+// mark is a step through the binlog that has all its events before it.
+type mark struct {
+	kind    binlog.Kind
+	gtid    gtid.GTID
+	xid     string
+	before  *gtid.Set
+	witness position.Witness
+	// quiet means that the step is known to have had nothing to publish.
+	quiet bool
+}
+
+func (b *Batch) reset() {
+	*b = Batch{entries: b.entries[:0], headers: b.headers[:0], data: b.data[:0], marks: b.marks[:0]}
+}
+
+func (b *Batch) hasChanges() bool { return len(b.entries) > 0 || len(b.marks) > 0 }
+
+// passes reports whether the batch completes transaction g.
+func (b *Batch) passes(g gtid.GTID) bool {
+	return slices.ContainsFunc(b.marks, func(m mark) bool { return m.gtid == g })
+}
+
+// appendMessages adds the events to dst. They share the batch's data.
+func (b *Batch) appendMessages(dst []sink.Message) []sink.Message {
+	headers := string(b.headers)
+	var idStart, dataStart int
+	for _, e := range b.entries {
+		dst = append(dst, sink.Message{
+			Subject: e.route.Subject, ID: headers[idStart:e.idEnd], Witness: headers[e.idEnd:e.witnessEnd],
+			Commit: e.commit, Data: b.data[dataStart:e.dataEnd],
+		})
+		idStart, dataStart = e.witnessEnd, e.dataEnd
+	}
+	return dst
+}
+
+// advance moves pos over the batch.
+func (b *Batch) advance(pos *position.Position) {
+	for i := range b.marks {
+		b.marks[i].advance(pos)
+	}
+	open := b.entries[b.openFrom:]
+	if len(open) > 0 {
+		pos.Witnessed(b.open)
+	}
+	for i, e := range open {
+		// An id covers the earlier changes of its table, so only the last of a series matters.
+		if i+1 == len(open) || open[i+1].table != e.table {
+			pos.Published(position.ID{GTID: b.open.GTID, Table: e.table, N: e.n, Part: e.part})
+		}
+	}
+	if b.place.File != "" {
+		pos.Place = b.place
+	}
+}
+
+func (m *mark) advance(pos *position.Position) {
+	switch m.kind {
+	case binlog.Prepared:
+		pos.Witnessed(m.witness)
+		pos.Prepare(m.xid, m.gtid, m.before)
+		pos.Finish(m.gtid)
+	case binlog.Finished:
+		if m.quiet {
+			pos.WitnessedQuiet(m.witness)
+		} else {
+			pos.Witnessed(m.witness)
+		}
+		pos.Finish(m.gtid)
+		pos.Resolve(m.xid)
+	case binlog.Settled:
+		pos.Resolve(m.xid)
+	case binlog.Reopened:
+		pos.Prepare(m.xid, m.gtid, m.before)
+	case binlog.Rejoined:
+		pos.Reread = nil
+	case binlog.Heartbeat, binlog.NewFile:
+	}
+}
+
+// advanceSnapshots moves list over the batch by the ids, as a successor would.
+func (b *Batch) advanceSnapshots(list record.Snapshots) record.Snapshots {
+	if b.snapshots != nil {
+		return b.snapshots
+	}
+	idStart := 0
+	for i, e := range b.entries {
+		endsSeries := i+1 == len(b.entries) || b.entries[i+1].kind != Read
+		if e.kind == Reread || e.kind == Read && endsSeries {
+			id, _ := position.ParseReadID(string(b.headers[idStart:e.idEnd])) // this run wrote it
+			list = list.Published(id)
+		}
+		idStart = e.witnessEnd
+	}
+	return list
+}
+
+// releaseObjects frees the large events of a batch that is stored, or never will be.
+func (b *Batch) releaseObjects() {
+	for _, o := range b.objects {
+		o.Release()
+	}
+}

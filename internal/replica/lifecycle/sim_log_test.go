@@ -1,0 +1,121 @@
+package lifecycle_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/sink"
+)
+
+// fakeLog implements [writer.Log]. It is one run's connection to the stream.
+type fakeLog struct {
+	run    *run
+	opened sink.Extent
+	last   uint64
+	// excuse is set while the run's first record is still to come, if events may then be repeated.
+	excuse bool
+}
+
+func (r *run) openLog() (*fakeLog, error) {
+	l := &fakeLog{run: r}
+	var err error
+	l.opened, err = l.Extent(r.ctx)
+	l.last = l.opened.Last
+	return l, err
+}
+
+func (l *fakeLog) Last() uint64                    { return l.last }
+func (l *fakeLog) Limits() sink.Limits             { return l.run.stream.limits }
+func (l *fakeLog) Record(data []byte) sink.Message { return sink.Message{Data: data} }
+
+func (l *fakeLog) Store(context.Context, sink.Object) error {
+	return errors.New("the simulation has no large events")
+}
+
+func (l *fakeLog) Extent(ctx context.Context) (sink.Extent, error) {
+	var extent sink.Extent
+	err := l.run.call(ctx, toStream, func() error {
+		extent = l.run.stream.extent()
+		return nil
+	})
+	return extent, err
+}
+
+func (l *fakeLog) Tail(ctx context.Context, fallback sink.Extent) (sink.Tail, error) {
+	return l.read(ctx, fallback, l.run.stream.lastRecord)
+}
+
+func (l *fakeLog) TailFrom(ctx context.Context, first uint64, fallback sink.Extent) (sink.Tail, error) {
+	l.run.reach(recordInParts)
+	return l.read(ctx, fallback, func() uint64 { return first })
+}
+
+// read returns the tail from the record that find names.
+func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() uint64) (sink.Tail, error) {
+	var tail sink.Tail
+	var hasRecord bool
+	err := l.run.call(ctx, toStream, func() error {
+		seq := find()
+		hasRecord = l.run.stream.holds(seq)
+		tail = l.run.stream.tail(seq, l.opened, fallback)
+		return nil
+	})
+	if err != nil {
+		return sink.Tail{}, err
+	}
+	l.last = max(l.last, tail.Last)
+	l.run.reachIf(resumedFromEtcd, !hasRecord && fallback.Last > 0)
+	// Repeats are excused only if the stream has lost its record, and also messages that etcd's copy does not cover.
+	l.excuse = !hasRecord && (fallback.Last+1 < tail.First || fallback.Last > tail.Last)
+	return tail, nil
+}
+
+func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	var batch []message
+	for _, m := range messages {
+		stored := message{Entry: sink.Entry{ID: m.ID, Commit: m.Commit, Witness: m.Witness}}
+		if m.ID == "" {
+			stored.Record = bytes.Clone(m.Data)
+		}
+		batch = append(batch, stored)
+	}
+	if end := &batch[len(batch)-1]; end.Record != nil {
+		end.orders, end.excuse = &l.run.Control, l.excuse
+		l.excuse = false
+	}
+	last := l.last
+	if err := l.run.call(ctx, toStream, func() error { return l.run.stream.append(last, batch) }); err != nil {
+		return err
+	}
+	l.last += uint64(len(batch))
+	return nil
+}
+
+// fakeTerm implements [writer.Term].
+type fakeTerm struct{ run *run }
+
+func (t fakeTerm) SessionLost() bool { return t.run.session.ended }
+
+func (t fakeTerm) Confirm(ctx context.Context) error {
+	return t.run.call(ctx, toEtcd, func() error { return t.run.etcd.confirm(t.run.Term) })
+}
+
+func (t fakeTerm) SaveCheckpoint(ctx context.Context, c record.Checkpoint) error {
+	if c.Position != nil {
+		c.Position = new(c.Position.Clone())
+	}
+	return t.run.call(ctx, toEtcd, func() error { return t.run.etcd.putCheckpoint(t.run.Term, &c) })
+}
+
+func (t fakeTerm) RestoreControl(ctx context.Context, c record.Control) error {
+	t.run.reach(ordersFromStream)
+	return t.run.call(ctx, toEtcd, func() error {
+		t.run.etcd.putControl(c)
+		return nil
+	})
+}
