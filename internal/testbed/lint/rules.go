@@ -25,19 +25,20 @@ func oneThingAStatement(m dsl.Matcher) {
 }
 
 // oneError keeps callers from having to tell two errors apart by their place.
-// It reads the results as they are declared, since the type of a returned nil says nothing.
+//
+// It reads the results as they are declared, since the type of a returned nil says nothing. It finds them in the
+// text of the whole function, because ruleguard panics on a variable for the results of a function that has none.
 func oneError(m dsl.Matcher) {
-	m.Match(
-		`func $_($*_) $results { $*_ }`,
-		`func ($_) $_($*_) $results { $*_ }`,
-		`func($*_) $results { $*_ }`,
-	).
-		Where(
-			// (a, b error)
-			m["results"].Text.Matches(`^\((.*, )?\w+, \w+ error\)$`) ||
-				// (error, error) or (a error, n int, b error)
-				m["results"].Text.Matches(`^\(([^()]*, )?(\w+ )?error, (.*, )?(\w+ )?error\)$`) && !m["results"].Text.Matches(`chan error`),
-		).
-		At(m["results"]).
+	const (
+		head = `^func([^{]|\{\})*\) \(`
+		// (a, b error)
+		grouped = head + `([^{]*, )?\w+, \w+ error\) \{`
+		// (error, error) or (a error, n int, b error)
+		apart = head + `([^(){]*, )?(\w+ )?error, ([^{]*, )?(\w+ )?error\) \{`
+		// (chan error, error), which looks like a result that is named chan
+		channel = head + `[^{]*chan error`
+	)
+	m.Match(`func $_($*_) $*_ { $*_ }`, `func ($_) $_($*_) $*_ { $*_ }`, `func($*_) $*_ { $*_ }`).
+		Where(m["$$"].Text.Matches(grouped) || m["$$"].Text.Matches(apart) && !m["$$"].Text.Matches(channel)).
 		Report(`return one error, as the last result; callers can tell its kind with errors.Is or errors.As`)
 }
