@@ -12,12 +12,15 @@ import (
 func TestPartsQuoteAsTheWhole(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var s []byte
-		for _, part := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", `"`, "é", "表", "🐋", "\xed\xa0\x80", "\x80", "\xf0\x9f"}), 4, 12).Draw(t, "parts") {
+		parts := rapid.SampledFrom([]string{"a", `"`, "é", "表", "🐋", "\xed\xa0\x80", "\x80", "\xf0\x9f"})
+		for _, part := range rapid.SliceOfN(parts, 4, 12).Draw(t, "parts") {
 			s = append(s, part...)
 		}
 		for n := 4; n <= len(s); n++ {
 			at := quote.Boundary(s, n)
-			if got, want := quote.Contents(quote.Contents(nil, s[:at]), s[at:]), quote.Contents(nil, s); at == 0 || at > n || !bytes.Equal(got, want) {
+			got := quote.Contents(quote.Contents(nil, s[:at]), s[at:])
+			want := quote.Contents(nil, s)
+			if at == 0 || at > n || !bytes.Equal(got, want) {
 				t.Fatalf("cut at %d for %d, %q gives %q, want %q", at, n, s, got, want)
 			}
 		}

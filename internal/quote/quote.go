@@ -1,4 +1,7 @@
 // Package quote writes JSON strings, quickly and always as valid UTF-8.
+//
+// It appends to the caller's buffer and allocates nothing else. Text gives the same
+// bytes whether it is written at once, or in parts that are cut at a [Boundary].
 package quote
 
 import (
@@ -61,7 +64,7 @@ func Contents(dst, s []byte) []byte {
 }
 
 // plain reports whether all eight bytes of w are ASCII that needs no escape.
-// Subtracting sets the top bit of a byte that was below the amount taken.
+// It relies on subtraction, which sets the top bit of any byte that was less than the amount taken from it.
 func plain(w uint64) bool {
 	const each = 0x0101010101010101
 	control := w - each*' '

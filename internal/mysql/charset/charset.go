@@ -1,8 +1,12 @@
 // Package charset converts text from the character sets of MySQL and MariaDB to
 // UTF-8, with the same result as the server's own CONVERT.
 //
-// As on the server, a character that Unicode lacks becomes '?'. Half of a
-// surrogate pair, which the server would pass on as invalid UTF-8, becomes U+FFFD.
+// Invariants:
+//   - Converting never fails. As on the server, a character that Unicode lacks becomes '?'.
+//   - Converted text is valid UTF-8. Half of a surrogate pair, which the server would pass on, becomes U+FFFD.
+//     Text that is stored as UTF-8 is copied without being validated.
+//
+// corrections.go is generated from a server's answers, and the tests compare every character with a server.
 package charset
 
 import (
@@ -31,7 +35,7 @@ type Charset struct {
 // names gives each ID its character set.
 var names = append([]string{"utf8mb4", "ucs2", "utf16", "utf16le", "utf32"}, slices.Sorted(maps.Keys(legacySets))...)
 
-// ID stands for c in ByID, within one process.
+// ID returns the number that ByID takes. It holds within one process only, so it must not be stored.
 func (c Charset) ID() uint8 { return c.id }
 
 // ByID returns the character set that has an ID.
@@ -83,7 +87,7 @@ func (c Charset) Append(dst, b []byte) []byte {
 	return dst
 }
 
-// Pieces converts about size bytes of b at a time, and passes on each result, which is valid until the next.
+// Pieces converts about size bytes of b at a time, and calls each with the result, which is valid until the next call.
 func (c Charset) Pieces(b []byte, size int, each func([]byte)) {
 	if c.next == nil {
 		each(b)

@@ -21,13 +21,15 @@ var update = flag.Bool("update", false, "write corrections.go from the server's 
 func TestMatchesServer(t *testing.T) {
 	s := rig.MySQL(t, "--skip-log-bin")
 	s.Exec(t, "CREATE DATABASE c", "USE c",
-		"CREATE TABLE byte (b BINARY(1)) ENGINE=MEMORY AS WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i+1 FROM n WHERE i < 255) SELECT CHAR(i) AS b FROM n",
+		"CREATE TABLE byte (b BINARY(1)) ENGINE=MEMORY AS "+
+			"WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i+1 FROM n WHERE i < 255) SELECT CHAR(i) AS b FROM n",
 		"CREATE TABLE seq (b VARBINARY(3)) ENGINE=MEMORY",
 		"INSERT INTO seq SELECT b FROM byte",
 		"INSERT INTO seq SELECT CONCAT(x.b, y.b) FROM byte x, byte y WHERE x.b >= 0x80",
 		"INSERT INTO seq SELECT CONCAT(0x8F, x.b, y.b) FROM byte x, byte y WHERE x.b >= 0x80 AND y.b >= 0x80")
 
-	sets := s.Rows(t, "SELECT character_set_name AS name, maxlen AS maxlen FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1")
+	sets := s.Rows(t, "SELECT character_set_name AS name, maxlen AS maxlen "+
+		"FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1")
 	if len(sets) < 39 {
 		t.Fatalf("the server lists only %d character sets", len(sets))
 	}
@@ -66,7 +68,8 @@ func TestMatchesServer(t *testing.T) {
 // characters returns all characters of a set, one after another, and their sizes.
 func characters(t *testing.T, s *rig.MySQLServer, name, maxBytes string) (text []byte, sizes []uint8) {
 	add := func(extended []byte) {
-		text, sizes = extended, append(sizes, uint8(len(extended)-len(text)))
+		sizes = append(sizes, uint8(len(extended)-len(text)))
+		text = extended
 	}
 	if encode, last := unicodeEncoder(name); encode != nil {
 		for r := range last + 1 {
@@ -79,7 +82,8 @@ func characters(t *testing.T, s *rig.MySQLServer, name, maxBytes string) (text [
 	// A character is what a column stores unchanged and CONVERT takes as one.
 	s.Exec(t, "CREATE TABLE c."+name+" (b VARBINARY(3), c VARCHAR(1) CHARACTER SET "+name+") ENGINE=MEMORY",
 		"INSERT IGNORE INTO c."+name+" SELECT b, b FROM c.seq WHERE LENGTH(b) <= "+maxBytes)
-	for _, row := range s.Rows(t, "SELECT b FROM c."+name+" WHERE CAST(c AS BINARY) = b AND LENGTH(CONVERT(c USING utf32)) = 4 ORDER BY LENGTH(b), b") {
+	query := "SELECT b FROM c." + name + " WHERE CAST(c AS BINARY) = b AND LENGTH(CONVERT(c USING utf32)) = 4 ORDER BY LENGTH(b), b"
+	for _, row := range s.Rows(t, query) {
 		add(append(text, row["b"]...))
 	}
 	if name == "gb18030" {
@@ -99,7 +103,8 @@ func unicodeEncoder(name string) (encode func([]byte, rune) []byte, last rune) {
 		return func(b []byte, r rune) []byte {
 			if r > 0xFFFF {
 				high, low := utf16.EncodeRune(r)
-				b, r = order.AppendUint16(b, uint16(high)), low
+				b = order.AppendUint16(b, uint16(high))
+				r = low
 			}
 			return order.AppendUint16(b, uint16(r))
 		}
@@ -183,7 +188,7 @@ func writeCorrections(w *bytes.Buffer, name string, text []byte, sizes []uint8, 
 	}
 	fmt.Fprintf(w, "%q: {", name)
 	for i, fix := range fixes {
-		if i%5 == 0 {
+		if i%4 == 0 {
 			w.WriteByte('\n')
 		}
 		target := fmt.Sprintf("0x%04X", fix.r)

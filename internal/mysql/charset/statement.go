@@ -21,17 +21,17 @@ func Decode(name string, b []byte) (string, error) {
 }
 
 var (
-	// definition is the layout of SHOW CREATE TABLE.
-	definition = regexp.MustCompile("(?s)^CREATE (OR REPLACE )?TABLE [^\n]+ \\(\n  (`[^\n]+`|\"[^\n]+\"|\\S+) [a-z].*\n\\)")
-	// dumped options are always in a dump, but the server logs only those that the client gave.
-	dumped = regexp.MustCompile(`\n\) ENGINE=\w+ (AUTO_INCREMENT=\d+ )?DEFAULT CHARSET=`)
-	// added is what only MySQL puts in a definition.
-	added = regexp.MustCompile("\\(\n  [`\"]?my_row_id[`\"]? bigint | START TRANSACTION$")
+	// createLayout is the layout of SHOW CREATE TABLE.
+	createLayout = regexp.MustCompile("(?s)^CREATE (OR REPLACE )?TABLE [^\n]+ \\(\n  (`[^\n]+`|\"[^\n]+\"|\\S+) [a-z].*\n\\)")
+	// dumpOptions are in every table of a dump, whereas the server logs only the options that the client gave.
+	dumpOptions = regexp.MustCompile(`\n\) ENGINE=\w+ (AUTO_INCREMENT=\d+ )?DEFAULT CHARSET=`)
+	// serverAdditions are what MySQL itself adds to a definition, and no client writes.
+	serverAdditions = regexp.MustCompile("\\(\n  [`\"]?my_row_id[`\"]? bigint | START TRANSACTION$")
 )
 
 // writtenByServer recognises the CREATE TABLE that a server logs in place of the
 // client's: for CREATE … SELECT, for LIKE a temporary table, and when it adds a
 // key. That text is UTF-8, yet its event names the client's character set.
 func writtenByServer(b []byte) bool {
-	return utf8.Valid(b) && definition.Match(b) && (!dumped.Match(b) || added.Match(b))
+	return utf8.Valid(b) && createLayout.Match(b) && (!dumpOptions.Match(b) || serverAdditions.Match(b))
 }

@@ -230,7 +230,8 @@ func (p *printer) double(f float64) bool {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return false
 	}
-	abs, whole := math.Abs(f), f == math.Trunc(f)
+	abs := math.Abs(f)
+	whole := f == math.Trunc(f)
 	if abs == 0 || abs >= 1e-15 && (abs < 1e15 || !whole) {
 		p.out = strconv.AppendFloat(p.out, f, 'f', -1, 64)
 		if whole {

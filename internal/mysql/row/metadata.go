@@ -96,7 +96,7 @@ func (m *TableMap) readMetadata(s *sections) error {
 func (m *TableMap) leftOut(section []byte) bool { return section == nil && m.Metadata.Names == nil }
 
 func (m *TableMap) columnsOf(types ...Type) []int {
-	var columns []int
+	columns := make([]int, 0, len(m.Columns))
 	for i := range m.Columns {
 		if slices.Contains(types, m.Columns[i].Type) {
 			columns = append(columns, i)

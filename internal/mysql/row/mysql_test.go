@@ -27,27 +27,34 @@ func testHidden(t *testing.T, s *source) {
 }
 
 func testJSON(t *testing.T, s *source) {
-	const numbers = "0, -1, 32767, -32768, 32768, CAST(65535 AS UNSIGNED), 2147483647, -2147483648, 2147483648, CAST(4294967295 AS UNSIGNED), " +
-		"-9223372036854775808, 18446744073709551615, TRUE, FALSE, NULL"
+	const numbers = "0, -1, 32767, -32768, 32768, CAST(65535 AS UNSIGNED), 2147483647, -2147483648, 2147483648, " +
+		"CAST(4294967295 AS UNSIGNED), -9223372036854775808, 18446744073709551615, TRUE, FALSE, NULL"
 	var g grid
 	g.add("JSON", "'null'", "'true'", "'-7'", "'1.0'", `'""'`, "'{}'", "'[]'", `'{"bb": [{}], "a": {"": [[]]}, "ccc": "é🐋"}'`,
 		"JSON_ARRAY("+numbers+")",
 		`JSON_OBJECT('"\\\n', CONVERT(0x000108090A0C0D1F7F2F3C USING utf8mb4))`,
-		"JSON_ARRAY(0.0, 1.50, -0.001, 100.0, CAST(5 AS DECIMAL(30,10)), 12345678901234567890123456789.012345678901234567890123456789, CAST(-7 AS DECIMAL))",
-		"JSON_ARRAY(TRUNCATE(0.4, 0), ROUND(0.4), ROUND(-0.004, 2), ROUND(5, -1) + .0, 0.1 * 0, 1.0 - 1.0, -0.0, 1 / 3, 5.5 % 5.5, CEIL(-0.5) * 1.0, 000.10, .1 * .1 * .000000001)",
-		"JSON_ARRAY(DATE '2024-02-29', TIME '-838:59:59', TIME '00:00:00.25', TIME '-00:00:00.25', TIMESTAMP '9999-12-31 23:59:59.999999', CAST('0000-00-00' AS DATETIME))",
-		"JSON_ARRAY(0x00FF, b'101', CAST('' AS BINARY), CAST(REPEAT('b', 57) AS BINARY), CAST(REPEAT('b', 58) AS BINARY), CAST(REPEAT('b', 114) AS BINARY))",
+		"JSON_ARRAY(0.0, 1.50, -0.001, 100.0, CAST(5 AS DECIMAL(30,10)), "+
+			"12345678901234567890123456789.012345678901234567890123456789, CAST(-7 AS DECIMAL))",
+		"JSON_ARRAY(TRUNCATE(0.4, 0), ROUND(0.4), ROUND(-0.004, 2), ROUND(5, -1) + .0, 0.1 * 0, 1.0 - 1.0, -0.0, "+
+			"1 / 3, 5.5 % 5.5, CEIL(-0.5) * 1.0, 000.10, .1 * .1 * .000000001)",
+		"JSON_ARRAY(DATE '2024-02-29', TIME '-838:59:59', TIME '00:00:00.25', TIME '-00:00:00.25', "+
+			"TIMESTAMP '9999-12-31 23:59:59.999999', CAST('0000-00-00' AS DATETIME))",
+		"JSON_ARRAY(0x00FF, b'101', CAST('' AS BINARY), CAST(REPEAT('b', 57) AS BINARY), "+
+			"CAST(REPEAT('b', 58) AS BINARY), CAST(REPEAT('b', 114) AS BINARY))",
 		"CAST(DATE '2024-02-29' AS JSON)", "CAST(1.10 AS JSON)", "CAST(0xAB AS JSON)", "CAST(POINT(1, 2) AS JSON)")
 	g.replays(t, s, "docs")
 
 	g = grid{}
-	g.add("JSON", "JSON_ARRAY("+numbers+", REPEAT('x', 70000))", "JSON_OBJECT('n', 70000, REPEAT('k', 300), JSON_ARRAY(REPEAT('x', 3000000)), 'small', JSON_OBJECT('a', 1))",
+	g.add("JSON", "JSON_ARRAY("+numbers+", REPEAT('x', 70000))",
+		"JSON_OBJECT('n', 70000, REPEAT('k', 300), JSON_ARRAY(REPEAT('x', 3000000)), 'small', JSON_OBJECT('a', 1))",
 		"CONCAT(REPEAT('[', 99), '1', REPEAT(']', 99))")
 	g.replays(t, s, "large_docs")
 
 	s.replays(t, "from_columns",
-		"CREATE TABLE from_columns (id INT, doc JSON NOT NULL, at TIMESTAMP(2) NULL, y YEAR, b BIT(9), raw BLOB, v VARBINARY(4), f BINARY(2), x FLOAT, e ENUM('a'))",
-		"INSERT INTO from_columns (id, at, y, b, raw, v, f, x, e) VALUES (1, '2001-02-03 04:05:06.7', 2001, 257, 'a', 'b', 'c', 0.1, 'a'), (2, 0, 0, 0, '', '', '', 0, 'a')",
+		"CREATE TABLE from_columns (id INT, doc JSON NOT NULL, at TIMESTAMP(2) NULL, y YEAR, b BIT(9), raw BLOB, "+
+			"v VARBINARY(4), f BINARY(2), x FLOAT, e ENUM('a'))",
+		"INSERT INTO from_columns (id, at, y, b, raw, v, f, x, e) "+
+			"VALUES (1, '2001-02-03 04:05:06.7', 2001, 257, 'a', 'b', 'c', 0.1, 'a'), (2, 0, 0, 0, '', '', '', 0, 'a')",
 		"UPDATE from_columns SET doc = JSON_ARRAY(at, y, b, raw, v, f, x, e, CONCAT(v, raw), CONCAT(v, f), UNHEX('AB')) WHERE id = 1",
 		"SET @b = 0xAB", "PREPARE p FROM 'INSERT INTO from_columns (id, doc) VALUES (3, JSON_ARRAY(?, @b))'", "EXECUTE p USING @b")
 }
@@ -76,7 +83,8 @@ func testJSONDoubles(t *testing.T, s *source) {
 const partialSetup = "SET binlog_row_value_options = PARTIAL_JSON"
 
 func testPartialJSON(t *testing.T, s *source) {
-	const doc = `'{"a": 1, "ccc": [10, 20, {"x": "long enough"}], "é": {}, "q\\"\\n\\u0001.[": 2, "": 3, "pad": "` + "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx" + `"}'`
+	const doc = `'{"a": 1, "ccc": [10, 20, {"x": "long enough"}], "é": {}, "q\\"\\n\\u0001.[": 2, "": 3, "pad": "` +
+		"xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx" + `"}'`
 	statements := []string{"CREATE TABLE patched (id INT PRIMARY KEY, other JSON, doc JSON, n INT)", partialSetup}
 	edits := []string{
 		"JSON_SET(doc, '$.a', 2, '$.ccc[2].x', 'short', '$.ccc[0]', NULL)",
@@ -86,7 +94,8 @@ func testPartialJSON(t *testing.T, s *source) {
 		`JSON_REPLACE(doc, '$."q\\"\\n\\u0001.["', 5, '$.""', 6)`,
 		"JSON_REMOVE(doc, '$.ccc[0]', '$.ccc[last]', '$.a', '$.ccc[0]')",
 		"JSON_SET(JSON_REMOVE(doc, '$.a'), '$.a', 'back')",
-		"JSON_SET(doc, '$.a[0]', 7)", "JSON_SET(doc, '$.a[1]', 7)", "JSON_SET(doc, '$[0].a', 7)", "JSON_REMOVE(doc, '$[0].a')", "JSON_SET(doc, '$.a[0][last]', 7)",
+		"JSON_SET(doc, '$.a[0]', 7)", "JSON_SET(doc, '$.a[1]', 7)", "JSON_SET(doc, '$[0].a', 7)", "JSON_REMOVE(doc, '$[0].a')",
+		"JSON_SET(doc, '$.a[0][last]', 7)",
 		"JSON_SET(doc, '$.a', 1)", "JSON_REMOVE(doc, '$.missing')", "JSON_SET(doc, '$', 1)", "JSON_SET(doc, NULL, 1)",
 	}
 	for id, edit := range edits {
@@ -106,7 +115,8 @@ func testRandomPartialJSON(t *testing.T, s *source) {
 	const rows, rounds = 20, 30
 	statements := []string{"CREATE TABLE churned (id INT PRIMARY KEY, doc JSON)", partialSetup, "BEGIN"}
 	for id := range rows {
-		statements = append(statements, fmt.Sprintf(`INSERT INTO churned VALUES (%d, JSON_SET('{"a": [1, [2], {"b": 3}], "b": {"a": [], "a b": {}}}', '$.pad', REPEAT('x', %d)))`,
+		statements = append(statements, fmt.Sprintf(
+			`INSERT INTO churned VALUES (%d, JSON_SET('{"a": [1, [2], {"b": 3}], "b": {"a": [], "a b": {}}}', '$.pad', REPEAT('x', %d)))`,
 			id, []int{900, 70000}[id/(rows-1)]))
 		for range rounds {
 			edit := "doc"
@@ -118,7 +128,8 @@ func testRandomPartialJSON(t *testing.T, s *source) {
 				if function := pick("JSON_SET", "JSON_SET", "JSON_REPLACE", "JSON_REMOVE"); function == "JSON_REMOVE" {
 					edit = fmt.Sprintf("JSON_REMOVE(%s, '%s')", edit, path)
 				} else {
-					edit = fmt.Sprintf("%s(%s, '%s', %s)", function, edit, path, pick("1", "100000", "'s'", "2.50", "NULL", "JSON_ARRAY(1, JSON_ARRAY())", "JSON_OBJECT('a', 1, 'b', JSON_ARRAY(0))"))
+					value := pick("1", "100000", "'s'", "2.50", "NULL", "JSON_ARRAY(1, JSON_ARRAY())", "JSON_OBJECT('a', 1, 'b', JSON_ARRAY(0))")
+					edit = fmt.Sprintf("%s(%s, '%s', %s)", function, edit, path, value)
 				}
 			}
 			// The next before image is whole, which checks this result against the server's.
@@ -128,14 +139,16 @@ func testRandomPartialJSON(t *testing.T, s *source) {
 	s.replays(t, "churned", append(statements, "COMMIT")...)
 
 	// The server falls back to whole documents at will, so make sure that it did not here.
-	if !slices.ContainsFunc(s.run(t, partialSetup, "UPDATE churned SET doc = JSON_SET(doc, '$.z', 1)"), func(l logged) bool { return l.Partial }) {
+	events := s.run(t, partialSetup, "UPDATE churned SET doc = JSON_SET(doc, '$.z', 1)")
+	if !slices.ContainsFunc(events, func(l logged) bool { return l.Partial }) {
 		t.Error("the server logged no partial update")
 	}
 }
 
 func testPartialJSONMinimal(t *testing.T, s *source) {
 	// NOBLOB keeps JSON in the before image; only MINIMAL drops it.
-	s.replays(t, "blind", "CREATE TABLE blind (id INT PRIMARY KEY, skipped JSON, doc JSON)", "INSERT INTO blind VALUES (1, '1', JSON_ARRAY('public', REPEAT('x', 99)))",
+	s.replays(t, "blind", "CREATE TABLE blind (id INT PRIMARY KEY, skipped JSON, doc JSON)",
+		"INSERT INTO blind VALUES (1, '1', JSON_ARRAY('public', REPEAT('x', 99)))",
 		partialSetup, "SET binlog_row_image = NOBLOB", "UPDATE blind SET doc = JSON_SET(doc, '$[0]', 'closed')")
 	err := s.refuses(t, []string{partialSetup, "SET binlog_row_image = MINIMAL", "UPDATE blind SET doc = JSON_SET(doc, '$[0]', 'secret')"},
 		`"d.blind", column "doc"`, "binlog_row_image=FULL")

@@ -40,7 +40,8 @@ func (s *source) keepSample(t *testing.T, l logged, events []string) {
 	check(t, err)
 	name := string(table)
 	seen := slices.ContainsFunc(s.samples, func(k sample) bool { return k.Name == name && (k.Op == l.Op || l.Op == row.Update) })
-	if seen && (!l.Partial || name != "patched") || l.Op == row.Delete || len(l.TableMap)+len(l.Body) > 1500 || len(strings.Join(events, "")) > 4000 {
+	large := len(l.TableMap)+len(l.Body) > 1500 || len(strings.Join(events, "")) > 4000
+	if seen && (!l.Partial || name != "patched") || l.Op == row.Delete || large {
 		return
 	}
 	k := sample{Name: name, logged: l, Dialect: row.Dialect{MariaDB: s.MariaDB, Charsets: maps.Clone(s.dialect.Charsets)}.WrittenBy(s.version)}

@@ -60,13 +60,15 @@ type grid struct {
 }
 
 func (g *grid) add(sqlType string, values ...string) {
-	g.types, g.values = append(g.types, sqlType), append(g.values, values)
+	g.types = append(g.types, sqlType)
+	g.values = append(g.values, values)
 }
 
 // replays inserts the rows, moves them and deletes one.
 func (g *grid) replays(t *testing.T, s *source, table string) {
 	t.Helper()
-	create, height := "CREATE TABLE "+table+" (id INT PRIMARY KEY", 0
+	create := "CREATE TABLE " + table + " (id INT PRIMARY KEY"
+	height := 0
 	for i, sqlType := range g.types {
 		create += fmt.Sprintf(", c%d %s", i, sqlType)
 		height = max(height, len(g.values[i]))
@@ -96,9 +98,11 @@ func testOrders(t *testing.T, s *source) {
 		`CREATE TABLE orders (id BIGINT PRIMARY KEY, customer INT UNSIGNED, total DECIMAL(12,2), status ENUM('new','paid'), city VARCHAR(40),
 			note TEXT, attrs JSON, rating DOUBLE, placed DATETIME(3), seen TIMESTAMP(6) NULL)`,
 		"SET time_zone = '+08:00'",
-		`INSERT INTO orders VALUES (9007199254740993, 4000000000, 19.9, 'paid', '浙江省杭州市西湖区', 'Leave it with the "concierge", please; the bell has not worked since Monday.',
+		`INSERT INTO orders VALUES (9007199254740993, 4000000000, 19.9, 'paid', '浙江省杭州市西湖区',
+			'Leave it with the "concierge", please; the bell has not worked since Monday.',
 			'{"tags": ["gift", "fragile"], "weight": 1.25}', 4.7, '2026-12-25 16:56:49.12', '2026-12-26 00:56:49.5')`,
-	}, `"key":{"id":9007199254740993},"after":{"id":9007199254740993,"customer":4000000000,"total":"19.90","status":"paid","city":"浙江省杭州市西湖区",`+
+	}, `"key":{"id":9007199254740993},"after":{"id":9007199254740993,"customer":4000000000,"total":"19.90",`+
+		`"status":"paid","city":"浙江省杭州市西湖区",`+
 		`"note":"Leave it with the \"concierge\", please; the bell has not worked since Monday.","attrs":`+doc+`,"rating":4.7,`+
 		`"placed":"2026-12-25T16:56:49.120","seen":"2026-12-25T16:56:49.500000Z"}`)
 }
@@ -149,8 +153,8 @@ func testDecimals(t *testing.T, s *source) {
 }
 
 func testFloats(t *testing.T, s *source) {
-	values := []string{"0", "0.1", "-1.5", "16777217", "1e-6", "9.9e-7", "1e-10", "1e21", "9.99e20", "3.402823466e38", "1.4e-45", "1.17549435e-38",
-		"1.7976931348623157e308", "5e-324", "0.30000000000000004"}
+	values := []string{"0", "0.1", "-1.5", "16777217", "1e-6", "9.9e-7", "1e-10", "1e21", "9.99e20", "3.402823466e38", "1.4e-45",
+		"1.17549435e-38", "1.7976931348623157e308", "5e-324", "0.30000000000000004"}
 	var g grid
 	g.add("FLOAT", values...)
 	g.add("DOUBLE", values...)
@@ -160,15 +164,19 @@ func testFloats(t *testing.T, s *source) {
 }
 
 func testTimes(t *testing.T, s *source) {
-	dates := []string{"'0000-00-00'", "'0000-01-01'", "'2024-00-00'", "'2024-02-00 01:02:03.04'", "'2023-02-31 23:00:00.000001'", "'1582-10-09'",
-		"'1969-12-31 23:59:58.987654'", "'9999-12-31 23:59:59'", "'9999-12-31 23:59:58.999999'"}
+	dates := []string{"'0000-00-00'", "'0000-01-01'", "'2024-00-00'", "'2024-02-00 01:02:03.04'", "'2023-02-31 23:00:00.000001'",
+		"'1582-10-09'", "'1969-12-31 23:59:58.987654'", "'9999-12-31 23:59:59'", "'9999-12-31 23:59:58.999999'"}
 	var g grid
 	g.add("DATE", dates...)
 	for scale := range 7 {
 		g.add(fmt.Sprintf("DATETIME(%d)", scale), dates...)
-		g.add(fmt.Sprintf("TIMESTAMP(%d) NULL", scale), "'0000-00-00'", "'1970-01-01 00:00:01'", "'1970-01-01 00:00:00.4'", "'2000-02-29 12:00:00.012345'", "'2038-01-19 03:14:06.999999'")
+		g.add(fmt.Sprintf("TIMESTAMP(%d) NULL", scale), "'0000-00-00'", "'1970-01-01 00:00:01'", "'1970-01-01 00:00:00.4'",
+			"'2000-02-29 12:00:00.012345'", "'2038-01-19 03:14:06.999999'")
 		var times []string
-		for _, v := range []string{"00:00:00", "00:00:00.000001", "00:00:00.1", "00:00:01.01", "01:00:00", "09:59:59.999999", "100:00:00.123456", "838:59:58.999", "838:59:59"} {
+		for _, v := range []string{
+			"00:00:00", "00:00:00.000001", "00:00:00.1", "00:00:01.01", "01:00:00", "09:59:59.999999", "100:00:00.123456", "838:59:58.999",
+			"838:59:59",
+		} {
 			times = append(times, "'"+v+"'", "'-"+v+"'")
 		}
 		g.add(fmt.Sprintf("TIME(%d)", scale), times...)
@@ -183,7 +191,9 @@ func testStrings(t *testing.T, s *source) {
 		"VARCHAR(255) CHARSET latin1", "VARCHAR(256) CHARSET latin1", "TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT"} {
 		g.add(sqlType, "''", "'  a  '", `'\0\b\t\n\r\Z"\\</>'`, "0x0C7F", "REPEAT('🐋', 300)", "REPEAT('x', 70000)")
 	}
-	for _, sqlType := range []string{"BINARY(0)", "BINARY(1)", "BINARY(16)", "BINARY(255)", "VARBINARY(255)", "VARBINARY(256)", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB"} {
+	for _, sqlType := range []string{
+		"BINARY(0)", "BINARY(1)", "BINARY(16)", "BINARY(255)", "VARBINARY(255)", "VARBINARY(256)", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB",
+	} {
 		g.add(sqlType, "''", "0x00", "0x610000", "0x612020", "0xFFFE", "REPEAT(0x80, 70000)")
 	}
 	g.replays(t, s, "strings")
@@ -207,7 +217,8 @@ func testCharsets(t *testing.T, s *source) {
 
 	// A table of mostly one collation is logged as a default and its exceptions.
 	var g grid
-	for _, collation := range []string{"latin1_bin", "latin1_bin", "gbk_bin", "latin1_bin", "latin1_bin", "utf8mb4_unicode_520_ci", "latin1_bin", "latin1_bin"} {
+	const common = "latin1_bin"
+	for _, collation := range []string{common, common, "gbk_bin", common, common, "utf8mb4_unicode_520_ci", common, common} {
 		g.add("VARCHAR(9) COLLATE "+collation, "'é中'")
 		g.add("ENUM('é','中') COLLATE "+collation, "1")
 	}
@@ -251,15 +262,18 @@ func testGenerated(t *testing.T, s *source) {
 	s.replays(t, "derived",
 		"CREATE TABLE derived (id INT PRIMARY KEY, twice INT AS (n * 2) VIRTUAL, n INT, "+
 			"unseen INT /*!80023 INVISIBLE */ /*M! INVISIBLE */ DEFAULT 7, text VARCHAR(9) AS (CONCAT(n, 'é')) STORED)",
-		"INSERT INTO derived (id, n) VALUES (1, 4), (2, NULL), (3, 0)", "UPDATE derived SET n = 5 WHERE id = 2", "DELETE FROM derived WHERE id = 3")
+		"INSERT INTO derived (id, n) VALUES (1, 4), (2, NULL), (3, 0)", "UPDATE derived SET n = 5 WHERE id = 2",
+		"DELETE FROM derived WHERE id = 3")
 	s.replays(t, "derived_text",
 		"CREATE TABLE derived_text (id INT PRIMARY KEY, n INT, long_text TEXT AS (REPEAT(n, 3)) VIRTUAL, doc JSON AS (JSON_ARRAY(n)) VIRTUAL)",
-		"INSERT INTO derived_text (id, n) VALUES (1, 4), (2, 5), (3, 6)", "UPDATE derived_text SET n = n + 1", "DELETE FROM derived_text WHERE id = 3")
+		"INSERT INTO derived_text (id, n) VALUES (1, 4), (2, 5), (3, 6)", "UPDATE derived_text SET n = n + 1",
+		"DELETE FROM derived_text WHERE id = 3")
 }
 
 func testKeys(t *testing.T, s *source) {
 	s.expect(t, []string{
-		"CREATE TABLE composite (a INT, b INT, c INT, PRIMARY KEY (c, a))", "INSERT INTO composite VALUES (1, 2, 3)", "UPDATE composite SET c = 4", "DELETE FROM composite",
+		"CREATE TABLE composite (a INT, b INT, c INT, PRIMARY KEY (c, a))", "INSERT INTO composite VALUES (1, 2, 3)",
+		"UPDATE composite SET c = 4", "DELETE FROM composite",
 		"CREATE TABLE prefixed (a INT, b TEXT, PRIMARY KEY (b(2), a))", "INSERT INTO prefixed VALUES (1, 'whole')",
 		"CREATE TABLE promoted (a INT, b INT NOT NULL UNIQUE)", "INSERT INTO promoted VALUES (1, 2)",
 		"CREATE TABLE `no \"key\".表` (`a\\\"\tb` INT)", "INSERT INTO `no \"key\".表` VALUES (1)",
@@ -306,7 +320,8 @@ func testWide(t *testing.T, s *source) {
 
 func testNoNames(t *testing.T, s *source) {
 	defer s.Exec(t, "SET GLOBAL binlog_row_metadata = FULL")
-	err := s.refuses(t, []string{"CREATE TABLE nameless (n INT)", "SET GLOBAL binlog_row_metadata = MINIMAL", "INSERT INTO nameless VALUES (1)"},
+	err := s.refuses(t, []string{"CREATE TABLE nameless (n INT)", "SET GLOBAL binlog_row_metadata = MINIMAL",
+		"INSERT INTO nameless VALUES (1)"},
 		`"d.nameless"`, "SET GLOBAL binlog_row_metadata = 'FULL'")
 	if !errors.Is(err, row.ErrNoNames) {
 		t.Errorf("%v is not ErrNoNames", err)

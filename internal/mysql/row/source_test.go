@@ -71,7 +71,8 @@ func (s *source) run(t *testing.T, statements ...string) []logged {
 	check(t, err)
 	data, err := os.ReadFile(slices.Max(files))
 	check(t, err)
-	data, s.read = data[s.read:], int64(len(data))
+	data = data[s.read:]
+	s.read += int64(len(data))
 
 	const header, postHeader, checksum = 19, 8, 4
 	ops := map[byte]row.Op{23: row.Insert, 24: row.Update, 25: row.Delete, 30: row.Insert, 31: row.Update, 32: row.Delete, 39: row.Update}
@@ -84,7 +85,8 @@ func (s *source) run(t *testing.T, statements ...string) []logged {
 		if code == 19 {
 			tableMap = body[postHeader:]
 		} else if op, ok := ops[code]; ok {
-			if body = body[postHeader:]; code >= 30 {
+			body = body[postHeader:]
+			if code >= 30 {
 				body = body[binary.LittleEndian.Uint16(body):]
 			}
 			events = append(events, logged{tableMap, op, code == 39, body})
@@ -206,7 +208,8 @@ func (s *source) replays(t *testing.T, table string, statements ...string) {
 		}
 	}
 
-	columns := s.Rows(t, "SELECT column_name AS name, data_type AS type FROM information_schema.columns WHERE table_schema = 'd' AND table_name = ?", table)
+	columns := s.Rows(t, "SELECT column_name AS name, data_type AS type "+
+		"FROM information_schema.columns WHERE table_schema = 'd' AND table_name = ?", table)
 	var list []string
 	for _, c := range columns {
 		list = append(list, strings.ReplaceAll(selector(c["type"]), "@", "`"+c["name"]+"`")+" AS `"+c["name"]+"`")

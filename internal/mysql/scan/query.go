@@ -128,7 +128,8 @@ func (t *Table) query(reverse bool, limit int, conditions ...string) string {
 func (t *Table) beyond(literals []string, greater func(keyPart) bool, inclusive bool) string {
 	condition := ""
 	for i := len(literals) - 1; i >= 0; i-- {
-		name, op := quoteName(t.key[i].Name), " <"
+		name := quoteName(t.key[i].Name)
+		op := " <"
 		if greater(t.key[i]) {
 			op = " >"
 		}

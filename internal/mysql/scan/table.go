@@ -198,7 +198,8 @@ func (t *Table) chooseKey(parts []map[string]string) {
 		if !usable {
 			continue
 		}
-		t.index, t.key = name, key
+		t.index = name
+		t.key = key
 		for _, part := range key {
 			t.KeyNames = append(t.KeyNames, part.Name)
 			if primary {

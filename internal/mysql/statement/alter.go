@@ -12,7 +12,7 @@ type Effects struct {
 	RemovedColumns []string
 }
 
-// effects reads the clauses of an ALTER TABLE, which follow the table's name. It consumes only its own copy of the parser.
+// effects reads the clauses of an ALTER TABLE, which follow the table's name. It takes a copy, so the caller's parser stays put.
 func effects(p parser) Effects {
 	var e Effects
 	if p.accept("WAIT") {
@@ -22,7 +22,7 @@ func effects(p parser) Effects {
 	for p.token.kind != end {
 		p.clause(&e)
 		for p.token.kind != end && (p.depth > 0 || !p.token.is(",")) {
-			// The word is reserved, so it is no name. It can stand anywhere in a column's definition.
+			// PRIMARY is reserved, so it cannot be a name. It can stand anywhere in a column's definition.
 			e.ChangesKey = e.ChangesKey || p.token.is("PRIMARY")
 			p.advance()
 		}

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Bookkeeping says how sure it is that a Write only keeps the books of a tool or a provider.
+// Bookkeeping says how certain it is that a Write only updates the records of a tool
+// or a cloud provider, such as a heartbeat or checksums, and none of the user's data.
 type Bookkeeping uint8
 
 // The degrees of Bookkeeping.
@@ -16,7 +17,7 @@ const (
 	IsBookkeeping
 )
 
-// bookkeeping judges a write of one table. rest is the parser just after that table's name.
+// bookkeeping classifies a write of one table. rest is the parser just after that table's name.
 // Percona's tools let the table be named at will, so their statements are known by their columns.
 func bookkeeping(table Table, rest parser) Bookkeeping {
 	switch table {
@@ -41,7 +42,7 @@ func bookkeeping(table Table, rest parser) Bookkeeping {
 	return NotBookkeeping
 }
 
-// byName judges a statement whose form is too plain to go by alone.
+// byName classifies by the table's name, for a statement whose form an application could have too.
 func byName(table Table, word string) Bookkeeping {
 	if table.DB == "percona" || strings.Contains(strings.ToLower(table.Name), word) {
 		return IsBookkeeping

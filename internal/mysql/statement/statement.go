@@ -1,7 +1,11 @@
 // Package statement finds the kind of a logged SQL statement and the tables that it names.
 //
-// It is no parser: the server has already accepted the text, and no value
-// depends on it. What it does not recognise is Other.
+// It has no grammar of SQL, and reads only the words that it needs. That is enough, because the
+// server has already accepted the text, and no published value depends on what is found here.
+//
+// Invariants:
+//   - [Parse] never fails. A statement that it does not recognise is [Other].
+//   - For a [Write] it would rather name too many tables than too few, since a needless halt is better than a lost change.
 package statement
 
 import "strings"
@@ -21,7 +25,7 @@ const (
 	XARollback
 	DDL
 	Truncate
-	// Write changes rows that are not in the binlog. Without Targets, it may change any.
+	// Write changes rows without row events. If it has no Targets, it may change any table.
 	Write
 )
 
@@ -135,10 +139,11 @@ func (p *parser) seek(keywords ...string) bool {
 	return p.token.kind != end
 }
 
-// skipPrefixes passes what can stand before the statement proper.
+// skipPrefixes skips what can stand before the statement proper.
 func (p *parser) skipPrefixes() {
 	if p.token.is("SET") {
-		if p.advance(); p.accept("STATEMENT") && p.seek("FOR") {
+		p.advance()
+		if p.accept("STATEMENT") && p.seek("FOR") {
 			p.advance()
 		} else {
 			p.token = token{}

@@ -8,7 +8,10 @@ import (
 
 // describe writes a statement compactly, with | between database and table so that dots in names show.
 func describe(s Statement) string {
-	words := []string{[...]string{"other", "begin", "commit", "rollback", "savepoint", "rollback-to", "xa-commit", "xa-rollback", "ddl", "truncate", "write"}[s.Kind]}
+	kinds := [...]string{
+		"other", "begin", "commit", "rollback", "savepoint", "rollback-to", "xa-commit", "xa-rollback", "ddl", "truncate", "write",
+	}
+	words := []string{kinds[s.Kind]}
 	for _, t := range s.Targets {
 		word := strings.TrimPrefix(t.Action+":"+t.DB+"|"+t.Name, ":")
 		if t.Action == Rename {

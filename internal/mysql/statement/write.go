@@ -1,6 +1,6 @@
 package statement
 
-// maxTargets bounds the tables collected from one write; past it, the write may change any.
+// maxTargets bounds the tables collected from one write. A write with more is taken to change any table.
 const maxTargets = 256
 
 // write recognises the statements that change rows. Where several tables are
@@ -42,10 +42,11 @@ func (p *parser) write() Statement {
 // tableList collects the tables of a join, up to one of the keywords that end it.
 func (p *parser) tableList(until ...string) []Target {
 	var targets []Target
-	expected := true
+	expected := true // a table's name comes next
 	for p.token.kind != end && (p.depth > 0 || !p.token.is(until...)) {
 		if expected && p.token.isName() {
-			if targets = append(targets, Target{Table: p.table()}); len(targets) > maxTargets {
+			targets = append(targets, Target{Table: p.table()})
+			if len(targets) > maxTargets {
 				return nil
 			}
 			expected = false

@@ -1,5 +1,5 @@
 // Package wire reads the little-endian fields of binlog events without ever
-// indexing past their end.
+// indexing past their end. Damaged input therefore gives an error, and never a panic.
 package wire
 
 import "errors"

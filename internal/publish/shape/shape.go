@@ -1,7 +1,10 @@
 // Package shape leaves columns and operations out of the stream, and masks values.
 //
-// A shaped table and its rows take the place of the real ones before anything
-// is formatted, so no format, key, object or error can show what is hidden.
+// Invariants:
+//   - A shaped table and its rows take the place of the real ones before anything
+//     is formatted, so no format, key, object or error can show what is hidden.
+//   - A key is published whole or not at all.
+//   - A hash does not depend on the format, so a consumer with the hash key can compute it.
 package shape
 
 import (
@@ -24,7 +27,8 @@ func matches(patterns []filter.Member, db, table, name string, fold bool) bool {
 	return slices.ContainsFunc(patterns, func(p filter.Member) bool { return p.MatchName(name) && p.MatchTable(db, table, fold) })
 }
 
-// Omits reports whether a table's events of one kind are left out. fold is for a server whose names have no case.
+// Omits reports whether a table's events of one kind are left out.
+// Set fold for a server that ignores the case of tables' names.
 func (r Rules) Omits(db, table string, op row.Op, fold bool) bool {
 	return matches(r.OmitOps, db, table, op.String(), fold)
 }
@@ -67,22 +71,29 @@ type Table struct {
 }
 
 type column struct {
-	from, scale int
-	action      action
+	from   int // among the columns of the real table
+	scale  int
+	action action
 }
 
-// Table prepares for the rows of t. Whatever the rules, it leaves out a column that is the server's and not the user's.
+// Table prepares for the rows of t. Whatever the rules, it leaves out the hidden row id of Aliyun RDS.
 func (r Rules) Table(t *row.Table) *Table {
 	if !slices.ContainsFunc(t.Columns, func(c row.Column) bool { return c.IsRowID() || r.Hides(t.DB, t.Name, c.Name) }) {
 		return &Table{Shaped: t}
 	}
-	s := &Table{Shaped: &row.Table{DB: t.DB, Name: t.Name}, columns: []column{}, mask: []byte(r.MaskText), mac: hmac.New(sha256.New, r.HashKey)}
+	s := &Table{
+		Shaped:  &row.Table{DB: t.DB, Name: t.Name},
+		columns: []column{},
+		mask:    []byte(r.MaskText),
+		mac:     hmac.New(sha256.New, r.HashKey),
+	}
 	for i, c := range t.Columns {
 		a := r.actionFor(t.DB, t.Name, c.Name)
 		if a == omit || c.IsRowID() {
 			continue
 		}
-		if s.columns = append(s.columns, column{from: i, scale: c.Scale, action: a}); a != keep {
+		s.columns = append(s.columns, column{from: i, scale: c.Scale, action: a})
+		if a != keep {
 			c = row.Column{Name: c.Name, Type: row.TypeText}
 		}
 		s.Shaped.Columns = append(s.Shaped.Columns, c)
@@ -90,11 +101,12 @@ func (r Rules) Table(t *row.Table) *Table {
 	for _, i := range t.Key {
 		s.Shaped.Key = append(s.Shaped.Key, slices.IndexFunc(s.columns, func(c column) bool { return c.from == i }))
 	}
-	// Part of a key would pass different rows off as one.
+	// If a key column is omitted, the others would make different rows look like one.
 	if slices.Contains(s.Shaped.Key, -1) {
 		s.Shaped.Key = nil
 	}
-	s.before, s.after = make([]row.Value, len(s.columns)), make([]row.Value, len(s.columns))
+	s.before = make([]row.Value, len(s.columns))
+	s.after = make([]row.Value, len(s.columns))
 	return s
 }
 
@@ -141,7 +153,8 @@ func (s *Table) image(dst, src []row.Value) []row.Value {
 	return dst
 }
 
-// digest takes what a consumer with the key would: a string's own bytes, and otherwise the event's text without quotes.
+// digest hashes what a consumer with the hash key can hash too. For a string, that is its own
+// bytes. For any other value, it is the text in binlogd's own format, without quotes.
 func (s *Table) digest(v *row.Value, scale int) []byte {
 	s.mac.Reset()
 	switch v.Kind.Converted() {

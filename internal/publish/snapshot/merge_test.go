@@ -123,7 +123,7 @@ func TestTableEndsOnceNoKeyIsLeft(t *testing.T) {
 
 func TestTooManyKeysToReadAgainFailTheTable(t *testing.T) {
 	h := newHarness(t)
-	// Sealed or long keys reach the limit soonest, so each of these takes a quarter of it.
+	// In base64, each of these keys takes just over a quarter of the limit.
 	for i := range 4 {
 		key := row.Value{Kind: row.Text, Bytes: slices.Repeat([]byte{byte(i)}, againBytes/4*3/4)}
 		h.step(func() error { return h.merger.Change(t.Context(), items, one.image(), []row.Value{key, {}, {}}, true) })
