@@ -1,7 +1,7 @@
 // Package api holds the documents of the admin API, which the worker fills in,
 // the HTTP server sends and the commands read.
 //
-// It holds no logic and does no I/O. The JSON names are part of the API, so they never change.
+// It does no I/O. The JSON names are part of the API, so they never change.
 package api
 
 import (

@@ -4,7 +4,7 @@
 // key in the file all follow. A flag overrides a variable, and a variable overrides the file.
 //
 // Invariants:
-//   - [Load] checks all that can be checked without a server.
+//   - [Load] reads and checks only the parts that a command asks for, and reaches no server.
 //   - No error quotes a value that may be a password, and a [Secret] does not show when it is printed.
 package config
 

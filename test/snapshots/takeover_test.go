@@ -49,7 +49,7 @@ func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	f := newFixture(t, shared.mysql, filled("t", rows)...)
 	g, link := newGate(t, f), rig.NewProxy(t, shared.nats.Nodes[0].Addr)
 	f.Settings["nats.url"] = "nats://" + link.Addr
-	frozenLeader := f.start(t).leader
+	old := f.start(t).leader
 	successor := f.Start(t, "b", rig.Settings{"nats.url": shared.nats.URL()})
 	successor.Await(t, api.Standby)
 	id := f.ask(t, "t", sixtyFour)
@@ -58,15 +58,15 @@ func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	f.awaitRows(t, id, 64)
 	link.BlackHole()
 	g.next(t)
-	f.depose(t, frozenLeader.Freeze)
+	f.depose(t, old.Freeze)
 	f.leader = successor
 
 	g.next(t) // the successor has read the rows that are on their way
 	f.exec(t, "UPDATE t SET v = 1 WHERE id IN (70, 140)")
 	f.drain(t)
 	link.Heal(t)
-	frozenLeader.Thaw(t)
-	frozenLeader.AwaitStatus(t, "follow its successor", func(s api.Status) bool { return s.State == api.Standby && s.Leader == successor.Node })
+	old.Thaw(t)
+	old.AwaitStatus(t, "follow its successor", func(s api.Status) bool { return s.State == api.Standby && s.Leader == successor.Node })
 	successor.AwaitStatus(t, "see a standby", func(s api.Status) bool {
 		return slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.State == api.Standby })
 	})
