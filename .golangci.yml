@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [page, interop]
+  build-tags: [mutants, page, interop]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

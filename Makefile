@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-alerts test-page test-interop lint demo chaos bench clean
+.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -24,6 +24,10 @@ test:
 SERVERS ?= 8.0.21 8.0.33 8.4.2 9.6.0 mariadb
 test-matrix:
 	scripts/test-matrix.sh $(SERVERS)
+
+# Put faults into the writer and the resume rule, and see that the simulation finds each.
+test-mutants:
+	go test -tags mutants -count=1 -v -run Mutants ./internal/replica/lifecycle
 
 # Check the alert rules. promtool comes with Prometheus.
 PROMTOOL ?= promtool
@@ -44,7 +48,7 @@ test-interop:
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
-	go vet -tags page,interop ./...
+	go vet -tags mutants,page,interop ./...
 	$(GOLANGCI) run ./...
 	cd peers/canal && go vet . && $(CURDIR)/$(GOLANGCI) run .
 

@@ -38,6 +38,7 @@ type Tracker struct {
 	upstream  Upstream
 	warnings  []string
 	incidents []incident
+	lastReset reset
 	events    map[Series]*atomic.Uint64
 }
 
@@ -47,6 +48,13 @@ type Upstream struct {
 	AsOf time.Time
 	// Problem says why the source is behind. It is empty for an ordinary delay.
 	Problem string
+}
+
+// reset identifies damage by the stream, and by where that ended when the damage was found.
+type reset struct {
+	created   time.Time
+	last      uint64
+	mayRepeat bool
 }
 
 type incident struct {
@@ -122,6 +130,22 @@ func (t *Tracker) AddIncident(at time.Time, text string) {
 	if len(t.incidents) > maxIncidents {
 		t.incidents = t.incidents[1:]
 	}
+}
+
+// CountReset counts damage to a stream. It reports false if an earlier run found the same damage, and then could not
+// write to the stream.
+func (t *Tracker) CountReset(created time.Time, last uint64, mayRepeat bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lastReset.created.Equal(created) && t.lastReset.last == last && t.lastReset.mayRepeat == mayRepeat {
+		return false
+	}
+	t.lastReset = reset{created, last, mayRepeat}
+	t.Resets.Add(1)
+	if mayRepeat {
+		t.Repeats.Add(1)
+	}
+	return true
 }
 
 // Events returns how many events this replica has published.

@@ -27,15 +27,16 @@ func (w *Writer) fence(ctx context.Context) error {
 	if err := w.Term.Confirm(ctx); err != nil {
 		return fault.In(fault.Etcd, err)
 	}
+	// The record hides the damage from later runs, and it can be stored even though the append fails.
+	if w.start.Damage != "" {
+		w.reportDamage(w.start.Damage, w.start.MayRepeat)
+	}
 	if err := w.writeRecord(ctx); err != nil {
 		return err
 	}
 	w.fenced = true
 	w.checkedSeq = w.recordSeq
 
-	if w.start.Damage != "" {
-		w.reportDamage(w.start.Damage, w.start.MayRepeat)
-	}
 	if n := w.start.Foreign; n > 0 {
 		w.reportIncident(fmt.Sprintf("the stream holds %d recent messages that binlogd did not write; nobody else may publish to it", n))
 	}
@@ -80,9 +81,10 @@ func (w *Writer) Check(ctx context.Context) error {
 }
 
 func (w *Writer) reportDamage(how string, mayRepeat bool) {
-	w.Progress.Resets.Add(1)
+	if !w.Progress.CountReset(w.created, w.Log.Last(), mayRepeat) {
+		return
+	}
 	if mayRepeat {
-		w.Progress.Repeats.Add(1)
 		how += "; going on from the last known position, so consumers may see repeats of events, with the same ids"
 	} else {
 		how += "; going on with no repeats"

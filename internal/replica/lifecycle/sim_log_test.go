@@ -15,7 +15,7 @@ type fakeLog struct {
 	opened sink.Extent
 	last   uint64
 	// excuse is set while the run's first record is still to come, if events may then be repeated.
-	excuse bool
+	excuse, hadCheckpoint bool
 }
 
 func (r *run) openLog() (*fakeLog, error) {
@@ -55,11 +55,12 @@ func (l *fakeLog) TailFrom(ctx context.Context, first uint64, fallback sink.Exte
 // read returns the tail from the record that find names.
 func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() uint64) (sink.Tail, error) {
 	var tail sink.Tail
-	var hasRecord bool
+	var hasRecord, uncovered bool
 	err := l.run.call(ctx, toStream, func() error {
 		seq := find()
 		hasRecord = l.run.stream.holds(seq)
 		tail = l.run.stream.tail(seq, l.opened, fallback)
+		uncovered = fallback.Last < min(uint64(l.run.stream.purged), tail.Last) || fallback.Last > tail.Last
 		return nil
 	})
 	if err != nil {
@@ -68,7 +69,8 @@ func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() ui
 	l.last = max(l.last, tail.Last)
 	l.run.reachIf(resumedFromEtcd, !hasRecord && fallback.Last > 0)
 	// Repeats are excused only if the stream has lost its record, and also messages that etcd's copy does not cover.
-	l.excuse = !hasRecord && (fallback.Last+1 < tail.First || fallback.Last > tail.Last)
+	l.excuse = !hasRecord && uncovered
+	l.hadCheckpoint = fallback.Last > 0
 	return tail, nil
 }
 
@@ -85,6 +87,9 @@ func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 		batch = append(batch, stored)
 	}
 	if end := &batch[len(batch)-1]; end.Record != nil {
+		if l.excuse && l.hadCheckpoint && l.run.progress.Repeats.Load() == 0 {
+			l.run.failf("%s may repeat events, and has not said so", l.run.host.name)
+		}
 		end.orders, end.excuse = &l.run.Control, l.excuse
 		l.excuse = false
 	}
