@@ -68,7 +68,7 @@ func (r *replica) CancelSnapshot(_ context.Context, id string) (api.Snapshot, er
 
 func routes(r *replica, token config.Secret, log *strings.Builder) http.Handler {
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
-	return Handler(Options{Replica: r, Metrics: metrics, Token: token, Log: slog.New(slog.NewTextHandler(log, nil))})
+	return Handler(Options{Replica: r, Orders: r, Metrics: metrics, Token: token, Log: slog.New(slog.NewTextHandler(log, nil))})
 }
 
 // send hands the handler a loopback request. A header may also be Host or From, the client's address.

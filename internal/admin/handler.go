@@ -16,19 +16,23 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 )
 
-// Replica is what the API reports on and gives orders to. An order returns
-// once it has taken effect, or with an error that wraps one of package api's.
+// Replica answers for the environment.
 type Replica interface {
 	Status(ctx context.Context) api.Status
 	Activity(ctx context.Context) api.Activity
+	Position(ctx context.Context) api.Position
 	Alive() bool
 	Ready() bool
+}
+
+// Orders changes the environment. Each order returns once it has taken effect, or with an error that wraps one of
+// package api's.
+type Orders interface {
 	// Disconnect lasts for d or, if that is zero, until Connect.
 	Disconnect(ctx context.Context, by, reason string, d time.Duration) error
 	Connect(ctx context.Context, by string) error
 	// Switchover hands over to the named node or, if to is empty, any standby.
 	Switchover(ctx context.Context, by, to string) error
-	Position(ctx context.Context) api.Position
 	Move(ctx context.Context, by string, m api.Move) (api.Moved, error)
 	Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error)
 	CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error)
@@ -37,6 +41,7 @@ type Replica interface {
 // Options holds what the routes serve.
 type Options struct {
 	Replica Replica
+	Orders  Orders
 	Metrics http.Handler
 	Token   config.Secret
 	Pprof   bool
@@ -143,7 +148,7 @@ func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	log := h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For)
-	disconnect := func(ctx context.Context, by string) error { return h.Replica.Disconnect(ctx, by, o.Reason, d) }
+	disconnect := func(ctx context.Context, by string) error { return h.Orders.Disconnect(ctx, by, o.Reason, d) }
 	if carryOut(w, r, log, o.By, disconnect) {
 		h.status(w, r)
 	}
@@ -154,7 +159,7 @@ func (h *handler) connect(w http.ResponseWriter, r *http.Request) {
 	if !decode(w, r, &o) {
 		return
 	}
-	if carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Replica.Connect) {
+	if carryOut(w, r, h.Log.With("order", "connect"), o.By, h.Orders.Connect) {
 		h.status(w, r)
 	}
 }
@@ -164,7 +169,7 @@ func (h *handler) switchover(w http.ResponseWriter, r *http.Request) {
 	if !decode(w, r, &o) {
 		return
 	}
-	switchover := func(ctx context.Context, by string) error { return h.Replica.Switchover(ctx, by, o.To) }
+	switchover := func(ctx context.Context, by string) error { return h.Orders.Switchover(ctx, by, o.To) }
 	if carryOut(w, r, h.Log.With("order", "switchover", "to", o.To), o.By, switchover) {
 		h.status(w, r)
 	}
@@ -182,7 +187,7 @@ func (h *handler) move(w http.ResponseWriter, r *http.Request) {
 	log := h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "dry_run", o.DryRun)
 	var moved api.Moved
 	move := func(ctx context.Context, by string) (err error) {
-		moved, err = h.Replica.Move(ctx, by, o.Move)
+		moved, err = h.Orders.Move(ctx, by, o.Move)
 		return err
 	}
 	if carryOut(w, r, log, o.By, move) {

@@ -32,7 +32,7 @@ func (h *handler) addSnapshot(w http.ResponseWriter, r *http.Request) {
 	log := h.Log.With("order", "snapshot", "tables", o.Tables)
 	var added api.Snapshot
 	add := func(ctx context.Context, by string) (err error) {
-		added, err = h.Replica.Snapshot(ctx, by, o.SnapshotRequest)
+		added, err = h.Orders.Snapshot(ctx, by, o.SnapshotRequest)
 		return err
 	}
 	if carryOut(w, r, log, o.By, add) {
@@ -44,7 +44,7 @@ func (h *handler) cancelSnapshot(w http.ResponseWriter, r *http.Request) {
 	id := clip(r.PathValue("id"))
 	var cancelled api.Snapshot
 	cancel := func(ctx context.Context, _ string) (err error) {
-		cancelled, err = h.Replica.CancelSnapshot(ctx, id)
+		cancelled, err = h.Orders.CancelSnapshot(ctx, id)
 		return err
 	}
 	if carryOut(w, r, h.Log.With("order", "cancel snapshot", "snapshot", id), "", cancel) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/rate"
 )
 
 // terminalWidth returns the columns of the terminal that w writes to, or zero if it is none.
@@ -25,8 +26,6 @@ func terminalWidth(w io.Writer) int {
 }
 
 const (
-	// rateSpan is the time over which the rate is averaged.
-	rateSpan = 5 * time.Second
 	// lineEvery spaces the lines that are written in place of a bar.
 	lineEvery = 2 * time.Second
 	barWidth  = 20
@@ -37,13 +36,8 @@ const (
 type progressMeter struct {
 	out     io.Writer
 	width   int
-	samples []sample
+	rows    rate.Window[uint64]
 	printed time.Time
-}
-
-type sample struct {
-	at   time.Time
-	rows uint64
 }
 
 func newProgressMeter(out io.Writer) *progressMeter {
@@ -55,13 +49,8 @@ func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 	if s.State.Over() {
 		return
 	}
-	for len(m.samples) > 1 && now.Sub(m.samples[0].at) > rateSpan {
-		m.samples = m.samples[1:]
-	}
-	if n := len(m.samples); n > 0 {
-		s.Rows = max(s.Rows, m.samples[n-1].rows) // a replica that has just started knows only etcd's older copy
-	}
-	m.samples = append(m.samples, sample{now, s.Rows})
+	s.Rows = max(s.Rows, m.rows.Latest()) // a replica that has just started knows only etcd's older copy
+	m.rows.Add(now, s.Rows)
 	// The estimate is rough, so only the end counts as all.
 	share := min(float64(s.Rows)/float64(max(s.RowsEstimate, 1)), 0.99)
 	text := fmt.Sprintf("%2.0f%%  %d rows  %s", 100*share, s.Rows, escape(m.outlook(s, env)))
@@ -76,7 +65,7 @@ func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 }
 
 func (m *progressMeter) outlook(s api.Snapshot, env api.State) string {
-	first, last := m.samples[0], m.samples[len(m.samples)-1]
+	perSecond := m.rows.PerSecond(func(rows uint64) uint64 { return rows })
 	switch {
 	case env == "":
 		return "waiting: no replica answers"
@@ -84,13 +73,12 @@ func (m *progressMeter) outlook(s api.Snapshot, env api.State) string {
 		return "waiting: the environment is " + string(env)
 	case s.Error != "":
 		return "waiting: " + s.Error
-	case last.rows <= first.rows:
+	case perSecond == 0:
 		return string(s.State)
 	}
-	rate := float64(last.rows-first.rows) / last.at.Sub(first.at).Seconds()
-	text := fmt.Sprintf("%.0f rows/s", rate)
+	text := fmt.Sprintf("%.0f rows/s", perSecond)
 	if s.RowsEstimate > s.Rows {
-		left := time.Duration(float64(s.RowsEstimate-s.Rows) / rate * float64(time.Second))
+		left := time.Duration(float64(s.RowsEstimate-s.Rows) / perSecond * float64(time.Second))
 		text += "  " + max(left.Round(time.Second), time.Second).String() + " left"
 	}
 	return text

@@ -12,7 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/admin"
 	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/replica/metrics"
+	"github.com/binlogd/binlogd/internal/replica/orders"
 	"github.com/binlogd/binlogd/internal/replica/worker"
 )
 
@@ -58,7 +58,11 @@ func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin
 	log.Info("admin API listening", "url", server.URL(), "advertise", server.Advertised())
 
 	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log})
-	routes := admin.Handler(admin.Options{Replica: w, Metrics: metrics.Handler(w), Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log})
+	observer := w.Observer()
+	routes := admin.Handler(admin.Options{
+		Replica: observer, Orders: orders.New(cfg, observer), Metrics: observer.Metrics(),
+		Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log,
+	})
 
 	// The API outlives the signal, so that it can report the handover.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))

@@ -59,7 +59,11 @@ func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() ui
 	err := l.run.call(ctx, toStream, func() error {
 		seq := find()
 		hasRecord = l.run.stream.holds(seq)
-		tail = l.run.stream.tail(seq, l.opened, fallback)
+		known := l.opened
+		if hasRecord {
+			known.Last = l.last
+		}
+		tail = l.run.stream.tail(seq, known, fallback)
 		uncovered = fallback.Last < min(uint64(l.run.stream.purged), tail.Last) || fallback.Last > tail.Last
 		return nil
 	})

@@ -1,5 +1,10 @@
-// Package worker runs one replica: it carries out what the state machine
-// decides, and answers for the environment.
+// Package worker runs one replica. Its loop asks the state machine in package lifecycle what to do, does that, and
+// reports back what happened.
+//
+// Invariants:
+//   - Only the loop's goroutine touches the state machine. All others read a copy of its state from the observer.
+//   - A run's context ends with the etcd session, and the run is awaited before the lease is given up on purpose.
+//   - Every goroutine is awaited before Run returns.
 package worker
 
 import (
@@ -7,17 +12,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
-	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
-	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/publish/pipeline"
 	"github.com/binlogd/binlogd/internal/publish/progress"
-	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
+	"github.com/binlogd/binlogd/internal/replica/observe"
+	"github.com/binlogd/binlogd/internal/replica/peers"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -36,40 +38,20 @@ type Options struct {
 type Worker struct {
 	Options
 	progress progress.Tracker
-	board    *board
-	gauges   gauges
-	meter    meter
+	peers    *peers.Conn
+	observer *observe.Observer
 }
 
 // New returns a replica that does nothing until Run.
 func New(o Options) *Worker {
 	o.Log = o.Log.With("env", o.Config.Env, "node", o.Config.Node)
-	return &Worker{Options: o, board: newBoard()}
+	w := &Worker{Options: o, peers: peers.New(o.Config)}
+	w.observer = observe.New(observe.Options{Config: o.Config, Version: o.Version, Progress: &w.progress, Peers: w.peers, Log: o.Log})
+	return w
 }
 
-// tick is how often the state machine is asked when nothing happens.
-const tick = 25 * time.Millisecond
-
-// loop owns the state machine and all that it starts.
-type loop struct {
-	*Worker
-	env     store.Env
-	peers   *peers
-	machine *lifecycle.Machine
-	wg      sync.WaitGroup
-
-	session *election.Session // nil between sessions
-	view    store.View
-	run     *activeRun
-	// reports carries what background work has to tell the machine.
-	reports chan func(now time.Time)
-	journal journal
-}
-
-type activeRun struct {
-	stop  chan struct{}
-	abort context.CancelFunc
-}
+// Observer returns what answers for the replica. It may be used before Run.
+func (w *Worker) Observer() *observe.Observer { return w.observer }
 
 // Run works until ctx ends, and then stops tidily. It waits for servers that are down.
 func (w *Worker) Run(ctx context.Context) error {
@@ -79,192 +61,25 @@ func (w *Worker) Run(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	defer client.Close()
-	l := &loop{
-		Worker:  w,
-		env:     store.Env{Client: client, Prefix: cfg.Etcd.Prefix, Name: cfg.Env, Timeout: cfg.Etcd.Timeout},
-		machine: lifecycle.New(time.Now()),
-		reports: make(chan func(time.Time), 3), // a run's two and a probe's one, so that none of them blocks
-		journal: journal{log: w.Log},
-	}
-	l.peers, err = dialPeers(w)
-	if err != nil {
+	if err := w.peers.Connect(); err != nil {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
-	defer l.peers.close()
+	defer w.peers.Close()
+	l := &loop{
+		Worker:   w,
+		env:      store.Env{Client: client, Prefix: cfg.Etcd.Prefix, Name: cfg.Env, Timeout: cfg.Etcd.Timeout},
+		machine:  lifecycle.New(time.Now()),
+		reports:  make(chan func(time.Time), 3), // a run sends two and a probe one, so none of them blocks
+		stateLog: stateLog{log: w.Log},
+	}
 
-	// The signal only asks the machine to stop; the work goes on until that says Exit.
+	// The end of ctx only asks the machine to stop. The work goes on until the machine says Exit.
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer l.wg.Wait()
 	defer l.leave(context.WithoutCancel(ctx))
 	defer cancel()
-	l.wg.Go(func() { l.announce(work) })
-	l.wg.Go(func() { l.measure(work) })
-	l.wg.Go(func() { l.meter.watch(work, &l.progress) })
-	l.wg.Go(func() { l.peers.watchLeader(work) })
-	return l.spin(work, ctx.Done())
-}
-
-func (l *loop) spin(ctx context.Context, stop <-chan struct{}) error {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
-		l.post()
-		d := l.machine.Next(time.Now())
-		if d.Action == lifecycle.Exit {
-			return nil
-		}
-		if d.Action != lifecycle.Wait {
-			l.journal.decided(d)
-			if err := l.act(ctx, d); err != nil {
-				return err
-			}
-		}
-		var views <-chan election.View
-		var lost <-chan struct{}
-		if l.session != nil {
-			views, lost = l.session.Views(), l.session.Context().Done()
-		}
-		select {
-		case <-stop:
-			stop = nil
-			l.machine.Stop(time.Now())
-		case raw := <-views:
-			l.observe(store.DecodeView(raw))
-		case <-lost:
-			l.lose(ctx, context.Cause(l.session.Context()))
-		case report := <-l.reports:
-			report(time.Now())
-		case <-ticker.C:
-		}
-	}
-}
-
-func (l *loop) act(ctx context.Context, d lifecycle.Decision) error {
-	var err error
-	switch d.Action {
-	case lifecycle.Join:
-		return l.join(ctx)
-	case lifecycle.Campaign:
-		err = l.session.Campaign(ctx)
-	case lifecycle.Restore:
-		_, err = l.env.UpdateControl(ctx, d.Control.Newer)
-	case lifecycle.HandOver:
-		err = l.session.HandOver(ctx, d.Term, d.To)
-		if err == nil {
-			l.machine.HandedOver(time.Now(), d.Term)
-		}
-	case lifecycle.Resign:
-		l.lose(ctx, errors.New("this replica gave up its lease"))
-	case lifecycle.Start:
-		l.start(d)
-	case lifecycle.Drain:
-		close(l.run.stop)
-		time.AfterFunc(l.Config.NATS.Timeout, l.run.abort)
-	case lifecycle.Abort:
-		l.run.abort()
-	case lifecycle.Probe:
-		l.probe(ctx)
-	case lifecycle.Wait, lifecycle.Exit:
-	}
-	if err != nil {
-		l.board.countError(fault.Etcd)
-		l.Log.Debug("could not "+string(d.Action), "error", err)
-	}
-	return nil
-}
-
-func (l *loop) join(ctx context.Context) error {
-	cfg := l.Config
-	var err error
-	// Once the replica has served, a clash is the leader's to halt on.
-	if cfg.Source.ServerID != 0 && !l.board.read().joined {
-		err = l.env.CheckServerID(ctx, cfg.Source.ServerID)
-		if errors.Is(err, config.ErrServerIDTaken) {
-			return fmt.Errorf("%w: %w", ErrSettings, err)
-		}
-	}
-	if err == nil || errors.Is(err, record.ErrUnreadable) {
-		group := election.Config{Prefix: l.env.Dir(), TTL: cfg.Etcd.LeaseTTL, Timeout: cfg.Etcd.Timeout}
-		l.session, err = election.Join(ctx, l.env.Client, group, record.Encode(l.board.read().self))
-	}
-	if err != nil {
-		l.lose(ctx, err)
-		return nil
-	}
-	l.peers.answerAs(l.session.ID())
-	l.machine.Joined(l.session.ID())
-	return nil
-}
-
-// lose gives up the session, if there is one. Its run ends with it.
-func (l *loop) lose(ctx context.Context, cause error) {
-	l.board.countError(fault.Etcd)
-	l.machine.Lost(time.Now(), fault.In(fault.Etcd, fmt.Errorf("no session with etcd at %v, without which nobody leads: %w", l.Config.Etcd.Endpoints, cause)))
-	l.view.Leader, l.view.Term, l.view.Members = "", 0, nil
-	session := l.session
-	l.session = nil
-	l.post()
-	l.closeSession(ctx, session)
-}
-
-func (l *loop) leave(ctx context.Context) { l.closeSession(ctx, l.session) }
-
-func (l *loop) closeSession(ctx context.Context, session *election.Session) {
-	if session == nil {
-		return
-	}
-	if err := session.Close(ctx); err != nil {
-		l.Log.Debug("the lease is left to expire", "error", err)
-	}
-}
-
-func (l *loop) observe(view store.View) {
-	if view.Term != 0 && view.Term != l.view.Term && l.board.read().joined {
-		l.board.update(func(s *posting) { s.leaderChanges++ })
-	}
-	// A standby that cannot hear the leader still knows what etcd does.
-	if c := view.Checkpoint; c != nil && l.run == nil && c.AsOf.After(l.progress.Reading().AsOf) {
-		l.progress.SetReading(progress.Reading{Position: c.Position, AsOf: c.AsOf, At: c.Time, Snapshots: c.Snapshots})
-	}
-	l.view = view
-	l.machine.Observe(time.Now(), view)
-}
-
-func (l *loop) start(d lifecycle.Decision) {
-	ctx, abort := context.WithCancel(l.session.Context())
-	l.run = &activeRun{stop: make(chan struct{}), abort: abort}
-	options := pipeline.Options{
-		Config: l.Config, Term: store.Term{Env: l.env, Session: l.session, Term: d.Term},
-		Control: d.Control, FenceOnly: d.FenceOnly, Stop: l.run.stop, Progress: &l.progress, Log: l.Log,
-		Live: func() { l.reports <- l.machine.RunLive },
-	}
-	l.wg.Go(func() {
-		defer abort()
-		err := pipeline.Run(ctx, options)
-		if ctx.Err() != nil && options.Term.SessionLost() {
-			err = election.ErrNotLeader
-		}
-		l.reports <- func(now time.Time) {
-			l.run = nil
-			if err := l.machine.RunEnded(now, err); err != nil {
-				l.board.countError(fault.Of(err).Component)
-			}
-		}
-	})
-}
-
-func (l *loop) probe(ctx context.Context) {
-	l.wg.Go(func() {
-		err := pipeline.Probe(ctx, l.Config, l.progress.Reading().Position)
-		l.reports <- func(now time.Time) { l.machine.Probed(now, err == nil) }
-	})
-}
-
-// post puts the loop's state on the board.
-func (l *loop) post() {
-	l.machine.SourceBehind(time.Now(), l.progress.Upstream().Problem)
-	self, problem := l.machine.Member()
-	self.Node, self.Admin, self.Version, self.Settings = l.Config.Node, l.Admin, l.Version, l.Config.Fingerprint()
-	l.journal.note(self.State, problem)
-	l.board.post(self, l.view, store.Term{Env: l.env, Session: l.session, Term: l.view.Term}, l.peers)
+	l.wg.Go(func() { w.announce(work) })
+	l.wg.Go(func() { w.observer.Run(work) })
+	l.wg.Go(func() { w.watchLeader(work) })
+	return l.serve(work, ctx.Done())
 }

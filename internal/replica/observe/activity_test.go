@@ -1,4 +1,4 @@
-package worker
+package observe
 
 import (
 	"slices"
@@ -81,11 +81,12 @@ func TestBusiestTablesGoByPresentRate(t *testing.T) {
 		for i := range 2 * maxTables {
 			events[progress.Series{DB: "idle", Table: strconv.Itoa(i)}] = 1
 		}
-		m.add(sample{time.Unix(int64(second), 0), events, 100 * second})
+		m.add(time.Unix(int64(second), 0), events, 100*second)
 	}
 	got := m.traffic()
 	want := []api.TableTraffic{{DB: "d", Table: "busy", Events: 57, EventsPerSecond: 3}, {DB: "d", Table: "was_busy", Events: 10000}}
-	if len(got.Tables) != maxTables || !slices.Equal(got.Tables[:2], want) || got.EventsPerSecond != 3 || got.BytesPerSecond != 100 || got.Events != 10057+2*maxTables {
+	if len(got.Tables) != maxTables || !slices.Equal(got.Tables[:2], want) ||
+		got.EventsPerSecond != 3 || got.BytesPerSecond != 100 || got.Events != 10057+2*maxTables {
 		t.Errorf("got %+v", got)
 	}
 }

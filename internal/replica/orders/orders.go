@@ -1,4 +1,10 @@
-package worker
+// Package orders takes what operators ask of an environment: disconnect, connect, switchover, a new position, snapshots.
+//
+// Any replica takes an order. It checks the order, stores it in etcd, and waits until the leader says that it has
+// applied it. Orders never reach the leader in another way, so they outlast a takeover.
+//
+// Each method returns once its order has taken effect, or with an error that wraps one of package api's.
+package orders
 
 import (
 	"context"
@@ -8,37 +14,50 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/replica/observe"
 )
 
 // confirmWithin is how long an order waits for the leader. It spans a takeover at the default lease.
 const confirmWithin = 20 * time.Second
 
+// Service takes orders on one replica. It is safe for concurrent use.
+type Service struct {
+	config   config.Config
+	observer *observe.Observer
+}
+
+// New returns a Service that learns of the environment from observer.
+func New(c config.Config, observer *observe.Observer) *Service {
+	return &Service{config: c, observer: observer}
+}
+
 // Disconnect stops the environment's reading for d, or with a zero d until
 // Connect. It returns once the leader has stopped.
-func (w *Worker) Disconnect(ctx context.Context, by, reason string, d time.Duration) error {
+func (o *Service) Disconnect(ctx context.Context, by, reason string, d time.Duration) error {
 	now := time.Now().UTC()
 	disconnect := &api.Disconnect{By: by, Reason: reason, Since: now}
 	if d > 0 {
 		disconnect.Until = new(now.Add(d))
 	}
-	return w.order(ctx, func(c *record.Control) { c.Disconnect = disconnect }, nil)
+	return o.order(ctx, func(c *record.Control) { c.Disconnect = disconnect }, nil)
 }
 
 // Connect ends a disconnect and retries a halt. It returns once the leader has tried.
-func (w *Worker) Connect(ctx context.Context, _ string) error {
-	return w.order(ctx, func(c *record.Control) { c.Disconnect = nil }, nil)
+func (o *Service) Connect(ctx context.Context, _ string) error {
+	return o.order(ctx, func(c *record.Control) { c.Disconnect = nil }, nil)
 }
 
 // order stores a change of the orders and waits for the leader to act on it,
 // and for done if that is not nil.
-func (w *Worker) order(ctx context.Context, change func(*record.Control), done func(posting) bool) error {
-	s, err := w.session()
+func (o *Service) order(ctx context.Context, change func(*record.Control), done func(observe.State) bool) error {
+	s, err := o.session()
 	if err != nil {
 		return err
 	}
-	control, err := s.term.UpdateControl(ctx, func(c record.Control) record.Control {
-		c = c.Newer(s.view.Control).Next(time.Now())
+	control, err := s.Term.UpdateControl(ctx, func(c record.Control) record.Control {
+		c = c.Newer(s.View.Control).Next(time.Now())
 		change(&c)
 		return c
 	})
@@ -47,17 +66,17 @@ func (w *Worker) order(ctx context.Context, change func(*record.Control), done f
 	}
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
-	if !w.board.await(ctx, func(s posting) bool {
-		return s.view.Members[s.view.Leader].AppliedRev >= control.Rev && (done == nil || done(s))
+	if !o.observer.Await(ctx, func(s observe.State) bool {
+		return s.View.Members[s.View.Leader].AppliedRev >= control.Rev && (done == nil || done(s))
 	}) {
 		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
 	}
 	return nil
 }
 
-func (w *Worker) session() (posting, error) {
-	s := w.board.read()
-	if s.term.Session == nil {
+func (o *Service) session() (observe.State, error) {
+	s := o.observer.State()
+	if s.Term.Session == nil {
 		return s, fmt.Errorf("%w: this replica has no session with etcd, where orders are stored", api.ErrUnavailable)
 	}
 	return s, nil
@@ -65,16 +84,17 @@ func (w *Worker) session() (posting, error) {
 
 // Switchover makes a standby the leader: the one with the node name to, or any
 // if that is empty. It returns once that one leads.
-func (w *Worker) Switchover(ctx context.Context, by, to string) error {
-	s, err := w.session()
+func (o *Service) Switchover(ctx context.Context, by, to string) error {
+	s, err := o.session()
 	if err != nil {
 		return err
 	}
 	successor, err := chooseSuccessor(s, to)
-	if err != nil || successor == s.view.Leader {
+	if err != nil || successor == s.View.Leader {
 		return err
 	}
-	if err := s.term.RequestSwitchover(ctx, successor, by); errors.Is(err, election.ErrNotLeader) {
+	err = s.Term.RequestSwitchover(ctx, successor, by)
+	if errors.Is(err, election.ErrNotLeader) {
 		return fmt.Errorf("%w: the leader has just changed; look at the status and try again", api.ErrConflict)
 	} else if err != nil {
 		return fmt.Errorf("%w: etcd did not confirm the order: %w", api.ErrUnavailable, err)
@@ -82,10 +102,11 @@ func (w *Worker) Switchover(ctx context.Context, by, to string) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
 	var leader string
-	settled := w.board.await(ctx, func(now posting) bool {
-		leader = now.view.Leader
-		member := now.view.Members[leader]
-		return now.view.Term != s.view.Term && leader != "" && member.State != api.Standby && (member.State != api.Connecting || member.Error != "")
+	settled := o.observer.Await(ctx, func(now observe.State) bool {
+		leader = now.View.Leader
+		member := now.View.Members[leader]
+		hasTried := member.State != api.Standby && (member.State != api.Connecting || member.Error != "")
+		return now.View.Term != s.View.Term && leader != "" && hasTried
 	})
 	switch {
 	case leader == successor:
@@ -97,13 +118,13 @@ func (w *Worker) Switchover(ctx context.Context, by, to string) error {
 }
 
 // chooseSuccessor returns the leader itself if that is the only one by the name.
-func chooseSuccessor(s posting, node string) (string, error) {
-	if s.view.Leader == "" {
+func chooseSuccessor(s observe.State, node string) (string, error) {
+	if s.View.Leader == "" {
 		return "", fmt.Errorf("%w: there is no leader to hand over", api.ErrConflict)
 	}
 	known := node == ""
-	for _, id := range s.view.MemberIDs() {
-		if member := s.view.Members[id]; node == "" || member.Node == node {
+	for _, id := range s.View.MemberIDs() {
+		if member := s.View.Members[id]; node == "" || member.Node == node {
 			known = true
 			if member.State == api.Standby && !member.Leader {
 				return id, nil
@@ -113,8 +134,8 @@ func chooseSuccessor(s posting, node string) (string, error) {
 	switch {
 	case !known:
 		return "", fmt.Errorf("%w: no member has the node name %q", api.ErrInvalid, node)
-	case node == s.view.Members[s.view.Leader].Node:
-		return s.view.Leader, nil
+	case node == s.View.Members[s.View.Leader].Node:
+		return s.View.Leader, nil
 	}
 	return "", fmt.Errorf("%w: there is no such standby to hand over to", api.ErrConflict)
 }

@@ -1,4 +1,4 @@
-package worker
+package observe
 
 import (
 	"slices"
@@ -30,7 +30,8 @@ func (h history) with(c api.Change) history {
 			return h
 		case c.State != api.Halted && c.State != api.Disconnected:
 			// A fault's wording can change with every attempt, which would push out all else.
-			c.At, h = last.At, h[:len(h)-1]
+			c.At = last.At
+			h = h[:len(h)-1]
 		}
 	}
 	return slices.Concat(h, history{c}).latest()
@@ -52,18 +53,18 @@ func alike(a, b api.Change) bool {
 }
 
 // noteChange brings the history up to date with the rest of s.
-func (s *posting) noteChange(now time.Time) {
-	c := api.Change{At: now.UTC(), State: api.Leaderless, Reason: s.self.Error}
-	if leader, ok := s.view.Members[s.view.Leader]; ok {
-		if s.leading() {
-			leader = s.self
+func (s *State) noteChange(now time.Time) {
+	c := api.Change{At: now.UTC(), State: api.Leaderless, Reason: s.Self.Error}
+	if leader, ok := s.View.Members[s.View.Leader]; ok {
+		if s.Leading() {
+			leader = s.Self
 		}
 		c.State, c.Leader, c.Reason = envState(leader.State), leader.Node, leader.Error
 		if len(s.history) == 0 && c.State == leader.State { // it began before this replica looked
 			c.At = leader.Since
 		}
 	}
-	if d := s.view.Control.Disconnected(now); d != nil && c.State == api.Disconnected {
+	if d := s.View.Control.Disconnected(now); d != nil && c.State == api.Disconnected {
 		c.Reason, c.By = d.Reason, d.By
 	}
 	s.history = s.history.with(c)

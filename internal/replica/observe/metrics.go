@@ -1,77 +1,81 @@
-// Package metrics exports a replica's figures to Prometheus.
-package metrics
+package observe
 
 import (
 	"net/http"
 	"runtime"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/replica/worker"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
-// Handler serves w's metrics, with those of the process and the Go runtime.
-func Handler(w *worker.Worker) http.Handler {
+// Metrics serves the replica's metrics to Prometheus, with those of the process and the Go runtime.
+func (o *Observer) Metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	prometheus.WrapRegistererWith(prometheus.Labels{"env": w.Config.Env}, registry).MustRegister(
-		collector{w}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prometheus.WrapRegistererWith(prometheus.Labels{"env": o.Config.Env}, registry).MustRegister(
+		collector{o}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// collector reads the figures at each scrape, so that none is stale.
-type collector struct{ worker *worker.Worker }
+// collector reads the figures at each scrape, so that none is stale. It waits for no server.
+type collector struct{ *Observer }
 
-// Describe sends nothing: which metrics exist depends on the replica's state.
+// Describe sends nothing, since which metrics exist depends on the replica's state.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
-	m, out := c.worker.Metrics(), output(ch)
-	out.replica(m)
-	out.progress(m)
-	if m.Leading {
-		out.gauges(c.worker.Gauges())
-		out.snapshots(m.Status.Snapshots)
-		out.gauge("snapshot_failures_outstanding", "Failed snapshots that have been neither made up for nor cancelled.", float64(m.FailedSnapshots))
+	out, state := output(ch), c.State()
+	status := c.status(state, time.Now())
+	out.gauge("build_info", "The release that is running.", 1, "version", c.Version, "go_version", runtime.Version())
+	out.gauge("settings_info", "A fingerprint of the settings that shape the stream.", 1, "settings", c.Config.Fingerprint())
+	out.replica(state, status)
+	out.progress(c.Progress)
+	if state.Leading() {
+		out.gauges(c.recentGauges())
+		out.snapshots(status.Snapshots)
+		failed := failedSnapshots(c.Progress.Reading(), state.View.Control)
+		out.gauge("snapshot_failures_outstanding", "Failed snapshots that have been neither made up for nor cancelled.", float64(len(failed)))
 	}
 }
 
 type output chan<- prometheus.Metric
 
-func (o output) replica(m worker.Metrics) {
-	s := m.Status
-	o.gauge("build_info", "The release that is running.", 1, "version", m.Version, "go_version", runtime.Version())
-	o.gauge("settings_info", "A fingerprint of the settings that shape the stream.", 1, "settings", m.Settings)
-	o.gauge("leader", "1 if this replica leads.", flag(m.Leading))
+func (o output) replica(state State, s api.Status) {
+	o.gauge("leader", "1 if this replica leads.", flag(state.Leading()))
 	o.gauge("streaming", "1 if this replica is publishing the source's changes.", flag(s.State == api.Streaming))
-	for _, state := range []api.State{api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping} {
-		o.gauge("state", "1 for the state that this replica is in.", flag(s.State == state), "state", string(state))
+	for _, each := range []api.State{
+		api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping,
+	} {
+		o.gauge("state", "1 for the state that this replica is in.", flag(s.State == each), "state", string(each))
 	}
+	o.gauge("lag_seconds", "How far the stream is behind the source.", s.LagSeconds)
 	o.gauge("members", "Replicas of the environment that this one knows of, itself included.", float64(len(s.Members)))
 	o.gauge("warnings", "Warnings in the status document.", float64(len(s.Warnings)))
-	o.counter("leader_changes_total", "Changes of leader that this replica has seen.", m.LeaderChanges)
-	for component, n := range m.Errors {
+	o.counter("leader_changes_total", "Changes of leader that this replica has seen.", state.leaderChanges)
+	for component, n := range state.errors {
 		o.counter("errors_total", "Failed attempts, by where they failed.", n, "component", string(component))
 	}
 }
 
-func (o output) progress(m worker.Metrics) {
-	p := m.Progress
-	o.gauge("lag_seconds", "How far the stream is behind the source.", m.Status.LagSeconds)
+func (o output) progress(p *progress.Tracker) {
 	var at float64
 	if reading := p.Reading(); !reading.At.IsZero() {
 		at = float64(reading.At.UnixMilli()) / 1000
 	}
 	o.gauge("last_progress_timestamp_seconds", "When the position last moved, or the source last said that it had nothing more.", at)
 	for series, n := range p.Events() {
-		o.counter("events_published_total", "Events that this replica has stored in the stream.", n, "db", series.DB, "table", series.Table, "op", series.Op)
+		o.counter("events_published_total", "Events that this replica has stored in the stream.",
+			n, "db", series.DB, "table", series.Table, "op", series.Op)
 	}
 	o.counter("published_bytes_total", "Bytes of the events that this replica has stored.", p.Bytes.Load())
 	o.counter("stream_resets_total", "Times that the stream was found purged, replaced or cut short.", p.Resets.Load())
 	o.counter("possible_repeats_total", "Stream resets after which events may have been published again.", p.Repeats.Load())
-	o.counter("orphan_xa_commits_total", "Commits of XA transactions that were prepared before the position, and so are not in the stream.", p.Orphans.Load())
+	o.counter("orphan_xa_commits_total", "Commits of XA transactions that were prepared before the position, and so are not in the stream.",
+		p.Orphans.Load())
 }
 
 func (o output) snapshots(list []api.Snapshot) {

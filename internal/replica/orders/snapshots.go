@@ -1,4 +1,4 @@
-package worker
+package orders
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 )
@@ -23,18 +22,6 @@ const (
 	// maxOrders bounds the orders that wait for a record, as they do while NATS is down. Cancelling is always allowed.
 	maxOrders = 40
 )
-
-// failedSnapshots returns a warning for each failure that is outstanding.
-func failedSnapshots(reading progress.Reading, control record.Control) []string {
-	var warnings []string
-	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
-		if s.Outstanding() {
-			warnings = append(warnings, fmt.Sprintf("snapshot %s, asked for by %s, has failed, so consumers may lack rows: %s. "+
-				"Take it again, or accept that with `binlogd snapshot cancel %[1]s`", s.ID, s.By, s.Error))
-		}
-	}
-	return warnings
-}
 
 // roomForSnapshot returns an api.ErrConflict if another one would pass a limit.
 func roomForSnapshot(list record.Snapshots, orders []record.SnapshotOrder) error {
@@ -57,25 +44,16 @@ func unrecorded(c record.Control, checkpoint *record.Checkpoint) []record.Snapsh
 	})
 }
 
-// listSnapshots includes the orders that no run has taken up yet.
-func listSnapshots(reading progress.Reading, control record.Control) []api.Snapshot {
-	list := []api.Snapshot{}
-	for _, s := range reading.Snapshots.WithOrders(control.Snapshots) {
-		list = append(list, s.Snapshot)
-	}
-	return list
-}
-
 // Snapshot queues a snapshot. It returns once the leader has heard of it.
-func (w *Worker) Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error) {
-	if err := w.checkSnapshot(ctx, r); err != nil {
+func (o *Service) Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error) {
+	if err := o.checkSnapshot(ctx, r); err != nil {
 		return api.Snapshot{}, err
 	}
 	s := record.NewSnapshot(r, by, time.Now())
-	return w.orderSnapshot(ctx, s.ID, record.SnapshotOrder{Add: s})
+	return o.orderSnapshot(ctx, s.ID, record.SnapshotOrder{Add: s})
 }
 
-func (w *Worker) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error {
+func (o *Service) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error {
 	if len(r.Tables) == 0 {
 		return fmt.Errorf(`%w: give "tables", such as ["shop.orders"] or ["shop.*"]`, api.ErrInvalid)
 	}
@@ -87,15 +65,15 @@ func (w *Worker) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error
 	if r.Rate < 0 {
 		return fmt.Errorf(`%w: "rate" is the most rows a second, and cannot be negative`, api.ErrInvalid)
 	}
-	w.Status(ctx) // a standby asks the leader for its progress
-	view := w.board.read().view
-	if err := roomForSnapshot(w.progress.Reading().Snapshots, unrecorded(view.Control, view.Checkpoint)); err != nil {
+	o.observer.Status(ctx) // a standby asks the leader for its progress
+	view := o.observer.State().View
+	if err := roomForSnapshot(o.observer.Progress.Reading().Snapshots, unrecorded(view.Control, view.Checkpoint)); err != nil {
 		return err
 	}
-	conn, err := source.Connect(ctx, w.Config.Source, nil)
+	conn, err := source.Connect(ctx, o.config.Source, nil)
 	if err == nil {
 		defer conn.Close()
-		err = snapshot.Check(conn, w.Config, r)
+		err = snapshot.Check(conn, o.config, r)
 	}
 	if err != nil && !errors.Is(err, api.ErrInvalid) {
 		return fmt.Errorf("%w: the tables cannot be looked up: %w", api.ErrUnavailable, err)
@@ -104,33 +82,34 @@ func (w *Worker) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error
 }
 
 // CancelSnapshot ends a snapshot, or the warning about a failed one. It returns once the leader has stopped reading for it.
-func (w *Worker) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
-	s, err := w.findSnapshot(ctx, id)
+func (o *Service) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
+	s, err := o.findSnapshot(ctx, id)
 	switch {
 	case err != nil || s.State == api.Cancelled:
 		return s, err
 	case s.State == api.Done:
 		return s, fmt.Errorf("%w: the snapshot is already over (%s)", api.ErrConflict, s.State)
 	}
-	return w.orderSnapshot(ctx, id, record.SnapshotOrder{Cancel: id})
+	return o.orderSnapshot(ctx, id, record.SnapshotOrder{Cancel: id})
 }
 
-func (w *Worker) orderSnapshot(ctx context.Context, id string, o record.SnapshotOrder) (api.Snapshot, error) {
+func (o *Service) orderSnapshot(ctx context.Context, id string, order record.SnapshotOrder) (api.Snapshot, error) {
 	var refused error
-	err := w.order(ctx, func(c *record.Control) {
-		o.Rev, refused = c.Rev, nil
-		checkpoint := w.board.read().view.Checkpoint
+	err := o.order(ctx, func(c *record.Control) {
+		order.Rev = c.Rev
+		refused = nil
+		checkpoint := o.observer.State().View.Checkpoint
 		orders := unrecorded(*c, checkpoint)
-		if o.Cancel == "" {
+		if order.Cancel == "" {
 			// Requests that came together have all passed the first check, but etcd takes these changes one by one.
 			// The checkpoint accounts for the orders that have been dropped, which the last reading may not.
-			list := w.progress.Reading().Snapshots
+			list := o.observer.Progress.Reading().Snapshots
 			refused = roomForSnapshot(withRecorded(list, checkpoint), orders)
 		}
-		repeated := o.Cancel != "" && slices.ContainsFunc(orders, func(old record.SnapshotOrder) bool { return old.Cancel == o.Cancel })
+		isSame := func(old record.SnapshotOrder) bool { return old.Cancel == order.Cancel }
+		repeated := order.Cancel != "" && slices.ContainsFunc(orders, isSame)
 		if refused == nil && !repeated {
-			orders = append(orders, o)
-			c.Snapshots = orders
+			c.Snapshots = slices.Concat(orders, []record.SnapshotOrder{order})
 		}
 	}, nil)
 	if refused != nil {
@@ -139,7 +118,7 @@ func (w *Worker) orderSnapshot(ctx context.Context, id string, o record.Snapshot
 	if err != nil {
 		return api.Snapshot{}, fmt.Errorf("snapshot %s: %w", id, err)
 	}
-	return w.findSnapshot(ctx, id)
+	return o.findSnapshot(ctx, id)
 }
 
 // withRecorded adds to a list the checkpoint's snapshots that it lacks.
@@ -151,8 +130,8 @@ func withRecorded(list record.Snapshots, checkpoint *record.Checkpoint) record.S
 	return slices.Concat(list, lacking)
 }
 
-func (w *Worker) findSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
-	for _, s := range w.Status(ctx).Snapshots {
+func (o *Service) findSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
+	for _, s := range o.observer.Status(ctx).Snapshots {
 		if s.ID == id {
 			return s, nil
 		}

@@ -1,4 +1,4 @@
-package worker
+package orders
 
 import (
 	"context"
@@ -12,46 +12,38 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/replica/observe"
 )
-
-// Position tells how far the environment has published.
-func (w *Worker) Position(ctx context.Context) api.Position {
-	p := api.Position{Position: w.Status(ctx).Position}
-	if asOf := w.progress.Reading().AsOf; !asOf.IsZero() {
-		p.AsOf = new(asOf.UTC())
-	}
-	return p
-}
 
 // Move changes the position of a disconnected or halted environment. It
 // returns once the new position is on record in the stream.
-func (w *Worker) Move(ctx context.Context, by string, m api.Move) (api.Moved, error) {
+func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, error) {
 	if (m.To == "") == (m.Skip == "") {
 		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest, latest or a time), or else "skip"`, api.ErrInvalid)
 	}
-	status := w.Status(ctx)
+	status := o.observer.Status(ctx)
 	if status.EnvState != api.Halted && status.Disconnect == nil {
 		return api.Moved{}, fmt.Errorf("%w: the environment is %s; run `binlogd disconnect` first", api.ErrConflict, status.EnvState)
 	}
 	var from gtid.Set
-	if pos := w.progress.Reading().Position; pos != nil {
+	if pos := o.observer.Progress.Reading().Position; pos != nil {
 		from = pos.Done
 	}
-	move, moved, err := w.planMove(ctx, m, from, status)
+	move, moved, err := o.planMove(ctx, m, from, status)
 	if err != nil || m.DryRun {
 		return moved, err
 	}
-	err = w.order(ctx, func(c *record.Control) {
+	err = o.order(ctx, func(c *record.Control) {
 		move.Rev, move.By = c.Rev, by
 		c.Move = &move
-	}, func(s posting) bool {
-		c := s.view.Checkpoint
+	}, func(s observe.State) bool {
+		c := s.View.Checkpoint
 		return c != nil && c.Control.Move != nil && c.Control.Move.Rev >= move.Rev
 	})
 	return moved, err
 }
 
-func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (record.Move, api.Moved, error) {
+func (o *Service) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (record.Move, api.Moved, error) {
 	moved := api.Moved{From: from.String(), DryRun: m.DryRun}
 	if m.Skip != "" {
 		g, err := gtid.ParseOne(m.Skip)
@@ -59,31 +51,34 @@ func (w *Worker) planMove(ctx context.Context, m api.Move, from gtid.Set, status
 			return record.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
 		}
 		// On MariaDB, skipping any later one would skip all before it too.
-		if status.EnvState != api.Halted || w.haltedOn() != g {
+		if status.EnvState != api.Halted || o.haltedOn() != g {
 			return record.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
 		}
 		to := from.Clone()
 		to.Add(g)
-		moved.Position, moved.Skipped = to.String(), api.Transactions{GTIDs: g.String(), Count: 1}
+		moved.Position = to.String()
+		moved.Skipped = api.Transactions{GTIDs: g.String(), Count: 1}
 		return record.Move{Skip: &g, To: from}, moved, nil
 	}
-	to, server, err := w.resolve(ctx, strings.TrimSpace(m.To))
+	to, server, err := o.resolve(ctx, strings.TrimSpace(m.To))
 	if err != nil {
 		return record.Move{}, moved, err
 	}
 	// What the server does not have, as after a reset, cannot come again.
 	replayed := from.Minus(to).Minus(from.Minus(server.Logged))
-	moved.Position, moved.Replayed, moved.Skipped = to.String(), transactions(replayed), transactions(to.Minus(from))
+	moved.Position = to.String()
+	moved.Replayed = transactions(replayed)
+	moved.Skipped = transactions(to.Minus(from))
 	return record.Move{To: to}, moved, nil
 }
 
 // haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
-func (w *Worker) haltedOn() gtid.GTID {
-	s := w.board.read()
-	if s.leading() {
-		return s.self.HaltedOn
+func (o *Service) haltedOn() gtid.GTID {
+	s := o.observer.State()
+	if s.Leading() {
+		return s.Self.HaltedOn
 	}
-	return s.view.Members[s.view.Leader].HaltedOn
+	return s.View.Members[s.View.Leader].HaltedOn
 }
 
 func transactions(s gtid.Set) api.Transactions {
@@ -91,16 +86,19 @@ func transactions(s gtid.Set) api.Transactions {
 }
 
 // resolve checks a wanted position against what the source has.
-func (w *Worker) resolve(ctx context.Context, to string) (gtid.Set, source.Server, error) {
-	conn, err := source.Connect(ctx, w.Config.Source, nil)
+func (o *Service) resolve(ctx context.Context, to string) (gtid.Set, source.Server, error) {
+	conn, err := source.Connect(ctx, o.config.Source, nil)
 	if err != nil {
 		return gtid.Set{}, source.Server{}, fmt.Errorf("%w: the position cannot be checked: %w", api.ErrUnavailable, err)
 	}
 	defer conn.Close()
 	var set gtid.Set
 	if at, notTime := time.Parse(time.RFC3339, to); notTime == nil {
-		set, err = conn.Before(ctx, w.Config.Source, at)
-	} else if set, err = conn.Resolve(to); errors.Is(err, gtid.ErrSyntax) {
+		set, err = conn.Before(ctx, o.config.Source, at)
+	} else {
+		set, err = conn.Resolve(to)
+	}
+	if errors.Is(err, gtid.ErrSyntax) {
 		err = fmt.Errorf("%w; or give earliest, latest, or a time with its zone, such as 2026-12-25T22:00:00+01:00", err)
 	}
 	switch {

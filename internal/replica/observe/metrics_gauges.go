@@ -1,4 +1,4 @@
-package metrics
+package observe
 
 import (
 	"slices"
@@ -50,8 +50,10 @@ func (o output) consumers(all api.Consumers) {
 	for _, c := range all.List {
 		o.gauge("consumer_backlog_messages", "Messages that are undelivered or unacknowledged.", float64(c.Backlog), "consumer", c.Name)
 		if u := c.Oldest; u != nil {
-			o.gauge("consumer_oldest_unread_age_seconds", "Time in the stream of the oldest unacknowledged event, or 0.", u.AgeSeconds, "consumer", c.Name)
-			o.gauge("consumer_retention_used_ratio", "How near that event is to being dropped by a limit of the stream, from 0 to 1.", u.RetentionUsed, "consumer", c.Name)
+			o.gauge("consumer_oldest_unread_age_seconds", "Time in the stream of the oldest unacknowledged event, or 0.",
+				u.AgeSeconds, "consumer", c.Name)
+			o.gauge("consumer_retention_used_ratio", "How near that event is to being dropped by a limit of the stream, from 0 to 1.",
+				u.RetentionUsed, "consumer", c.Name)
 		}
 	}
 }
