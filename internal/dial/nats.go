@@ -80,7 +80,8 @@ func natsTLS(files *config.TLS) nats.Option {
 
 func natsLogin(c config.NATS) nats.Option {
 	return func(o *nats.Options) error {
-		o.User, o.Password, o.Token = c.User, string(c.Password), string(c.Token)
+		o.User, o.Password = c.User, string(c.Password)
+		o.Token = string(c.Token)
 		if c.NKeyFile == "" && c.CredentialsFile == "" {
 			return nil
 		}

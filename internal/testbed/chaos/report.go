@@ -69,7 +69,8 @@ func checkFaults(t rig.T, in *injector, messages []rig.Message, writers []string
 			during++
 		}
 	}
-	all, late, takeovers := in.tally(""), in.tally(lateBatch), len(slices.Compact(writers))-1
+	all, late := in.tally(""), in.tally(lateBatch)
+	takeovers := len(slices.Compact(writers)) - 1
 	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time\n",
 		all.faults, in.ended.Sub(in.began).Round(time.Second), takeovers, in.observer.traffic().repeats)
 	in.printSlowest(messages)
