@@ -35,8 +35,8 @@ const (
 // Store puts an object in the bucket, which it creates to expire with the
 // stream. Call it only after an Append, and before that of the object's message.
 //
-// The first call removes what earlier writers stored for messages that the
-// stream never took. So however often an object is tried, one copy is left at most.
+// The first call removes the objects that earlier writers stored for messages which the stream
+// never took. So however many runs try to store an object, at most one copy of it is left.
 func (l *Log) Store(ctx context.Context, o Object) error {
 	if l.objects == nil {
 		if err := l.openBucket(ctx); err != nil {
@@ -61,10 +61,10 @@ func (l *Log) Store(ctx context.Context, o Object) error {
 	return nil
 }
 
-// shortID keeps an object's description small. The id of a snapshot's row holds its key.
+// shortID keeps an object's description small. An id can be long, because that of a snapshot's row holds the row's key.
 func shortID(id string) string { return id[:min(len(id), 256)] }
 
-// sweep removes the newest objects, for as long as no message points to them.
+// sweep removes objects from the newest backwards, until it reaches one that a message points to.
 func (l *Log) sweep(ctx context.Context) error {
 	bucket, err := l.js.Stream(ctx, "OBJ_"+l.Bucket())
 	if err != nil {
@@ -75,7 +75,7 @@ func (l *Log) sweep(ctx context.Context) error {
 		if err != nil || len(subjects) == 0 {
 			return err
 		}
-		// A successor stores objects only after it has appended. If none has, what was found is not its.
+		// A successor stores objects only after it has appended. So if the stream has not moved, this object is not a successor's.
 		extent, err := l.Extent(ctx)
 		if err != nil {
 			return err
@@ -91,7 +91,7 @@ func (l *Log) sweep(ctx context.Context) error {
 	}
 }
 
-// newestUnused returns the subjects of the bucket's last object, if no message points to that.
+// newestUnused returns the subjects of the bucket's last object, or nil if a message may point to it.
 // An object's chunks come first and its description last, each under a subject of its own.
 func (l *Log) newestUnused(ctx context.Context, bucket jetstream.Stream) ([]string, error) {
 	chunks := "$O." + l.Bucket() + ".C."
