@@ -140,7 +140,7 @@ func TestLargestMessageFitsWithItsHeaders(t *testing.T) {
 func TestObjectIsStoredWhole(t *testing.T) {
 	onBoth(t, func(f fixture) {
 		log, want := f.open(), bytes.Repeat([]byte("0123456789"), 150_000)
-		f.must(log.Store(f.Context(), sink.Object{Name: "g:1/d.t/1", Data: bytes.NewReader(want), Size: len(want)}))
+		f.must(log.StoreObject(f.Context(), sink.Object{Name: "g:1/d.t/1", Data: bytes.NewReader(want), Size: len(want)}))
 		bucket, err := f.js.ObjectStore(f.Context(), log.Bucket())
 		f.must(err)
 		if got, err := bucket.GetBytes(f.Context(), "g:1/d.t/1"); err != nil || !bytes.Equal(got, want) {

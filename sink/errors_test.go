@@ -64,5 +64,5 @@ func TestBucketThatPersistsLaterIsRefused(t *testing.T) {
 		Name: "OBJ_" + f.name, Subjects: []string{"$O." + f.name + ".>"}, AllowRollup: true, PersistMode: jetstream.AsyncPersistMode,
 	})
 	f.must(err)
-	f.expectUnfit(log.Store(t.Context(), sink.Object{Name: "x", Data: strings.NewReader("x"), Size: 1}), "persist_mode async")
+	f.expectUnfit(log.StoreObject(t.Context(), sink.Object{Name: "x", Data: strings.NewReader("x"), Size: 1}), "persist_mode async")
 }

@@ -51,6 +51,7 @@ type Log struct {
 	maxMessage int                   // in bytes, with the headers
 	last       uint64                // the sequence that the next message will follow
 	objects    jetstream.ObjectStore
+	swept      bool // whether unused objects have been removed
 }
 
 // Open finds the environment's stream or creates it. nc should neither

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,30 +33,54 @@ const (
 	metadataSeq = "binlogd.sequence"
 )
 
-// Store puts an object in the bucket, which it creates to expire with the
-// stream. Call it only after an Append, and before that of the object's message.
+// Store puts data in the bucket, which it creates to expire with the stream.
+// The data belongs to no message, so it stays until it expires.
+func (l *Log) Store(ctx context.Context, name string, data []byte) error {
+	if err := l.ensureBucket(ctx); err != nil {
+		return err
+	}
+	return l.put(ctx, jetstream.ObjectMeta{Name: name}, bytes.NewReader(data), len(data))
+}
+
+// StoreObject is Store for an object that a message is to point to. Call it only
+// after an Append, and before that of the object's message.
 //
 // The first call removes the objects that earlier writers stored for messages which the stream
 // never took. So however many runs try to store an object, at most one copy of it is left.
-func (l *Log) Store(ctx context.Context, o Object) error {
-	if l.objects == nil {
-		if err := l.openBucket(ctx); err != nil {
-			return explain(fmt.Errorf("open object store %s: %w", l.Bucket(), err))
-		}
+func (l *Log) StoreObject(ctx context.Context, o Object) error {
+	if err := l.ensureBucket(ctx); err != nil {
+		return err
+	}
+	if !l.swept {
 		if err := l.sweep(ctx); err != nil {
 			return explain(fmt.Errorf("remove unused objects from %s: %w", l.Bucket(), err))
 		}
+		l.swept = true
 	}
-	const chunk = 128 << 10
-	// One timeout for each few megabytes lets a large object through a slow link.
-	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout*time.Duration(1+o.Size>>22))
-	defer cancel()
 	meta := jetstream.ObjectMeta{
 		Name:     o.Name,
 		Metadata: map[string]string{metadataID: shortID(o.ID), metadataSeq: strconv.FormatUint(o.Seq, 10)},
-		Opts:     &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunk, l.js.Conn().MaxPayload()))},
 	}
-	if _, err := l.objects.Put(ctx, meta, o.Data); err != nil {
+	return l.put(ctx, meta, o.Data, o.Size)
+}
+
+func (l *Log) ensureBucket(ctx context.Context) error {
+	if l.objects != nil {
+		return nil
+	}
+	if err := l.openBucket(ctx); err != nil {
+		return explain(fmt.Errorf("open object store %s: %w", l.Bucket(), err))
+	}
+	return nil
+}
+
+func (l *Log) put(ctx context.Context, meta jetstream.ObjectMeta, data io.Reader, size int) error {
+	const chunk = 128 << 10
+	// One timeout for each few megabytes lets a large object through a slow link.
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout*time.Duration(1+size>>22))
+	defer cancel()
+	meta.Opts = &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunk, l.js.Conn().MaxPayload()))}
+	if _, err := l.objects.Put(ctx, meta, data); err != nil {
 		return explain(fmt.Errorf("store object in %s: %w", l.Bucket(), err))
 	}
 	return nil

@@ -36,7 +36,7 @@ func (w *Writer) appendBatch(ctx context.Context, b *Batch) error {
 	w.messages = b.appendMessages(w.messages[:0])
 	// An object is stored before the message that points to it, so that no consumer can find it missing.
 	for _, o := range b.objects {
-		err := w.Log.Store(ctx, sink.Object{
+		err := w.Log.StoreObject(ctx, sink.Object{
 			Name: o.Name(), Data: o.Reader(), Size: o.Size(), ID: w.messages[o.entry].ID, Seq: w.Log.Last() + uint64(o.entry) + 1,
 		})
 		o.Release()

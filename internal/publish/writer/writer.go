@@ -23,7 +23,7 @@ type Log interface {
 	TailFrom(ctx context.Context, first uint64, fallback sink.Extent) (sink.Tail, error)
 	Extent(ctx context.Context) (sink.Extent, error)
 	Append(ctx context.Context, messages []sink.Message) error
-	Store(ctx context.Context, object sink.Object) error
+	StoreObject(ctx context.Context, object sink.Object) error
 	Record(data []byte) sink.Message
 	Last() uint64
 	Limits() sink.Limits

@@ -30,7 +30,7 @@ func (l *fakeLog) Last() uint64                    { return l.last }
 func (l *fakeLog) Limits() sink.Limits             { return l.run.stream.limits }
 func (l *fakeLog) Record(data []byte) sink.Message { return sink.Message{Data: data} }
 
-func (l *fakeLog) Store(context.Context, sink.Object) error {
+func (l *fakeLog) StoreObject(context.Context, sink.Object) error {
 	return errors.New("the simulation has no large events")
 }
 
