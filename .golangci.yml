@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [mutants, page, interop]
+  build-tags: [mutants, page, interop, upgrade]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

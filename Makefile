@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop lint demo chaos bench clean
+.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos bench clean
 
 # Build bin/binlogd.
 build:
@@ -45,10 +45,15 @@ test-page:
 test-interop:
 	go test -tags interop -count=1 -p 1 ./test/interop ./test/debezium
 
+# Upgrade from the commit in test/upgrade/RELEASE and roll back, and check that all its names still work.
+# The clone must have that commit.
+test-upgrade:
+	go test -tags upgrade -count=1 $(TESTFLAGS) ./test/upgrade
+
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
-	go vet -tags mutants,page,interop ./...
+	go vet -tags mutants,page,interop,upgrade ./...
 	$(GOLANGCI) run ./...
 	cd peers/canal && go vet . && $(CURDIR)/$(GOLANGCI) run .
 
