@@ -27,7 +27,8 @@ var (
 // link leads from a file to a target, which is a path from the repository's root with an optional anchor.
 type link struct{ from, target string }
 
-// findLinks returns the links in every file that is not built or installed. It leaves out this package, whose examples are broken on purpose.
+// findLinks returns the links in every file that is not built or installed.
+// It leaves out this package, whose examples are broken on purpose.
 func findLinks(repo fs.FS) ([]link, error) {
 	generated := []string{".git", ".tools", ".venv", "__pycache__", "bin", "binlogd-data", "dist", "node_modules", "target"}
 	var links []link
