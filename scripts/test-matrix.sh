@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 packages=(./internal/mysql/row ./internal/mysql/charset ./test/values ./test/transactions ./test/snapshots)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
-takeovers+='|TestRestoredSourceHalts|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*)$'
+takeovers+='|TestRestore.*|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*)$'
 
 # Unpacks Debian's server, with the libraries that this machine lacks. That needs no root, and starts no service.
 unpack_mariadb() {

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,24 @@ func (f *fixture) withTables(t *testing.T) *fixture {
 func (f *fixture) awaitRow(t *testing.T, id int) {
 	t.Helper()
 	f.stream.AwaitLast(t, f.db, "t", event.Insert, func(e event.Event) bool { return string(e.Key) == fmt.Sprintf(`{"id":%d}`, id) })
+}
+
+// requireRows waits for row n of table t, and requires that the stream has the rows from 1 to n, once and in order.
+func (f *fixture) requireRows(t *testing.T, n int) {
+	t.Helper()
+	f.awaitRow(t, n)
+	var got, want []string
+	for _, m := range f.stream.Read(t, n) {
+		if m.Table == "t" && m.Op == event.Insert {
+			got = append(got, string(m.Key))
+		}
+	}
+	for id := 1; id <= n; id++ {
+		want = append(want, fmt.Sprintf(`{"id":%d}`, id))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the stream has the rows %v, want 1 to %d", got, n)
+	}
 }
 
 // awaitRead waits until the leader has read all that a server has.
@@ -255,6 +274,49 @@ func TestRetiredDomainIsNoLoss(t *testing.T) {
 		r.Start(t)
 		f.awaitRow(t, 3)
 	})
+	// Three new rows take the domain past its old number, and one leaves it below.
+	for _, c := range []struct {
+		name                       string
+		noticed, purged, streaming bool
+		rows                       int
+	}{
+		{name: "after a purge", noticed: true, purged: true, rows: 3},
+		{name: "before a purge", noticed: true, rows: 3},
+		{name: "before a purge, below its old number", noticed: true, rows: 1},
+		{name: "while streaming", noticed: true, streaming: true, rows: 3},
+		{name: "while streaming, below its old number", noticed: true, streaming: true, rows: 1},
+		{name: "with no replica running since before it was deleted", rows: 3},
+		{name: "with no replica running since before it was deleted, up to its old number", rows: 2},
+	} {
+		t.Run("used again "+c.name, func(t *testing.T) {
+			f, r, write := begin(t)
+			if c.noticed {
+				retire(t)
+				restart(t, f, r)
+			} else {
+				stopCleanly(t, r)
+				retire(t)
+			}
+			if c.purged {
+				purge(t)
+			}
+			if c.noticed && !c.streaming {
+				stopCleanly(t, r)
+			}
+			for i := range c.rows {
+				write(3 + i)
+			}
+			if !c.streaming {
+				r.Start(t)
+			}
+			f.awaitRow(t, 2+c.rows)
+			stopCleanly(t, r)
+			r.Start(t)
+			r.Await(t, api.Streaming)
+			write(3 + c.rows)
+			f.requireRows(t, 3+c.rows)
+		})
+	}
 	t.Run("while stopped", func(t *testing.T) {
 		f, r, _ := begin(t)
 		stopCleanly(t, r)
@@ -292,4 +354,36 @@ func TestRetiredDomainIsNoLoss(t *testing.T) {
 		}
 		f.ledger.Audit(t, f.stream)
 	})
+}
+
+func TestRestoreThatLosesAWholeDomainHalts(t *testing.T) {
+	t.Parallel()
+	if !shared.mysql.MariaDB {
+		t.Skip("only MariaDB has domains")
+	}
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "restored").steady().withTables(t)
+	r := f.Start(t, "a")
+	r.Await(t, api.Streaming)
+	backup := f.mysql.Backup(t)
+	f.mysql.Exec(t, "SET gtid_domain_id = 9", "INSERT "+f.db+".t VALUES (1, '')", "SET gtid_domain_id = 0")
+	f.awaitRow(t, 1)
+	r.Kill(t)
+	f.expireLeader(t)
+	f.mysql.Restore(t, backup)
+	r.Start(t)
+	if halt := r.Await(t, api.Halted).Error; !strings.Contains(halt, "restored from a backup") || strings.Contains(halt, "loses nothing") {
+		t.Errorf("the halt is %s", halt)
+	}
+}
+
+func TestAFirstRunWhoseFirstTransactionIsSlowToArrive(t *testing.T) {
+	t.Parallel()
+	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "slow").steady().withTables(t)
+	start := f.mysql.GTIDs(t)
+	f.mysql.Exec(t, "INSERT "+f.db+".t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 400) "+
+		"SELECT i, REPEAT('x', 10000) FROM n")
+	link := rig.NewProxy(t, f.mysql.Addr)
+	link.Throttle(1 << 20) // so that the source is surveyed before there is any position to report
+	f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(link.Addr), "source.start": start})
+	f.awaitRow(t, 400)
 }

@@ -85,10 +85,16 @@ func TestReplicaThatFallsBehind(t *testing.T) {
 		replica.StartReplication(t)
 		replica.CatchUp(t, primary)
 		replica.StopReplication(t)
-		replica.Exec(t, "SET GLOBAL read_only = OFF")
-		f.ledger.MoveTo(replica)
+		// A statement of its own does not make it a primary, for an old environment or a new one.
+		replica.Exec(t, "SET GLOBAL read_only = OFF", "FLUSH PRIVILEGES")
 		r.Set(rig.Settings{"source.url": replica.URL()})
 		r.Start(t)
+		awaitRead(t, r, replica)
+		awaitBehind(t, "replication is not running")
+		first := shared.withMySQL(primary).newFixture(t, "first").steady().Start(t, "a", rig.Settings{"source.url": replica.URL()})
+		first.Await(t, api.Behind)
+		stopCleanly(t, first)
+		f.ledger.MoveTo(replica)
 		awaitRecovery(t)
 	})
 }

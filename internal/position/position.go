@@ -11,19 +11,19 @@ import (
 type Position struct {
 	// Done holds the transactions that need nothing more.
 	Done gtid.Set `json:"gtids"`
-	// Partial counts, per table, the changes published of unfinished
-	// transactions. A change of server can leave more than one.
+	// Partial counts the published changes of each unfinished transaction, by table.
+	// A change of server can leave more than one transaction unfinished.
 	Partial map[gtid.GTID]map[string]uint64 `json:"partial,omitempty"`
 	// Prepared lists, oldest first, the XA transactions that await their outcome.
 	Prepared []Prepared `json:"prepared,omitempty"`
 	// Reread is set while Prepared is incomplete. It is where to read from to find the rest.
 	Reread *gtid.Set `json:"reread,omitempty"`
 	Place  Place     `json:"place,omitzero"`
-	// Witnesses holds, oldest first, the last transaction of an origin that
-	// was published, and the last after that which had nothing to publish.
+	// Witnesses describes the last transactions of each origin, oldest first. An origin has at most two: the last
+	// that was published, and the last after that which had nothing to publish.
 	Witnesses []Witness `json:"witnesses,omitempty"`
-	// Retired lists the MariaDB domains in Done that the source has deleted. A server need not have them.
-	Retired []string `json:"retired,omitempty"`
+	// Retired lists the MariaDB domains that the source has deleted after all of them was read.
+	Retired []Retired `json:"retired,omitempty"`
 }
 
 // Prepared is an XA transaction whose rows are in the binlog but not yet committed.
@@ -42,7 +42,7 @@ func (p Position) Flavour() gtid.Flavour {
 	return p.Done.Flavour()
 }
 
-// Published notes that a change is in the stream, and so all of its table before it.
+// Published notes that a change is in the stream. So are the transaction's earlier changes to the same table.
 func (p *Position) Published(id ID) {
 	if p.Partial[id.GTID] == nil {
 		if p.Partial == nil {
@@ -59,7 +59,8 @@ func (p *Position) Published(id ID) {
 	}
 }
 
-// partsSuffix after a table's key counts the published parts of the change that follows those counted.
+// A change can take several messages. In Partial, a table's key with partsSuffix counts the published messages of
+// that table's next change.
 const partsSuffix = "/parts"
 
 // Stored returns how many of a transaction's changes to a table are in the stream, and how many parts of the next.
@@ -73,12 +74,12 @@ func (p *Position) Stored(g gtid.GTID, table string) (changes uint64, parts int)
 
 // Finish notes that all of a transaction is in the stream.
 func (p *Position) Finish(g gtid.GTID) {
+	if g.Flavour == gtid.MariaDB {
+		p.noteReuse(g)
+	}
 	p.Done.Add(g)
 	if len(p.Partial) > 0 {
 		delete(p.Partial, g)
-	}
-	if len(p.Retired) > 0 {
-		p.Retired = slices.DeleteFunc(p.Retired, func(domain string) bool { return domain == g.Origin })
 	}
 }
 
@@ -100,8 +101,8 @@ func (p *Position) Prepare(xid string, g gtid.GTID, before *gtid.Set) {
 	p.Prepared = append(p.Prepared, Prepared{XID: xid, GTID: g, Before: *before})
 }
 
-// Unlisted returns the position in a form whose size does not depend on the open
-// XA transactions, and that stays right whatever is prepared after it. It shares p's contents.
+// Unlisted returns the position without its list of open XA transactions, and with Reread in place of that.
+// This form stays right whatever is prepared after it. It shares p's contents.
 func (p Position) Unlisted() Position {
 	p.Reread, p.Prepared = new(p.From().Clone()), nil
 	return p
@@ -132,8 +133,10 @@ func (p Position) From() gtid.Set {
 // that lacks one has a different history.
 func (p Position) Touched() gtid.Set {
 	touched := p.Done.Clone()
-	for _, domain := range p.Retired {
-		touched = touched.Without(domain)
+	for _, r := range p.Retired {
+		if !r.Reused {
+			touched = touched.Without(r.Last.Origin)
+		}
 	}
 	for g := range p.Partial {
 		if !touched.Contains(g) {
@@ -146,7 +149,9 @@ func (p Position) Touched() gtid.Set {
 // Clone returns a copy that changes independently.
 func (p Position) Clone() Position {
 	p.Done = p.Done.Clone()
-	p.Prepared, p.Witnesses, p.Retired = slices.Clone(p.Prepared), slices.Clone(p.Witnesses), slices.Clone(p.Retired)
+	p.Prepared = slices.Clone(p.Prepared)
+	p.Witnesses = slices.Clone(p.Witnesses)
+	p.Retired = slices.Clone(p.Retired)
 	p.Partial = maps.Clone(p.Partial)
 	for g, counts := range p.Partial {
 		p.Partial[g] = maps.Clone(counts)

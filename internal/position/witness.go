@@ -23,6 +23,8 @@ type Witness struct {
 	// Quiet means that nothing was published of the origin's transactions numbered above After.
 	Quiet bool   `json:"quiet,omitempty"`
 	After uint64 `json:"after,omitempty"`
+	// Adopted means that the transaction was only looked up on a server, for a position that had no witness.
+	Adopted bool `json:"adopted,omitempty"`
 }
 
 // Fingerprint holds what replication keeps of a transaction. A zero field is unknown.
@@ -39,6 +41,9 @@ type Fingerprint struct {
 	Layout uint32 `json:"layout,omitempty"`
 	Rows   uint32 `json:"rows,omitempty"`
 }
+
+// Known reports whether f says anything of its transaction.
+func (f Fingerprint) Known() bool { return f != Fingerprint{} }
 
 // Contradicts reports whether f and other are known to be of different transactions.
 func (f Fingerprint) Contradicts(other Fingerprint) bool {
@@ -131,7 +136,7 @@ func (p *Position) WitnessedQuiet(w Witness) {
 		w.After = p.Witnesses[earlier].After
 	}
 	// An empty transaction proves nothing. One that is read again after a crash comes before the last that was published.
-	if w.Fingerprint == (Fingerprint{}) || w.GTID.Seq <= w.After {
+	if !w.Known() || w.GTID.Seq <= w.After {
 		return
 	}
 	if earlier >= 0 {

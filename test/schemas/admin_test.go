@@ -111,7 +111,11 @@ func (x tour) snapshots() {
 			}
 			return nil
 		})
-		x.call(409, "DELETE "+path)
+		if state == api.Failed {
+			x.call(200, "DELETE "+path) // accepts the failure
+		} else {
+			x.call(409, "DELETE "+path)
+		}
 	}
 }
 

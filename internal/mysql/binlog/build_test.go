@@ -132,7 +132,8 @@ func describe(t *testing.T, s *Step) string {
 	if s.Kind != Finished && s.Kind != Prepared {
 		return words[0]
 	}
-	if words = append(words, fmt.Sprint(s.GTID.Seq)); s.Orphan {
+	words = append(words, fmt.Sprint(s.GTID.Seq))
+	if s.Orphan {
 		words = append(words, "orphan")
 	}
 	for _, ddl := range s.Statements() {

@@ -15,8 +15,8 @@ type Fingerprints struct {
 	// Public reports whether all of a table's rows are published as they are.
 	// Consumers can read a fingerprint, and could guess a hidden value from its digest.
 	Public func(db, table string) bool
-	// Restamps is the id of a server that logs its own time on what it replicates, and else zero.
-	Restamps uint32
+	// RewritesTimes is the id of a server that logs its own time on what it replicates, and else zero.
+	RewritesTimes uint32
 }
 
 const (
@@ -32,12 +32,12 @@ type fingerprinter struct {
 	Fingerprints
 	public map[string]bool // by the names in a table map
 
-	print position.Fingerprint
+	result position.Fingerprint
 	// changes is set once the transaction has proved not to be empty.
 	changes bool
 	// opaque means that its rows can be logged otherwise on another server.
-	opaque    bool
-	restamped bool
+	opaque         bool
+	timesRewritten bool
 	// private is set if it has rows that are not digested. size counts those too.
 	private bool
 	size    int
@@ -54,23 +54,23 @@ type mappedTable struct {
 // noPublicTable is the Table of a transaction that changes none.
 const noPublicTable = 1
 
-func (f *fingerprinter) begin(e event, t opening) {
+func (f *fingerprinter) begin(e event, t transactionHeader) {
 	*f = fingerprinter{Fingerprints: f.Fingerprints, public: f.public, tables: f.tables[:0]}
 	if t.exact {
-		f.print.Commit = t.time.UnixMicro()
+		f.result.Commit = t.time.UnixMicro()
 		return
 	}
-	f.print.To, f.print.Table = e.seconds, noPublicTable
-	f.restamped = f.Restamps != 0 && f.Restamps != e.server
+	f.result.To, f.result.Table = e.seconds, noPublicTable
+	f.timesRewritten = f.RewritesTimes != 0 && f.RewritesTimes != e.server
 }
 
 // complete reports whether later events are unlikely to change the fingerprint.
 func (f *fingerprinter) complete() bool {
-	return f.changes && (f.print.Commit != 0 || f.opaque || f.size >= digestBytes)
+	return f.changes && (f.result.Commit != 0 || f.opaque || f.size >= digestBytes)
 }
 
 func (f *fingerprinter) add(e event) {
-	if f.changes && f.print.Commit != 0 {
+	if f.changes && f.result.Commit != 0 {
 		return
 	}
 	switch e.kind {
@@ -96,8 +96,8 @@ func (f *fingerprinter) add(e event) {
 }
 
 func (f *fingerprinter) noteChange(e event) {
-	if !f.changes && f.print.Commit == 0 {
-		f.print.From, f.print.To = min(e.seconds, f.print.To), max(e.seconds, f.print.To)
+	if !f.changes && f.result.Commit == 0 {
+		f.result.From, f.result.To = min(e.seconds, f.result.To), max(e.seconds, f.result.To)
 	}
 	f.changes = true
 }
@@ -159,14 +159,14 @@ func (f *fingerprinter) addRows(e event) {
 
 func (f *fingerprinter) digestRows(t mappedTable, op row.Op, bitmaps, images []byte) {
 	change := t.name + uint32(op)
-	if f.print.Table == noPublicTable {
-		f.print.Table = change
+	if f.result.Table == noPublicTable {
+		f.result.Table = change
 	}
 	if layout := digest(change^t.layout, bitmaps); layout != f.layout {
 		f.layout = layout
-		f.print.Layout = digest(f.print.Layout, binary.LittleEndian.AppendUint32(nil, layout))
+		f.result.Layout = digest(f.result.Layout, binary.LittleEndian.AppendUint32(nil, layout))
 	}
-	f.print.Rows = digest(f.print.Rows, images)
+	f.result.Rows = digest(f.result.Rows, images)
 }
 
 func digest(sum uint32, data []byte) uint32 { return crc32.Update(sum, crc32.IEEETable, data) }
@@ -177,12 +177,12 @@ func (f *fingerprinter) sum() position.Fingerprint {
 	if !f.changes {
 		return position.Fingerprint{}
 	}
-	sum := f.print
+	sum := f.result
 	// A replica that filters out the private rows would get further into the others.
 	if f.opaque || f.private && f.size >= digestBytes {
 		sum.Table, sum.Layout, sum.Rows = 0, 0, 0
 	}
-	if f.restamped {
+	if f.timesRewritten {
 		sum.From, sum.To = 0, 0
 	}
 	return sum

@@ -8,7 +8,7 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 )
 
-// fingerprintOf returns what a Reader and an Outline agree on, for MariaDB's transaction of events. Only table t is public.
+// fingerprintOf returns what a Reader and an Scanner agree on, for MariaDB's transaction of events. Only table t is public.
 func fingerprintOf(t *testing.T, events ...[]byte) position.Fingerprint {
 	t.Helper()
 	prints := Fingerprints{Public: func(_, table string) bool { return table == "t" }}
@@ -17,7 +17,7 @@ func fingerprintOf(t *testing.T, events ...[]byte) position.Fingerprint {
 	if err := read(t, Config{Fingerprints: prints}, all, func(s *Step) { fromReader = s.Witness.Fingerprint }); err != nil {
 		t.Fatal(err)
 	}
-	outline := NewOutline(new(script(all)))
+	outline := NewScanner(new(script(all)))
 	if _, _, err := outline.Transaction(); err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func TestSearchingFindsTheOpenXATransactions(t *testing.T) {
 	if want := []string{"", ":1", ":1-2"}; !slices.Equal(before, want) {
 		t.Errorf("they are to be read after %q, want %q", before, want)
 	}
-	if want := []Kind{NewFile, Reopened, Reopened, Reopened, Settled, Rejoined, Finished}; !slices.Equal(kinds, want) || published != "finished 5 t:a" {
+	if want := []Kind{NewFile, Reopened, Reopened, Reopened, Settled, SearchEnded, Finished}; !slices.Equal(kinds, want) || published != "finished 5 t:a" {
 		t.Errorf("the steps are %v with %q, want %v", kinds, published, want)
 	}
 	// One that cannot be read matters only if its commit is still to be published.

@@ -46,7 +46,8 @@ func readMore(dst []byte, r io.Reader, n int64) (_ []byte, err error) {
 	end := len(dst) + int(n)
 	if end > cap(dst) {
 		if n > keepBuffer {
-			if dst, err = readMore(dst, r, n/16); err != nil {
+			dst, err = readMore(dst, r, n/16)
+			if err != nil {
 				return dst, err
 			}
 		}
@@ -127,7 +128,8 @@ func (p *payload) next() (event, bool, error) {
 	}
 	if err == nil && p.rest != nil {
 		// The last event is the commit, which must not be believed before the checksum.
-		if _, err = p.in.Peek(1); errors.Is(err, io.EOF) {
+		_, err = p.in.Peek(1)
+		if errors.Is(err, io.EOF) {
 			err = p.rest.verify()
 		}
 	}

@@ -73,7 +73,8 @@ func (b *longBody) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := b.in.Read(p[:min(int64(len(p)), b.left)])
-	b.left, b.sum = b.left-int64(n), crc32.Update(b.sum, crc32.IEEETable, p[:n])
+	b.left -= int64(n)
+	b.sum = crc32.Update(b.sum, crc32.IEEETable, p[:n])
 	return n, b.note(err)
 }
 

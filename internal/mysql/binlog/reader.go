@@ -1,4 +1,3 @@
-// Package binlog turns a server's binlog events into committed transactions on the selected tables.
 package binlog
 
 import (
@@ -51,8 +50,8 @@ const (
 	Settled
 	// Reopened is the first half of an XA transaction that an earlier run read, and did not list.
 	Reopened
-	// Rejoined means that all those have been found.
-	Rejoined
+	// SearchEnded means that no more Reopened steps will follow.
+	SearchEnded
 	// Heartbeat means that the server is alive and has nothing to send.
 	Heartbeat
 	// NewFile is the start of a binlog file.
@@ -68,7 +67,7 @@ type Step struct {
 	ServerID, Thread uint32
 	// XID is the XA transaction that was prepared, or that this one settles.
 	XID string
-	// Before holds the transactions that precede a Prepared or Reopened one. It is set only until Rejoined.
+	// Before holds the transactions that precede a Prepared or Reopened one. It is set only until SearchEnded.
 	Before *gtid.Set
 	// Orphan marks the commit of an XA transaction that was prepared before the
 	// environment's first position, so that its rows are unknown.
@@ -93,20 +92,20 @@ type Reader struct {
 	events Events
 	cfg    Config
 
-	began       bool
-	checksummed bool
-	place       position.Place
-	offsets     offsets
-	beat        position.Place // what the last heartbeat named
-	origins     origins
-	payload     payload
-	tables      tableCache
-	inflated    []byte
+	began         bool
+	checksummed   bool
+	place         position.Place
+	offsets       offsets
+	lastHeartbeat position.Place // what the last heartbeat named
+	origins       origins
+	payload       payload
+	tables        tableCache
+	inflated      []byte
 
-	txn      transaction
-	print    fingerprinter
-	spool    spool
-	prepared map[string]preparedXA // by XID
+	txn         transaction
+	fingerprint fingerprinter
+	spool       spool
+	prepared    map[string]preparedXA // by XID
 	// reread holds the finished transactions that the server sends again
 	// because an XA transaction was prepared before them.
 	reread rereading
@@ -120,11 +119,11 @@ func NewReader(events Events, cfg Config) *Reader {
 	}
 	return &Reader{
 		events: events, cfg: cfg,
-		tables:   tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
-		spool:    spool{dir: cfg.SpoolDir},
-		print:    fingerprinter{Fingerprints: cfg.Fingerprints},
-		prepared: map[string]preparedXA{},
-		reread:   newRereading(cfg.Start),
+		tables:      tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
+		spool:       spool{dir: cfg.SpoolDir},
+		fingerprint: fingerprinter{Fingerprints: cfg.Fingerprints},
+		prepared:    map[string]preparedXA{},
+		reread:      newRereading(cfg.Start),
 	}
 }
 
@@ -150,8 +149,8 @@ func (r *Reader) Next() (*Step, error) {
 	r.release()
 	for r.step.Kind == 0 {
 		// The first step is always a new file.
-		if r.began && r.txn.gtid.IsZero() && r.reread.rejoins() {
-			r.step.Kind = Rejoined
+		if r.began && r.txn.gtid.IsZero() && r.reread.searchEnds() {
+			r.step.Kind = SearchEnded
 			break
 		}
 		e, err := r.nextEvent()
@@ -211,7 +210,7 @@ func (r *Reader) receive() (event, error) {
 }
 
 func (r *Reader) handle(e event) error {
-	r.print.add(e)
+	r.fingerprint.add(e)
 	switch e.kind {
 	case gtidEvent, taggedGTIDEvent, mariaGTIDEvent:
 		return r.begin(e)
@@ -237,16 +236,16 @@ func (r *Reader) handle(e event) error {
 		}
 		r.finish(e)
 	default:
-		if e.flags&flagIgnorable == 0 && !harmless(e.kind) {
+		if e.flags&flagIgnorable == 0 && !holdsNoChange(e.kind) {
 			return fmt.Errorf("event type %d is unknown to this release, and may hold changes", e.kind)
 		}
 	}
 	return nil
 }
 
-// harmless reports whether events of a kind never hold a change. Those that
+// holdsNoChange reports whether events of a kind never hold a change. Those that
 // give context to a statement are followed by it, and it is judged by itself.
-func harmless(kind byte) bool {
+func holdsNoChange(kind byte) bool {
 	return slices.Contains([]byte{
 		stopEvent, ignorableEvent, rowsQueryEvent, previousEvent, contextEvent, viewChangeEvent,
 		annotateEvent, checkpointEvent, gtidListEvent, encryptionEvent,
@@ -261,17 +260,18 @@ func (r *Reader) heartbeat(e event) {
 		return
 	}
 	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
-		beat := position.Place{File: r.place.File, Offset: uint64(e.end)}
-		if beat == r.beat {
+		named := position.Place{File: r.place.File, Offset: uint64(e.end)}
+		if named == r.lastHeartbeat {
 			r.place.Offset = r.offsets.end(e.end)
 		}
-		r.beat = beat
+		r.lastHeartbeat = named
 	}
 	r.step.Kind = Heartbeat
 }
 
 func (r *Reader) newFile(e event) (err error) {
-	if r.checksummed, err = hasChecksums(e); err != nil {
+	r.checksummed, err = hasChecksums(e)
+	if err != nil {
 		return err
 	}
 	// No transaction spans files: one left open was cut short by a crash, and rolled back.
@@ -280,6 +280,7 @@ func (r *Reader) newFile(e event) (err error) {
 	r.tables.newFile(e)
 	r.place.Created, r.place.Offset = e.seconds, 0
 	r.offsets = offsets{}
-	r.began, r.step.Kind = true, NewFile
+	r.began = true
+	r.step.Kind = NewFile
 	return nil
 }

@@ -162,8 +162,8 @@ func TestOffsetsFollowTheBytesRead(t *testing.T) {
 
 // A dump that began inside a transaction would get rows without a GTID.
 func TestOnlyAHeartbeatAtRestMovesThePlace(t *testing.T) {
-	beat := func(offset uint64) []byte { return endingAt(offset, raw(heartbeatEvent, []byte("b.1"))) }
-	if got, want := offsetsOf(t, beat(100), beat(200), beat(300), beat(300)), []uint64{0, 0, 0, 300}; !slices.Equal(got, want) {
+	lastHeartbeat := func(offset uint64) []byte { return endingAt(offset, raw(heartbeatEvent, []byte("b.1"))) }
+	if got, want := offsetsOf(t, lastHeartbeat(100), lastHeartbeat(200), lastHeartbeat(300), lastHeartbeat(300)), []uint64{0, 0, 0, 300}; !slices.Equal(got, want) {
 		t.Errorf("the offsets are %v, want %v", got, want)
 	}
 }

@@ -15,12 +15,12 @@ import (
 type savepoints struct {
 	// list has the oldest first; a name that is set again hides its earlier entries.
 	// It is read backwards, so each entry is a key and then a savepointTrailer.
-	list tape
+	list spillBuffer
 	// last is the newest entry's key and lastAt its start. A rollback empties last.
 	last   string
 	lastAt int64
-	// exotic is set once a name has a letter whose equals are not known.
-	exotic bool
+	// nonLatin is set once a name has a letter whose equals are not known.
+	nonLatin bool
 }
 
 // savepointTrailer holds the spool's size and the key's length.
@@ -60,9 +60,9 @@ func (s *savepoints) rollBack(name string) (int64, error) {
 		}
 		end -= int64(length + savepointTrailer)
 	}
-	doubtful := s.exotic && s.list.size() > 0
+	ambiguous := s.nonLatin && s.list.size() > 0
 	s.list.reset()
-	if doubtful {
+	if ambiguous {
 		return 0, errors.New("it rolls back to a savepoint under another spelling than it was set with, so its committed rows are unknown; " +
 			"spell each savepoint one way")
 	}
@@ -71,7 +71,7 @@ func (s *savepoints) rollBack(name string) (int64, error) {
 
 func (s *savepoints) reset() {
 	s.list.reset()
-	s.last, s.exotic = "", false
+	s.last, s.nonLatin = "", false
 }
 
 // key drops case and the accents of Latin letters, as the servers do when they compare names.
@@ -81,7 +81,7 @@ func (s *savepoints) key(name string) string {
 			if base := norm.NFD.String(string(c))[0]; base < utf8.RuneSelf {
 				c = rune(base)
 			} else {
-				s.exotic = true
+				s.nonLatin = true
 			}
 		}
 		return unicode.ToLower(c)

@@ -10,7 +10,8 @@ func TestCountlessSavepoints(t *testing.T) {
 	var before, peak uint64
 	n := 0
 	r := NewReader(&generated{next: func() [][]byte {
-		switch n++; n {
+		n++
+		switch n {
 		case 1:
 			before = liveHeap()
 			return transactionOf(1, write("a"), sql("SAVEPOINT first"), write("b"))

@@ -16,7 +16,7 @@ type Rows struct {
 	Table       *row.Table
 	Op          row.Op
 	PartialJSON bool
-	Body        []byte // for row.Rows.Damage
+	Body        []byte // for row.Rows.Reset
 }
 
 // Statement is the effect of DDL or TRUNCATE on one selected table.
@@ -45,35 +45,37 @@ type spool struct {
 	dir        string
 	cache      *tableCache
 	statements []Statement
-	entries    tape
+	entries    spillBuffer
 	savepoints savepoints
 	tables     []*compiled // by slot
 	mapped     int         // the size of those
-	// littered is set if a huge event has left its memory to be collected.
-	littered bool
+	// hadHugeEvent is set if a huge event has left its memory to be collected.
+	hadHugeEvent bool
 }
 
 func (s *spool) size() int64 { return s.entries.size() }
 
-// saw notes the size of an event that was read into memory.
-func (s *spool) saw(size int) { s.littered = s.littered || size >= hugeEvent }
+// noteSize notes the size of an event that was read into memory.
+func (s *spool) noteSize(size int) { s.hadHugeEvent = s.hadHugeEvent || size >= hugeEvent }
 
-func (s *spool) store() *store {
+func (s *spool) store() *blockFile {
 	if s.entries.store == nil {
-		s.entries.store = &store{dir: s.dir}
+		s.entries.store = &blockFile{dir: s.dir}
 	}
 	return s.entries.store
 }
 
 func (s *spool) add(t *compiled, rows Rows) error {
 	s.entries.store = s.store()
-	s.saw(len(rows.Body))
+	s.noteSize(len(rows.Body))
 	slot := slices.Index(s.tables, t)
 	if slot < 0 {
 		if len(s.tables) == slots || s.mapped > slotBytes {
 			s.emptySlots()
 		}
-		slot, s.tables, s.mapped = len(s.tables), append(s.tables, t), s.mapped+t.size
+		slot = len(s.tables)
+		s.tables = append(s.tables, t)
+		s.mapped += t.size
 		s.begin(len(t.tableMap), slot, mapOp, t.yearLacksSign)
 		s.entries.buf = append(s.entries.buf, t.tableMap...)
 	}
@@ -115,10 +117,10 @@ func (s *spool) reset() {
 	s.entries.reset()
 	s.savepoints.reset()
 	s.emptySlots()
-	if s.littered {
+	if s.hadHugeEvent {
 		collect()
 	}
-	s.statements, s.littered = nil, false
+	s.statements, s.hadHugeEvent = nil, false
 }
 
 // rows yields the events in order. Each body is valid until the next.
@@ -163,7 +165,7 @@ func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
 	return true
 }
 
-func (r *replay) disk(t *tape, yield func(Rows, error) bool) bool {
+func (r *replay) disk(t *spillBuffer, yield func(Rows, error) bool) bool {
 	in := t.reader()
 	for left := t.onDisk; left > 0; {
 		entry, err := readEntry(in)

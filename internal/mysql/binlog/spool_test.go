@@ -39,7 +39,8 @@ func TestManyTablesInOneTransaction(t *testing.T) {
 	const tables = 60_000
 	n := 0
 	r := NewReader(&generated{next: func() [][]byte {
-		switch n++; n {
+		n++
+		switch n {
 		case 1:
 			return transactionOf(1)
 		case 2 + tables:
@@ -57,7 +58,8 @@ func TestManyTablesInOneTransaction(t *testing.T) {
 	}
 	count := 0
 	for rows, err := range step.Rows() {
-		if count++; err != nil || rows.Table.Name != string(rows.Body) {
+		count++
+		if err != nil || rows.Table.Name != string(rows.Body) {
 			t.Fatalf("event %d is %+v, with error %v", count, rows, err)
 		}
 	}
@@ -105,7 +107,7 @@ func TestThousandsOfOpenXATransactions(t *testing.T) {
 	if used := liveHeap() - before; used > 3*heldMemory {
 		t.Errorf("%d bytes are in use", used)
 	}
-	store, peak := r.spool.entries.store, len(r.spool.entries.store.lent)
+	store, peak := r.spool.entries.store, len(r.spool.entries.store.used)
 	const more = 500
 	for n := range open + more {
 		if got := step([][]byte{begin(2), sql(fmt.Sprintf("XA COMMIT X'%04x',X'',1", n))}); !slices.Equal(got, []string{body(n)}) {
@@ -114,12 +116,12 @@ func TestThousandsOfOpenXATransactions(t *testing.T) {
 		if n < more {
 			step(prepare(open + n))
 		}
-		if len(store.lent) > peak+peak/100 {
-			t.Fatalf("the file has grown from %d blocks to %d", peak, len(store.lent))
+		if len(store.used) > peak+peak/100 {
+			t.Fatalf("the file has grown from %d blocks to %d", peak, len(store.used))
 		}
 	}
 	if step([][]byte{begin(3), commit()}); store.file != nil || store.held != 0 {
-		t.Errorf("%d blocks and %d bytes are still held", len(store.lent), store.held)
+		t.Errorf("%d blocks and %d bytes are still held", len(store.used), store.held)
 	}
 }
 

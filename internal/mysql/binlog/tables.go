@@ -75,7 +75,8 @@ func (c *tableCache) compile(tableMap []byte, yearLacksSign bool) (*compiled, er
 	if c.filter.Match(string(db), string(name)) {
 		dialect := c.dialect
 		dialect.YearLacksSign = yearLacksSign
-		if t.table, err = row.ParseTable(tableMap, dialect); err != nil {
+		t.table, err = row.ParseTable(tableMap, dialect)
+		if err != nil {
 			return nil, err
 		}
 		t.size += t.table.Size()
@@ -132,13 +133,14 @@ func (r *Reader) rows(e event) error {
 	if hasExtra {
 		in.Skip(int(in.Uint(2)) - 2)
 	}
-	if rows.Body = in.Rest(); in.Err() != nil {
+	rows.Body = in.Rest()
+	if in.Err() != nil {
 		return errTruncated
 	}
 	if flags&endOfStatement != 0 {
 		defer r.tables.endStatement()
 	}
-	r.spool.saw(len(e.body))
+	r.spool.noteSize(len(e.body))
 	tableMap, ok := r.tables.mapped(id)
 	if !ok && id == noTable {
 		return nil
@@ -150,7 +152,8 @@ func (r *Reader) rows(e event) error {
 		return err
 	}
 	if deflated {
-		if rows.Body, err = r.inflateRows(rows); err != nil {
+		rows.Body, err = r.inflateRows(rows)
+		if err != nil {
 			return err
 		}
 	}

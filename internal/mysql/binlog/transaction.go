@@ -15,7 +15,7 @@ import (
 
 // transaction is the one being read. Between transactions it is zero.
 type transaction struct {
-	opening
+	transactionHeader
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
 	// failure is why the changes of a reread XA transaction cannot be had.
@@ -29,11 +29,11 @@ func (r *Reader) begin(e event) (err error) {
 	if !r.txn.gtid.IsZero() {
 		return errors.New("it has no end in the binlog")
 	}
-	r.txn.opening, err = parseOpening(e, &r.origins)
+	r.txn.transactionHeader, err = parseTransactionHeader(e, &r.origins)
 	r.txn.start = r.offsets.start(e)
 	r.txn.reread = r.reread.includes(r.txn.gtid)
 	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
-	r.print.begin(e, r.txn.opening)
+	r.fingerprint.begin(e, r.txn.transactionHeader)
 	r.tables.endStatement()
 	return err
 }
@@ -79,7 +79,7 @@ func (r *Reader) finish(e event) {
 		r.step = Step{
 			Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, ServerID: e.server, Thread: r.txn.thread,
 			Unlogged: r.txn.unlogged, changes: &r.spool,
-			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.print.sum(), At: r.place},
+			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.fingerprint.sum(), At: r.place},
 		}
 		r.step.Witness.At.Offset = r.txn.start
 	}
@@ -93,7 +93,8 @@ func (r *Reader) query(e event) error {
 	if err != nil {
 		return err
 	}
-	if r.txn.thread = q.thread; string(q.text) == "BEGIN" {
+	r.txn.thread = q.thread
+	if string(q.text) == "BEGIN" {
 		r.txn.open = true
 		return nil
 	}
@@ -167,7 +168,7 @@ func (r *Reader) selected(t statement.Table) bool {
 }
 
 func (r *Reader) addStatement(s statement.Statement, sql string) {
-	if r.txn.tentative {
+	if r.txn.partialAlter {
 		return
 	}
 	op := row.DDL

@@ -125,8 +125,8 @@ func (r *rereading) readSoFar() *gtid.Set {
 // wants reports whether the changes of a transaction that comes again may still be needed.
 func (r *rereading) wants(g gtid.GTID, xa bool) bool { return r.listed[g] || r.searching && xa }
 
-// rejoins reports, once, that the search for open XA transactions is over.
-func (r *rereading) rejoins() bool {
+// searchEnds reports, once, that the search for open XA transactions is over.
+func (r *rereading) searchEnds() bool {
 	if !r.searching || len(r.pending) > 0 {
 		return false
 	}

@@ -24,7 +24,8 @@ func Names(tables []Table) string {
 		names = append(names, t.String())
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > most {
+	names = slices.Compact(names)
+	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
@@ -81,7 +82,8 @@ func (c *Conn) Cascades(tables filter.Filter) ([]Problem, error) {
 		return nil, nil
 	}
 	children, err := c.tables(rulesQuery + " WHERE DELETE_RULE IN ('CASCADE', 'SET NULL') OR UPDATE_RULE IN ('CASCADE', 'SET NULL')")
-	if children = c.Select(tables, children); len(children) == 0 {
+	children = c.Select(tables, children)
+	if len(children) == 0 {
 		return nil, err
 	}
 	remedy := "Make those changes with statements of their own, let consumers infer them from the parent's event, or use MySQL 9.6 or later"
@@ -95,7 +97,7 @@ func (c *Conn) Cascades(tables filter.Filter) ([]Problem, error) {
 }
 
 // HiddenRules lists the selected tables whose foreign keys Cascades cannot
-// judge: MariaDB shows an account with only SELECT the keys, but not their rules.
+// assess: MariaDB shows an account with only SELECT the keys, but not their rules.
 func (c *Conn) HiddenRules(tables filter.Filter) ([]Table, error) {
 	if !c.MariaDB {
 		return nil, nil

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +37,15 @@ func (s Server) Resolve(start string) (gtid.Set, error) {
 }
 
 // history returns all that the server has committed, with the MariaDB domains that only its older files still name.
-func (s Server) history() gtid.Set { return s.Executed.Union(s.Purged) }
+func (s Server) history() gtid.Set {
+	all := s.Executed.Union(s.Purged)
+	if s.MariaDB {
+		for _, domain := range s.Executed.Origins() {
+			all.Add(s.Executed.Last(domain)) // a domain that has begun again can be below its old number
+		}
+	}
+	return all
+}
 
 // Supersedes reports whether s has taken over from old, and gone on without
 // transactions of old's that are published. Staying on old would be silent for ever.
@@ -83,12 +90,12 @@ func tryAll(ctx context.Context, cfg config.Source, pos *position.Position) []at
 		go func() {
 			conn, err := Dial(ctx, cfg, addr)
 			if err == nil {
-				err = cmp.Or(conn.require(), conn.Continues(pos))
+				err = conn.usableFrom(pos)
 			}
 			results <- attempt{order: i, conn: conn, err: err, cancel: cancel}
 		}()
 	}
-	var patience <-chan time.Time
+	var giveUp <-chan time.Time
 	for pending := len(attempts); pending > 0; {
 		select {
 		case a := <-results:
@@ -96,10 +103,11 @@ func tryAll(ctx context.Context, cfg config.Source, pos *position.Position) []at
 			if errors.Is(attempts[a.order].err, context.Canceled) {
 				a.err = context.Canceled
 			}
-			if attempts[a.order] = a; a.err == nil && patience == nil {
-				patience = time.After(stragglerWait)
+			attempts[a.order] = a
+			if a.err == nil && giveUp == nil {
+				giveUp = time.After(stragglerWait)
 			}
-		case <-patience:
+		case <-giveUp:
 			for i, a := range attempts {
 				if a.conn == nil && a.err == nil {
 					attempts[i].err = context.Canceled
@@ -111,10 +119,20 @@ func tryAll(ctx context.Context, cfg config.Source, pos *position.Position) []at
 	return attempts
 }
 
+func (c *Conn) usableFrom(pos *position.Position) error {
+	if err := c.require(); err != nil {
+		return err
+	}
+	if err := c.findDeletions(pos); err != nil {
+		return err
+	}
+	return c.Continues(pos)
+}
+
 func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
 	var best *Conn
 	for _, a := range attempts {
-		if a.err == nil && (best == nil || a.conn.outranks(best.Server)) {
+		if a.err == nil && (best == nil || a.conn.isBetterThan(best.Server)) {
 			best = a.conn
 		}
 	}
@@ -136,7 +154,7 @@ func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
 	return best, nil
 }
 
-func (s Server) outranks(other Server) bool {
+func (s Server) isBetterThan(other Server) bool {
 	if ahead := s.AheadOf(other); ahead != other.AheadOf(s) {
 		return ahead
 	}

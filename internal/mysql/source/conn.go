@@ -1,5 +1,3 @@
-// Package source talks to MySQL and MariaDB: it inspects a server, judges
-// whether that can continue from a position, and reads its binlog events.
 package source
 
 import (
@@ -18,12 +16,11 @@ import (
 	"github.com/binlogd/binlogd/internal/fault"
 )
 
-// Conn is a connection to one server. The same connection is inspected and
-// then streamed from, because an address can lead to another server each time.
+// Conn is a connection to one server, with what that server said of itself when it was dialled.
 type Conn struct {
 	Server
 	client  *client.Conn
-	socket  *impatientConn
+	socket  *timeoutConn
 	timeout time.Duration
 	release func() bool
 }
@@ -41,7 +38,7 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 			return nil, err
 		}
 		c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
-		c.socket = &impatientConn{Conn: socket, timeout: cfg.Timeout}
+		c.socket = &timeoutConn{Conn: socket, timeout: cfg.Timeout}
 		guard.Conn = c.socket
 		return guard, nil
 	}
@@ -60,7 +57,8 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 		return conn.SetCollation("utf8mb4_general_ci")
 	}
 	var err error
-	if c.client, err = client.ConnectWithDialer(ctx, "tcp", addr, cfg.User, string(cfg.Password), "", dial, secure); err != nil {
+	c.client, err = client.ConnectWithDialer(ctx, "tcp", addr, cfg.User, string(cfg.Password), "", dial, secure)
+	if err != nil {
 		c.release()
 		if guard.refused {
 			return nil, cleartextError(addr)
@@ -179,23 +177,23 @@ func (c *Conn) query(sql string) (names []string, rows [][]string, err error) {
 	return names, rows, nil
 }
 
-// impatientConn fails a read or write that makes no progress, which is the
+// timeoutConn fails a read or write that makes no progress, which is the
 // only sign of a frozen server or a half-open connection.
-type impatientConn struct {
+type timeoutConn struct {
 	net.Conn
 	timeout time.Duration
 	// grace is added to the timeout of reads while the server has reason to be silent.
 	grace time.Duration
 }
 
-func (c *impatientConn) Read(p []byte) (int, error) {
+func (c *timeoutConn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(c.timeout + c.grace)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
-func (c *impatientConn) Write(p []byte) (int, error) {
+func (c *timeoutConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}

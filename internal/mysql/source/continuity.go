@@ -42,7 +42,7 @@ func (s Server) continues(pos position.Position) error {
 	if lacking := pos.Touched().Minus(s.Logged).Minus(s.Purged); !lacking.IsEmpty() {
 		return s.lacks(pos, lacking)
 	}
-	if lost := s.Purged.Minus(pos.From()); !lost.IsEmpty() {
+	if lost := s.purgedUnread(pos); !lost.IsEmpty() {
 		return fault.Halt(fault.Source, "source %s has purged binlogs that were not yet published (%s). "+
 			"Point source.url at a server that still has them, or %s", s.Addr, lost.Brief(), Remedy)
 	}
@@ -53,7 +53,8 @@ func (s Server) lacks(pos position.Position, lacking gtid.Set) error {
 	origins := lacking.Origins()
 	ownLost := slices.ContainsFunc(origins, func(origin string) bool { return s.wrote(lacking.Last(origin)) })
 	var ifRetired string
-	if s.MariaDB && !slices.ContainsFunc(origins, s.hasDomain) {
+	notRetired := func(domain string) bool { return s.hasDomain(domain) || s.keepsWitness(&pos, domain) }
+	if s.MariaDB && !slices.ContainsFunc(origins, notRetired) {
 		ifRetired = s.retiredRemedy(pos)
 	}
 	if s.ReadOnly && !ownLost {
@@ -61,44 +62,6 @@ func (s Server) lacks(pos position.Position, lacking gtid.Set) error {
 	}
 	return fault.Halt(fault.Source, "source %s %w (%s): it was reset, restored from a backup, or promoted too early. "+
 		"Point source.url at a server that has them, or %s%s", s.Addr, errLacks, lacking.Brief(), Remedy, ifRetired)
-}
-
-// retiredRemedy is the way on after a domain was deleted and every file that named it was purged.
-func (s Server) retiredRemedy(pos position.Position) string {
-	rest := pos.From()
-	for _, domain := range rest.Origins() {
-		if !s.hasDomain(domain) {
-			rest = rest.Without(domain)
-		}
-	}
-	if rest.IsEmpty() {
-		return ""
-	}
-	return fmt.Sprintf(". If the domain was deleted on purpose and had no later changes, run `binlogd position set %s`, which loses nothing", rest)
-}
-
-func (s Server) hasDomain(domain string) bool { return !s.Logged.Last(domain).IsZero() }
-
-// withRetired notes the domains that MariaDB has deleted with nothing of them
-// unread. It deletes one only once no binlog file has any of its transactions.
-func (s Server) withRetired(pos position.Position) position.Position {
-	if !s.MariaDB || pos.Flavour() != gtid.MariaDB {
-		return pos
-	}
-	// All that was logged after the place is then still there.
-	keptSincePlace := pos.Place.Server == s.Identity && !precedes(pos.Place.File, s.oldestFile)
-	known := pos.Retired
-	pos.Retired = nil
-	for _, domain := range pos.Done.Origins() {
-		last := pos.Done.Last(domain)
-		switch wasRetired := slices.Contains(known, domain); {
-		case !s.hasDomain(domain) && (wasRetired || keptSincePlace || s.Purged.Last(domain) == last):
-			pos.Retired = append(pos.Retired, domain)
-		case wasRetired && !s.Logged.Contains(last):
-			pos.Done = pos.Done.Without(domain) // it is in use again, from its first number
-		}
-	}
-	return pos
 }
 
 // withoutQuietEnds takes back the last transactions of other servers that this one lacks, if they

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -39,22 +38,8 @@ func ReplicaHost(env string) string {
 	return host[:min(len(host), 60)] // MariaDB takes no more
 }
 
-// Dump is a stream of binlog events.
-type Dump struct {
-	conn *Conn
-	in   *bufio.Reader
-	// used is how much of in the last event still occupies.
-	used int
-	// left is the unread part of the packet, and continued is set if the event goes on in another.
-	left      int
-	continued bool
-}
-
-// readBuffer holds most events whole, so that they are never copied.
-const readBuffer = 256 << 10
-
-// heartbeatPeriod is how often a server with nothing to send says so. It is
-// short because a run on an idle source counts as streaming only from the first.
+// heartbeatPeriod is how often a server with nothing to send says so. It is short, because a run on an idle source
+// counts as streaming only from the first heartbeat.
 func heartbeatPeriod(timeout time.Duration) time.Duration {
 	return min(timeout/4, 100*time.Millisecond)
 }
@@ -69,13 +54,7 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
-	from := pos.From()
-	for _, domain := range pos.Retired {
-		// The server expects a domain that a file's head names, and would misread any other if it came into use again.
-		if c.Purged.Last(domain).IsZero() {
-			from = from.Without(domain)
-		}
-	}
+	from := c.dumpFrom(pos)
 	if _, err := c.Query(c.dumpSettings(from, true)); err != nil {
 		return nil, err
 	}
@@ -87,7 +66,8 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	register := binary.LittleEndian.AppendUint32(nil, as.ServerID)
 	register = append(append(register, byte(len(as.Host))), as.Host...)
 	register = append(register, make([]byte, 1+1+2+4+4)...) // no user, password, port, rank or source id
-	if err = c.command(mysql.COM_REGISTER_SLAVE, register); err == nil {
+	err = c.command(mysql.COM_REGISTER_SLAVE, register)
+	if err == nil {
 		_, err = c.client.ReadOKPacket()
 	}
 	start := position.Place{Offset: fileStart}
@@ -261,82 +241,6 @@ func precedes(a, b string) bool {
 	baseA, numberA := split(a)
 	baseB, numberB := split(b)
 	return baseA == baseB && numberA < numberB
-}
-
-// Next implements binlog.Events.
-func (d *Dump) Next() (start []byte, rest io.Reader, err error) {
-	packet, err := d.packet()
-	switch {
-	case err != nil:
-	case len(packet) > 0 && packet[0] == mysql.OK_HEADER:
-		if socket := d.conn.socket; socket.grace > 0 && endsScan(packet[1:]) {
-			socket.grace = 0
-		}
-		if d.left > 0 {
-			rest = remainder{d}
-		}
-		return packet[1:], rest, nil
-	case len(packet) > 3 && packet[0] == mysql.ERR_HEADER:
-		err = d.conn.client.HandleErrorPacket(slices.Clone(packet))
-	default:
-		err = errEnd
-	}
-	return nil, nil, d.conn.dumpError(err)
-}
-
-const packetHeader = 4
-
-// packet reads in place what go-mysql would copy twice and allocate for. Of a long packet it reads only the start.
-func (d *Dump) packet() ([]byte, error) {
-	if d.left > 0 || d.continued {
-		if _, err := io.Copy(io.Discard, remainder{d}); err != nil {
-			return nil, err
-		}
-	}
-	if err := d.header(); err != nil {
-		return nil, err
-	}
-	size := d.left
-	if size > readBuffer {
-		size = readBuffer / 2 // so that the checksum is all in the rest
-	}
-	start, err := d.in.Peek(size)
-	d.used, d.left = len(start), d.left-len(start)
-	return start, err
-}
-
-func (d *Dump) header() error {
-	_, _ = d.in.Discard(d.used) // those are buffered
-	d.used = 0
-	header, err := d.in.Peek(packetHeader)
-	if err != nil {
-		return err
-	}
-	d.left = int(binary.LittleEndian.Uint32(header) & 0xffffff)
-	d.continued = d.left == mysql.MaxPayloadLen
-	_, err = d.in.Discard(packetHeader)
-	return err
-}
-
-// remainder reads the rest of an event, across packets.
-type remainder struct{ *Dump }
-
-func (r remainder) Read(p []byte) (n int, err error) {
-	for r.left == 0 && err == nil {
-		if !r.continued {
-			return 0, io.EOF
-		}
-		err = r.header()
-	}
-	if err == nil {
-		_, _ = r.in.Discard(r.used)
-		n, err = r.in.Read(p[:min(len(p), r.left)])
-		r.used, r.left = 0, r.left-n
-	}
-	if err != nil {
-		return n, r.conn.dumpError(err)
-	}
-	return n, nil
 }
 
 const codeSameServerID = 4052 // MariaDB

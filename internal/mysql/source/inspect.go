@@ -34,9 +34,12 @@ type Server struct {
 	// committing, which can be in the binlog already. Purged is what its binlog lacks.
 	Executed, Logged, Purged gtid.Set
 
-	// lastByServer is MariaDB's last GTID from each server in each domain, and oldestFile its first binlog file.
+	// lastByServer is MariaDB's last GTID from each server in each domain, and files is its binlog.
 	lastByServer []gtid.GTID
-	oldestFile   string
+	files        []File
+	// deletions holds the MariaDB domains that were deleted after the position that Connect was given.
+	// With each it has the head of the first file that lacks it.
+	deletions map[string]gtid.Set
 }
 
 const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
@@ -79,10 +82,12 @@ func (c *Conn) inspectMySQL() error {
 		return err
 	}
 	c.Account = quoteAccount(rows[0][0])
-	if c.Purged, err = gtid.Parse(rows[0][1]); err != nil {
+	c.Purged, err = gtid.Parse(rows[0][1])
+	if err != nil {
 		return err
 	}
-	if c.Executed, err = gtid.Parse(rows[0][3]); err != nil {
+	c.Executed, err = gtid.Parse(rows[0][3])
+	if err != nil {
 		return err
 	}
 	owned, err := gtid.Parse(ownerPattern.ReplaceAllString(rows[0][2], ""))
@@ -97,18 +102,20 @@ func (c *Conn) inspectMariaDB() error {
 	oldest := "NULL"
 	// Without the binlog or the grant, Problems has more to say than this error.
 	if files, err := c.Files(); err == nil && len(files) > 0 && !c.logsInEngine() {
-		c.oldestFile = files[0].Name
-		oldest = fmt.Sprintf("BINLOG_GTID_POS(X'%x', 4)", c.oldestFile)
+		c.files = files
+		oldest = fmt.Sprintf("BINLOG_GTID_POS(X'%x', 4)", files[0].Name)
 	}
 	rows, err := c.Query("SELECT CURRENT_USER(), " + oldest + ", @@GLOBAL.gtid_binlog_pos, @@GLOBAL.gtid_binlog_state")
 	if err != nil {
 		return err
 	}
 	c.Account = quoteAccount(rows[0][0])
-	if c.Purged, err = gtid.Parse(rows[0][1]); err != nil {
+	c.Purged, err = gtid.Parse(rows[0][1])
+	if err != nil {
 		return err
 	}
-	if c.Executed, err = gtid.Parse(rows[0][2]); err != nil {
+	c.Executed, err = gtid.Parse(rows[0][2])
+	if err != nil {
 		return err
 	}
 	c.Logged = c.Executed

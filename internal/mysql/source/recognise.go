@@ -22,7 +22,7 @@ var errNotLogged = errors.New("the transaction is not in the binlog")
 func (s Server) Fingerprints(public func(db, table string) bool) binlog.Fingerprints {
 	prints := binlog.Fingerprints{Public: public}
 	if s.Variables["secure_timestamp"] == "YES" {
-		prints.Restamps = s.ServerID
+		prints.RewritesTimes = s.ServerID
 	}
 	return prints
 }
@@ -31,27 +31,34 @@ func (s Server) Fingerprints(public func(db, table string) bool) binlog.Fingerpr
 // halts if they are not the ones that its witnesses describe. It returns the
 // witnesses for this server. A position that has none gets its first.
 //
-// A purged transaction proves nothing either way, and its witness is dropped.
-func (s Server) Recognise(ctx context.Context, cfg config.Source, pos position.Position, prints binlog.Fingerprints) ([]position.Witness, error) {
-	pos.Witnesses = slices.DeleteFunc(slices.Clone(pos.Witnesses), func(w position.Witness) bool { return !s.keeps(w.GTID) })
-	adopting := len(pos.Witnesses) == 0
-	if adopting {
-		pos.Witnesses = s.blankWitnesses(pos.Done)
+// A purged transaction proves nothing either way. MySQL's witness of it is dropped. MariaDB's is kept, since its number
+// can come into use again.
+func (s Server) Recognise(
+	ctx context.Context, cfg config.Source, pos position.Position, prints binlog.Fingerprints,
+) ([]position.Witness, error) {
+	pos.Witnesses = slices.DeleteFunc(slices.Clone(pos.Witnesses), func(w position.Witness) bool {
+		return w.GTID.Flavour == gtid.MySQL && !s.keeps(w.GTID)
+	})
+	stored := len(pos.Witnesses)
+	if !slices.ContainsFunc(pos.Witnesses, func(w position.Witness) bool { return s.keeps(w.GTID) }) {
+		pos.Witnesses = append(pos.Witnesses, s.blankWitnesses(pos.Done)...)
 	}
 	search := search{server: s, cfg: cfg, prints: prints}
 	latest := pos.LatestWitnesses()
 	group, ctx := errgroup.WithContext(ctx)
 	for i, w := range pos.Witnesses {
-		if slices.Contains(latest, w) {
+		if s.keeps(w.GTID) && slices.Contains(latest, w) {
 			group.Go(func() error { return search.confirm(ctx, &pos.Witnesses[i]) })
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if adopting {
-		pos.Witnesses = slices.DeleteFunc(pos.Witnesses, func(w position.Witness) bool { return w.Fingerprint == position.Fingerprint{} })
-		slices.SortFunc(pos.Witnesses, func(a, b position.Witness) int { return a.Time().Compare(b.Time()) })
+	adopted := slices.DeleteFunc(slices.Clone(pos.Witnesses[stored:]), func(w position.Witness) bool { return !w.Known() })
+	slices.SortFunc(adopted, func(a, b position.Witness) int { return a.Time().Compare(b.Time()) })
+	pos.Witnesses = pos.Witnesses[:stored]
+	for _, w := range adopted {
+		pos.Witnessed(w)
 	}
 	return pos.Witnesses, nil
 }
@@ -59,16 +66,17 @@ func (s Server) Recognise(ctx context.Context, cfg config.Source, pos position.P
 // keeps reports whether the server's binlog should have a transaction with g's number.
 func (s Server) keeps(g gtid.GTID) bool { return s.Logged.Contains(g) && !s.Purged.Contains(g) }
 
-// blankWitnesses names the last transactions of done that the server keeps. Its own come first, since a restore would replace those.
+// blankWitnesses names the last transactions of done that the server keeps. Its own come first, since a restore would
+// replace those.
 func (s Server) blankWitnesses(done gtid.Set) []position.Witness {
 	var own, others []position.Witness
 	for _, origin := range done.Origins() {
 		switch g := done.Last(origin); {
 		case !s.keeps(g):
 		case s.wrote(g):
-			own = append(own, position.Witness{GTID: g})
+			own = append(own, position.Witness{GTID: g, Adopted: true})
 		default:
-			others = append(others, position.Witness{GTID: g})
+			others = append(others, position.Witness{GTID: g, Adopted: true})
 		}
 	}
 	all := slices.Concat(own, others)
@@ -85,7 +93,7 @@ type search struct {
 // confirm compares w with the server's transaction, and describes it as this server has it.
 func (s search) confirm(ctx context.Context, w *position.Witness) error {
 	found, err := s.find(ctx, *w)
-	blank := w.Fingerprint == position.Fingerprint{}
+	blank := !w.Known()
 	switch {
 	case errors.Is(err, errPurged), blank && (errors.Is(err, errNotLogged) || errors.Is(err, ErrRefused)):
 		return nil // the dump itself will tell whether the position is of any use
@@ -144,16 +152,16 @@ func (s search) read(ctx context.Context, g gtid.GTID, first bool, request func(
 	if err := request(conn); err != nil {
 		return position.Witness{}, conn.dumpError(err)
 	}
-	outline := binlog.NewOutline(conn.newDump())
+	scanner := binlog.NewScanner(conn.newDump())
 	for {
-		next, _, err := outline.Transaction()
+		next, _, err := scanner.Transaction()
 		switch {
 		case errors.Is(err, errEnd):
 			return position.Witness{}, errNotLogged
 		case err != nil:
 			return position.Witness{}, err
 		case next == g:
-			found, err := outline.Witness(s.prints)
+			found, err := scanner.Witness(s.prints)
 			if errors.Is(err, errEnd) {
 				err = nil // it is the last in the binlog
 			}

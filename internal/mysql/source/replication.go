@@ -38,7 +38,8 @@ func (c *Conn) inspectReplication() error {
 		if err != nil {
 			return err
 		}
-		if r.Applied, err = gtid.Parse(rows[0][0]); err != nil {
+		r.Applied, err = gtid.Parse(rows[0][0])
+		if err != nil {
 			return err
 		}
 	}
@@ -81,10 +82,9 @@ func (c *Conn) inferReplication() error {
 	// All but Slaves_running are about the unnamed connection. A server that never had one has no period.
 	r.HeartbeatPeriod, _ = time.ParseDuration(status["Slave_heartbeat_period"] + "s")
 	applying := number(status["Slaves_running"]) > 0
-	// A stopped replica looks like a promoted one until that commits something of its own.
-	onlyApplied := (r.HeartbeatPeriod > 0 || !r.Applied.IsEmpty()) && r.Applied.Covers(c.Executed)
-	demoted := c.ReadOnly && r.HeartbeatPeriod > 0
-	if !applying && !onlyApplied && !demoted {
+	// A named connection that is stopped leaves no trace, except that the server has committed nothing of its own.
+	onlyApplied := !r.Applied.IsEmpty() && r.Applied.Covers(c.Executed)
+	if !applying && !onlyApplied && r.HeartbeatPeriod == 0 {
 		*r = Replication{}
 		return nil
 	}

@@ -90,24 +90,24 @@ const (
 
 // Warnings lists the settings that let binlogd stream but weaken its promise.
 func (s Server) Warnings() []Problem {
-	doubts := slices.Concat(
+	warnings := slices.Concat(
 		s.want("sync_binlog", "1", ", so a crash of the host can lose transactions that were already published"),
 		s.want("binlog_row_image", "FULL", ", so events lack the columns that are not logged"),
 		s.want("binlog_checksum", "CRC32", ", so a damaged binlog can go unnoticed"))
 	if s.MariaDB {
-		doubts = append(doubts, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
+		warnings = append(warnings, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
 	}
 	switch r := s.Replication; {
 	case r.Stopped:
-		doubts = append(doubts, Problem{Topic: TopicReplica, Cause: stoppedCause, Remedy: stoppedRemedy})
+		warnings = append(warnings, Problem{Topic: TopicReplica, Cause: stoppedCause, Remedy: stoppedRemedy})
 	case r.Hidden:
-		doubts = append(doubts, Problem{
+		warnings = append(warnings, Problem{
 			Topic: TopicReplica,
 			Cause: "it is a replica that hides its status from the account, so a blocked or delayed applier shows only while the primary keeps writing",
 			SQL:   []string{"GRANT SLAVE MONITOR ON *.* TO " + s.Account + ";"},
 		})
 	}
-	return doubts
+	return warnings
 }
 
 // Unlogged lists the server's own binlog filters that may hide selected tables.
@@ -149,7 +149,8 @@ func (s Server) change(variable, value string) Problem {
 		p.Remedy = service.set(variable + " to " + value)
 		return p
 	}
-	if p.SQL = []string{s.set(variable, value)}; s.MariaDB {
+	p.SQL = []string{s.set(variable, value)}
+	if s.MariaDB {
 		p.Remedy = "Change the server's option file to match"
 	}
 	return p

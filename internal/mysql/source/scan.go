@@ -44,7 +44,8 @@ func (c *Conn) scanRows(columns []*mysql.Field, each func([]mysql.FieldValue) er
 			return c.client.HandleErrorPacket(packet)
 		}
 		var err error
-		if values, err = mysql.RowData(packet).ParseText(columns, values); err != nil {
+		values, err = mysql.RowData(packet).ParseText(columns, values)
+		if err != nil {
 			return err
 		}
 		if err := each(values); err != nil {

@@ -70,9 +70,10 @@ func (u *Upstream) Observe(s Server, read []position.Witness, now time.Time) {
 	}
 }
 
-// wasPromoted reports whether a server with stopped replication is the origin of the data now.
+// wasPromoted reports whether a server with stopped replication is the origin of the data now. Only a change that was
+// published shows that, since a replica also logs its own grants and maintenance.
 func (s Server) wasPromoted(read []position.Witness) bool {
-	published := slices.DeleteFunc(slices.Clone(read), func(w position.Witness) bool { return w.Quiet })
+	published := slices.DeleteFunc(slices.Clone(read), func(w position.Witness) bool { return w.Quiet || w.Adopted })
 	return !s.ReadOnly && len(published) > 0 && s.wrote(published[len(published)-1].GTID)
 }
 

@@ -30,10 +30,12 @@ func (c *Conn) Watermark() (w Watermark, err error) {
 	if err != nil {
 		return w, err
 	}
-	if w.executed, err = gtid.Parse(rows[0][1]); err != nil {
+	w.executed, err = gtid.Parse(rows[0][1])
+	if err != nil {
 		return w, err
 	}
-	if w.owned, err = gtid.Parse(ownerPattern.ReplaceAllString(rows[0][0], "")); err == nil && !w.owned.IsEmpty() {
+	w.owned, err = gtid.Parse(ownerPattern.ReplaceAllString(rows[0][0], ""))
+	if err == nil && !w.owned.IsEmpty() {
 		w.end, err = c.binlogEnd()
 	}
 	return w, err

@@ -54,14 +54,14 @@ func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
 // plan is what a snapshot has to read.
 type plan struct {
 	tables []source.Table // in the order in which they are read
-	grants *source.Sight
+	grants *source.Grants
 	// unseen names the patterns in which the account may not have been shown every table.
 	unseen string
 }
 
 // makePlan lists a request's tables. It reads the grants before and after, since they can change in between.
 func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r api.SnapshotRequest) (plan, error) {
-	before, err := conn.Sight()
+	before, err := conn.Grants()
 	if err != nil {
 		return plan{}, err
 	}
@@ -69,7 +69,7 @@ func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r ap
 	if err != nil {
 		return plan{}, err
 	}
-	after, err := conn.Sight()
+	after, err := conn.Grants()
 	if err != nil {
 		return plan{}, err
 	}

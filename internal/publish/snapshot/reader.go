@@ -27,8 +27,8 @@ type reader struct {
 	server source.Server
 	merger *Merger
 
-	conn   *source.Conn  // nil until it is needed
-	grants *source.Sight // as of the last listing of tables
+	conn   *source.Conn   // nil until it is needed
+	grants *source.Grants // as of the last listing of tables
 	chunk  scan.Chunk
 	limit  int // rows of the next chunk
 	// awaitedEarlierXA is set once awaitEarlierXA has succeeded.

@@ -128,7 +128,7 @@ func (m *mark) advance(pos *position.Position) {
 		pos.Resolve(m.xid)
 	case binlog.Reopened:
 		pos.Prepare(m.xid, m.gtid, m.before)
-	case binlog.Rejoined:
+	case binlog.SearchEnded:
 		pos.Reread = nil
 	case binlog.Heartbeat, binlog.NewFile:
 	}

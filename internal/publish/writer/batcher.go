@@ -150,7 +150,7 @@ func (r *Batcher) Mark(step *binlog.Step) {
 		// With a record here, the file before can be purged at any time.
 		b.place = step.Place
 		b.needsRecord = true
-	case binlog.Settled, binlog.Reopened, binlog.Rejoined:
+	case binlog.Settled, binlog.Reopened, binlog.SearchEnded:
 		b.marks = append(b.marks, m)
 	case binlog.Finished, binlog.Prepared:
 		m.witness = step.Witness

@@ -77,10 +77,10 @@ func (m *Machine) decide(now time.Time) Decision {
 		return Decision{Action: Join, Why: "there is no etcd session"}
 	case m.view == nil:
 		return Decision{}
-	case m.view.Leader == m.self && !m.leading() && now.Sub(m.spentAt) >= viewLag:
+	case m.view.Leader == m.self && !m.leading() && now.Sub(m.endedAt) >= viewLag:
 		// A backup can bring the term back, and then nobody else could lead.
 		return Decision{Action: Resign, Why: "etcd still shows a term of this replica's that is over"}
-	case m.unfit():
+	case m.cannotReadStored():
 		if m.leading() {
 			return Decision{Action: Resign, Why: "another replica may be able to read what is stored"}
 		}
@@ -97,7 +97,7 @@ func (m *Machine) decide(now time.Time) Decision {
 	return Decision{}
 }
 
-func (m *Machine) unfit() bool { return m.refused != nil || m.view.Unreadable != nil }
+func (m *Machine) cannotReadStored() bool { return m.unreadable != nil || m.view.Unreadable != nil }
 
 // lead decides for a leader that has no run.
 func (m *Machine) lead(now time.Time, etcdReady bool) Decision {
@@ -139,7 +139,7 @@ func (m *Machine) successor(now time.Time) (id, why string) {
 	if s := m.view.Switchover; s.Term == m.view.Term && m.view.Members[s.To].State == api.Standby {
 		return s.To, "a switchover was ordered by " + s.By
 	}
-	if id := m.ableStandby(); id != "" && !m.ableSince.IsZero() && now.Sub(m.ableSince) >= patience<<min(m.yields, maxDoublings) {
+	if id := m.readyStandby(); id != "" && !m.standbyReadySince.IsZero() && now.Sub(m.standbyReadySince) >= handoverDelay<<min(m.handovers, maxDoublings) {
 		return id, "a standby can reach what this replica cannot"
 	}
 	return "", ""

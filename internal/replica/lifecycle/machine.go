@@ -8,6 +8,13 @@
 // Streaming shows as behind while the source is behind its own primary.
 // Any state leads to starting when the etcd session is lost, to standby when
 // the leadership is, and to stopping.
+//
+// Invariants:
+//   - A replica has at most one run, and starts one only while it leads.
+//   - A replica hands over or exits only after its run has ended.
+//   - A replica that cannot read what is stored does not campaign.
+//
+// The package's tests hold a seeded simulation of three replicas.
 package lifecycle
 
 import (
@@ -29,10 +36,10 @@ const (
 	haltRetry  = 5 * time.Second
 	etcdRetry  = 200 * time.Millisecond
 	probeEvery = time.Second
-	// patience is how long a standby must be able before a stuck leader yields.
-	// It exceeds lastRetry, so a fault that ends for everybody changes no leader.
-	patience = 2 * time.Second
-	// maxDoublings limits how far patience grows while handovers do not help.
+	// handoverDelay is how long a standby must have reached the servers before a leader that cannot hands over to it.
+	// It exceeds lastRetry, so a fault that ends for everybody at once changes no leader.
+	handoverDelay = 2 * time.Second
+	// maxDoublings limits how far handoverDelay grows while handovers do not help.
 	maxDoublings = 4
 	// viewLag is how long a view may go on showing a term that is over.
 	viewLag = 2 * time.Second
@@ -47,29 +54,29 @@ type Machine struct {
 	self    string      // member ID; empty without a session
 	view    *store.View // nil until the session's first
 	control record.Control
-	// spent is a term that the view may still show but that is known to be over.
-	spent   election.Term
-	spentAt time.Time
-	// refused is why the stream proved unreadable, under the orders refusedRev. A new order makes the replica try again.
-	refused    error
-	refusedRev int64
-	etcdAt     time.Time // no etcd request before this
+	// endedTerm is a term that the view may still show but that is known to be over.
+	endedTerm election.Term
+	endedAt   time.Time
+	// unreadable is why the stream proved unreadable, under the orders unreadableRev. A new order makes the replica try again.
+	unreadable    error
+	unreadableRev int64
+	etcdAt        time.Time // no etcd request before this
 
-	run      *run // in progress
-	last     run  // the latest to be started
-	retryAt  time.Time
-	failures int
-	obeyed   int64
-	stuck    bool
-	// ableSince is when a stuck leader first saw an able standby.
-	ableSince time.Time
-	// yields counts the terms given up as stuck since anybody last streamed. A
+	run        *run // in progress
+	last       run  // the latest to be started
+	retryAt    time.Time
+	failures   int
+	appliedRev int64
+	stuck      bool
+	// standbyReadySince is when a stuck leader first saw a standby that could lead.
+	standbyReadySince time.Time
+	// handovers counts the terms given up as stuck since anybody last streamed. A
 	// probe cannot see every fault, so the standbys may be no better off.
-	yields int
+	handovers int
 
 	probing bool
 	probeAt time.Time
-	able    bool
+	canLead bool
 }
 
 type run struct {
@@ -88,7 +95,7 @@ func (m *Machine) Member() (store.Member, error) {
 	return store.Member{
 		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
 		HaltedOn:   fault.Of(m.problem).Transaction,
-		AppliedRev: m.obeyed, Stuck: m.stuck, CanLead: m.able,
+		AppliedRev: m.appliedRev, Stuck: m.stuck, CanLead: m.canLead,
 	}, m.problem
 }
 
@@ -103,62 +110,70 @@ func (m *Machine) enter(now time.Time, state api.State, problem error) {
 }
 
 func (m *Machine) leading() bool {
-	return m.view != nil && m.view.Leader == m.self && m.view.Term != m.spent
+	return m.view != nil && m.view.Leader == m.self && m.view.Term != m.endedTerm
 }
 
 // becomeFollower forgets all that belongs to a term.
 func (m *Machine) becomeFollower(now time.Time, state api.State, problem error) {
-	m.last, m.failures, m.obeyed, m.stuck, m.ableSince = run{}, 0, 0, false, time.Time{}
+	m.last = run{}
+	m.failures = 0
+	m.appliedRev = 0
+	m.stuck = false
+	m.standbyReadySince = time.Time{}
 	m.enter(now, state, problem)
 }
 
 // Joined reports a new etcd session.
-func (m *Machine) Joined(self string) { m.self, m.spent = self, 0 }
+func (m *Machine) Joined(self string) { m.self, m.endedTerm = self, 0 }
 
 // Lost reports that the session is over, or that none could be had.
 func (m *Machine) Lost(now time.Time, err error) {
 	if m.self == "" {
 		m.etcdAt = now.Add(etcdRetry)
 	}
-	m.self, m.view, m.able = "", nil, false
+	m.self = ""
+	m.view = nil
+	m.canLead = false
 	m.becomeFollower(now, api.Starting, err)
 }
 
 // Observe reports the environment's state in etcd.
 func (m *Machine) Observe(now time.Time, view store.View) {
 	if m.view == nil || view.Term != m.view.Term {
-		m.etcdAt, m.probeAt, m.able = now, now, false
+		m.etcdAt, m.probeAt = now, now
+		m.canLead = false
 	}
-	m.view, m.control = &view, m.control.Newer(view.Control)
-	if m.refusedRev != m.control.Rev {
-		m.refused = nil
+	m.view = &view
+	m.control = m.control.Newer(view.Control)
+	if m.unreadableRev != m.control.Rev {
+		m.unreadable = nil
 	}
 	if view.Members[view.Leader].State.Publishes() {
-		m.yields = 0
+		m.handovers = 0
 	}
 	if !view.Members[view.Leader].Stuck {
-		m.able = false
+		m.canLead = false
 	}
 	switch {
 	case view.Unreadable != nil:
 		m.becomeFollower(now, api.Halted, view.Unreadable)
-	case m.refused != nil:
-		m.becomeFollower(now, api.Halted, m.refused)
+	case m.unreadable != nil:
+		m.becomeFollower(now, api.Halted, m.unreadable)
 	case !m.leading():
 		m.becomeFollower(now, api.Standby, nil)
 	case m.last.term != view.Term:
 		m.becomeFollower(now, api.Connecting, nil)
 	}
-	if m.ableStandby() == "" {
-		m.ableSince = time.Time{}
-	} else if m.ableSince.IsZero() {
-		m.ableSince = now
+	if m.readyStandby() == "" {
+		m.standbyReadySince = time.Time{}
+	} else if m.standbyReadySince.IsZero() {
+		m.standbyReadySince = now
 	}
 }
 
-// ableStandby looks from this replica onward, so that two with the same trouble
-// do not hand over to each other while a third could work.
-func (m *Machine) ableStandby() string {
+// readyStandby returns a standby that could lead in place of this stuck leader, if there is one. It looks from this
+// replica onward, so that two with the same trouble do not hand over to each other while a third could work.
+func (m *Machine) readyStandby() string {
 	ids := m.view.MemberIDs()
 	next := slices.Index(ids, m.self) + 1
 	for _, id := range slices.Concat(ids[next:], ids[:next]) {
@@ -179,7 +194,10 @@ func (m *Machine) RunLive(now time.Time) {
 	if m.run == nil || !m.current(m.run) {
 		return
 	}
-	m.run.liveAt, m.obeyed, m.stuck, m.ableSince = now, m.run.rev, false, time.Time{}
+	m.run.liveAt = now
+	m.appliedRev = m.run.rev
+	m.stuck = false
+	m.standbyReadySince = time.Time{}
 	if m.run.fenceOnly {
 		m.enter(now, api.Disconnected, nil)
 	} else {
@@ -206,7 +224,7 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 	case errors.Is(err, election.ErrNotLeader):
 		m.HandedOver(now, r.term)
 	case errors.Is(err, record.ErrUnreadable):
-		m.refused, m.refusedRev = err, m.control.Rev
+		m.unreadable, m.unreadableRev = err, m.control.Rev
 		m.becomeFollower(now, api.Halted, err)
 		return err
 	case err == nil || r.ending != Wait:
@@ -238,7 +256,7 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 	// Until a fence-only run has written its record, an earlier writer can still
 	// publish. A disconnect waits for that, unless it is NATS that fails.
 	if !r.fenceOnly || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
-		m.obeyed = r.rev
+		m.appliedRev = r.rev
 	}
 	switch {
 	case r.fenceOnly:
@@ -252,17 +270,18 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 
 // HandedOver reports that a term of this replica's is over.
 func (m *Machine) HandedOver(now time.Time, term election.Term) {
-	m.spent, m.spentAt = term, now
+	m.endedTerm, m.endedAt = term, now
 	if m.stuck {
-		m.yields++
+		m.handovers++
 	}
 	m.becomeFollower(now, api.Standby, nil)
 }
 
 // Probed reports whether this standby reached the source and NATS.
 func (m *Machine) Probed(now time.Time, ok bool) {
-	m.probing, m.probeAt = false, now.Add(probeEvery)
-	m.able = ok && m.state == api.Standby && m.view.Members[m.view.Leader].Stuck
+	m.probing = false
+	m.probeAt = now.Add(probeEvery)
+	m.canLead = ok && m.state == api.Standby && m.view.Members[m.view.Leader].Stuck
 }
 
 // Stop reports that the process has been asked to end.

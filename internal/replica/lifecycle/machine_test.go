@@ -122,8 +122,8 @@ func TestUnreadableEtcdEndsTheRunAndTheTerm(t *testing.T) {
 
 func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 	for _, c := range []struct {
-		err    error
-		obeyed int64
+		err        error
+		appliedRev int64
 	}{
 		{fault.Unreachable(fault.NATS, errTimeout), 5},
 		{fault.In(fault.NATS, sink.ErrFull), 5},
@@ -133,8 +133,8 @@ func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 	} {
 		s := elected(t, record.Control{Rev: 5, Disconnect: &api.Disconnect{}})
 		_ = s.RunEnded(s.now, c.err)
-		if m, _ := s.Member(); m.AppliedRev != c.obeyed {
-			t.Errorf("after %q, obeyed %d, want %d", c.err, m.AppliedRev, c.obeyed)
+		if m, _ := s.Member(); m.AppliedRev != c.appliedRev {
+			t.Errorf("after %q, obeyed %d, want %d", c.err, m.AppliedRev, c.appliedRev)
 		}
 	}
 }

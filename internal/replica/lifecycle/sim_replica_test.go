@@ -257,7 +257,7 @@ func (p *replica) announce() {
 	if self == p.told && (p.view.Members[s.id] == self || p.now-p.toldAt < time.Second) {
 		return
 	}
-	p.logf("%s: is %s, obeyed %d, stuck %v, able %v", p.host.name, self.State, self.AppliedRev, self.Stuck, self.CanLead)
+	p.logf("%s: is %s, applied %d, stuck %v, can lead %v", p.host.name, self.State, self.AppliedRev, self.Stuck, self.CanLead)
 	p.announcing = true
 	p.request(toEtcd, func() error { return p.etcd.putMember(s.id, self) }, func(err error) {
 		p.announcing = false

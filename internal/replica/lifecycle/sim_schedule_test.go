@@ -134,8 +134,8 @@ func (w *world) evict() {
 	w.etcd.revoke(w.etcd.view.Leader)
 }
 
-// desk picks a replica that can take an operator's order, if there is one.
-func (w *world) desk() *replica {
+// orderTaker picks a replica that can take an operator's order, if there is one.
+func (w *world) orderTaker() *replica {
 	p := w.hosts[w.rng.IntN(len(w.hosts))].replica
 	if p.alive() && p.frozenUntil <= w.now && p.session != nil && p.reaches(toEtcd) {
 		return p
@@ -144,7 +144,7 @@ func (w *world) desk() *replica {
 }
 
 func (w *world) order(what string, change func(*record.Control)) {
-	p := w.desk()
+	p := w.orderTaker()
 	if p == nil {
 		return
 	}
@@ -170,7 +170,7 @@ func (w *world) toggle() {
 }
 
 func (w *world) switchover() {
-	p := w.desk()
+	p := w.orderTaker()
 	if p == nil || p.view.Leader == "" || p.view.Term != w.etcd.view.Term {
 		return
 	}

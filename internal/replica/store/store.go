@@ -7,6 +7,9 @@
 //	<prefix>/envs/<env>/checkpoint      a copy of the last position record
 //	<prefix>/envs/<env>/switchover      a request to one term's leader
 //	<prefix>/server-ids/<id>            the environment that holds a server-id
+//
+// Values are JSON with a format version, as package record writes them. What a leader writes through a [Term] is stored
+// only while that term runs. A key that this release cannot read is reported, and never overwritten.
 package store
 
 import (
@@ -54,9 +57,9 @@ type Member struct {
 	HaltedOn gtid.GTID `json:"halted_on,omitzero"`
 	// AppliedRev is the revision of the orders that a leader has acted on.
 	AppliedRev int64 `json:"obeyed,omitempty"`
-	// Stuck is set by a leader that cannot reach the source or NATS, and CanLead by
-	// a standby that has since reached both.
-	Stuck   bool `json:"stuck,omitempty"`
+	// Stuck is set by a leader that cannot reach the source or NATS.
+	Stuck bool `json:"stuck,omitempty"`
+	// CanLead is set by a standby that has reached both since the leader became stuck.
 	CanLead bool `json:"able,omitempty"`
 }
 

@@ -30,7 +30,7 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	first, last := 0, len(files)-1
 	for first < last {
 		middle := (first + last + 1) / 2
-		err := c.outline(ctx, cfg, files[middle].Name, func(_ *binlog.Outline, created time.Time, _ gtid.Set) error {
+		err := c.scanFile(ctx, cfg, files[middle].Name, func(_ *binlog.Scanner, created time.Time, _ gtid.Set) error {
 			if created.Add(time.Second).After(at) {
 				last = middle - 1
 			} else {
@@ -43,7 +43,7 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 		}
 	}
 	var done gtid.Set
-	err = c.outline(ctx, cfg, files[first].Name, func(o *binlog.Outline, created time.Time, before gtid.Set) error {
+	err = c.scanFile(ctx, cfg, files[first].Name, func(o *binlog.Scanner, created time.Time, before gtid.Set) error {
 		if created.After(at) && !c.Purged.IsEmpty() {
 			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, created.UTC().Format(time.RFC3339))
 		}
@@ -62,8 +62,8 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	return done, err
 }
 
-// outline calls read with the binlog from the start of a file to its present end.
-func (c *Conn) outline(ctx context.Context, cfg config.Source, file string, read func(*binlog.Outline, time.Time, gtid.Set) error) error {
+// scanFile calls read with the binlog from the start of a file to its present end.
+func (c *Conn) scanFile(ctx context.Context, cfg config.Source, file string, read func(*binlog.Scanner, time.Time, gtid.Set) error) error {
 	conn, err := c.redial(ctx, cfg)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (c *Conn) outline(ctx context.Context, cfg config.Source, file string, read
 	if err := conn.requestFile(file, fileStart); err != nil {
 		return conn.dumpError(err)
 	}
-	o := binlog.NewOutline(conn.newDump())
+	o := binlog.NewScanner(conn.newDump())
 	created, before, err := o.File()
 	if err != nil {
 		return fault.In(fault.Source, err)

@@ -38,63 +38,66 @@ func DiskError(what string, err error) error {
 
 func diskError(err error) error { return DiskError("a large transaction", err) }
 
-// store lends out the blocks of one file, so that any number of open transactions take one descriptor.
-type store struct {
+// blockFile allocates the blocks of one file, so that any number of open transactions take one descriptor.
+type blockFile struct {
 	dir  string
-	file *os.File // nil while no block is lent
-	lent []bool
-	free int // no block before this one is
-	held int // bytes that detached tapes have in memory
+	file *os.File // nil while no block is used
+	used []bool
+	free int // all blocks before this one are used
+	held int // bytes that detached buffers have in memory
 	in   *bufio.Reader
 }
 
-// take lends the first free block, which lets the file shrink as soon as it can.
-func (s *store) take() (block uint32, err error) {
+// allocate takes the first free block, which lets the file shrink as soon as it can.
+func (s *blockFile) allocate() (block uint32, err error) {
 	if s.file == nil {
-		if s.file, err = TempFile(s.dir); err != nil {
+		s.file, err = TempFile(s.dir)
+		if err != nil {
 			return 0, err
 		}
 	}
-	for s.free < len(s.lent) && s.lent[s.free] {
+	for s.free < len(s.used) && s.used[s.free] {
 		s.free++
 	}
-	if s.free == len(s.lent) {
-		s.lent = append(s.lent, false)
+	if s.free == len(s.used) {
+		s.used = append(s.used, false)
 	}
-	s.lent[s.free] = true
+	s.used[s.free] = true
 	return uint32(s.free), nil
 }
 
-func (s *store) giveBack(blocks []uint32) {
+func (s *blockFile) release(blocks []uint32) {
 	for _, block := range blocks {
-		s.lent[block], s.free = false, min(s.free, int(block))
+		s.used[block] = false
+		s.free = min(s.free, int(block))
 	}
-	end := len(s.lent)
-	for end > 0 && !s.lent[end-1] {
+	end := len(s.used)
+	for end > 0 && !s.used[end-1] {
 		end--
 	}
 	if end == 0 {
 		_ = s.file.Close() // nothing in it is needed any more
 		s.file = nil
-	} else if end < len(s.lent) {
+	} else if end < len(s.used) {
 		_ = s.file.Truncate(int64(end) * blockSize) // a failure only leaves it larger
 	}
-	s.lent = s.lent[:end]
+	s.used = s.used[:end]
 }
 
-// tape is bytes that grow and shrink at their end. The first onDisk are in blocks, and the rest in buf.
-type tape struct {
-	store  *store
+// spillBuffer holds bytes that are added and removed at the end. The first onDisk of them are in blocks of a file,
+// and the rest are in buf.
+type spillBuffer struct {
+	store  *blockFile
 	blocks []uint32
 	onDisk int64
 	buf    []byte
 	held   int // its part of store.held
 }
 
-func (t *tape) size() int64 { return t.onDisk + int64(len(t.buf)) }
+func (t *spillBuffer) size() int64 { return t.onDisk + int64(len(t.buf)) }
 
 // write appends data. What one call writes is either all on disk or all in memory.
-func (t *tape) write(data []byte) error {
+func (t *spillBuffer) write(data []byte) error {
 	if len(t.buf)+len(data) > spoolMemory {
 		return t.spill(data)
 	}
@@ -103,11 +106,11 @@ func (t *tape) write(data []byte) error {
 }
 
 // spill moves the buffer to disk, and more after it.
-func (t *tape) spill(more []byte) error {
+func (t *spillBuffer) spill(more []byte) error {
 	for _, data := range [][]byte{t.buf, more} {
 		for len(data) > 0 {
 			if t.onDisk == int64(len(t.blocks))*blockSize {
-				block, err := t.store.take()
+				block, err := t.store.allocate()
 				if err != nil {
 					return diskError(err)
 				}
@@ -117,7 +120,8 @@ func (t *tape) spill(more []byte) error {
 			if _, err := t.store.file.WriteAt(data[:n], at); err != nil {
 				return diskError(err)
 			}
-			t.onDisk, data = t.onDisk+int64(n), data[n:]
+			t.onDisk += int64(n)
+			data = data[n:]
 		}
 	}
 	t.buf = t.buf[:0]
@@ -125,13 +129,13 @@ func (t *tape) spill(more []byte) error {
 }
 
 // locate returns where an offset is in the file, and how many of size bytes are in the same block.
-func (t *tape) locate(offset int64, size int) (at int64, n int) {
+func (t *spillBuffer) locate(offset int64, size int) (at int64, n int) {
 	within := offset % blockSize
 	return int64(t.blocks[offset/blockSize])*blockSize + within, min(size, int(blockSize-within))
 }
 
 // ReadAt reads from the part on disk, which must hold all that is asked for.
-func (t *tape) ReadAt(p []byte, offset int64) (read int, err error) {
+func (t *spillBuffer) ReadAt(p []byte, offset int64) (read int, err error) {
 	for read < len(p) && err == nil {
 		at, n := t.locate(offset+int64(read), len(p)-read)
 		n, err = t.store.file.ReadAt(p[read:read+n], at)
@@ -141,7 +145,7 @@ func (t *tape) ReadAt(p []byte, offset int64) (read int, err error) {
 }
 
 // before returns the n bytes that precede end, all of which came from one write.
-func (t *tape) before(end int64, n int) ([]byte, error) {
+func (t *spillBuffer) before(end int64, n int) ([]byte, error) {
 	start := end - int64(n)
 	if start >= t.onDisk {
 		return t.buf[start-t.onDisk:][:n], nil
@@ -153,8 +157,8 @@ func (t *tape) before(end int64, n int) ([]byte, error) {
 	return data, nil
 }
 
-// reader reads the part on disk, until another tape of the store is read.
-func (t *tape) reader() *bufio.Reader {
+// reader reads the part on disk, until another spillBuffer of the store is read.
+func (t *spillBuffer) reader() *bufio.Reader {
 	if t.store.in == nil {
 		t.store.in = bufio.NewReaderSize(nil, 256<<10)
 	}
@@ -162,16 +166,16 @@ func (t *tape) reader() *bufio.Reader {
 	return t.store.in
 }
 
-func (t *tape) truncate(n int64) {
+func (t *spillBuffer) truncate(n int64) {
 	t.onDisk = min(t.onDisk, n)
 	t.buf = t.buf[:n-t.onDisk]
 	if keep := int((t.onDisk + blockSize - 1) / blockSize); keep < len(t.blocks) {
-		t.store.giveBack(t.blocks[keep:])
+		t.store.release(t.blocks[keep:])
 		t.blocks = t.blocks[:keep]
 	}
 }
 
-func (t *tape) reset() {
+func (t *spillBuffer) reset() {
 	t.truncate(0)
 	if t.held > 0 {
 		t.store.held -= t.held
@@ -179,19 +183,19 @@ func (t *tape) reset() {
 	}
 }
 
-// detach moves the contents to a new tape, which has them on disk unless heldMemory has room.
-func (t *tape) detach() (tape, error) {
+// detach moves the contents to a new spillBuffer, which has them on disk unless heldMemory has room.
+func (t *spillBuffer) detach() (spillBuffer, error) {
 	if t.size() == 0 {
-		return tape{}, nil
+		return spillBuffer{}, nil
 	}
 	if t.store.held+len(t.buf) > heldMemory {
 		if err := t.spill(nil); err != nil {
-			return tape{}, err
+			return spillBuffer{}, err
 		}
 	}
-	held := tape{store: t.store, blocks: t.blocks, onDisk: t.onDisk, held: len(t.buf)}
+	held := spillBuffer{store: t.store, blocks: t.blocks, onDisk: t.onDisk, held: len(t.buf)}
 	held.buf = append(held.buf, t.buf...)
 	t.store.held += held.held
-	*t = tape{store: t.store, buf: t.buf[:0]}
+	*t = spillBuffer{store: t.store, buf: t.buf[:0]}
 	return held, nil
 }

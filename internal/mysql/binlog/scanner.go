@@ -12,22 +12,22 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 )
 
-// Outline reads only where a binlog's files and transactions begin, so no change can halt it.
-type Outline struct {
+// Scanner reads only where a binlog's files and transactions begin, so no change can halt it.
+type Scanner struct {
 	events      Events
 	checksummed bool
 	origins     origins
-	// place is where the last transaction begins, and opener is its first event, without the body.
-	place   position.Place
-	opener  event
-	opening opening
+	// place is where the last transaction begins, and firstEvent is its first event, without the body.
+	place             position.Place
+	firstEvent        event
+	transactionHeader transactionHeader
 }
 
-// NewOutline reads events, which begin with a file.
-func NewOutline(events Events) *Outline { return &Outline{events: events} }
+// NewScanner reads events, which begin with a file.
+func NewScanner(events Events) *Scanner { return &Scanner{events: events} }
 
 // File reads the head of a file: when it was created, and all that was logged before it.
-func (o *Outline) File() (created time.Time, before gtid.Set, err error) {
+func (o *Scanner) File() (created time.Time, before gtid.Set, err error) {
 	for {
 		e, err := o.next()
 		if err != nil {
@@ -65,18 +65,18 @@ func parseGTIDList(e event) (set gtid.Set, err error) {
 }
 
 // Transaction returns the next one's GTID and commit time.
-func (o *Outline) Transaction() (gtid.GTID, time.Time, error) {
+func (o *Scanner) Transaction() (gtid.GTID, time.Time, error) {
 	for {
 		e, err := o.next()
 		if err != nil {
 			return gtid.GTID{}, time.Time{}, err
 		}
 		if opens(e) {
-			o.opening, err = parseOpening(e, &o.origins)
+			o.transactionHeader, err = parseTransactionHeader(e, &o.origins)
 			e.body = nil
-			o.opener = e
+			o.firstEvent = e
 			o.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
-			return o.opening.gtid, o.opening.time, err
+			return o.transactionHeader.gtid, o.transactionHeader.time, err
 		}
 	}
 }
@@ -86,11 +86,11 @@ func opens(e event) bool {
 }
 
 // Witness reads on to describe the transaction that was last returned. The
-// Outline is of no use afterwards. With an error, the witness covers the events before it.
-func (o *Outline) Witness(prints Fingerprints) (position.Witness, error) {
-	w := position.Witness{GTID: o.opening.gtid, At: o.place}
+// Scanner is of no use afterwards. With an error, the witness covers the events before it.
+func (o *Scanner) Witness(prints Fingerprints) (position.Witness, error) {
+	w := position.Witness{GTID: o.transactionHeader.gtid, At: o.place}
 	f := fingerprinter{Fingerprints: prints}
-	f.begin(o.opener, o.opening)
+	f.begin(o.firstEvent, o.transactionHeader)
 	var err error
 	for err == nil && !f.complete() {
 		var e event
@@ -104,7 +104,7 @@ func (o *Outline) Witness(prints Fingerprints) (position.Witness, error) {
 	return w, err
 }
 
-func (o *Outline) next() (event, error) {
+func (o *Scanner) next() (event, error) {
 	start, rest, err := o.events.Next()
 	if err != nil {
 		return event{}, err

@@ -11,8 +11,8 @@ import (
 	"github.com/binlogd/binlogd/internal/filter"
 )
 
-// Sight is what an account is shown of the catalogue. It goes by the grants, since what is hidden leaves no trace.
-type Sight struct {
+// Grants tells which tables the catalogue shows to an account. No query can tell that, since a hidden table leaves no trace.
+type Grants struct {
 	global Privileges
 	// revoked holds MySQL's partial revokes, by database.
 	revoked map[string]Privileges
@@ -37,20 +37,20 @@ func (p Privileges) showTables() bool {
 	return p.Any("SELECT", "REFERENCES", "INSERT", "UPDATE")
 }
 
-// Sight reads the grants. The session must quote names with backticks.
-func (c *Conn) Sight() (*Sight, error) {
+// Grants reads the grants. The session must quote names with backticks.
+func (c *Conn) Grants() (*Grants, error) {
 	partial, err := c.Query("SHOW GLOBAL VARIABLES LIKE 'partial_revokes'")
 	if err != nil {
 		return nil, err
 	}
 	grants, err := c.Query("SHOW GRANTS")
 	if code(err) == mysql.ER_OPTION_PREVENTS_STATEMENT { // skip_grant_tables hides nothing
-		return &Sight{global: Privileges{"SELECT"}}, nil
+		return &Grants{global: Privileges{"SELECT"}}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Sight{
+	s := &Grants{
 		revoked: map[string]Privileges{}, databases: map[string]databaseGrant{}, tables: map[Table]Privileges{},
 		fold: c.FoldsNames(), wildcards: len(partial) == 0 || partial[0][1] != "ON",
 	}
@@ -70,7 +70,7 @@ const grantedName = "(\\*|(?:`[^`]*`)+)"
 // grantLine matches a line of SHOW GRANTS, unless that is about a role, a routine or a proxy.
 var grantLine = regexp.MustCompile("^(GRANT|REVOKE) ((?:[^`]|`[^`]*`)+?) ON " + grantedName + `\.` + grantedName + " (?:TO|FROM) ")
 
-func (s *Sight) add(line string) {
+func (s *Grants) add(line string) {
 	match := grantLine.FindStringSubmatch(line)
 	if match == nil {
 		return
@@ -93,11 +93,11 @@ func (s *Sight) add(line string) {
 	}
 }
 
-func (s *Sight) unquote(quoted string) string {
+func (s *Grants) unquote(quoted string) string {
 	return s.name(strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`"))
 }
 
-func (s *Sight) name(name string) string {
+func (s *Grants) name(name string) string {
 	if s.fold {
 		return strings.ToLower(name)
 	}
@@ -105,7 +105,7 @@ func (s *Sight) name(name string) string {
 }
 
 // compile translates a grant's pattern. Only its % matches the NUL of filter.Scope.SampleDB.
-func (s *Sight) compile(pattern string) (like *regexp.Regexp, spelt string) {
+func (s *Grants) compile(pattern string) (like *regexp.Regexp, spelt string) {
 	var expr, name strings.Builder
 	escaped := false
 	for _, r := range pattern {
@@ -127,7 +127,7 @@ func (s *Sight) compile(pattern string) (like *regexp.Regexp, spelt string) {
 }
 
 // seesInto reports whether all tables of a database are shown.
-func (s *Sight) seesInto(db string) bool {
+func (s *Grants) seesInto(db string) bool {
 	revoked := s.revoked[db]
 	kept := slices.DeleteFunc(slices.Clone(s.global), func(name string) bool { return revoked.Any(name) })
 	if kept.showTables() && (len(revoked) == 0 || !slices.Contains(kept, "ALL PRIVILEGES")) {
@@ -140,14 +140,15 @@ func (s *Sight) seesInto(db string) bool {
 			return true
 		}
 		if grant.like.MatchString(db) {
-			some, all = true, all && grant.privileges.showTables()
+			some = true
+			all = all && grant.privileges.showTables()
 		}
 	}
 	return some && all
 }
 
 // seesDatabases reports whether each database of a scope is known.
-func (s *Sight) seesDatabases(scope filter.Scope) bool {
+func (s *Grants) seesDatabases(scope filter.Scope) bool {
 	for _, grant := range s.databases {
 		if grant.privileges.showTables() && grant.like.MatchString(scope.SampleDB()) {
 			return true
@@ -157,14 +158,14 @@ func (s *Sight) seesDatabases(scope filter.Scope) bool {
 }
 
 // HidesColumns reports whether a table is granted only column by column. No query tells whether it has other, invisible ones.
-func (s *Sight) HidesColumns(t Table) bool {
+func (s *Grants) HidesColumns(t Table) bool {
 	t = Table{DB: s.name(t.DB), Name: s.name(t.Name)}
 	privileges, granted := s.tables[t]
 	return granted && !privileges.showTables() && !s.seesInto(t.DB)
 }
 
 // Unseen returns the parts of scopes in which the server may hide tables.
-func (s *Sight) Unseen(scopes []filter.Scope) []filter.Scope {
+func (s *Grants) Unseen(scopes []filter.Scope) []filter.Scope {
 	var unseen []filter.Scope
 	for _, scope := range scopes {
 		dbs := s.known
