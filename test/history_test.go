@@ -174,7 +174,8 @@ func TestFailoverRecognisesTheLastTransaction(t *testing.T) {
 	replica := rig.MySQL(t, "--binlog-row-event-max-size=256")
 	replica.Follow(t, primary.Addr)
 	f := shared.withMySQL(primary).newFixture(t, "recognise").steady().withTables(t)
-	primary.Exec(t, "USE "+f.db, "CREATE TABLE m (id INT) ENGINE = MyISAM", "CREATE TABLE v (id INT PRIMARY KEY, twice INT AS (id * 2), b BIT(3))")
+	primary.Exec(t, "USE "+f.db, "CREATE TABLE m (id INT) ENGINE = MyISAM",
+		"CREATE TABLE v (id INT PRIMARY KEY, twice INT AS (id * 2), b BIT(3))")
 	address := rig.NewProxy(t, primary.Addr)
 	r := f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(address.Addr)})
 	r.Await(t, api.Streaming)

@@ -19,7 +19,8 @@ func TestReadIDs(t *testing.T) {
 			t.Errorf("read %s as %+v, %v", text, got, ok)
 		}
 	}
-	for _, text := range []string{"", uuid + ":6/d.t/1", "abc/d.t/7/A", "snapshot-abc/d.t/7", "snapshot-abc/d.t/r/A", "snapshot-abc/d.t/7/A/B"} {
+	for _, text := range []string{"", uuid + ":6/d.t/1", "abc/d.t/7/A", "snapshot-abc/d.t/7", "snapshot-abc/d.t/r/A",
+		"snapshot-abc/d.t/7/A/B"} {
 		if got, ok := position.ParseReadID(text); ok {
 			t.Errorf("read %q as %+v", text, got)
 		}

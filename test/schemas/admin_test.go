@@ -92,7 +92,8 @@ func (x tour) refusals() {
 			x.call(413, line+` {"by": "`+strings.Repeat("x", 64<<10)+`"}`)
 		}
 	}
-	for _, line := range []string{"GET /v1/snapshots/unknown", "DELETE /v1/snapshots/unknown", "GET /page/unknown", "GET /debug/pprof/unknown"} {
+	for _, line := range []string{"GET /v1/snapshots/unknown", "DELETE /v1/snapshots/unknown", "GET /page/unknown",
+		"GET /debug/pprof/unknown"} {
 		x.call(404, line)
 	}
 }

@@ -128,7 +128,8 @@ func read(t *testing.T, cfg Config, events script, visit func(*Step)) error {
 // describe gives a transaction's number and changes, with long bodies cut short.
 func describe(t *testing.T, s *Step) string {
 	t.Helper()
-	words := []string{[...]string{Finished: "finished", Prepared: "prepared", Settled: "settled", Heartbeat: "heartbeat", NewFile: "file"}[s.Kind]}
+	words := []string{[...]string{Finished: "finished", Prepared: "prepared", Settled: "settled", Heartbeat: "heartbeat",
+		NewFile: "file"}[s.Kind]}
 	if s.Kind != Finished && s.Kind != Prepared {
 		return words[0]
 	}

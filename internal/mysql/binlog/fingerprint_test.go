@@ -40,7 +40,8 @@ func TestFingerprints(t *testing.T) {
 	if a, b := fingerprintOf(t, tableMap('u'), rows("123")), fingerprintOf(t, tableMap('u'), rows("456")); a != b {
 		t.Errorf("the rows of a private table show in %+v and %+v", a, b)
 	}
-	if undone := fingerprintOf(t, tableMap('t'), rows("a"), sql("SAVEPOINT s"), rows("x"), sql("ROLLBACK TO s"), rows("b")); undone.Contradicts(base) {
+	if undone := fingerprintOf(t, tableMap('t'), rows("a"), sql("SAVEPOINT s"), rows("x"), sql("ROLLBACK TO s"),
+		rows("b")); undone.Contradicts(base) {
 		t.Error("rows that were rolled back count")
 	}
 	if empty := fingerprintOf(t); empty != (position.Fingerprint{}) {
@@ -63,7 +64,8 @@ func TestSearchingFindsTheOpenXATransactions(t *testing.T) {
 		kinds = append(kinds, s.Kind)
 		if s.Kind == Finished {
 			published += describe(t, s)
-		} else if s.Kind == Reopened {
+		}
+		if s.Kind == Reopened {
 			before = append(before, strings.TrimPrefix(s.Before.String(), testUUID))
 		}
 	})
@@ -71,7 +73,8 @@ func TestSearchingFindsTheOpenXATransactions(t *testing.T) {
 	if want := []string{"", ":1", ":1-2"}; !slices.Equal(before, want) {
 		t.Errorf("they are to be read after %q, want %q", before, want)
 	}
-	if want := []Kind{NewFile, Reopened, Reopened, Reopened, Settled, SearchEnded, Finished}; !slices.Equal(kinds, want) || published != "finished 5 t:a" {
+	if want := []Kind{NewFile, Reopened, Reopened, Reopened, Settled, SearchEnded, Finished}; !slices.Equal(kinds, want) ||
+		published != "finished 5 t:a" {
 		t.Errorf("the steps are %v with %q, want %v", kinds, published, want)
 	}
 	// One that cannot be read matters only if its commit is still to be published.

@@ -41,7 +41,8 @@ func samples() []sample {
 			"finished 1 t:a, finished 2 u:b", ""},
 		{"XA", append(transactionOf(1, write("a"), xaPrepare(1)), begin(2), sql("XA COMMIT X'02',X'',1"), begin(3), sql("XA COMMIT X'01',X'',1")),
 			"prepared 1, finished 2 orphan, finished 3 t:a", ""},
-		{"cut short by a crash", slices.Concat(transactionOf(1, write("a"), format(0)), transactionOf(1, write("b"), commit())), "file, finished 1 t:b", ""},
+		{"cut short by a crash", slices.Concat(transactionOf(1, write("a"), format(0)), transactionOf(1, write("b"), commit())),
+			"file, finished 1 t:b", ""},
 		{"compressed", [][]byte{begin(1), compressed(sql("BEGIN"), tableMap('t'), write("a"), commit())}, "finished 1 t:a", ""},
 		{"deflated", [][]byte{mariaBegin(1), tableMap('t'), deflatedWrite(1, "a"), commit()}, "finished 1 t:\x01+a", ""},
 		{"checksums", [][]byte{format(1), summed(begin(1)), summed(commit()), begin(2)}, "file, finished 1", "checksum"},
@@ -162,15 +163,16 @@ func TestOffsetsFollowTheBytesRead(t *testing.T) {
 
 // A dump that began inside a transaction would get rows without a GTID.
 func TestOnlyAHeartbeatAtRestMovesThePlace(t *testing.T) {
-	lastHeartbeat := func(offset uint64) []byte { return endingAt(offset, raw(heartbeatEvent, []byte("b.1"))) }
-	if got, want := offsetsOf(t, lastHeartbeat(100), lastHeartbeat(200), lastHeartbeat(300), lastHeartbeat(300)), []uint64{0, 0, 0, 300}; !slices.Equal(got, want) {
+	beat := func(offset uint64) []byte { return endingAt(offset, raw(heartbeatEvent, []byte("b.1"))) }
+	if got, want := offsetsOf(t, beat(100), beat(200), beat(300), beat(300)), []uint64{0, 0, 0, 300}; !slices.Equal(got, want) {
 		t.Errorf("the offsets are %v, want %v", got, want)
 	}
 }
 
 // FuzzReader takes events that are each led by their size, in two bytes.
 func FuzzReader(f *testing.F) {
-	for _, s := range append(samples(), sample{events: [][]byte{rotate("b.1"), raw(heartbeatEvent), raw(taggedGTIDEvent, []byte{2, 2, 0, 4, 4, 16})}}) {
+	for _, s := range append(samples(), sample{events: [][]byte{rotate("b.1"), raw(heartbeatEvent),
+		raw(taggedGTIDEvent, []byte{2, 2, 0, 4, 4, 16})}}) {
 		var data []byte
 		for _, e := range s.events {
 			data = append(le.AppendUint16(data, uint16(len(e))), e...)

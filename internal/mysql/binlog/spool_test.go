@@ -70,7 +70,8 @@ func TestManyTablesInOneTransaction(t *testing.T) {
 
 func TestRollbackOverATablesFirstRows(t *testing.T) {
 	got, err := steps(t, Config{}, transactionOf(1,
-		write("a"), sql("SAVEPOINT s"), tableMap('u'), write("x"), sql("ROLLBACK TO s"), tableMap('u'), write("b"), tableMap('t'), write("c"), commit()))
+		write("a"), sql("SAVEPOINT s"), tableMap('u'), write("x"), sql("ROLLBACK TO s"), tableMap('u'), write("b"), tableMap('t'), write("c"),
+		commit()))
 	if want := "finished 1 t:a u:b t:c"; got != want || err != nil {
 		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
@@ -120,7 +121,8 @@ func TestThousandsOfOpenXATransactions(t *testing.T) {
 			t.Fatalf("the file has grown from %d blocks to %d", peak, len(store.used))
 		}
 	}
-	if step([][]byte{begin(3), commit()}); store.file != nil || store.held != 0 {
+	step([][]byte{begin(3), commit()})
+	if store.file != nil || store.held != 0 {
 		t.Errorf("%d blocks and %d bytes are still held", len(store.used), store.held)
 	}
 }

@@ -91,7 +91,8 @@ func (c *Conn) Cascades(tables filter.Filter) ([]Problem, error) {
 		remedy = "Restart the server without innodb_native_foreign_keys"
 	}
 	return []Problem{{
-		Cause:  "foreign keys with CASCADE or SET NULL change " + Names(children) + "; the server does not log those changes, so they are not published",
+		Cause: "foreign keys with CASCADE or SET NULL change " + Names(children) +
+			"; the server does not log those changes, so they are not published",
 		Remedy: remedy,
 	}}, nil
 }
@@ -102,7 +103,8 @@ func (c *Conn) HiddenRules(tables filter.Filter) ([]Table, error) {
 	if !c.MariaDB {
 		return nil, nil
 	}
-	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL")
+	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT " +
+		"NULL")
 	if err != nil {
 		return nil, err
 	}

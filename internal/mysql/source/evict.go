@@ -14,7 +14,8 @@ import (
 // own. An account needs no privilege to see and end its own connections.
 func (c *Conn) evictStalled(serverID uint32) error {
 	lock := func(connection string) string { return fmt.Sprintf("CONCAT('binlogd %d ', %s)", serverID, connection) }
-	stalled, err := c.Query("SELECT ID FROM information_schema.PROCESSLIST WHERE STATE = 'Writing to net' AND IS_USED_LOCK(" + lock("ID") + ") = ID")
+	stalled, err := c.Query("SELECT ID FROM information_schema.PROCESSLIST WHERE STATE = 'Writing to net' AND IS_USED_LOCK(" + lock("ID") +
+		") = ID")
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,8 @@ func quoteAccount(account string) string {
 
 // Is reports whether s and other are one server. A copy of MySQL's data directory has the same Identity.
 func (s Server) Is(other Server) bool {
-	return s.Identity == other.Identity && s.Variables["hostname"] == other.Variables["hostname"] && s.Variables["port"] == other.Variables["port"]
+	return s.Identity == other.Identity && s.Variables["hostname"] == other.Variables["hostname"] &&
+		s.Variables["port"] == other.Variables["port"]
 }
 
 // FoldsNames reports whether the server ignores case in the names of databases and tables.

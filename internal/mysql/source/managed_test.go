@@ -24,13 +24,15 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 			[]string{"binlog_row_metadata to FULL in the DB cluster parameter group"}},
 		{"Cloud SQL", "8.0.31-google", nil, []string{"point-in-time recovery", "binlog_row_metadata to FULL in the instance's database flags"}},
 		{"Cloud SQL", "8.0.31", map[string]string{"version_comment": "(Google)"}, []string{"database flags"}},
-		{"Aliyun RDS", "8.0.36", map[string]string{"rds_release_date": "20240731"}, []string{"binlog_row_metadata to FULL in the instance's parameters"}},
+		{"Aliyun RDS", "8.0.36", map[string]string{"rds_release_date": "20240731"},
+			[]string{"binlog_row_metadata to FULL in the instance's parameters"}},
 		{"", "8.4.2", map[string]string{"basedir": "/home/rdsdbbin/"}, []string{"Add log_bin", "SET PERSIST binlog_row_metadata = FULL;"}},
 		{"", "10.11.6-MariaDB", nil, []string{"option file to match", "Run: SET GLOBAL binlog_format = ROW;"}},
 	} {
-		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replication: Replication{Replicates: true}, Variables: map[string]string{
-			"log_bin": "OFF", "binlog_format": "MIXED", "binlog_row_metadata": "MINIMAL", "gtid_mode": "OFF_PERMISSIVE",
-		}}
+		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replication: Replication{Replicates: true},
+			Variables: map[string]string{
+				"log_bin": "OFF", "binlog_format": "MIXED", "binlog_row_metadata": "MINIMAL", "gtid_mode": "OFF_PERMISSIVE",
+			}}
 		maps.Copy(s.Variables, c.variables)
 		service, managed := s.Service()
 		if service.Name != c.service || managed != (c.service != "") {
@@ -68,7 +70,8 @@ func TestManagedServicesAreWarnedOfShortRetention(t *testing.T) {
 		conn.Variables[c.mark] = "1"
 		_, problems, err := conn.Expiry()
 		conn.Close()
-		if text := conn.Describe(problems...); err != nil || (problems == nil) != (c.warning == "") || !regexp.MustCompile(c.warning).MatchString(text) {
+		if text := conn.Describe(problems...); err != nil || (problems == nil) != (c.warning == "") ||
+			!regexp.MustCompile(c.warning).MatchString(text) {
 			t.Errorf("after %s: %q, %v; want %q", c.sql, text, err, c.warning)
 		}
 	}

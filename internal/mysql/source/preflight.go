@@ -49,7 +49,8 @@ func (c *Conn) amazonExpiry(consequence string) (time.Duration, []Problem, error
 	}
 	switch {
 	case code(err) == mysql.ER_TABLEACCESS_DENIED_ERROR:
-		p.Cause = "'binlog retention hours' cannot be read without SELECT on mysql.rds_configuration; unless it is set, binlogs are removed as soon as possible"
+		p.Cause = "'binlog retention hours' cannot be read without SELECT on mysql.rds_configuration; unless it is set, " +
+			"binlogs are removed as soon as possible"
 	case err != nil:
 		return 0, nil, err
 	case kept == 0:

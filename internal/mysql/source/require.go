@@ -35,7 +35,8 @@ type Problem struct {
 // Problems lists all that keeps binlogd from streaming this server's changes.
 func (c *Conn) Problems() ([]Problem, error) {
 	if c.MariaDB && !c.AtLeast(10, 5) || c.Variables["binlog_row_metadata"] == "" {
-		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version + " cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
+		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version +
+			" cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
 	}
 	if c.logsInEngine() {
 		return []Problem{{
@@ -103,8 +104,9 @@ func (s Server) Warnings() []Problem {
 	case r.Hidden:
 		warnings = append(warnings, Problem{
 			Topic: TopicReplica,
-			Cause: "it is a replica that hides its status from the account, so a blocked or delayed applier shows only while the primary keeps writing",
-			SQL:   []string{"GRANT SLAVE MONITOR ON *.* TO " + s.Account + ";"},
+			Cause: "it is a replica that hides its status from the account, " +
+				"so a blocked or delayed applier shows only while the primary keeps writing",
+			SQL: []string{"GRANT SLAVE MONITOR ON *.* TO " + s.Account + ";"},
 		})
 	}
 	return warnings
@@ -123,8 +125,9 @@ func (c *Conn) Unlogged(tables filter.Filter) ([]Problem, error) {
 	}
 	for db := range strings.SplitSeq(status[0]["binlog_ignore_db"], ",") {
 		if db != "" && tables.MatchDB(db) {
-			problems = append(problems, Problem{Topic: TopicBinlog, Cause: "binlog_ignore_db keeps database " + db + " out of the binlog, so its changes are not published. " +
-				"Remove that from the server's option file and restart it, or add the database to tables.exclude"})
+			problems = append(problems, Problem{Topic: TopicBinlog,
+				Cause: "binlog_ignore_db keeps database " + db + " out of the binlog, so its changes are not published. " +
+					"Remove that from the server's option file and restart it, or add the database to tables.exclude"})
 		}
 	}
 	return problems, nil
@@ -220,7 +223,8 @@ func (s Server) CheckServerID(self Replica, replicas map[uint32]string) error {
 		return fault.Halt(fault.Source, "server-id %d is that of source %s itself; %s", self.ServerID, s.Addr, remedy)
 	}
 	if host, registered := replicas[self.ServerID]; registered && host != self.Host {
-		return fault.Halt(fault.Source, "server-id %d is in use by another replica of source %s (host %q); stop that, or %s", self.ServerID, s.Addr, host, remedy)
+		return fault.Halt(fault.Source, "server-id %d is in use by another replica of source %s (host %q); stop that, or %s", self.ServerID,
+			s.Addr, host, remedy)
 	}
 	return nil
 }

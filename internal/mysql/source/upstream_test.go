@@ -33,7 +33,8 @@ func TestUpstreamSeesAnApplierThatReportsNoDelay(t *testing.T) {
 		{at: 12, received: "0-1-20", applied: "0-1-20"},
 	} {
 		now := start.Add(time.Duration(c.at) * time.Second)
-		u.Observe(Server{Replication: Replication{Replicates: true, Received: mustParse(t, c.received), Applied: mustParse(t, c.applied)}}, nil, now)
+		u.Observe(Server{Replication: Replication{Replicates: true, Received: mustParse(t, c.received), Applied: mustParse(t, c.applied)}},
+			nil, now)
 		if u.AsOf.IsZero() != (c.behind == 0) || c.behind > 0 && now.Sub(u.AsOf) != c.behind || (u.Problem != "") != c.problem {
 			t.Errorf("after %d s it is as of %v, with the problem %q", c.at, u.AsOf, u.Problem)
 		}

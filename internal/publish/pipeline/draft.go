@@ -104,7 +104,8 @@ func (p *producer) describe(plan *plan, op row.Op, before, after []row.Value) (e
 	if err != nil || size <= maxEvent {
 		return err
 	}
-	return fmt.Errorf("a row of %s.%s makes an event of %d MiB, %w; leave out the table with tables.exclude, or a column with shape.omit_columns",
+	return fmt.Errorf("a row of %s.%s makes an event of %d MiB, %w; leave out the table with tables.exclude, "+
+		"or a column with shape.omit_columns",
 		d.about.DB, d.about.Table, size>>20, errTooLarge)
 }
 

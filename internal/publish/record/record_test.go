@@ -83,10 +83,11 @@ func TestApplyOrders(t *testing.T) {
 		moved      bool
 		want       string
 	}{
-		"no move":            {given: record.Control{Rev: 6}, want: unmoved},
-		"move":               {given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
-		"skip":               {given: record.Control{Rev: 6, Move: skip}, moved: true, want: "{gtids:U:1-6}"},
-		"second move":        {had: record.Control{Rev: 3, Move: &record.Move{Rev: 3}}, given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
+		"no move": {given: record.Control{Rev: 6}, want: unmoved},
+		"move":    {given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
+		"skip":    {given: record.Control{Rev: 6, Move: skip}, moved: true, want: "{gtids:U:1-6}"},
+		"second move": {had: record.Control{Rev: 3, Move: &record.Move{Rev: 3}}, given: record.Control{Rev: 6, Move: move},
+			moved: true, want: "{gtids:U:1-2}"},
 		"move that was made": {had: record.Control{Rev: 6, Move: move}, given: record.Control{Rev: 9, Move: move}, want: unmoved},
 		"move from a backup": {had: record.Control{Rev: 9}, given: record.Control{Rev: 6, Move: move}, want: unmoved},
 	} {

@@ -83,26 +83,32 @@ func TestResume(t *testing.T) {
 			want: "{gtids:U:1-6}", seq: 10, foreign: 2,
 		},
 		{
-			name: "event after a record without a position", tail: tail(2, sink.Entry{Seq: 1, Record: record.Encode(record.Record{})}, commit(2, "6/d.a/1")),
+			name: "event after a record without a position", tail: tail(2, sink.Entry{Seq: 1, Record: record.Encode(record.Record{})},
+				commit(2, "6/d.a/1")),
 			want: "null", seq: 1, foreign: 1,
 		},
 		{
 			name: "lost tail: the stream decides", tail: tail(11, stored(10, "1-5"), commit(11, "6/d.a/1")), saved: saved(20, "1-9"),
 			want: "{gtids:U:1-6}", seq: 10, reset: "lost its messages after sequence 11", repeats: true,
 		},
-		{name: "lost tail and no record", tail: tail(4), saved: saved(20, "1-9"), want: "{gtids:U:1-9}", reset: "lost its messages", repeats: true},
+		{
+			name: "lost tail and no record", tail: tail(4), saved: saved(20, "1-9"), want: "{gtids:U:1-9}", reset: "lost its messages", repeats: true,
+		},
 		{name: "purged up to the checkpoint", tail: tail(10), saved: saved(10, "1-5"), want: "{gtids:U:1-5}", reset: "purged"},
-		{name: "purged, with all after the checkpoint kept", tail: tail(11, commit(11, "6/d.a/1")), saved: saved(10, "1-5"), want: "{gtids:U:1-6}", reset: "purged"},
+		{name: "purged, with all after the checkpoint kept", tail: tail(11, commit(11, "6/d.a/1")), saved: saved(10, "1-5"),
+			want: "{gtids:U:1-6}", reset: "purged"},
 		{name: "purged past the checkpoint", tail: tail(11), saved: saved(10, "1-5"), want: "{gtids:U:1-5}", reset: "purged", repeats: true},
 		{name: "recreated", tail: tail(0), saved: ofOldStream, want: "{gtids:U:1-5}", reset: "made anew", repeats: true},
-		{name: "recreated and written to", tail: tail(1, stored(1, "1-7")), saved: ofOldStream, want: "{gtids:U:1-7}", seq: 1, reset: "made anew", repeats: true},
+		{name: "recreated and written to", tail: tail(1, stored(1, "1-7")), saved: ofOldStream, want: "{gtids:U:1-7}", seq: 1,
+			reset: "made anew", repeats: true},
 		{
 			name: "message removed", tail: tail(14, stored(10, "1-5"), commit(11, "6/d.a/1")),
 			want: "{gtids:U:1-6}", seq: 10, reset: "message 12 was removed", repeats: true,
 		},
 		{name: "purged and etcd wiped", tail: tail(10), err: record.ErrLost},
 		{name: "damaged record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte{}}), saved: saved(1, "1"), err: record.ErrUnreadable},
-		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":3}`)}), saved: saved(1, "1"), err: record.ErrUnreadable},
+		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":3}`)}), saved: saved(1, "1"),
+			err: record.ErrUnreadable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			before := string(record.Encode(c.saved))

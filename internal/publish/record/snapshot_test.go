@@ -35,7 +35,8 @@ func TestResumeWithinASnapshot(t *testing.T) {
 				t.Fatalf("after %q: %+v, %v", c.ids, start, err)
 			}
 			s := start.Record.Snapshots[0]
-			if got := fmt.Sprintf("%d %s..%s %v %s", s.Rows, s.Scan.Cursor, s.Scan.Final, s.Scan.Again, brief(t, start.Record.Position)); got != c.want {
+			if got := fmt.Sprintf("%d %s..%s %v %s", s.Rows, s.Scan.Cursor, s.Scan.Final, s.Scan.Again,
+				brief(t, start.Record.Position)); got != c.want {
 				t.Errorf("after %q:\n got %s\nwant %s", c.ids, got, c.want)
 			}
 		}

@@ -139,7 +139,8 @@ func (m *Machine) successor(now time.Time) (id, why string) {
 	if s := m.view.Switchover; s.Term == m.view.Term && m.view.Members[s.To].State == api.Standby {
 		return s.To, "a switchover was ordered by " + s.By
 	}
-	if id := m.readyStandby(); id != "" && !m.standbyReadySince.IsZero() && now.Sub(m.standbyReadySince) >= handoverDelay<<min(m.handovers, maxDoublings) {
+	delay := handoverDelay << min(m.handovers, maxDoublings)
+	if id := m.readyStandby(); id != "" && !m.standbyReadySince.IsZero() && now.Sub(m.standbyReadySince) >= delay {
 		return id, "a standby can reach what this replica cannot"
 	}
 	return "", ""

@@ -141,7 +141,7 @@ func (r *run) ended(err error) {
 	}
 	r.post(func() {
 		r.logf("%s: the run ends with %v", r.host.name, err)
-		r.replica.run = nil
+		r.run = nil
 		_ = r.machine.RunEnded(r.clock(), err)
 	})
 }

@@ -32,7 +32,8 @@ func must(t *testing.T, err error) {
 // newEnv returns the environment prod, under a prefix of the test's own.
 func newEnv(t *testing.T) store.Env {
 	t.Parallel()
-	return store.Env{Client: etcd.Client(t), Prefix: fmt.Sprintf("/%s-%d", t.Name(), time.Now().UnixNano()), Name: "prod", Timeout: rig.Patience}
+	return store.Env{Client: etcd.Client(t), Prefix: fmt.Sprintf("/%s-%d", t.Name(), time.Now().UnixNano()), Name: "prod",
+		Timeout: rig.Patience}
 }
 
 func named(env store.Env, name string) store.Env {

@@ -16,7 +16,7 @@ import (
 func (w *Worker) announce(ctx context.Context) {
 	const retryAfter = 100 * time.Millisecond
 	var last announcement
-	for w.observer.Await(ctx, func(s observe.State) bool { return last.isOutdated(s) }) && ctx.Err() == nil {
+	for w.observer.Await(ctx, last.isOutdated) && ctx.Err() == nil {
 		s := w.observer.State()
 		if s.Term.Session == nil {
 			continue

@@ -29,25 +29,25 @@ type member struct {
 
 // scenario is one way for a leader to go.
 type scenario struct {
-	name   string
-	target time.Duration // of the median; zero for the control, in which the leader stays
+	name string
+	// stays is set for the control, in which the leader stays.
+	stays bool
 	// proxied is set only where it is needed, since a proxy adds latency.
 	proxied      bool
 	inject, mend func(rig.T, member)
 }
 
 func scenarios() []scenario {
-	const planned, expired = 150 * time.Millisecond, defaultLease + 1500*time.Millisecond
 	nothing := func(rig.T, member) {}
 	start := func(t rig.T, m member) { m.Start(t) }
 	return []scenario{
-		{name: "no fault", inject: nothing, mend: nothing},
-		{name: "SIGTERM", target: planned, inject: func(t rig.T, m member) { m.Stop(t) }, mend: start},
-		{name: "switchover", target: planned, inject: func(t rig.T, m member) { m.Post(t, "/v1/switchover", "") }, mend: nothing},
-		{name: "kill -9", target: time.Second, inject: func(t rig.T, m member) { m.Kill(t) }, mend: start},
-		{name: "frozen", target: expired, inject: func(t rig.T, m member) { m.Freeze(t) }, mend: func(t rig.T, m member) { m.Thaw(t) }},
+		{name: "no fault", stays: true, inject: nothing, mend: nothing},
+		{name: "SIGTERM", inject: func(t rig.T, m member) { m.Stop(t) }, mend: start},
+		{name: "switchover", inject: func(t rig.T, m member) { m.Post(t, "/v1/switchover", "") }, mend: nothing},
+		{name: "kill -9", inject: func(t rig.T, m member) { m.Kill(t) }, mend: start},
+		{name: "frozen", inject: func(t rig.T, m member) { m.Freeze(t) }, mend: func(t rig.T, m member) { m.Thaw(t) }},
 		{
-			name: "cut off", target: expired, proxied: true,
+			name: "cut off", proxied: true,
 			inject: func(_ rig.T, m member) {
 				for _, link := range m.links {
 					link.BlackHole()
@@ -68,19 +68,12 @@ func takeover(t rig.T, rounds int) []table {
 	result := table{
 		caption: fmt.Sprintf("The longest time between two events in the stream when the leader goes. Default settings, %d rounds, MySQL %s.",
 			rounds, on.mysql.Value(t, "SELECT VERSION()")),
-		header: []string{"leader", "median", "maximum", "target", "met", "rows/s"},
+		header: []string{"leader", "median", "maximum", "rows/s"},
 	}
 	for i, s := range scenarios() {
 		silences, rate := on.measure(t, fmt.Sprint("takeover", i), s, rounds)
 		t.Logf("%s: %v", s.name, silences)
-		target, met := "", ""
-		if s.target > 0 {
-			target, met = milliseconds(s.target), "yes"
-			if median(silences) > s.target {
-				met = "NO"
-			}
-		}
-		result.add(s.name, milliseconds(median(silences)), milliseconds(slices.Max(silences)), target, met, fmt.Sprintf("%.0f", rate))
+		result.add(s.name, milliseconds(median(silences)), milliseconds(slices.Max(silences)), fmt.Sprintf("%.0f", rate))
 	}
 	return []table{result}
 }
@@ -109,7 +102,7 @@ func (v takeoverServers) measure(t rig.T, name string, s scenario, rounds int) (
 		windows[i].from = time.Now()
 		s.inject(t, leader)
 		victim := leader
-		if s.target > 0 {
+		if !s.stays {
 			leader, standby = standby, leader
 		}
 		leader.Await(t, api.Streaming)

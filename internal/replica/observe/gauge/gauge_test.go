@@ -22,7 +22,8 @@ func TestUnreadBinlog(t *testing.T) {
 		}
 		return set
 	}
-	s := listing{source.Server{Identity: "a", Executed: upTo(9), Logged: upTo(9)}, []source.File{{Name: "b.999999", Size: 100}, {Name: "b.1000000", Size: 50}}}
+	s := listing{source.Server{Identity: "a", Executed: upTo(9), Logged: upTo(9)},
+		[]source.File{{Name: "b.999999", Size: 100}, {Name: "b.1000000", Size: 50}}}
 	const unknown = -1
 	for name, c := range map[string]struct {
 		done  int
@@ -135,7 +136,8 @@ func testConsumers(t *testing.T, server *rig.NATSServers) {
 			if want.backlog > 0 {
 				t.Errorf("%s is behind, and yet left out", name)
 			}
-		} else if c := all.List[i]; c.Backlog != want.backlog || c.Oldest.Sequence != want.oldest || (c.Oldest.AgeSeconds > 0) != (want.oldest > 0) {
+		} else if c := all.List[i]; c.Backlog != want.backlog || c.Oldest.Sequence != want.oldest ||
+			(c.Oldest.AgeSeconds > 0) != (want.oldest > 0) {
 			t.Errorf("%s has a backlog of %d from %+v, want %d from sequence %d", name, c.Backlog, *c.Oldest, want.backlog, want.oldest)
 		}
 	}

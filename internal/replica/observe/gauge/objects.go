@@ -25,5 +25,6 @@ func EarlyExpiry(ctx context.Context, js jetstream.JetStream, env string, maxAge
 	if age == 0 || maxAge != 0 && age >= maxAge {
 		return "", nil
 	}
-	return fmt.Sprintf("the rows of large events expire after %s, before their messages do; set max_age of stream %s to %s", age, name, maxAge), nil
+	return fmt.Sprintf("the rows of large events expire after %s, before their messages do; set max_age of stream %s to %s", age, name,
+		maxAge), nil
 }
