@@ -92,7 +92,8 @@ func TestResume(t *testing.T) {
 			want: "{gtids:U:1-6}", seq: 10, reset: "lost its messages after sequence 11", repeats: true,
 		},
 		{
-			name: "lost tail and no record", tail: tail(4), saved: saved(20, "1-9"), want: "{gtids:U:1-9}", reset: "lost its messages", repeats: true,
+			name: "lost tail and no record", tail: tail(4), saved: saved(20, "1-9"),
+			want: "{gtids:U:1-9}", reset: "lost its messages", repeats: true,
 		},
 		{name: "purged up to the checkpoint", tail: tail(10), saved: saved(10, "1-5"), want: "{gtids:U:1-5}", reset: "purged"},
 		{name: "purged, with all after the checkpoint kept", tail: tail(11, commit(11, "6/d.a/1")), saved: saved(10, "1-5"),
