@@ -19,7 +19,7 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-// A authServer stands for a server's login plugin, since the servers at hand ship none of these. It asks
+// An authServer stands for a server's login plugin, since the servers at hand ship none of these. It asks
 // for a method, and joins a client that answers with the password itself to a session on a real server.
 type authServer struct {
 	addr, method string

@@ -2,7 +2,7 @@ package api
 
 import "errors"
 
-// The worker wraps these so that the HTTP server can choose a status code.
+// Orders wrap these so that the HTTP server can choose a status code.
 var (
 	// ErrInvalid means that the request itself is wrong (400).
 	ErrInvalid = errors.New("invalid request")

@@ -1,4 +1,4 @@
-// Package api holds the documents of the admin API, which the worker fills in,
+// Package api holds the documents of the admin API, which a replica fills in,
 // the HTTP server sends and the commands read.
 //
 // It does no I/O. The JSON names are part of the API, so they never change.

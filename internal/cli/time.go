@@ -7,8 +7,8 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 )
 
-const timeForms = "A time is 2026-12-25T22:00:00Z, '2026-12-25 22:00', 'yesterday 22:00', 22:00 (the last time that it was so) " +
-	"or '90m ago'.\n" +
+const timeForms = "A time is 2026-12-25T22:00:00Z, '2026-12-25 22:00', 'yesterday 22:00', " +
+	"22:00 (the last time that it was so) or '90m ago'.\n" +
 	"Without a zone it is in this host's."
 
 // parseTime reads the timeForms. A date alone is not among them: 2026-12-25 is also a MariaDB GTID.

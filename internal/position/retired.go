@@ -41,6 +41,12 @@ func (p *Position) ForgetRetired(domain string) {
 func (p *Position) Restart(domain string) {
 	p.SetRetired(Retired{Last: p.Done.Last(domain), Reused: true})
 	p.Done = p.Done.Without(domain)
+	for i := range p.Prepared {
+		p.Prepared[i].Before = p.Prepared[i].Before.Without(domain)
+	}
+	if p.Reread != nil {
+		p.Reread = new(p.Reread.Without(domain))
+	}
 	p.Witnesses = slices.DeleteFunc(p.Witnesses, func(w Witness) bool { return w.GTID.Origin == domain })
 }
 

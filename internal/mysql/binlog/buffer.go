@@ -94,108 +94,108 @@ type spillBuffer struct {
 	held   int // its part of store.held
 }
 
-func (t *spillBuffer) size() int64 { return t.onDisk + int64(len(t.buf)) }
+func (b *spillBuffer) size() int64 { return b.onDisk + int64(len(b.buf)) }
 
 // write appends data. What one call writes is either all on disk or all in memory.
-func (t *spillBuffer) write(data []byte) error {
-	if len(t.buf)+len(data) > spoolMemory {
-		return t.spill(data)
+func (b *spillBuffer) write(data []byte) error {
+	if len(b.buf)+len(data) > spoolMemory {
+		return b.spill(data)
 	}
-	t.buf = append(t.buf, data...)
+	b.buf = append(b.buf, data...)
 	return nil
 }
 
 // spill moves the buffer to disk, and more after it.
-func (t *spillBuffer) spill(more []byte) error {
-	for _, data := range [][]byte{t.buf, more} {
+func (b *spillBuffer) spill(more []byte) error {
+	for _, data := range [][]byte{b.buf, more} {
 		for len(data) > 0 {
-			if t.onDisk == int64(len(t.blocks))*blockSize {
-				block, err := t.store.allocate()
+			if b.onDisk == int64(len(b.blocks))*blockSize {
+				block, err := b.store.allocate()
 				if err != nil {
 					return diskError(err)
 				}
-				t.blocks = append(t.blocks, block)
+				b.blocks = append(b.blocks, block)
 			}
-			at, n := t.locate(t.onDisk, len(data))
-			if _, err := t.store.file.WriteAt(data[:n], at); err != nil {
+			at, n := b.locate(b.onDisk, len(data))
+			if _, err := b.store.file.WriteAt(data[:n], at); err != nil {
 				return diskError(err)
 			}
-			t.onDisk += int64(n)
+			b.onDisk += int64(n)
 			data = data[n:]
 		}
 	}
-	t.buf = t.buf[:0]
+	b.buf = b.buf[:0]
 	return nil
 }
 
 // locate returns where an offset is in the file, and how many of size bytes are in the same block.
-func (t *spillBuffer) locate(offset int64, size int) (at int64, n int) {
+func (b *spillBuffer) locate(offset int64, size int) (at int64, n int) {
 	within := offset % blockSize
-	return int64(t.blocks[offset/blockSize])*blockSize + within, min(size, int(blockSize-within))
+	return int64(b.blocks[offset/blockSize])*blockSize + within, min(size, int(blockSize-within))
 }
 
 // ReadAt reads from the part on disk, which must hold all that is asked for.
-func (t *spillBuffer) ReadAt(p []byte, offset int64) (read int, err error) {
+func (b *spillBuffer) ReadAt(p []byte, offset int64) (read int, err error) {
 	for read < len(p) && err == nil {
-		at, n := t.locate(offset+int64(read), len(p)-read)
-		n, err = t.store.file.ReadAt(p[read:read+n], at)
+		at, n := b.locate(offset+int64(read), len(p)-read)
+		n, err = b.store.file.ReadAt(p[read:read+n], at)
 		read += n
 	}
 	return read, err
 }
 
 // before returns the n bytes that precede end, all of which came from one write.
-func (t *spillBuffer) before(end int64, n int) ([]byte, error) {
+func (b *spillBuffer) before(end int64, n int) ([]byte, error) {
 	start := end - int64(n)
-	if start >= t.onDisk {
-		return t.buf[start-t.onDisk:][:n], nil
+	if start >= b.onDisk {
+		return b.buf[start-b.onDisk:][:n], nil
 	}
 	data := make([]byte, n)
-	if _, err := t.ReadAt(data, start); err != nil {
+	if _, err := b.ReadAt(data, start); err != nil {
 		return nil, diskError(err)
 	}
 	return data, nil
 }
 
 // reader reads the part on disk, until another spillBuffer of the store is read.
-func (t *spillBuffer) reader() *bufio.Reader {
-	if t.store.in == nil {
-		t.store.in = bufio.NewReaderSize(nil, 256<<10)
+func (b *spillBuffer) reader() *bufio.Reader {
+	if b.store.in == nil {
+		b.store.in = bufio.NewReaderSize(nil, 256<<10)
 	}
-	t.store.in.Reset(io.NewSectionReader(t, 0, t.onDisk))
-	return t.store.in
+	b.store.in.Reset(io.NewSectionReader(b, 0, b.onDisk))
+	return b.store.in
 }
 
-func (t *spillBuffer) truncate(n int64) {
-	t.onDisk = min(t.onDisk, n)
-	t.buf = t.buf[:n-t.onDisk]
-	if keep := int((t.onDisk + blockSize - 1) / blockSize); keep < len(t.blocks) {
-		t.store.release(t.blocks[keep:])
-		t.blocks = t.blocks[:keep]
+func (b *spillBuffer) truncate(n int64) {
+	b.onDisk = min(b.onDisk, n)
+	b.buf = b.buf[:n-b.onDisk]
+	if keep := int((b.onDisk + blockSize - 1) / blockSize); keep < len(b.blocks) {
+		b.store.release(b.blocks[keep:])
+		b.blocks = b.blocks[:keep]
 	}
 }
 
-func (t *spillBuffer) reset() {
-	t.truncate(0)
-	if t.held > 0 {
-		t.store.held -= t.held
-		t.held = 0
+func (b *spillBuffer) reset() {
+	b.truncate(0)
+	if b.held > 0 {
+		b.store.held -= b.held
+		b.held = 0
 	}
 }
 
 // detach moves the contents to a new spillBuffer, which has them on disk unless heldMemory has room.
-func (t *spillBuffer) detach() (spillBuffer, error) {
-	if t.size() == 0 {
+func (b *spillBuffer) detach() (spillBuffer, error) {
+	if b.size() == 0 {
 		return spillBuffer{}, nil
 	}
-	if t.store.held+len(t.buf) > heldMemory {
-		if err := t.spill(nil); err != nil {
+	if b.store.held+len(b.buf) > heldMemory {
+		if err := b.spill(nil); err != nil {
 			return spillBuffer{}, err
 		}
 	}
-	held := spillBuffer{store: t.store, blocks: t.blocks, onDisk: t.onDisk, held: len(t.buf)}
-	held.buf = append(held.buf, t.buf...)
-	t.store.held += held.held
-	*t = spillBuffer{store: t.store, buf: t.buf[:0]}
+	held := spillBuffer{store: b.store, blocks: b.blocks, onDisk: b.onDisk, held: len(b.buf)}
+	held.buf = append(held.buf, b.buf...)
+	b.store.held += held.held
+	*b = spillBuffer{store: b.store, buf: b.buf[:0]}
 	return held, nil
 }

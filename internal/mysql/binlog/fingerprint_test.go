@@ -17,12 +17,12 @@ func fingerprintOf(t *testing.T, events ...[]byte) position.Fingerprint {
 	if err := read(t, Config{Fingerprints: prints}, all, func(s *Step) { fromReader = s.Witness.Fingerprint }); err != nil {
 		t.Fatal(err)
 	}
-	outline := NewScanner(new(script(all)))
-	if _, _, err := outline.Transaction(); err != nil {
+	scanner := NewScanner(new(script(all)))
+	if _, _, err := scanner.Transaction(); err != nil {
 		t.Fatal(err)
 	}
-	if w, err := outline.Witness(prints); err != nil || w.Fingerprint != fromReader {
-		t.Errorf("the outline gives %+v and %v, the reader %+v", w.Fingerprint, err, fromReader)
+	if w, err := scanner.Witness(prints); err != nil || w.Fingerprint != fromReader {
+		t.Errorf("the scanner gives %+v and %v, the reader %+v", w.Fingerprint, err, fromReader)
 	}
 	return fromReader
 }

@@ -95,7 +95,8 @@ func (p *payload) open(e event) error {
 		}
 		p.decoder, p.in = decoder, bufio.NewReader(nil)
 	}
-	p.active, p.end, p.rest = true, e.end, e.rest
+	p.active = true
+	p.end, p.rest = e.end, e.rest
 	p.start.Reset(r.Rest())
 	var source io.Reader = &p.start
 	if p.rest != nil {

@@ -27,9 +27,9 @@ type Scanner struct {
 func NewScanner(events Events) *Scanner { return &Scanner{events: events} }
 
 // File reads the head of a file: when it was created, and all that was logged before it.
-func (o *Scanner) File() (created time.Time, before gtid.Set, err error) {
+func (s *Scanner) File() (created time.Time, before gtid.Set, err error) {
 	for {
-		e, err := o.next()
+		e, err := s.next()
 		if err != nil {
 			return created, before, err
 		}
@@ -65,18 +65,18 @@ func parseGTIDList(e event) (set gtid.Set, err error) {
 }
 
 // Transaction returns the next one's GTID and commit time.
-func (o *Scanner) Transaction() (gtid.GTID, time.Time, error) {
+func (s *Scanner) Transaction() (gtid.GTID, time.Time, error) {
 	for {
-		e, err := o.next()
+		e, err := s.next()
 		if err != nil {
 			return gtid.GTID{}, time.Time{}, err
 		}
 		if opens(e) {
-			o.transactionHeader, err = parseTransactionHeader(e, &o.origins)
+			s.transactionHeader, err = parseTransactionHeader(e, &s.origins)
 			e.body = nil
-			o.firstEvent = e
-			o.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
-			return o.transactionHeader.gtid, o.transactionHeader.time, err
+			s.firstEvent = e
+			s.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
+			return s.transactionHeader.gtid, s.transactionHeader.time, err
 		}
 	}
 }
@@ -87,14 +87,14 @@ func opens(e event) bool {
 
 // Witness reads on to describe the transaction that was last returned. The
 // Scanner is of no use afterwards. With an error, the witness covers the events before it.
-func (o *Scanner) Witness(prints Fingerprints) (position.Witness, error) {
-	w := position.Witness{GTID: o.transactionHeader.gtid, At: o.place}
+func (s *Scanner) Witness(prints Fingerprints) (position.Witness, error) {
+	w := position.Witness{GTID: s.transactionHeader.gtid, At: s.place}
 	f := fingerprinter{Fingerprints: prints}
-	f.begin(o.firstEvent, o.transactionHeader)
+	f.begin(s.firstEvent, s.transactionHeader)
 	var err error
 	for err == nil && !f.complete() {
 		var e event
-		e, err = o.next()
+		e, err = s.next()
 		if opens(e) || e.kind == xidEvent {
 			break
 		}
@@ -104,23 +104,23 @@ func (o *Scanner) Witness(prints Fingerprints) (position.Witness, error) {
 	return w, err
 }
 
-func (o *Scanner) next() (event, error) {
-	start, rest, err := o.events.Next()
+func (s *Scanner) next() (event, error) {
+	start, rest, err := s.events.Next()
 	if err != nil {
 		return event{}, err
 	}
 	if rest != nil && start[4] == previousEvent {
-		return parseLong(start, rest, o.checksummed)
+		return parseLong(start, rest, s.checksummed)
 	}
 	// No other long event matters here.
-	e, err := parseEvent(start, o.checksummed && rest == nil)
+	e, err := parseEvent(start, s.checksummed && rest == nil)
 	switch {
 	case err != nil:
 	case e.kind == rotateEvent && len(e.body) > 8:
-		o.place = position.Place{File: string(e.body[8:])}
+		s.place = position.Place{File: string(e.body[8:])}
 	case e.kind == formatEvent:
-		o.place.Created = e.seconds
-		o.checksummed, err = hasChecksums(e)
+		s.place.Created = e.seconds
+		s.checksummed, err = hasChecksums(e)
 	}
 	return e, err
 }

@@ -13,5 +13,5 @@
 //   - Bytes that cannot be read with certainty give an error, and never a guess.
 //   - An error names the table, the column, the cause and a remedy. It never holds a value.
 //
-// A new column type needs a [Type] and its code in types.go, and a case in decode.go.
+// CONTRIBUTING.md lists what a new column type needs.
 package row

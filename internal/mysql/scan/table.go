@@ -126,7 +126,7 @@ func parseColumn(r []string, mariaDB bool) (c column, err error) {
 	c = column{sqlType: r[1], definition: r[2], charsetName: r[3], collation: r[4], primary: r[5] == "PRI"}
 	c.Name = r[0]
 	c.Type = columnType(c.sqlType, mariaDB)
-	c.Unsigned = c.Type <= row.TypeDecimal && strings.Contains(c.definition, " unsigned")
+	c.Unsigned = c.Type != row.TypeEnum && c.Type != row.TypeSet && strings.Contains(c.definition, " unsigned") // labels can say so too
 	c.Point = c.sqlType == "point"
 	c.Length, _ = strconv.Atoi(r[6]) // NULL is zero
 	c.Scale, _ = strconv.Atoi(r[7])

@@ -43,13 +43,13 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 		}
 	}
 	var done gtid.Set
-	err = c.scanFile(ctx, cfg, files[first].Name, func(o *binlog.Scanner, created time.Time, before gtid.Set) error {
+	err = c.scanFile(ctx, cfg, files[first].Name, func(scanner *binlog.Scanner, created time.Time, before gtid.Set) error {
 		if created.After(at) && !c.Purged.IsEmpty() {
 			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, created.UTC().Format(time.RFC3339))
 		}
 		// On MySQL a file's head lacks what a restored dump has declared as purged.
 		for done = before.Union(c.Purged); !done.Covers(c.Executed); {
-			g, committed, err := o.Transaction()
+			g, committed, err := scanner.Transaction()
 			if errors.Is(err, errEnd) || err == nil && !committed.Before(at) {
 				break
 			} else if err != nil {
@@ -72,12 +72,12 @@ func (c *Conn) scanFile(ctx context.Context, cfg config.Source, file string, rea
 	if err := conn.requestFile(file, fileStart); err != nil {
 		return conn.dumpError(err)
 	}
-	o := binlog.NewScanner(conn.newDump())
-	created, before, err := o.File()
+	scanner := binlog.NewScanner(conn.newDump())
+	created, before, err := scanner.File()
 	if err != nil {
 		return fault.In(fault.Source, err)
 	}
-	return read(o, created, before)
+	return read(scanner, created, before)
 }
 
 // redial opens another connection to the same server. Behind a load balancer that can take several attempts.

@@ -103,8 +103,8 @@ func (c *Conn) HiddenRules(tables filter.Filter) ([]Table, error) {
 	if !c.MariaDB {
 		return nil, nil
 	}
-	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT " +
-		"NULL")
+	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE " +
+		"WHERE REFERENCED_TABLE_NAME IS NOT NULL")
 	if err != nil {
 		return nil, err
 	}

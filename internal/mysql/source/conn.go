@@ -87,8 +87,8 @@ func loginError(addr string, err error) error {
 	switch code(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
 		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password, or the account on the server. "+
-			"In source.url a %% before two hex digits "+
-			"is an escape, so write it as %%25 or use source.password. An account with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
+			"In source.url a %% before two hex digits is an escape, so write it as %%25 or use source.password. "+
+			"An account with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
 	case mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_NOT_SUPPORTED_AUTH_MODE, mysql.ER_PLUGIN_IS_NOT_LOADED:
 		e.Err = fmt.Errorf("%s refused the login: %w; if the account's login method is auth_socket, unix_socket "+
 			"or one that the server has not loaded, %s", addr, cause(err), methodRemedy)

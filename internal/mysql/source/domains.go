@@ -24,22 +24,24 @@ func (s Server) retiredRemedy(pos position.Position) string {
 	if rest.IsEmpty() {
 		return ""
 	}
-	return fmt.Sprintf(". If the domain was deleted on purpose and had no later changes, run `binlogd position set %s`, "+
-		"which loses nothing", rest)
+	return fmt.Sprintf(". If the domain was deleted on purpose and had no later changes, "+
+		"run `binlogd position set %s`, which loses nothing", rest)
 }
 
 func (s Server) hasDomain(domain string) bool { return !s.Logged.Last(domain).IsZero() }
 
-// findDeletions looks for domains that the server has deleted since pos, in the heads of its files.
+// findDeletions looks in the heads of the server's files for the domains of pos that it has deleted.
 func (c *Conn) findDeletions(pos *position.Position) error {
-	if !c.MariaDB || pos == nil || pos.Place.Server != c.Identity {
+	if !c.MariaDB || pos == nil {
 		return nil
 	}
-	// An ordinary takeover ends here, without a query.
-	suspects := slices.DeleteFunc(pos.Done.Origins(), func(domain string) bool { return c.keepsWitness(pos, domain) })
 	c.deletions = map[string]gtid.Set{}
 	for _, file := range c.files {
-		if len(suspects) == 0 || precedes(file.Name, pos.Place.File) {
+		suspects := slices.DeleteFunc(pos.Done.Origins(), func(domain string) bool {
+			_, found := c.deletions[domain]
+			return found || !c.wouldShowDeletion(pos, domain, file.Name)
+		})
+		if len(suspects) == 0 {
 			continue
 		}
 		head, err := c.fileHead(file.Name)
@@ -47,16 +49,35 @@ func (c *Conn) findDeletions(pos *position.Position) error {
 			return err
 		}
 		for _, domain := range suspects {
-			_, found := c.deletions[domain]
-			retired, _ := pos.RetiredDomain(domain)
-			// The file of the position also lacks a domain that began inside it.
-			beganEarlier := file.Name != pos.Place.File || !retired.Reused && c.Purged.Last(domain) == pos.Done.Last(domain)
-			if !found && beganEarlier && head.Last(domain).IsZero() {
+			if head.Last(domain).IsZero() {
 				c.deletions[domain] = head
 			}
 		}
 	}
 	return nil
+}
+
+// wouldShowDeletion reports whether a domain must have been deleted, if the head of a file lacks it.
+func (s Server) wouldShowDeletion(pos *position.Position, domain, file string) bool {
+	retired, _ := pos.RetiredDomain(domain)
+	switch {
+	case s.keepsWitness(pos, domain):
+		return false
+	case !s.hasDomain(domain):
+		return !s.Purged.Last(domain).IsZero()
+	case pos.Place.Server != s.Identity, precedes(file, pos.Place.File):
+		return false
+	case file == pos.Place.File: // its head also lacks a domain that began inside it
+		return !retired.Reused && s.Purged.Last(domain) == pos.Done.Last(domain)
+	}
+	return true
+}
+
+// startsBeforeDeletion reports whether the dump must begin in a file whose head still names a deleted domain.
+// From there the server sends the whole domain anyway, but it needs the domain's old position to start there.
+func (s Server) startsBeforeDeletion(pos *position.Position, domain string) bool {
+	head, deleted := s.deletions[domain]
+	return deleted && !pos.From().Covers(head)
 }
 
 // fileHead returns the position at the start of a binlog file.
@@ -98,6 +119,7 @@ func (s Server) withRetired(pos position.Position) position.Position {
 			if wasGone || s.deletedWithNothingUnread(&pos, domain) {
 				pos.SetRetired(position.Retired{Last: pos.Done.Last(domain), Server: s.Identity})
 			}
+		case s.startsBeforeDeletion(&pos, domain):
 		case wasGone && (retired.Server == s.Identity || !s.Logged.Contains(retired.Last)), s.beganAgain(&pos, domain):
 			pos.Restart(domain)
 		case wasGone:
@@ -128,9 +150,8 @@ func (s Server) deletedWithNothingUnread(pos *position.Position, domain string) 
 // beganAgain reports whether a domain was deleted and used again since it was last read, and must be read from 1.
 func (s Server) beganAgain(pos *position.Position, domain string) bool {
 	last := pos.Done.Last(domain)
-	if head, deleted := s.deletions[domain]; deleted {
-		// From an earlier file the server sends the whole domain anyway, and it needs the old position to start there.
-		return pos.From().Covers(head) && s.deletedWithNothingUnread(pos, domain)
+	if _, deleted := s.deletions[domain]; deleted {
+		return s.deletedWithNothingUnread(pos, domain)
 	}
 	// The server has a transaction with the number of one that it has purged.
 	wasPurged := func(w position.Witness) bool { return w.GTID == last && s.hasPurged(w.At) }

@@ -50,19 +50,19 @@ func (c *Conn) Grants() (*Grants, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Grants{
+	g := &Grants{
 		revoked: map[string]Privileges{}, databases: map[string]databaseGrant{}, tables: map[Table]Privileges{},
 		fold: c.FoldsNames(), wildcards: len(partial) == 0 || partial[0][1] != "ON",
 	}
 	for _, row := range grants {
-		s.add(row[0])
+		g.add(row[0])
 	}
 	dbs, err := c.Query("SELECT SCHEMA_NAME FROM information_schema.SCHEMATA")
-	s.known = slices.Collect(maps.Keys(s.revoked))
+	g.known = slices.Collect(maps.Keys(g.revoked))
 	for _, row := range dbs {
-		s.known = append(s.known, s.name(row[0]))
+		g.known = append(g.known, g.name(row[0]))
 	}
-	return s, err
+	return g, err
 }
 
 const grantedName = "(\\*|(?:`[^`]*`)+)"
@@ -70,42 +70,42 @@ const grantedName = "(\\*|(?:`[^`]*`)+)"
 // grantLine matches a line of SHOW GRANTS, unless that is about a role, a routine or a proxy.
 var grantLine = regexp.MustCompile("^(GRANT|REVOKE) ((?:[^`]|`[^`]*`)+?) ON " + grantedName + `\.` + grantedName + " (?:TO|FROM) ")
 
-func (s *Grants) add(line string) {
+func (g *Grants) add(line string) {
 	match := grantLine.FindStringSubmatch(line)
 	if match == nil {
 		return
 	}
 	privileges, db, table := strings.Split(match[2], ", "), match[3], match[4]
 	if db == "*" {
-		s.global = append(s.global, privileges...)
+		g.global = append(g.global, privileges...)
 		return
 	}
-	db = s.unquote(db)
+	db = g.unquote(db)
 	switch {
 	case match[1] == "REVOKE":
-		s.revoked[db] = append(s.revoked[db], privileges...)
+		g.revoked[db] = append(g.revoked[db], privileges...)
 	case table == "*":
-		like, spelt := s.compile(db)
-		s.databases[db] = databaseGrant{privileges: append(s.databases[db].privileges, privileges...), like: like, spelt: spelt}
+		like, spelt := g.compile(db)
+		g.databases[db] = databaseGrant{privileges: append(g.databases[db].privileges, privileges...), like: like, spelt: spelt}
 	default:
-		t := Table{DB: db, Name: s.unquote(table)}
-		s.tables[t] = append(s.tables[t], privileges...)
+		t := Table{DB: db, Name: g.unquote(table)}
+		g.tables[t] = append(g.tables[t], privileges...)
 	}
 }
 
-func (s *Grants) unquote(quoted string) string {
-	return s.name(strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`"))
+func (g *Grants) unquote(quoted string) string {
+	return g.name(strings.ReplaceAll(quoted[1:len(quoted)-1], "``", "`"))
 }
 
-func (s *Grants) name(name string) string {
-	if s.fold {
+func (g *Grants) name(name string) string {
+	if g.fold {
 		return strings.ToLower(name)
 	}
 	return name
 }
 
 // compile translates a grant's pattern. Only its % matches the NUL of filter.Scope.SampleDB.
-func (s *Grants) compile(pattern string) (like *regexp.Regexp, spelt string) {
+func (g *Grants) compile(pattern string) (like *regexp.Regexp, spelt string) {
 	var expr, name strings.Builder
 	escaped := false
 	for _, r := range pattern {
@@ -113,9 +113,9 @@ func (s *Grants) compile(pattern string) (like *regexp.Regexp, spelt string) {
 		case r == '\\' && !escaped:
 			escaped = true
 			continue
-		case r == '%' && !escaped && s.wildcards:
+		case r == '%' && !escaped && g.wildcards:
 			expr.WriteString(".*")
-		case r == '_' && !escaped && s.wildcards:
+		case r == '_' && !escaped && g.wildcards:
 			expr.WriteString(`[\x01-\x7f]`) // the servers take it for one byte
 		default:
 			expr.WriteString(regexp.QuoteMeta(string(r)))
@@ -127,15 +127,15 @@ func (s *Grants) compile(pattern string) (like *regexp.Regexp, spelt string) {
 }
 
 // seesInto reports whether all tables of a database are shown.
-func (s *Grants) seesInto(db string) bool {
-	revoked := s.revoked[db]
-	kept := slices.DeleteFunc(slices.Clone(s.global), func(name string) bool { return revoked.Any(name) })
+func (g *Grants) seesInto(db string) bool {
+	revoked := g.revoked[db]
+	kept := slices.DeleteFunc(slices.Clone(g.global), func(name string) bool { return revoked.Any(name) })
 	if kept.showTables() && (len(revoked) == 0 || !slices.Contains(kept, "ALL PRIVILEGES")) {
 		return true
 	}
 	// The servers apply just one of the grants that match, and prefer one that spells the name out.
 	some, all := false, true
-	for _, grant := range s.databases {
+	for _, grant := range g.databases {
 		if grant.spelt == db && grant.privileges.showTables() {
 			return true
 		}
@@ -148,36 +148,36 @@ func (s *Grants) seesInto(db string) bool {
 }
 
 // seesDatabases reports whether each database of a scope is known.
-func (s *Grants) seesDatabases(scope filter.Scope) bool {
-	for _, grant := range s.databases {
+func (g *Grants) seesDatabases(scope filter.Scope) bool {
+	for _, grant := range g.databases {
 		if grant.privileges.showTables() && grant.like.MatchString(scope.SampleDB()) {
 			return true
 		}
 	}
-	return s.global.showTables() || s.global.Any("SHOW DATABASES")
+	return g.global.showTables() || g.global.Any("SHOW DATABASES")
 }
 
 // HidesColumns reports whether a table is granted only column by column. No query tells whether it has other, invisible ones.
-func (s *Grants) HidesColumns(t Table) bool {
-	t = Table{DB: s.name(t.DB), Name: s.name(t.Name)}
-	privileges, granted := s.tables[t]
-	return granted && !privileges.showTables() && !s.seesInto(t.DB)
+func (g *Grants) HidesColumns(t Table) bool {
+	t = Table{DB: g.name(t.DB), Name: g.name(t.Name)}
+	privileges, granted := g.tables[t]
+	return granted && !privileges.showTables() && !g.seesInto(t.DB)
 }
 
 // Unseen returns the parts of scopes in which the server may hide tables.
-func (s *Grants) Unseen(scopes []filter.Scope) []filter.Scope {
+func (g *Grants) Unseen(scopes []filter.Scope) []filter.Scope {
 	var unseen []filter.Scope
 	for _, scope := range scopes {
-		dbs := s.known
+		dbs := g.known
 		only, table := scope.Literal()
-		if only != "" && !s.global.Any("SHOW DATABASES") {
+		if only != "" && !g.global.Any("SHOW DATABASES") {
 			dbs = []string{only}
-		} else if !s.seesDatabases(scope) {
+		} else if !g.seesDatabases(scope) {
 			unseen = append(unseen, scope)
 			continue
 		}
 		for _, db := range dbs {
-			if scope.MatchDB(db) && s.tables[Table{DB: db, Name: table}] == nil && !s.seesInto(db) {
+			if scope.MatchDB(db) && g.tables[Table{DB: db, Name: table}] == nil && !g.seesInto(db) {
 				unseen = append(unseen, scope.In(db))
 			}
 		}

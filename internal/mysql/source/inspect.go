@@ -59,7 +59,9 @@ func (c *Conn) inspect() error {
 	for _, row := range rows {
 		v[row[0]] = row[1]
 	}
-	c.Variables, c.Version, c.ReadOnly = v, v["version"], v["read_only"] != "OFF"
+	c.Variables = v
+	c.Version = v["version"]
+	c.ReadOnly = v["read_only"] != "OFF"
 	c.MariaDB = strings.Contains(c.Version, "MariaDB")
 	c.ServerID = uint32(number(v["server_id"]))
 	if c.MariaDB {
@@ -105,9 +107,13 @@ func (c *Conn) inspectMariaDB() error {
 		c.files = files
 		oldest = fmt.Sprintf("BINLOG_GTID_POS(X'%x', 4)", files[0].Name)
 	}
-	rows, err := c.Query("SELECT CURRENT_USER(), " + oldest + ", @@GLOBAL.gtid_binlog_pos, @@GLOBAL.gtid_binlog_state")
+	rows, err := c.Query("SELECT CURRENT_USER(), " + oldest + ", @@GLOBAL.gtid_binlog_pos, @@GLOBAL.gtid_binlog_state, " +
+		oldest + " IS NULL")
 	if err != nil {
 		return err
+	}
+	if rows[0][4] == "1" {
+		c.files = nil // the oldest has just been purged, so the list says nothing of Purged
 	}
 	c.Account = quoteAccount(rows[0][0])
 	c.Purged, err = gtid.Parse(rows[0][1])

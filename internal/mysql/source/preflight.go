@@ -87,7 +87,9 @@ func (c *Conn) Transient() ([]Problem, error) {
 		}
 		p := c.change(variable, value)
 		if c.MariaDB || c.Variables["persisted_globals_load"] == "OFF" {
-			p.Remedy, p.SQL, persisted = "Make sure that the server's option file has "+variable+" = "+value, nil, ""
+			p.Remedy = "Make sure that the server's option file has " + variable + " = " + value
+			p.SQL = nil
+			persisted = ""
 		}
 		switch {
 		case persisted != "" && !strings.EqualFold(persisted, value):

@@ -80,7 +80,8 @@ func (p *producer) encodeLong(plan *plan, meta format.Meta, op row.Op, before, a
 			return data
 		}
 		if d.object == nil {
-			d.object, most = &object{}, 256<<10
+			d.object = &object{}
+			most = 256 << 10
 		}
 		if diskErr == nil {
 			diskErr = d.object.spill(p.Config.SpoolDir, data)

@@ -98,8 +98,8 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	if t := step.Unlogged; t.Name != "" && len(p.unlogged) < 10 && !p.unlogged[t] {
 		p.unlogged[t] = true
 		p.reportIncident(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, "+
-			"but if it is a view or has triggers, "+
-			"their changes to selected tables are not in the stream; make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
+			"but if it is a view or has triggers, their changes to selected tables are not in the stream; "+
+			"make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
 	p.queue.begin(step.Witness)
 	p.gtid = step.GTID.Append(p.gtid[:0])

@@ -25,7 +25,7 @@ func (p reads) Read(ctx context.Context, table *row.Table, id position.ReadID, a
 	route := p.rowRoute(plan, row.Read, nil, values)
 	d.Event = writer.Event{Kind: writer.Read, Route: route, IDText: id.Append(d.IDText[:0]), Data: d.Data[:0], Time: at}
 	if id.Again {
-		d.Kind = writer.Reread
+		d.Kind = writer.ReadAgain
 	}
 	p.gtid = p.gtid[:0]
 	p.next.origin = format.Origin{File: p.origin.File, Offset: p.origin.Offset, Row: p.origin.Row}

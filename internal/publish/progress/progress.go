@@ -1,7 +1,6 @@
 // Package progress holds what a replica's runs have achieved, for status and metrics to read.
 //
-// A run writes to it, and nothing that is stored or published depends on it. Its memory is bounded, however many
-// tables or incidents there are.
+// A run writes to it, and never resumes from it. Its memory is bounded, however many tables or incidents there are.
 package progress
 
 import (

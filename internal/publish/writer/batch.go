@@ -142,7 +142,7 @@ func (b *Batch) advanceSnapshots(list record.Snapshots) record.Snapshots {
 	idStart := 0
 	for i, e := range b.entries {
 		endsSeries := i+1 == len(b.entries) || b.entries[i+1].kind != Read
-		if e.kind == Reread || e.kind == Read && endsSeries {
+		if e.kind == ReadAgain || e.kind == Read && endsSeries {
 			id, _ := position.ParseReadID(string(b.headers[idStart:e.idEnd])) // this run wrote it
 			list = list.Published(id)
 		}

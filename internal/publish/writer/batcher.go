@@ -27,8 +27,8 @@ const (
 	Change Kind = iota
 	// Read is the next row of a snapshot.
 	Read
-	// Reread is a snapshot's row from behind its cursor.
-	Reread
+	// ReadAgain is a snapshot's row from behind its cursor.
+	ReadAgain
 )
 
 // Event is one message on its way into a batch.
@@ -95,26 +95,26 @@ func NewBatcher(limits sink.Limits) *Batcher {
 }
 
 // Full reports whether the batch must be taken before anything more is added.
-func (r *Batcher) Full() bool {
-	b := r.filling
+func (br *Batcher) Full() bool {
+	b := br.filling
 	return b.needsRecord || b.endsWithPrepare ||
-		len(b.entries) >= r.capacity.messages || b.size >= r.capacity.bytes || len(b.marks) >= batchMarks
+		len(b.entries) >= br.capacity.messages || b.size >= br.capacity.bytes || len(b.marks) >= batchMarks
 }
 
 // Begin precedes the events of a transaction.
-func (r *Batcher) Begin(w position.Witness) {
-	r.witness = w
-	r.quiet = true
+func (br *Batcher) Begin(w position.Witness) {
+	br.witness = w
+	br.quiet = true
 }
 
 // Add copies e into the batch. If e only points to an object, the batch takes that over. Otherwise object is nil.
-func (r *Batcher) Add(e *Event, object Object) {
-	b := r.filling
+func (br *Batcher) Add(e *Event, object Object) {
+	b := br.filling
 	b.headers = append(b.headers, e.IDText...)
 	idEnd := len(b.headers)
-	if r.quiet && e.Kind == Change {
-		b.headers = r.witness.AppendHeader(b.headers)
-		r.quiet = false
+	if br.quiet && e.Kind == Change {
+		b.headers = br.witness.AppendHeader(b.headers)
+		br.quiet = false
 	}
 	b.data = append(b.data, e.Data...)
 	b.size += len(e.Route.Subject) + len(e.IDText) + len(e.Data)
@@ -131,15 +131,15 @@ func (r *Batcher) Add(e *Event, object Object) {
 		return
 	}
 	if b.open.GTID != e.ID.GTID {
-		b.open = r.witness
+		b.open = br.witness
 	}
 	b.asOf = e.Time
 	b.idle = false
 }
 
 // Mark notes a step whose events have all been added. For a heartbeat, step.Time must be the time of its arrival.
-func (r *Batcher) Mark(step *binlog.Step) {
-	b := r.filling
+func (br *Batcher) Mark(step *binlog.Step) {
+	b := br.filling
 	m := mark{kind: step.Kind, gtid: step.GTID, xid: step.XID, before: step.Before}
 	switch step.Kind {
 	case binlog.Heartbeat:
@@ -154,8 +154,8 @@ func (r *Batcher) Mark(step *binlog.Step) {
 		b.marks = append(b.marks, m)
 	case binlog.Finished, binlog.Prepared:
 		m.witness = step.Witness
-		m.quiet = r.quiet
-		r.quiet = false
+		m.quiet = br.quiet
+		br.quiet = false
 		b.marks = append(b.marks, m)
 		b.openFrom = len(b.entries)
 		b.place = step.Place
@@ -166,21 +166,21 @@ func (r *Batcher) Mark(step *binlog.Step) {
 }
 
 // SaveSnapshots asks for a record with list in it, before any later message.
-func (r *Batcher) SaveSnapshots(list record.Snapshots) {
-	r.filling.snapshots = list
-	r.filling.needsRecord = true
+func (br *Batcher) SaveSnapshots(list record.Snapshots) {
+	br.filling.snapshots = list
+	br.filling.needsRecord = true
 }
 
 // Take returns the batch that has been filling. The next one reuses the memory of written, which may be nil.
-func (r *Batcher) Take(written *Batch) *Batch {
-	full := r.filling
+func (br *Batcher) Take(written *Batch) *Batch {
+	full := br.filling
 	if written == nil {
 		written = &Batch{}
 	}
 	written.reset()
-	r.filling = written
+	br.filling = written
 	return full
 }
 
 // Discard frees the objects of the batch that is filling, which will never be written.
-func (r *Batcher) Discard() { r.filling.releaseObjects() }
+func (br *Batcher) Discard() { br.filling.releaseObjects() }

@@ -113,8 +113,8 @@ func (m *Machine) leading() bool {
 	return m.view != nil && m.view.Leader == m.self && m.view.Term != m.endedTerm
 }
 
-// becomeFollower forgets all that belongs to a term.
-func (m *Machine) becomeFollower(now time.Time, state api.State, problem error) {
+// leaveTerm forgets all that belongs to a term.
+func (m *Machine) leaveTerm(now time.Time, state api.State, problem error) {
 	m.last = run{}
 	m.failures = 0
 	m.appliedRev = 0
@@ -134,7 +134,7 @@ func (m *Machine) Lost(now time.Time, err error) {
 	m.self = ""
 	m.view = nil
 	m.canLead = false
-	m.becomeFollower(now, api.Starting, err)
+	m.leaveTerm(now, api.Starting, err)
 }
 
 // Observe reports the environment's state in etcd.
@@ -156,13 +156,13 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 	}
 	switch {
 	case view.Unreadable != nil:
-		m.becomeFollower(now, api.Halted, view.Unreadable)
+		m.leaveTerm(now, api.Halted, view.Unreadable)
 	case m.unreadable != nil:
-		m.becomeFollower(now, api.Halted, m.unreadable)
+		m.leaveTerm(now, api.Halted, m.unreadable)
 	case !m.leading():
-		m.becomeFollower(now, api.Standby, nil)
+		m.leaveTerm(now, api.Standby, nil)
 	case m.last.term != view.Term:
-		m.becomeFollower(now, api.Connecting, nil)
+		m.leaveTerm(now, api.Connecting, nil)
 	}
 	if m.readyStandby() == "" {
 		m.standbyReadySince = time.Time{}
@@ -225,7 +225,7 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 		m.HandedOver(now, r.term)
 	case errors.Is(err, record.ErrUnreadable):
 		m.unreadable, m.unreadableRev = err, m.control.Rev
-		m.becomeFollower(now, api.Halted, err)
+		m.leaveTerm(now, api.Halted, err)
 		return err
 	case err == nil || r.ending != Wait:
 		m.retryAt = now
@@ -274,7 +274,7 @@ func (m *Machine) HandedOver(now time.Time, term election.Term) {
 	if m.stuck {
 		m.handovers++
 	}
-	m.becomeFollower(now, api.Standby, nil)
+	m.leaveTerm(now, api.Standby, nil)
 }
 
 // Probed reports whether this standby reached the source and NATS.

@@ -134,7 +134,7 @@ func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 		s := elected(t, record.Control{Rev: 5, Disconnect: &api.Disconnect{}})
 		_ = s.RunEnded(s.now, c.err)
 		if m, _ := s.Member(); m.AppliedRev != c.appliedRev {
-			t.Errorf("after %q, obeyed %d, want %d", c.err, m.AppliedRev, c.appliedRev)
+			t.Errorf("after %q, applied %d, want %d", c.err, m.AppliedRev, c.appliedRev)
 		}
 	}
 }
@@ -152,10 +152,10 @@ func TestTermThatABackupBringsBackIsGivenUp(t *testing.T) {
 
 func TestAStuckLeaderHandsOverToTheNextAbleStandbyInTheRing(t *testing.T) {
 	for self, want := range map[string]string{"a": "b", "b": "c", "c": "a"} {
-		able := store.Member{CanLead: true}
-		able.State = api.Standby
+		ready := store.Member{CanLead: true}
+		ready.State = api.Standby
 		s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: self, Term: 7}}
-		s.view.Members = map[string]store.Member{"a": able, "b": able, "c": able}
+		s.view.Members = map[string]store.Member{"a": ready, "b": ready, "c": ready}
 		s.view.Members[self] = store.Member{Stuck: true}
 		s.Machine = lifecycle.New(s.now)
 		s.join(self)

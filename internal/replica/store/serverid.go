@@ -36,7 +36,7 @@ func (e Env) claimKey(id uint32) string {
 	return e.Prefix + "/server-ids/" + strconv.FormatUint(uint64(id), 10)
 }
 
-// CheckServerID returns an config.ErrServerIDTaken if another environment holds id.
+// CheckServerID returns [config.ErrServerIDTaken] if another environment holds id.
 func (e Env) CheckServerID(ctx context.Context, id uint32) error {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 	defer cancel()
