@@ -26,16 +26,18 @@ const headerCommit = "Binlogd-Commit"
 const headerWitness = "Binlogd-Witness"
 
 // HeaderRoom is the most that a message's headers add to it, besides its ID.
-const HeaderRoom = 208
+const HeaderRoom = 240
 
 // Message is an event or a record.
 type Message struct {
 	Subject string
 	ID      string // empty for a record
 	Commit  bool
-	// Witness describes the transaction that the message begins, in at most 60 bytes of ASCII. It may be empty.
+	// Witness describes the transaction that the message begins, in at most 66 bytes of ASCII. It may be empty.
 	Witness string
-	Data    []byte
+	// Clock is the value of [event.HeaderClock], in at most 19 digits. It is usually empty.
+	Clock string
+	Data  []byte
 }
 
 // Record makes the message that stores a writer's progress.
@@ -137,8 +139,8 @@ func firstCause(ctx context.Context, err error) error {
 
 // envelope reuses one NATS message and its headers.
 type envelope struct {
-	msg                           nats.Msg
-	id, expected, commit, witness [1]string
+	msg                                  nats.Msg
+	id, expected, commit, witness, clock [1]string
 }
 
 func newEnvelope() *envelope {
@@ -163,6 +165,10 @@ func (e *envelope) wrap(m *Message, after uint64) *nats.Msg {
 	if m.Witness != "" {
 		e.witness[0] = m.Witness
 		e.msg.Header[headerWitness] = e.witness[:]
+	}
+	if m.Clock != "" {
+		e.clock[0] = m.Clock
+		e.msg.Header[event.HeaderClock] = e.clock[:]
 	}
 	return &e.msg
 }

@@ -131,6 +131,7 @@ func TestLargestMessageFitsWithItsHeaders(t *testing.T) {
 		log, msgs := f.open(), f.events(1, 2)
 		for i := range msgs {
 			msgs[i].ID, msgs[i].Commit = strings.Repeat("i", 200), true
+			msgs[i].Witness, msgs[i].Clock = strings.Repeat("w", 66), strings.Repeat("9", 19)
 			msgs[i].Data = make([]byte, log.Limits().Message-sink.HeaderRoom-200)
 		}
 		f.must(log.Append(f.Context(), msgs))

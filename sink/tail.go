@@ -22,8 +22,8 @@ type Entry struct {
 	Record []byte // nil for an event
 	ID     string // empty for a record, and for a message that is not binlogd's
 	Commit bool
-	// Witness is what Message.Witness was.
-	Witness string
+	// Witness and Clock are what they were in the Message.
+	Witness, Clock string
 	// More counts the messages just before this one that were left out of a very long tail.
 	// They are all from other publishers than binlogd, as this one is.
 	More int
@@ -230,7 +230,8 @@ func (l *Log) entry(seq uint64, subject string, header nats.Header, data []byte)
 	}
 	return Entry{
 		Seq: seq, size: len(data),
-		ID: header.Get(event.HeaderID), Commit: header.Get(headerCommit) != "", Witness: header.Get(headerWitness),
+		ID: header.Get(event.HeaderID), Commit: header.Get(headerCommit) != "",
+		Witness: header.Get(headerWitness), Clock: header.Get(event.HeaderClock),
 	}
 }
 

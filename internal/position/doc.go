@@ -8,6 +8,7 @@
 //   - A position covers only what JetStream has acknowledged.
 //   - An id depends on the binlog alone. Neither the settings nor the server that is read can change it.
 //   - A position is used only on a server that is shown to have the same history. A [Witness] is the evidence.
+//   - A transaction that is published for the first time has a greater [Tick] than all before it.
 //
 // Positions are stored as JSON, so the names in their tags never change. Package record stores them.
 package position

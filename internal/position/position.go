@@ -24,6 +24,7 @@ type Position struct {
 	Witnesses []Witness `json:"witnesses,omitempty"`
 	// Retired lists the MariaDB domains that the source has deleted after all of them was read.
 	Retired []Retired `json:"retired,omitempty"`
+	Clock   Clock     `json:"clock,omitzero"`
 }
 
 // Prepared is an XA transaction whose rows are in the binlog but not yet committed.
@@ -78,6 +79,7 @@ func (p *Position) Finish(g gtid.GTID) {
 		p.noteReuse(g)
 	}
 	p.Done.Add(g)
+	p.Clock.Finish(g)
 	if len(p.Partial) > 0 {
 		delete(p.Partial, g)
 	}

@@ -74,10 +74,13 @@ const headerBase = 36
 
 // AppendHeader adds to dst what the header of a transaction's first event says
 // of it. The event's id has the GTID, and the record before it names the file.
-func (w Witness) AppendHeader(dst []byte) []byte {
+//
+// committed is the events' time, from which a successor sets its [Clock]. It equals Commit wherever that is known.
+func (w Witness) AppendHeader(dst []byte, committed time.Time) []byte {
 	dst = strconv.AppendUint(dst, w.At.Offset, headerBase)
+	dst = strconv.AppendInt(append(dst, '.'), committed.UnixMicro(), headerBase)
 	if w.Commit != 0 {
-		return strconv.AppendInt(append(dst, '.'), w.Commit, headerBase)
+		return dst
 	}
 	for _, n := range [...]uint32{w.From, w.To, w.Table, w.Layout, w.Rows} {
 		dst = strconv.AppendUint(append(dst, '.'), uint64(n), headerBase)
@@ -86,26 +89,26 @@ func (w Witness) AppendHeader(dst []byte) []byte {
 }
 
 // parseWitness reads what AppendHeader wrote of transaction g, which lies in the file of place.
-func parseWitness(header string, g gtid.GTID, place Place) (Witness, bool) {
+func parseWitness(header string, g gtid.GTID, place Place) (w Witness, committed time.Time, ok bool) {
 	var n []uint64
 	for field := range strings.SplitSeq(header, ".") {
 		number, err := strconv.ParseUint(field, headerBase, 63)
 		if err != nil {
-			return Witness{}, false
+			return Witness{}, time.Time{}, false
 		}
 		n = append(n, number)
 	}
-	w := Witness{GTID: g, At: place}
+	w = Witness{GTID: g, At: place}
 	w.At.Offset = n[0]
 	switch len(n) {
 	case 2:
 		w.Commit = int64(n[1])
-	case 6:
-		w.Fingerprint = Fingerprint{From: uint32(n[1]), To: uint32(n[2]), Table: uint32(n[3]), Layout: uint32(n[4]), Rows: uint32(n[5])}
+	case 7:
+		w.Fingerprint = Fingerprint{From: uint32(n[2]), To: uint32(n[3]), Table: uint32(n[4]), Layout: uint32(n[5]), Rows: uint32(n[6])}
 	default:
-		return Witness{}, false
+		return Witness{}, time.Time{}, false
 	}
-	return w, true
+	return w, time.UnixMicro(int64(n[1])), true
 }
 
 // MaxWitnessed is how many origins have witnesses: those that were last written to.

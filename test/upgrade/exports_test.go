@@ -19,7 +19,7 @@ const apidiffVersion = "v0.0.0-20261211212107-2c960c75c82f"
 // accepted holds what apidiff reports, by package, although a program written for the release still compiles and works.
 var accepted = map[string][]string{
 	// It is an upper bound, which callers subtract from a limit. It has grown by the witness header.
-	"github.com/binlogd/binlogd/sink": {"HeaderRoom: value changed from 128 to 208"},
+	"github.com/binlogd/binlogd/sink": {"HeaderRoom: value changed from 128 to 240"},
 }
 
 func TestExportedGoNames(t *testing.T) {

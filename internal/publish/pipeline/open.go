@@ -108,7 +108,7 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	cfg.Fingerprints = prints
 	p := &producer{
 		run: r, server: conn.Server, start: start, rewind: rewind, reader: binlog.NewReader(dump, cfg),
-		queue: newQueue(r.stream.Limits()), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
+		queue: newQueue(r.stream.Limits(), start.Clock), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
 		counts: map[string]uint64{}, unlogged: map[statement.Table]bool{},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),
 	}

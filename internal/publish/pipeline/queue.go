@@ -23,8 +23,8 @@ type queue struct {
 	err     error // why nothing more will come
 }
 
-func newQueue(limits sink.Limits) *queue {
-	return &queue{batcher: writer.NewBatcher(limits), ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+func newQueue(limits sink.Limits, clock position.Clock) *queue {
+	return &queue{batcher: writer.NewBatcher(limits, clock), ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
 }
 
 func signal(c chan struct{}) {

@@ -108,7 +108,7 @@ func (r *run) fenceOnly(ctx context.Context, w *writer.Writer) error {
 	if err := w.Fence(ctx); err != nil {
 		return err
 	}
-	return r.write(ctx, w, newQueue(r.stream.Limits()))
+	return r.write(ctx, w, newQueue(r.stream.Limits(), position.Clock{}))
 }
 
 // follow connects to the source, and publishes its binlog.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -27,6 +28,8 @@ type Move struct {
 	// Skip is one transaction to pass over, once To is reached. If it is nil, To is the new position.
 	Skip *gtid.GTID `json:"skip,omitempty"`
 	To   gtid.Set   `json:"to"`
+	// Latest means that To was all that the source had when the order was given.
+	Latest bool `json:"latest,omitempty"`
 }
 
 // Next returns a copy of c to hold a new order.
@@ -62,7 +65,8 @@ func (r *Record) ApplyOrders(c Control) (moved bool) {
 	case !isNew:
 		return false
 	case move.Skip == nil:
-		r.Position = &position.Position{Done: move.To.Clone()}
+		from := cmp.Or(r.Position, &position.Position{})
+		r.Position = new(from.MovedTo(move.To, move.Latest))
 		return true
 	case r.Position != nil && r.Position.Done.Covers(move.To) && !r.Position.Done.Contains(*move.Skip):
 		r.Position.Finish(*move.Skip)

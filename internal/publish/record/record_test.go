@@ -78,15 +78,18 @@ func TestApplyOrders(t *testing.T) {
 	move := &record.Move{Rev: 6, To: set(t, "1-2")}
 	skip := &record.Move{Rev: 6, Skip: new(txn(6))}
 	const unmoved = "{gtids:U:1-5,partial:{U:6:{d.t:1}}}"
+	const movedBack = "{gtids:U:1-2,clock:{replay:U:3-5}}"
 	for name, c := range map[string]struct {
 		had, given record.Control
 		moved      bool
 		want       string
 	}{
 		"no move": {given: record.Control{Rev: 6}, want: unmoved},
-		"move":    {given: record.Control{Rev: 6, Move: move}, moved: true, want: "{gtids:U:1-2}"},
+		"move":    {given: record.Control{Rev: 6, Move: move}, moved: true, want: movedBack},
 		"skip":    {given: record.Control{Rev: 6, Move: skip}, moved: true, want: "{gtids:U:1-6}"},
 		"second move": {had: record.Control{Rev: 3, Move: &record.Move{Rev: 3}}, given: record.Control{Rev: 6, Move: move},
+			moved: true, want: movedBack},
+		"move after a restore": {given: record.Control{Rev: 6, Move: &record.Move{Rev: 6, To: move.To, Latest: true}},
 			moved: true, want: "{gtids:U:1-2}"},
 		"move that was made": {had: record.Control{Rev: 6, Move: move}, given: record.Control{Rev: 9, Move: move}, want: unmoved},
 		"move from a backup": {had: record.Control{Rev: 9}, given: record.Control{Rev: 6, Move: move}, want: unmoved},

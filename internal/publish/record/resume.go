@@ -83,7 +83,7 @@ func (s *Start) applyEvent(entry sink.Entry) {
 		s.Foreign += 1 + entry.More
 		return
 	}
-	s.Record.Position.Advance(position.StoredEvent{ID: id, Commit: entry.Commit, Witness: entry.Witness})
+	s.Record.Position.Advance(position.StoredEvent{ID: id, Commit: entry.Commit, Witness: entry.Witness, Clock: entry.Clock})
 	s.LastPublished = id.GTID
 }
 

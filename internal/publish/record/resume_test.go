@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -142,11 +143,15 @@ func TestHeadersCarryWitnessesToASuccessor(t *testing.T) {
 	for _, f := range []position.Fingerprint{{Commit: 1798217809000001}, {From: most, To: most, Table: most, Layout: most, Rows: most}, {}} {
 		place.Offset = math.MaxInt64
 		want := position.Witness{GTID: txn(6), Fingerprint: f, At: place}
-		header := string(want.AppendHeader(nil))
+		committed := time.UnixMicro(cmp.Or(f.Commit, most*1e6))
+		header := string(want.AppendHeader(nil, committed))
 		entries := []sink.Entry{{Seq: 1, Record: stored}, {Seq: 2, ID: uuid + ":6/d.t/1", Witness: header}, {Seq: 3, ID: uuid + ":6/d.t/2"}}
 		start, err := record.Resume(sink.Tail{Extent: sink.Extent{Last: 3}, Entries: entries}, nil)
-		if got := start.Record.Position.Witnesses; err != nil || len(got) != 1 || got[0] != want || len(header) > 60 {
+		if got := start.Record.Position.Witnesses; err != nil || len(got) != 1 || got[0] != want || len(header) > 66 {
 			t.Errorf("header %q gives %+v, %v", header, got, err)
+		}
+		if got := start.Record.Position.Clock.Last; got != (position.Tick{GTID: txn(6), Micros: committed.UnixMicro(), Open: true}) {
+			t.Errorf("header %q sets the clock to %+v", header, got)
 		}
 	}
 }

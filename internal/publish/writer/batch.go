@@ -14,7 +14,7 @@ import (
 // Batch is what a Writer appends at once: events, and the steps through the binlog that they complete.
 type Batch struct {
 	entries []entry
-	// headers holds each entry's id, followed by its witness if it has one. data holds the entries' bodies.
+	// headers holds each entry's id, followed by its witness and its clock if it has them. data holds the entries' bodies.
 	headers, data []byte
 	objects       []batchObject
 	size          int
@@ -22,6 +22,7 @@ type Batch struct {
 	marks []mark
 	// open is the transaction of the entries from openFrom on, which has no mark yet.
 	open     position.Witness
+	openTick position.Tick
 	openFrom int
 	place    position.Place
 	// asOf is the commit time of the last change. If idle is set, it is when the source said that it had no more.
@@ -43,9 +44,9 @@ type entry struct {
 	n     uint64
 	part  int
 
-	idEnd, witnessEnd, dataEnd int
-	kind                       Kind
-	commit                     bool
+	idEnd, witnessEnd, clockEnd, dataEnd int
+	kind                                 Kind
+	commit                               bool
 }
 
 // batchObject is a large event, with the index of the entry that points to it.
@@ -61,6 +62,8 @@ type mark struct {
 	xid     string
 	before  *gtid.Set
 	witness position.Witness
+	// tick is zero unless this run has published events of the step.
+	tick position.Tick
 	// quiet means that the step is known to have had nothing to publish.
 	quiet bool
 }
@@ -83,9 +86,9 @@ func (b *Batch) appendMessages(dst []sink.Message) []sink.Message {
 	for _, e := range b.entries {
 		dst = append(dst, sink.Message{
 			Subject: e.route.Subject, ID: headers[idStart:e.idEnd], Witness: headers[e.idEnd:e.witnessEnd],
-			Commit: e.commit, Data: b.data[dataStart:e.dataEnd],
+			Clock: headers[e.witnessEnd:e.clockEnd], Commit: e.commit, Data: b.data[dataStart:e.dataEnd],
 		})
-		idStart, dataStart = e.witnessEnd, e.dataEnd
+		idStart, dataStart = e.clockEnd, e.dataEnd
 	}
 	return dst
 }
@@ -98,6 +101,7 @@ func (b *Batch) advance(pos *position.Position) {
 	open := b.entries[b.openFrom:]
 	if len(open) > 0 {
 		pos.Witnessed(b.open)
+		pos.Clock.Published(b.openTick)
 	}
 	for i, e := range open {
 		// An id covers the earlier changes of its table, so only the last of a series matters.
@@ -121,6 +125,9 @@ func (m *mark) advance(pos *position.Position) {
 			pos.WitnessedQuiet(m.witness)
 		} else {
 			pos.Witnessed(m.witness)
+		}
+		if !m.tick.GTID.IsZero() {
+			pos.Clock.Published(m.tick)
 		}
 		pos.Finish(m.gtid)
 		pos.Resolve(m.xid)
@@ -146,7 +153,7 @@ func (b *Batch) advanceSnapshots(list record.Snapshots) record.Snapshots {
 			id, _ := position.ParseReadID(string(b.headers[idStart:e.idEnd])) // this run wrote it
 			list = list.Published(id)
 		}
-		idStart = e.witnessEnd
+		idStart = e.clockEnd
 	}
 	return list
 }

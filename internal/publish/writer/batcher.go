@@ -87,11 +87,16 @@ type Batcher struct {
 	// witness describes the transaction that is being added. That is quiet until it has an event.
 	witness position.Witness
 	quiet   bool
+	// clock covers all that was added, so it is ahead of the position's.
+	clock position.Clock
+	// tick is that of the transaction, once it has an event. clockHeader is what its events say of that.
+	tick        position.Tick
+	clockHeader []byte
 }
 
-// NewBatcher makes batches that suit a stream's limits.
-func NewBatcher(limits sink.Limits) *Batcher {
-	return &Batcher{capacity: batchCapacity(limits), filling: &Batch{}}
+// NewBatcher makes batches that suit a stream's limits. clock is that of the position which the run starts from.
+func NewBatcher(limits sink.Limits, clock position.Clock) *Batcher {
+	return &Batcher{capacity: batchCapacity(limits), filling: &Batch{}, clock: clock}
 }
 
 // Full reports whether the batch must be taken before anything more is added.
@@ -113,8 +118,13 @@ func (br *Batcher) Add(e *Event, object Object) {
 	b.headers = append(b.headers, e.IDText...)
 	idEnd := len(b.headers)
 	if br.quiet && e.Kind == Change {
-		b.headers = br.witness.AppendHeader(b.headers)
+		b.headers = br.witness.AppendHeader(b.headers, e.Time)
 		br.quiet = false
+		br.advanceClock(e)
+	}
+	witnessEnd := len(b.headers)
+	if e.Kind == Change {
+		b.headers = append(b.headers, br.clockHeader...)
 	}
 	b.data = append(b.data, e.Data...)
 	b.size += len(e.Route.Subject) + len(e.IDText) + len(e.Data)
@@ -124,7 +134,7 @@ func (br *Batcher) Add(e *Event, object Object) {
 	}
 	b.entries = append(b.entries, entry{
 		kind: e.Kind, route: e.Route, table: e.ID.Table, n: e.ID.N, part: e.ID.Part, commit: e.Commit,
-		idEnd: idEnd, witnessEnd: len(b.headers), dataEnd: len(b.data),
+		idEnd: idEnd, witnessEnd: witnessEnd, clockEnd: len(b.headers), dataEnd: len(b.data),
 	})
 	if e.Kind != Change {
 		b.openFrom = len(b.entries) // a snapshot's rows come between transactions
@@ -133,8 +143,16 @@ func (br *Batcher) Add(e *Event, object Object) {
 	if b.open.GTID != e.ID.GTID {
 		b.open = br.witness
 	}
+	b.openTick = br.tick
 	b.asOf = e.Time
 	b.idle = false
+}
+
+// advanceClock takes the first event that this run publishes of a transaction.
+func (br *Batcher) advanceClock(e *Event) {
+	br.tick = br.clock.Next(e.ID.GTID, e.Time)
+	br.clock.Published(br.tick)
+	br.clockHeader = br.tick.AppendHeader(br.clockHeader[:0], e.Time)
 }
 
 // Mark notes a step whose events have all been added. For a heartbeat, step.Time must be the time of its arrival.
@@ -155,7 +173,10 @@ func (br *Batcher) Mark(step *binlog.Step) {
 	case binlog.Finished, binlog.Prepared:
 		m.witness = step.Witness
 		m.quiet = br.quiet
+		m.tick = br.tick
 		br.quiet = false
+		br.tick = position.Tick{}
+		br.clock.Finish(step.GTID)
 		b.marks = append(b.marks, m)
 		b.openFrom = len(b.entries)
 		b.place = step.Place

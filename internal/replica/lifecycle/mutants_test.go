@@ -32,6 +32,14 @@ func TestSimulationCatchesMutants(t *testing.T) {
 			"p.Published(e.ID)", "e.ID.N++; p.Published(e.ID)",
 		},
 		{
+			"the resume rule leaves the clock behind", "position/resume.go",
+			"p.Clock.Published(parseTick(e.Clock, e.ID.GTID, committed))", "_ = committed",
+		},
+		{
+			"a record lacks the clock of an unfinished transaction", "publish/writer/batch.go",
+			"pos.Clock.Published(b.openTick)", "",
+		},
+		{
 			"the position moves before the acknowledgement", "publish/writer/records.go",
 			"w.appendFailed = true", "err = nil",
 		},

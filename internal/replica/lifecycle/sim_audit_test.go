@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 var errNotOnce = errors.New("changes are not stored once and in order")
@@ -13,6 +14,10 @@ type audit struct {
 	*world
 	consumed
 	etcdLost, streamLost bool
+	// marks holds each event's mark by its id, and lastMarks each table's greatest. A consumer keeps those whatever
+	// the stream loses.
+	marks     map[string]string
+	lastMarks map[rune]string
 
 	orders record.Control // the latest
 	asked  *replica       // that took them, and waits for the leader
@@ -40,15 +45,32 @@ func (a *audit) stored(m message) {
 	switch {
 	case !known:
 		a.failf("%w: message %d has the id %s, which is no change's", errNotOnce, m.Seq, m.ID)
-	case change > a.next:
-		a.failf("%w: message %d is change %d, so change %d is missing", errNotOnce, m.Seq, change, a.next)
-	case change < a.next && !a.mayRepeat:
-		a.failf("%w: message %d repeats change %d", errNotOnce, m.Seq, change)
+	case change.place > a.next:
+		a.failf("%w: message %d is change %d, so change %d is missing", errNotOnce, m.Seq, change.place, a.next)
+	case change.place < a.next && !a.mayRepeat:
+		a.failf("%w: message %d repeats change %d", errNotOnce, m.Seq, change.place)
 	case a.binding && a.orders.Disconnected(a.clock()) != nil && (!a.etcdLost || !a.streamLost):
 		a.failf("message %d was published during a disconnect", m.Seq)
 	}
-	a.next = change + 1
+	a.next = change.place + 1
 	a.mayRepeat = false
+	a.checkMark(m, change)
+}
+
+// checkMark demands a greater mark of a new change. A repeat must have the mark that it had, since every repeat here
+// starts from a stored clock or from the start of the binlog.
+func (a *audit) checkMark(m message, c change) {
+	mark := event.Mark(m.ID, c.committed, m.Clock)
+	first, repeated := a.marks[m.ID]
+	switch {
+	case repeated && mark != first:
+		a.failf("message %d has the mark %q, and its change had %q", m.Seq, mark, first)
+	case !repeated && mark <= a.lastMarks[c.table]:
+		a.failf("message %d has the mark %q, after %q", m.Seq, mark, a.lastMarks[c.table])
+	case !repeated:
+		a.marks[m.ID] = mark
+		a.lastMarks[c.table] = mark
+	}
 }
 
 func (a *audit) storedRecord(m message) {

@@ -84,7 +84,7 @@ func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 	}
 	var batch []message
 	for _, m := range messages {
-		stored := message{Entry: sink.Entry{ID: m.ID, Commit: m.Commit, Witness: m.Witness}}
+		stored := message{Entry: sink.Entry{ID: m.ID, Commit: m.Commit, Witness: m.Witness, Clock: m.Clock}}
 		if m.ID == "" {
 			stored.Record = bytes.Clone(m.Data)
 		}

@@ -86,6 +86,9 @@ func (r *run) work(ctx context.Context, w *writer.Writer) error {
 		start = *pos
 	}
 	r.reachIf(resumedInTransaction, len(start.Partial) > 0)
+	if last := start.Clock.Last; last.Open {
+		r.reachIf(resumedWithClockAhead, last.Micros > r.source.binlog[last.GTID.Seq-1].committed.UnixMicro())
+	}
 	r.reachIf(resumedInXA, len(start.Prepared) > 0)
 	r.reachIf(searchedForXA, start.Reread != nil)
 	p := r.source.newProducer(start.Clone(), r.stream.limits)

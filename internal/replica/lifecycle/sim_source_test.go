@@ -22,7 +22,8 @@ const sourceUUID = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
 
 // transaction is one GTID's worth of the binlog.
 type transaction struct {
-	gtid gtid.GTID
+	gtid      gtid.GTID
+	committed time.Time
 	// tables has one letter for each row: the name of its table. Filtered traffic has none.
 	tables string
 	// xid is set on both halves of an XA transaction. The first half has the rows.
@@ -37,8 +38,24 @@ type fakeSource struct {
 	binlog   []transaction
 	executed gtid.Set
 	open     []transaction // prepared
-	// changes gives each committed change, by its id, its place among them all.
-	changes map[string]int
+	// changes holds each committed change by its id.
+	changes map[string]change
+}
+
+// change is a committed row.
+type change struct {
+	place     int // among them all
+	table     rune
+	committed time.Time
+}
+
+// commitTime is now and then too early or too late, and often the same as the one before.
+func (s *fakeSource) commitTime() time.Time {
+	now := s.clock().Truncate(time.Second)
+	if s.oneIn(4) {
+		return now.Add(s.upTo(4*time.Second) - 2*time.Second)
+	}
+	return now
 }
 
 func (s *fakeSource) rows(n int) transaction {
@@ -52,7 +69,8 @@ func (s *fakeSource) rows(n int) transaction {
 // commit logs t. changed names the tables of the rows that it commits.
 func (s *fakeSource) commit(t transaction, changed string) {
 	t.gtid = gtid.GTID{Flavour: gtid.MySQL, Origin: sourceUUID, Seq: uint64(len(s.binlog)) + 1}
-	t.events = t.encode(s.clock())
+	t.committed = s.commitTime()
+	t.events = t.encode()
 	s.binlog = append(s.binlog, t)
 	s.executed.Add(t.gtid)
 	if t.prepare {
@@ -60,7 +78,7 @@ func (s *fakeSource) commit(t transaction, changed string) {
 	}
 	for i, table := range changed {
 		n := strings.Count(changed[:i+1], string(table))
-		s.changes[fmt.Sprintf("%s/d.%c/%d", t.gtid, table, n)] = len(s.changes)
+		s.changes[fmt.Sprintf("%s/d.%c/%d", t.gtid, table, n)] = change{place: len(s.changes), table: table, committed: t.committed}
 	}
 	for i := range s.hosts {
 		if p := s.hosts[i].replica; p.alive() && p.run != nil {
@@ -132,9 +150,9 @@ func query(format string, args ...any) []byte {
 }
 
 // encode returns the transaction's binlog events. Each row has a rows event of its own.
-func (t transaction) encode(now time.Time) [][]byte {
+func (t transaction) encode() [][]byte {
 	le, id := binary.LittleEndian, uuid.MustParse(sourceUUID)
-	commitTime := le.AppendUint64(make([]byte, 17), uint64(now.UnixMicro()))
+	commitTime := le.AppendUint64(make([]byte, 17), uint64(t.committed.UnixMicro()))
 	events := [][]byte{binlogEvent(gtidEvent, []byte{0}, id[:], le.AppendUint64(nil, t.gtid.Seq), commitTime)}
 	first, last := query("BEGIN"), binlogEvent(xidEvent, make([]byte, 8))
 	switch {
@@ -197,7 +215,7 @@ func (s *fakeSource) newProducer(start position.Position, limits sink.Limits) *p
 	}}
 	return &producer{
 		world: s.world, start: start, reader: binlog.NewReader(d, binlog.Config{Start: start}),
-		batcher: writer.NewBatcher(limits), route: writer.Route{Count: new(atomic.Uint64)},
+		batcher: writer.NewBatcher(limits, start.Clock), route: writer.Route{Count: new(atomic.Uint64)},
 	}
 }
 

@@ -61,6 +61,7 @@ func TestSimulation(t *testing.T) {
 	for _, m := range []milestone{
 		staleWriterRefused, batchCutShort, resumedInTransaction, resumedInXA, searchedForXA, resumedFromEtcd,
 		recordInParts, positionLost, disconnectConfirmed, ordersFromStream, ordersFromMemory, handedOver, wokeUnderSuccessor,
+		resumedWithClockAhead,
 	} {
 		t.Logf("%5d schedules: %s", reached[m], m)
 		if reached[m] == 0 {
@@ -91,19 +92,20 @@ func TestSimulationCatchesAStreamWithoutTheSequenceCheck(t *testing.T) {
 type milestone string
 
 const (
-	staleWriterRefused   milestone = "the stream refused a stale writer"
-	batchCutShort        milestone = "a batch was stored in part"
-	resumedInTransaction milestone = "a run resumed inside a transaction"
-	resumedInXA          milestone = "a run resumed with an XA transaction open"
-	searchedForXA        milestone = "a run resumed without a list of the open XA transactions"
-	recordInParts        milestone = "a run resumed from a record in several parts"
-	resumedFromEtcd      milestone = "a run resumed from etcd's copy"
-	positionLost         milestone = "both copies of the position were lost"
-	disconnectConfirmed  milestone = "a disconnect was confirmed"
-	ordersFromStream     milestone = "etcd got its orders back from the stream"
-	ordersFromMemory     milestone = "etcd got its orders back from a replica"
-	handedOver           milestone = "a leader handed over"
-	wokeUnderSuccessor   milestone = "a frozen run woke under its successor"
+	staleWriterRefused    milestone = "the stream refused a stale writer"
+	batchCutShort         milestone = "a batch was stored in part"
+	resumedInTransaction  milestone = "a run resumed inside a transaction"
+	resumedInXA           milestone = "a run resumed with an XA transaction open"
+	searchedForXA         milestone = "a run resumed without a list of the open XA transactions"
+	recordInParts         milestone = "a run resumed from a record in several parts"
+	resumedFromEtcd       milestone = "a run resumed from etcd's copy"
+	positionLost          milestone = "both copies of the position were lost"
+	disconnectConfirmed   milestone = "a disconnect was confirmed"
+	ordersFromStream      milestone = "etcd got its orders back from the stream"
+	ordersFromMemory      milestone = "etcd got its orders back from a replica"
+	handedOver            milestone = "a leader handed over"
+	wokeUnderSuccessor    milestone = "a frozen run woke under its successor"
+	resumedWithClockAhead milestone = "a run resumed inside a transaction whose time had gone back"
 )
 
 const (
@@ -156,7 +158,8 @@ type timer struct {
 func newWorld(seed uint64) *world {
 	w := &world{rng: rand.New(rand.NewPCG(seed, 0)), epoch: time.Unix(1_800_000_000, 0), reached: map[milestone]bool{}}
 	w.etcd.world, w.stream.world, w.source.world, w.audit.world = w, w, w, w
-	w.source.changes = map[string]int{}
+	w.source.changes = map[string]change{}
+	w.audit.marks, w.audit.lastMarks = map[string]string{}, map[rune]string{}
 	// Small batches and frequent records put more of their edges in a schedule. Small messages split the records.
 	w.stream.limits = sink.Limits{Message: 1 << 20, Count: 32, Age: 20 * time.Second, Batches: true}
 	if w.oneIn(4) {

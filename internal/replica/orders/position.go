@@ -69,7 +69,7 @@ func (o *Service) planMove(ctx context.Context, m api.Move, from gtid.Set, statu
 	moved.Position = to.String()
 	moved.Replayed = transactions(replayed)
 	moved.Skipped = transactions(to.Minus(from))
-	return record.Move{To: to}, moved, nil
+	return record.Move{To: to, Latest: to.Covers(server.Executed)}, moved, nil
 }
 
 // haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
