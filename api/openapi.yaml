@@ -520,14 +520,32 @@ components:
       properties:
         at: {type: string, format: date-time}
         total: {type: integer}
-        list: {type: array, items: {$ref: "#/components/schemas/Consumer"}, description: "If shorter than total, those furthest behind."}
+        list:
+          type: array
+          items: {$ref: "#/components/schemas/Consumer"}
+          description: If shorter than total, those with a loss, and then those furthest behind.
     Consumer:
       type: object
-      required: [name, backlog, oldest_unread]
+      required: [name, backlog, oldest_unread, loss]
       properties:
         name: {type: string}
         backlog: {type: integer, format: int64, description: Messages that are undelivered or unacknowledged.}
         oldest_unread: {oneOf: [{$ref: "#/components/schemas/Unread"}, {type: "null"}], description: Null if it could not be looked up.}
+        loss: {oneOf: [{$ref: "#/components/schemas/Loss"}, {type: "null"}], description: Null if none is known.}
+    Loss:
+      description: Messages that left the stream before a consumer had read them. Not all of them need have been for it.
+      type: object
+      required: [cause, first_sequence, last_sequence, found, certain, reported, accepted]
+      properties:
+        cause: {type: string, description: "removed (by a limit or a purge), stream_recreated or durable_recreated. More may be added."}
+        first_sequence: {type: integer, format: int64}
+        last_sequence: {type: integer, format: int64, description: Zero if it is unknown.}
+        after: {type: string, format: date-time, description: None was stored earlier. Absent if it is unknown.}
+        before: {type: string, format: date-time, description: None was stored later. Absent if it is unknown.}
+        found: {type: string, format: date-time}
+        certain: {type: boolean, description: An event for the consumer is known to be among them.}
+        reported: {type: boolean, description: "The consumer's library has found the loss, and handles no events until it is accepted."}
+        accepted: {type: boolean, description: "The consumer's program has accepted the loss."}
     Unread:
       description: The oldest event that a consumer has yet to acknowledge, or zeros if there is none.
       type: object

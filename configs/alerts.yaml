@@ -152,6 +152,15 @@ groups:
           summary: 'The stream of {{ $labels.env }} is about to drop events that consumer {{ $labels.consumer }} has not read.'
           runbook: docs/operate/runbook.md#binlogdconsumerlosingevents
 
+      # A new leader needs a few measurements to find a loss again, which the look back spans.
+      - alert: BinlogdConsumerLostEvents
+        expr: max by (env, consumer) (max_over_time((binlogd_consumer_loss - binlogd_consumer_loss_accepted)[1m:15s])) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The stream of {{ $labels.env }} no longer has messages that consumer {{ $labels.consumer }} had not read.'
+          runbook: docs/operate/runbook.md#binlogdconsumerlostevents
+
       # Without these figures, the rules on the binlog, the stream and the consumers are silent.
       - alert: BinlogdNotMeasuring
         expr: max by (env, part) (binlogd_measured) == 0

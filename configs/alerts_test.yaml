@@ -360,6 +360,30 @@ tests:
               summary: The stream of prod is about to drop events that consumer search has not read.
               runbook: docs/operate/runbook.md#binlogdconsumerlosingevents
 
+  - name: a consumer has lost events, across a failover and until its program accepts that
+    interval: 30s
+    input_series:
+      - {series: 'binlogd_consumer_loss{env="prod", instance="a", consumer="search"}', values: 0 1x6 stale}
+      - {series: 'binlogd_consumer_loss_accepted{env="prod", instance="a", consumer="search"}', values: 0x7 stale}
+      - {series: 'binlogd_consumer_loss{env="prod", instance="b", consumer="search"}', values: _x8 0 1x11}
+      - {series: 'binlogd_consumer_loss_accepted{env="prod", instance="b", consumer="search"}', values: _x8 0x3 1x8}
+      - {series: 'binlogd_consumer_loss{env="prod", instance="a", consumer="cache"}', values: 0 1x19}
+      - {series: 'binlogd_consumer_loss_accepted{env="prod", instance="a", consumer="cache"}', values: 0 0 1x18}
+      - {series: 'binlogd_consumer_loss{env="prod", instance="a", consumer="billing"}', values: 0x20}
+      - {series: 'binlogd_consumer_loss_accepted{env="prod", instance="a", consumer="billing"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: BinlogdConsumerLostEvents, exp_alerts: []}
+      - eval_time: 3m
+        alertname: BinlogdConsumerLostEvents
+        exp_alerts: &lost
+          - exp_labels: {env: prod, consumer: search, severity: critical}
+            exp_annotations:
+              summary: The stream of prod no longer has messages that consumer search had not read.
+              runbook: docs/operate/runbook.md#binlogdconsumerlostevents
+      - {eval_time: 4m, alertname: BinlogdConsumerLostEvents, exp_alerts: *lost}
+      - {eval_time: 5m, alertname: BinlogdConsumerLostEvents, exp_alerts: *lost}
+      - {eval_time: 8m, alertname: BinlogdConsumerLostEvents, exp_alerts: []}
+
   - name: a measurement keeps failing
     interval: 1m
     input_series:

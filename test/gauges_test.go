@@ -123,6 +123,11 @@ func TestGaugesFollowConsumersAndTheLeader(t *testing.T) {
 	awaitStandbys(t, a, 1)
 	a.Post(t, "/v1/switchover", "")
 	b.AwaitMetric(t, "binlogd_consumer_backlog_messages", is(3), "consumer=stalled")
+	b.AwaitMetric(t, "binlogd_consumer_loss", is(0), "consumer=stalled")
+	must(t, f.handle(t).Purge(t.Context()))
+	b.AwaitMetric(t, "binlogd_consumer_loss", is(1), "consumer=stalled")
+	b.AwaitMetric(t, "binlogd_consumer_loss_accepted", is(0), "consumer=stalled")
+	b.AwaitMetric(t, "binlogd_consumer_loss", is(0), "consumer=busy")
 	for _, prefix := range []string{"binlogd_consumer", "binlogd_binlog_", "binlogd_stream_bytes", "binlogd_measured"} {
 		awaitNoMetrics(t, a, prefix)
 	}

@@ -42,7 +42,7 @@ type Stream struct {
 type Consumers struct {
 	At    time.Time `json:"at"`
 	Total int       `json:"total"`
-	// List is in order of name. If it is shorter than Total, it has those furthest behind.
+	// List is in order of name. If it is shorter than Total, it has those with a loss, and then those furthest behind.
 	List []Consumer `json:"list"`
 }
 
@@ -53,6 +53,26 @@ type Consumer struct {
 	Backlog uint64 `json:"backlog"`
 	// Oldest is nil if it could not be looked up.
 	Oldest *Unread `json:"oldest_unread"`
+	// Loss is nil if none is known.
+	Loss *Loss `json:"loss"`
+}
+
+// Loss is a range of messages that left the stream before a consumer had read them. Not all of them need have been for it.
+type Loss struct {
+	// Cause is one of those in package bookmark.
+	Cause         string `json:"cause"`
+	FirstSequence uint64 `json:"first_sequence"`
+	// LastSequence is zero if it is unknown.
+	LastSequence uint64 `json:"last_sequence"`
+	// The messages were stored between After and Before. Either is zero if it is unknown.
+	After  time.Time `json:"after,omitzero"`
+	Before time.Time `json:"before,omitzero"`
+	Found  time.Time `json:"found"`
+	// Certain means that an event for the consumer is known to be among them.
+	Certain bool `json:"certain"`
+	// Reported means that the consumer's library has found the loss. It handles no events until its program has Accepted it.
+	Reported bool `json:"reported"`
+	Accepted bool `json:"accepted"`
 }
 
 // Unread is the oldest event that a consumer has yet to acknowledge, or zero if there is none.

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/bookmark"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -121,8 +123,15 @@ func (x tour) snapshots() {
 }
 
 func (x tour) reads() {
-	_, err := shared.nats.JetStream(x.t).CreateConsumer(x.t.Context(), event.StreamName("admin"), jetstream.ConsumerConfig{Durable: "idle"})
-	check(x.t, err)
+	now := time.Now()
+	gap := bookmark.Gap{Cause: bookmark.Removed, First: 1, Last: 2, After: now, Before: now, Found: now}
+	for _, config := range []jetstream.ConsumerConfig{
+		{Durable: "idle"},
+		{Durable: "stopped", Metadata: map[string]string{bookmark.Key: bookmark.Bookmark{ID: "id", Gap: &gap}.Encode()}},
+	} {
+		_, err := shared.nats.JetStream(x.t).CreateConsumer(x.t.Context(), event.StreamName("admin"), config)
+		check(x.t, err)
+	}
 	for _, path := range []string{"/v1/status", "/v1/position", "/v1/snapshots", "/healthz", "/readyz", "/metrics",
 		"/", "/page/main.js", "/page/style.css", "/page/icon.svg",
 		"/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=1"} {
@@ -132,7 +141,7 @@ func (x tour) reads() {
 		answer := x.call(200, "GET /v1/activity")
 		a := decode[api.Activity](x.t, answer)
 		if a.Traffic == nil || len(a.Traffic.Tables) == 0 || a.Binlog == nil || a.Stream == nil ||
-			a.Consumers == nil || len(a.Consumers.List) == 0 || len(a.Changes) == 0 {
+			a.Consumers == nil || len(a.Consumers.List) < 2 || a.Consumers.List[1].Loss == nil || len(a.Changes) == 0 {
 			return errors.New(string(answer))
 		}
 		return nil

@@ -13,6 +13,8 @@ export const text = (words) => el("bdi", {}, words);
 
 export const quiet = (...children) => el("p", { className: "quiet" }, ...children);
 
+export const alarm = (...children) => el("span", { className: "alarm" }, ...children);
+
 // fill leaves equal content alone, so that focus and selections survive a
 // refresh and screen readers do not repeat themselves.
 export function fill(id, ...children) {

@@ -1,7 +1,8 @@
 // The cards below the summary.
 
 import { Chart } from "./chart.js";
-import { el, fill, memberLink, quiet, table, text } from "./dom.js";
+import { consumers, consumerWarnings } from "./consumers.js";
+import { alarm, el, fill, memberLink, quiet, table, text } from "./dom.js";
 import { bytes, capital, clock, count, duration, rate, unknown } from "./format.js";
 import { showSnapshots } from "./snapshots.js";
 
@@ -9,7 +10,6 @@ const rateChart = new Chart("rate-chart", 10, (n) => `${rate(n)}/s`);
 const lagChart = new Chart("lag-chart", 0.1, duration);
 
 const tag = (label) => el("span", { className: "tag" }, label);
-const alarm = (words) => el("span", { className: "alarm" }, words);
 
 function badge(state) {
   const node = el("span", { className: "state" }, capital(state));
@@ -49,22 +49,6 @@ function tables({ traffic }) {
   ]))];
 }
 
-function consumerRow({ name, backlog, oldest_unread: oldest }) {
-  const used = oldest?.retention_used ?? 0;
-  return [
-    [text(name), used >= 0.5 ? el("div", {}, alarm(`${Math.round(100 * used)}% of retention used`)) : ""],
-    count(backlog), !oldest ? unknown : oldest.sequence ? duration(oldest.age_seconds) : "none",
-  ];
-}
-
-function consumers({ consumers: all, unavailable }) {
-  if (!all) return [quiet(unavailable ? "Not known without the leader." : "The leader has no recent measurement.")];
-  if (!all.total) return [quiet("The stream has no durable consumers.")];
-  const rows = [...all.list].sort((a, b) => b.backlog - a.backlog).map(consumerRow);
-  const rest = all.total - rows.length;
-  return [table(["Consumer", "Backlog", "Oldest unread"], rows), rest > 0 ? quiet(`And ${count(rest)} more.`) : ""];
-}
-
 function members(status) {
   if (!status.members.length) return [quiet("Not known without etcd.")];
   const leader = status.members.find((m) => m.leader);
@@ -96,7 +80,7 @@ function changes(activity) {
 export function showFigures(status, activity) {
   // Without a leader, the summary has said why there are no figures.
   const warnings = [status.leader && activity.unavailable, ...status.warnings].filter(Boolean);
-  fill("warnings", ...warnings.map((w) => el("li", {}, text(w))));
+  fill("warnings", ...consumerWarnings(activity), ...warnings.map((w) => el("li", {}, text(w))));
   showSnapshots(status);
   showRate(activity);
   showLag(status, activity);

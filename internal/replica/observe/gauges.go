@@ -21,13 +21,15 @@ const (
 	gaugeLife = 20 * time.Second
 )
 
-// gauges holds the latest measurements, which are never changed.
+// gauges holds the latest measurements. One that is stored is never changed.
 type gauges struct {
 	binlog    atomic.Pointer[api.Binlog]
 	stream    atomic.Pointer[api.Stream]
 	consumers atomic.Pointer[api.Consumers]
 	// earlyExpiry is a warning, or empty.
 	earlyExpiry atomic.Pointer[string]
+	// history belongs to the loop that measures the stream.
+	history gauge.History
 }
 
 // ownWarnings lists what this replica has found as the leader.
@@ -68,7 +70,7 @@ func (o *Observer) measureStream(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stream, consumers, err := gauge.Stream(ctx, js, o.Config.Env)
+	stream, consumers, err := gauge.Stream(ctx, js, o.Config.Env, &o.gauges.history)
 	o.gauges.stream.Store(stream)
 	o.gauges.consumers.Store(consumers)
 	if stream == nil {

@@ -49,6 +49,9 @@ func (o output) consumers(all api.Consumers) {
 	o.gauge("consumers", "Durable consumers of the stream, with or without series of their own.", float64(all.Total))
 	for _, c := range all.List {
 		o.gauge("consumer_backlog_messages", "Messages that are undelivered or unacknowledged.", float64(c.Backlog), "consumer", c.Name)
+		o.gauge("consumer_loss", "1 if messages left the stream before the consumer had read them.", flag(c.Loss != nil), "consumer", c.Name)
+		o.gauge("consumer_loss_accepted", "1 if the consumer's program has accepted that loss.",
+			flag(c.Loss != nil && c.Loss.Accepted), "consumer", c.Name)
 		if u := c.Oldest; u != nil {
 			o.gauge("consumer_oldest_unread_age_seconds", "Time in the stream of the oldest unacknowledged event, or 0.",
 				u.AgeSeconds, "consumer", c.Name)

@@ -126,7 +126,7 @@ func testConsumers(t *testing.T, server *rig.NATSServers) {
 		must(stream.CreateConsumer(ctx, config{Durable: fmt.Sprint("a", i), DeliverPolicy: jetstream.DeliverNewPolicy, MemoryStorage: true}))(t)
 	}
 
-	_, all, err := Stream(ctx, js, "e")
+	_, all, err := Stream(ctx, js, "e", &History{})
 	if err != nil || all.Total != len(cases)+maxConsumers || len(all.List) != maxConsumers {
 		t.Fatalf("got %+v and %v, want %d of %d consumers", all, err, maxConsumers, len(cases)+maxConsumers)
 	}

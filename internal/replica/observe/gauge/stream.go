@@ -6,24 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// maxConsumers caps the series, and the lookups of one measurement.
-const maxConsumers = 100
-
-// Stream measures an environment's stream and its durable consumers. With an
-// error it still returns what it could measure.
-func Stream(ctx context.Context, js jetstream.JetStream, env string) (*api.Stream, *api.Consumers, error) {
+// Stream measures an environment's stream and its durable consumers, and brings their history up to date.
+// With an error it still returns what it could measure.
+func Stream(ctx context.Context, js jetstream.JetStream, env string, history *History) (*api.Stream, *api.Consumers, error) {
 	at := time.Now()
 	stream, err := js.Stream(ctx, event.StreamName(env))
 	if err != nil {
@@ -39,7 +34,7 @@ func Stream(ctx context.Context, js jetstream.JetStream, env string) (*api.Strea
 		MaxBytes: uint64(max(info.Config.MaxBytes, 0)), MaxMessages: uint64(max(info.Config.MaxMsgs, 0)),
 		MaxAgeSeconds: info.Config.MaxAge.Seconds(), DiscardsNew: info.Config.Discard == jetstream.DiscardNew,
 	}}
-	consumers, err := m.consumers(ctx)
+	consumers, err := m.consumers(ctx, history)
 	return &m.size, consumers, err
 }
 
@@ -62,6 +57,7 @@ type lookup struct {
 type stored struct {
 	seq  uint64
 	time time.Time
+	by   lookup // what found it
 }
 
 // find asks once for all consumers that wait at the same place, since each answer brings the whole event.
@@ -74,49 +70,12 @@ func (m *meter) find(ctx context.Context, l lookup) (stored, error) {
 			if err != nil {
 				return stored{}, err
 			}
-			return stored{msg.Sequence, msg.Time}, nil
+			return stored{seq: msg.Sequence, time: msg.Time, by: l}, nil
 		})
 		m.lookups[l] = get
 	}
 	m.mu.Unlock()
 	return get()
-}
-
-func (m *meter) consumers(ctx context.Context) (*api.Consumers, error) {
-	var durable []*jetstream.ConsumerInfo
-	lister := m.stream.ListConsumers(ctx)
-	for c := range lister.Info() {
-		if c.Config.Durable != "" {
-			durable = append(durable, c)
-		}
-	}
-	if err := lister.Err(); err != nil {
-		return nil, fmt.Errorf("list the consumers: %w", err)
-	}
-	slices.SortFunc(durable, func(a, b *jetstream.ConsumerInfo) int {
-		return cmp.Or(cmp.Compare(cursor(a), cursor(b)), cmp.Compare(a.Name, b.Name))
-	})
-	// The list comes in pages, which overlap if a consumer is added meanwhile. A series twice would fail the scrape.
-	seen := map[string]bool{}
-	durable = slices.DeleteFunc(durable, func(c *jetstream.ConsumerInfo) bool {
-		again := seen[c.Name]
-		seen[c.Name] = true
-		return again
-	})
-
-	list := make([]api.Consumer, min(len(durable), maxConsumers))
-	var g errgroup.Group
-	g.SetLimit(4)
-	for i, c := range durable[:len(list)] {
-		g.Go(func() (err error) {
-			list[i] = api.Consumer{Name: c.Name, Backlog: c.NumPending + uint64(c.NumAckPending)}
-			list[i].Oldest, err = m.oldest(ctx, c)
-			return err
-		})
-	}
-	err := g.Wait()
-	slices.SortFunc(list, func(a, b api.Consumer) int { return cmp.Compare(a.Name, b.Name) })
-	return &api.Consumers{At: m.size.At, Total: len(durable), List: list}, err
 }
 
 // caughtUp is the cursor of a consumer without a backlog.
@@ -136,38 +95,51 @@ func cursor(c *jetstream.ConsumerInfo) uint64 {
 	return caughtUp
 }
 
-func (m *meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (*api.Unread, error) {
-	var oldest api.Unread
+// oldest returns the oldest event that a consumer has yet to acknowledge, or zero if there is none.
+func (m *meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (stored, error) {
+	var oldest stored
 	from := cursor(c)
 	if from == caughtUp {
-		return &oldest, nil
+		return oldest, nil
 	}
 	for _, filter := range eventFilters(c.Config, m.env) {
 		msg, err := m.find(ctx, lookup{from, filter})
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		} else if err != nil {
-			return nil, fmt.Errorf("find the oldest event of consumer %q: %w", c.Name, err)
+			return stored{}, fmt.Errorf("find the oldest event of consumer %q: %w", c.Name, err)
 		}
-		if oldest.Sequence == 0 || msg.seq < oldest.Sequence {
-			// Both times are NATS's, so this host's clock plays no part.
-			oldest = api.Unread{Sequence: msg.seq, AgeSeconds: max(c.TimeStamp.Sub(msg.time), 0).Seconds()}
-			oldest.RetentionUsed = retentionUsed(m.size, oldest)
+		if oldest.seq == 0 || msg.seq < oldest.seq {
+			oldest = msg
 		}
 	}
-	return &oldest, nil
+	return oldest, nil
+}
+
+// unread describes a consumer's oldest event.
+func (m *meter) unread(c *jetstream.ConsumerInfo, oldest stored) *api.Unread {
+	if oldest.seq == 0 {
+		return &api.Unread{}
+	}
+	// Both times are NATS's, so this host's clock plays no part.
+	u := api.Unread{Sequence: oldest.seq, AgeSeconds: max(c.TimeStamp.Sub(oldest.time), 0).Seconds()}
+	u.RetentionUsed = retentionUsed(m.size, u)
+	return &u
+}
+
+func filters(c jetstream.ConsumerConfig) []string {
+	if len(c.FilterSubjects) > 0 {
+		return c.FilterSubjects
+	}
+	return []string{cmp.Or(c.FilterSubject, ">")}
 }
 
 // eventFilters narrows a consumer's filters to events, which leaves out binlogd's records.
 func eventFilters(c jetstream.ConsumerConfig, env string) []string {
-	filters := c.FilterSubjects
-	if len(filters) == 0 {
-		filters = []string{cmp.Or(c.FilterSubject, ">")}
-	}
 	prefix := strings.TrimSuffix(event.Subjects(env), ">")
 	var narrowed []string
 filters:
-	for _, rest := range filters {
+	for _, rest := range filters(c) {
 		for want := range strings.SplitSeq(strings.TrimSuffix(prefix, "."), ".") {
 			token, after, more := strings.Cut(rest, ".")
 			if token == ">" {
