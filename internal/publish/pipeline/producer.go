@@ -57,7 +57,7 @@ func (p *producer) produce(ctx context.Context) error {
 		case step.Kind == binlog.Finished && !p.rewind.skips(step.GTID):
 			err = p.transaction(ctx, step)
 		default:
-			err = p.queue.mark(ctx, step)
+			err = p.queue.putStep(ctx, step)
 		}
 		if err != nil {
 			p.snapshots.AbortStep()
@@ -86,7 +86,7 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 	if last := p.start.Place; last.Server == step.Place.Server && last.File == step.Place.File {
 		step.Place, p.origin.Offset = last, last.Offset
 	}
-	return p.queue.mark(ctx, step)
+	return p.queue.putStep(ctx, step)
 }
 
 func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
@@ -124,7 +124,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	if err := p.release(ctx, true); err != nil {
 		return err
 	}
-	return p.queue.mark(ctx, step)
+	return p.queue.putStep(ctx, step)
 }
 
 // statement publishes DDL or a TRUNCATE. It concerns the rows of every partition, so each gets a copy.

@@ -55,7 +55,7 @@ func (q *queue) lockWithRoom(ctx context.Context) error {
 func (q *queue) begin(w position.Witness) { q.batcher.Begin(w) }
 
 // put copies e into the queue, and takes over its object unless that is nil. It does not wake the writer: the
-// transaction's mark does, or a full batch.
+// transaction's step does, or a full batch.
 func (q *queue) put(ctx context.Context, e *writer.Event, large *object) error {
 	if err := q.lockWithRoom(ctx); err != nil {
 		return err
@@ -69,15 +69,15 @@ func (q *queue) put(ctx context.Context, e *writer.Event, large *object) error {
 	return nil
 }
 
-// mark notes a step whose events have all been put.
-func (q *queue) mark(ctx context.Context, step *binlog.Step) error {
+// putStep notes a step whose events have all been put.
+func (q *queue) putStep(ctx context.Context, step *binlog.Step) error {
 	if err := q.lockWithRoom(ctx); err != nil {
 		return err
 	}
 	if step.Kind == binlog.Heartbeat {
 		step.Time = time.Now()
 	}
-	q.batcher.Mark(step)
+	q.batcher.AddStep(step)
 	q.mu.Unlock()
 	signal(q.ready)
 	return nil

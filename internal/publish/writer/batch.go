@@ -19,8 +19,8 @@ type Batch struct {
 	objects       []batchObject
 	size          int
 
-	marks []mark
-	// open is the transaction of the entries from openFrom on, which has no mark yet.
+	steps []batchStep
+	// open is the transaction of the entries from openFrom on, whose step has not been added yet.
 	open     position.Witness
 	openTick position.Tick
 	openFrom int
@@ -55,8 +55,8 @@ type batchObject struct {
 	entry int
 }
 
-// mark is a step through the binlog that has all its events before it.
-type mark struct {
+// batchStep is a step through the binlog that has all its events before it.
+type batchStep struct {
 	kind    binlog.Kind
 	gtid    gtid.GTID
 	xid     string
@@ -69,14 +69,14 @@ type mark struct {
 }
 
 func (b *Batch) reset() {
-	*b = Batch{entries: b.entries[:0], headers: b.headers[:0], data: b.data[:0], marks: b.marks[:0]}
+	*b = Batch{entries: b.entries[:0], headers: b.headers[:0], data: b.data[:0], steps: b.steps[:0]}
 }
 
-func (b *Batch) hasChanges() bool { return len(b.entries) > 0 || len(b.marks) > 0 }
+func (b *Batch) hasChanges() bool { return len(b.entries) > 0 || len(b.steps) > 0 }
 
 // passes reports whether the batch completes transaction g.
 func (b *Batch) passes(g gtid.GTID) bool {
-	return slices.ContainsFunc(b.marks, func(m mark) bool { return m.gtid == g })
+	return slices.ContainsFunc(b.steps, func(s batchStep) bool { return s.gtid == g })
 }
 
 // appendMessages adds the events to dst. They share the batch's data.
@@ -95,8 +95,8 @@ func (b *Batch) appendMessages(dst []sink.Message) []sink.Message {
 
 // advance moves pos over the batch.
 func (b *Batch) advance(pos *position.Position) {
-	for i := range b.marks {
-		b.marks[i].advance(pos)
+	for i := range b.steps {
+		b.steps[i].advance(pos)
 	}
 	open := b.entries[b.openFrom:]
 	if len(open) > 0 {
@@ -114,27 +114,27 @@ func (b *Batch) advance(pos *position.Position) {
 	}
 }
 
-func (m *mark) advance(pos *position.Position) {
-	switch m.kind {
+func (s *batchStep) advance(pos *position.Position) {
+	switch s.kind {
 	case binlog.Prepared:
-		pos.Witnessed(m.witness)
-		pos.Prepare(m.xid, m.gtid, m.before)
-		pos.Finish(m.gtid)
+		pos.Witnessed(s.witness)
+		pos.Prepare(s.xid, s.gtid, s.before)
+		pos.Finish(s.gtid)
 	case binlog.Finished:
-		if m.quiet {
-			pos.WitnessedQuiet(m.witness)
+		if s.quiet {
+			pos.WitnessedQuiet(s.witness)
 		} else {
-			pos.Witnessed(m.witness)
+			pos.Witnessed(s.witness)
 		}
-		if !m.tick.GTID.IsZero() {
-			pos.Clock.Published(m.tick)
+		if !s.tick.GTID.IsZero() {
+			pos.Clock.Published(s.tick)
 		}
-		pos.Finish(m.gtid)
-		pos.Resolve(m.xid)
+		pos.Finish(s.gtid)
+		pos.Resolve(s.xid)
 	case binlog.Settled:
-		pos.Resolve(m.xid)
+		pos.Resolve(s.xid)
 	case binlog.Reopened:
-		pos.Prepare(m.xid, m.gtid, m.before)
+		pos.Prepare(s.xid, s.gtid, s.before)
 	case binlog.SearchEnded:
 		pos.Reread = nil
 	case binlog.Heartbeat, binlog.NewFile:

@@ -57,7 +57,7 @@ type Object interface {
 const (
 	batchMessages = 4096
 	batchBytes    = 4 << 20
-	batchMarks    = 8192
+	batchSteps    = 8192
 )
 
 // capacity bounds a batch. Its last message may take it past bytes.
@@ -79,8 +79,8 @@ func batchCapacity(limits sink.Limits) capacity {
 
 // Batcher gathers the binlog's events and steps into batches.
 //
-// For each transaction call Begin, then Add for each event, then Mark. Add, Mark and SaveSnapshots may be called only
-// while it is not Full. It is not safe for concurrent use, except that Begin may run beside Take.
+// For each transaction call Begin, then Add for each event, then AddStep. Add, AddStep and SaveSnapshots may be called
+// only while it is not Full. It is not safe for concurrent use, except that Begin may run beside Take.
 type Batcher struct {
 	capacity capacity
 	filling  *Batch
@@ -103,7 +103,7 @@ func NewBatcher(limits sink.Limits, clock position.Clock) *Batcher {
 func (br *Batcher) Full() bool {
 	b := br.filling
 	return b.needsRecord || b.endsWithPrepare ||
-		len(b.entries) >= br.capacity.messages || b.size >= br.capacity.bytes || len(b.marks) >= batchMarks
+		len(b.entries) >= br.capacity.messages || b.size >= br.capacity.bytes || len(b.steps) >= batchSteps
 }
 
 // Begin precedes the events of a transaction.
@@ -155,10 +155,10 @@ func (br *Batcher) advanceClock(e *Event) {
 	br.clockHeader = br.tick.AppendHeader(br.clockHeader[:0], e.Time)
 }
 
-// Mark notes a step whose events have all been added. For a heartbeat, step.Time must be the time of its arrival.
-func (br *Batcher) Mark(step *binlog.Step) {
+// AddStep notes a step whose events have all been added. For a heartbeat, step.Time must be the time of its arrival.
+func (br *Batcher) AddStep(step *binlog.Step) {
 	b := br.filling
-	m := mark{kind: step.Kind, gtid: step.GTID, xid: step.XID, before: step.Before}
+	s := batchStep{kind: step.Kind, gtid: step.GTID, xid: step.XID, before: step.Before}
 	switch step.Kind {
 	case binlog.Heartbeat:
 		b.place = step.Place
@@ -169,15 +169,15 @@ func (br *Batcher) Mark(step *binlog.Step) {
 		b.place = step.Place
 		b.needsRecord = true
 	case binlog.Settled, binlog.Reopened, binlog.SearchEnded:
-		b.marks = append(b.marks, m)
+		b.steps = append(b.steps, s)
 	case binlog.Finished, binlog.Prepared:
-		m.witness = step.Witness
-		m.quiet = br.quiet
-		m.tick = br.tick
+		s.witness = step.Witness
+		s.quiet = br.quiet
+		s.tick = br.tick
 		br.quiet = false
 		br.tick = position.Tick{}
 		br.clock.Finish(step.GTID)
-		b.marks = append(b.marks, m)
+		b.steps = append(b.steps, s)
 		b.openFrom = len(b.entries)
 		b.place = step.Place
 		b.asOf = step.Time

@@ -202,7 +202,7 @@ type producer struct {
 	reader  *binlog.Reader
 	batcher *writer.Batcher
 	route   writer.Route
-	// step is not yet marked, and events holds those of its events that are still to be added.
+	// step is not yet added, and events holds those of its events that are still to be added.
 	step   *binlog.Step
 	events []writer.Event
 	// idle is set once the writer has been told that the source has no more.
@@ -227,7 +227,7 @@ func (p *producer) produce(n int) bool {
 			p.batcher.Add(&p.events[0], nil)
 			p.events = p.events[1:]
 		} else {
-			p.batcher.Mark(p.step)
+			p.batcher.AddStep(p.step)
 			p.step = nil
 		}
 	}
