@@ -75,7 +75,7 @@ func TestPageShowsAConsumerThatWillSoonLoseEvents(t *testing.T) {
 	seesShare(`9\d%`)
 
 	f.setLimits(func(*jetstream.StreamConfig) {})
-	f.until(`!document.querySelector("#warnings").checkVisibility()`)
+	f.until(`!/retention/.test(document.body.innerText)`)
 
 	// The last quarter of this limit spans several measurements.
 	f.setLimits(func(c *jetstream.StreamConfig) { c.MaxAge, c.Duplicates = time.Minute, time.Minute })

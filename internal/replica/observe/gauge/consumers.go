@@ -121,8 +121,8 @@ func (m *meter) findOldest(ctx context.Context, d *durable) error {
 	if err != nil {
 		return err
 	}
-	d.result.Oldest = m.unread(d.info, oldest)
-	d.sample = newSample(d.info, oldest, d.sample)
+	d.sample = m.newSample(d.info, oldest, d.sample)
+	d.result.Oldest = m.unread(d.sample)
 	return nil
 }
 

@@ -65,7 +65,7 @@ func TestRetentionUsedIsTheClosestLimit(t *testing.T) {
 	} {
 		s := c.limits
 		s.Bytes, s.Messages, s.FirstSequence, s.LastSequence = 800, 80, 21, 100
-		if got := retentionUsed(s, u); got != c.want {
+		if got := retentionUsed(s, u, 10); got != c.want {
 			t.Errorf("with %+v, %v is used, want %v", c.limits, got, c.want)
 		}
 	}

@@ -178,6 +178,7 @@ func TestLosses(t *testing.T) {
 			run("gaps", testGaps)
 			run("instances", testInstancesArePresent)
 			run("many", testLossIsListedAmongMany)
+			run("sizes", testLargeEventsAreSeenComing)
 			run("limits", testEachLimitIsSeenComing)
 		})
 	}
@@ -411,4 +412,17 @@ func testEachLimitIsSeenComing(f *fixture) {
 	}
 	f.publish("users", 1)
 	f.expect("removed 3-3 certain")
+}
+
+func testLargeEventsAreSeenComing(f *fixture) {
+	f.limit(func(c *jetstream.StreamConfig) { c.MaxBytes = 1_000_000 })
+	f.publish("users", 100)
+	f.publish("orders", 1)
+	f.expect(none)
+	for range 8 {
+		must(f.js.Publish(f.Context(), f.subject("orders"), make([]byte, 100_000)))(f.T)
+	}
+	if used := f.measure().Oldest.RetentionUsed; used < 0.79 || used > 0.81 {
+		f.Errorf("%v of the limit is used, want 0.8", used)
+	}
 }

@@ -28,18 +28,25 @@ type sample struct {
 	bookmarked          uint64 // the bookmark's sequence
 	// stuck means that the sample before had the same oldest event.
 	stuck bool
+	// meanSize is that of the stream's messages when the event was first the oldest. Later ones may be of quite another size.
+	meanSize float64
 }
 
 // newSample returns nil if there is no oldest event.
-func newSample(c *jetstream.ConsumerInfo, oldest stored, previous *sample) *sample {
+func (m *meter) newSample(c *jetstream.ConsumerInfo, oldest stored, previous *sample) *sample {
 	if oldest.seq == 0 {
 		return nil
 	}
 	b, _ := bookmark.Of(c)
-	return &sample{
+	s := &sample{
 		at: c.TimeStamp, oldest: oldest, delivered: c.Delivered, ackFloor: c.AckFloor, undelivered: c.NumPending,
-		bookmarked: b.Sequence, stuck: previous != nil && previous.oldest.seq == oldest.seq,
+		bookmarked: b.Sequence, meanSize: float64(m.size.Bytes) / float64(max(m.size.Messages, 1)),
 	}
+	if previous != nil && previous.oldest.seq == oldest.seq {
+		s.stuck = true
+		s.meanSize = previous.meanSize
+	}
+	return s
 }
 
 // lossSince returns the loss that a durable has had since a sample, or nil.

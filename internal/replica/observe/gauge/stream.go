@@ -116,14 +116,14 @@ func (m *meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (stored, 
 	return oldest, nil
 }
 
-// unread describes a consumer's oldest event.
-func (m *meter) unread(c *jetstream.ConsumerInfo, oldest stored) *api.Unread {
-	if oldest.seq == 0 {
+// unread describes the oldest event of a sample, which may be nil.
+func (m *meter) unread(s *sample) *api.Unread {
+	if s == nil {
 		return &api.Unread{}
 	}
 	// Both times are NATS's, so this host's clock plays no part.
-	u := api.Unread{Sequence: oldest.seq, AgeSeconds: max(c.TimeStamp.Sub(oldest.time), 0).Seconds()}
-	u.RetentionUsed = retentionUsed(m.size, u)
+	u := api.Unread{Sequence: s.oldest.seq, AgeSeconds: max(s.at.Sub(s.oldest.time), 0).Seconds()}
+	u.RetentionUsed = retentionUsed(m.size, u, s.meanSize)
 	return &u
 }
 
@@ -155,8 +155,8 @@ filters:
 	return narrowed
 }
 
-// retentionUsed takes the messages from the event on to be of the stream's average size.
-func retentionUsed(s api.Stream, u api.Unread) float64 {
+// retentionUsed takes the messages before the event to be of meanSize, since NATS does not tell their size.
+func retentionUsed(s api.Stream, u api.Unread, meanSize float64) float64 {
 	share := func(used, limit float64) float64 {
 		if limit == 0 {
 			return 0
@@ -168,6 +168,6 @@ func retentionUsed(s api.Stream, u api.Unread) float64 {
 		return used
 	}
 	messages := float64(s.LastSequence - u.Sequence + 1)
-	bytes := float64(s.Bytes) * share(messages, float64(s.Messages))
+	bytes := float64(s.Bytes) - meanSize*max(float64(s.Messages)-messages, 0)
 	return max(used, share(messages, float64(s.MaxMessages)), share(bytes, float64(s.MaxBytes)))
 }
