@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/bookmark"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -22,25 +23,38 @@ const lockTTL = 10 * time.Second
 // errLocked says that another instance is amending the durable.
 var errLocked = errors.New("another instance holds the lock")
 
-// register adds this instance's claims to the durable. It waits while another instance holds the lock.
-func (d *durable) register(ctx context.Context) error {
+// awaitLock repeats f while another instance holds the lock.
+func awaitLock(ctx context.Context, f func() error) error {
 	for began := time.Now(); ; {
-		err := d.amend(ctx, func(claim) bool { return false })
+		err := f()
 		if !errors.Is(err, errLocked) || time.Since(began) > lockTTL || !wait.For(ctx, yieldPause) {
 			return err
 		}
 	}
 }
 
-// amend adds this instance's claims to the durable, and removes the other claims for which drop is true.
-// It also notes the stream's identity, if the durable has none yet.
-func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
+// setClaims adds this instance's claims to the durable, and removes the other claims for which drop is true.
+func (d *durable) setClaims(ctx context.Context, drop func(claim) bool) error {
+	err := d.amend(ctx, func(_ *jetstream.ConsumerInfo, config *jetstream.ConsumerConfig) error {
+		claims, err := d.check(*config)
+		*config = d.withClaims(*config, append(slices.DeleteFunc(claims, drop), d.own...))
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("set the durable's tables: %w", err)
+	}
+	return nil
+}
+
+// amend stores what edit makes of the durable's settings. It first gives the durable the stream's identity and a
+// bookmark, if it has none yet.
+func (d *durable) amend(ctx context.Context, edit func(*jetstream.ConsumerInfo, *jetstream.ConsumerConfig) error) error {
 	before, err := d.lookUpStream(ctx)
 	if err != nil {
 		return err
 	}
-	err = d.locked(ctx, before, func(ctx context.Context) error {
-		consumer, claims, err := d.load(ctx)
+	return d.locked(ctx, before, func(ctx context.Context) error {
+		consumer, _, err := d.load(ctx)
 		if err != nil {
 			return err
 		}
@@ -53,23 +67,34 @@ func (d *durable) amend(ctx context.Context, drop func(claim) bool) error {
 		if id != identity(before.CachedInfo()) {
 			return errNewStream
 		}
-		claims = append(slices.DeleteFunc(claims, drop), d.own...)
-		config := d.withClaims(consumer.CachedInfo().Config, claims)
+		info := consumer.CachedInfo()
+		config := info.Config
+		config.Metadata = maps.Clone(config.Metadata)
 		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], id)
+		if _, ok := bookmark.Of(info); !ok {
+			first := firstBookmark(info, after.CachedInfo())
+			config.Metadata[bookmark.Key] = first.Encode()
+			if info.Delivered.Consumer > 0 && info.Delivered.Stream < first.Sequence {
+				d.cfg.Logger.Warn("messages have left the stream since this durable's last event, and it has no bookmark yet "+
+					"to tell whether any was for it", "first", info.Delivered.Stream+1, "last", first.Sequence)
+			}
+		}
+		if err := edit(info, &config); err != nil {
+			return err
+		}
 		// NATS 2.10 can answer with the settings from before the update.
 		_, err = d.js.UpdateConsumer(ctx, event.StreamName(d.cfg.Env), config)
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("set the durable's tables: %w", err)
-	}
-	return nil
 }
 
-// needsAmending reports whether a durable with these claims lacks anything that amend would give it.
-func (d *durable) needsAmending(c jetstream.ConsumerConfig, claims []claim) bool {
+// needsAmending reports whether a durable with these claims lacks anything that setClaims would give it.
+func (d *durable) needsAmending(info *jetstream.ConsumerInfo, claims []claim) bool {
+	c := info.Config
 	want := d.withClaims(c, append(claims, d.own...))
-	return c.Metadata[streamKey] == "" || !maps.Equal(c.Metadata, want.Metadata) || !slices.Equal(c.FilterSubjects, want.FilterSubjects)
+	_, hasBookmark := bookmark.Of(info)
+	return !hasBookmark || c.Metadata[streamKey] == "" ||
+		!maps.Equal(c.Metadata, want.Metadata) || !slices.Equal(c.FilterSubjects, want.FilterSubjects)
 }
 
 // locked calls f under a lock that all instances share, or returns errLocked.

@@ -2,10 +2,11 @@ package handler
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -14,53 +15,103 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// An unreadableError is a fault of the event itself, as opposed to one of NATS.
-// It counts as a failed attempt, so the event can be given up.
-type unreadableError struct{ error }
+// attempts tries one job until it succeeds or is given up. The instance keeps the turn meanwhile, so the server need
+// not count.
+type attempts struct {
+	cfg Config
+	js  jetstream.JetStream
+	// made counts the attempts so far.
+	made int
+	// onlyOne makes a failure end the turn, once the pause after it is over.
+	onlyOne bool
+}
 
-func (e unreadableError) Unwrap() error { return e.error }
-
-// handle tries an event until it succeeds or is given up. The instance keeps the
-// delivery meanwhile, so the server need not count the attempts.
-func (in *instance) handle(ctx, stop context.Context, r route, e Event, body []byte) error {
-	log := in.cfg.Logger.With("db", e.DB, "table", e.Table, "op", e.Op, "sequence", e.Sequence)
-	waiting, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(stop, cancel)()
-
-	for attempt := 1; ctx.Err() == nil; attempt++ {
-		// A replica of the object store can miss an object that has just been stored, so each attempt reads anew.
-		err := in.read(ctx, body, &e.Event)
-		if err == nil {
-			err = protect(func() error { return r.call(ctx, e) })
-		} else if _, unreadable := errors.AsType[unreadableError](err); !unreadable {
+func (a *attempts) run(ctx, stop context.Context, j *job) error {
+	for ctx.Err() == nil {
+		a.made++
+		events, err := a.load(ctx, j)
+		if _, unreadable := errors.AsType[unreadableError](err); err != nil && !unreadable {
 			return err
 		}
+		err = a.call(ctx, j.function, events, err)
 		// The stop itself may have caused a failure, so it must not lead to a skip.
 		if err == nil || ctx.Err() != nil || stop.Err() != nil {
 			return err
 		}
-		if attempt == in.cfg.MaxAttempts {
-			log.Error("giving up on an event", "attempt", attempt, "error", err)
-			return in.giveUp(ctx, e, err)
+		e := events[0]
+		log := a.cfg.Logger.With("db", e.DB, "table", e.Table, "op", e.Op, "sequence", e.Sequence, "attempt", a.made, "error", err)
+		if len(events) > 1 {
+			log = log.With("events", len(events))
 		}
-		log.Warn("an event failed; will try again", "attempt", attempt, "error", err)
-		if !wait.For(waiting, backOff(attempt)) {
+		if a.cfg.MaxAttempts > 0 && a.made >= a.cfg.MaxAttempts {
+			return a.giveUp(ctx, stop, j, events, err, log)
+		}
+		log.Warn("an event failed; will try again")
+		if !a.pause(ctx, stop) {
+			return err
+		}
+		if a.onlyOne {
+			return errTurnOver
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (a *attempts) pause(ctx, stop context.Context) bool {
+	waiting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+	return wait.For(waiting, backOff(a.made))
+}
+
+// call calls the function, unless the events could not be read, and reports the outcome to Config.OnResult.
+func (a *attempts) call(ctx context.Context, f *function, events []Event, unreadable error) error {
+	began, err := time.Now(), unreadable
+	if err == nil {
+		err = protect(func() error { return f.call(ctx, events) })
+	}
+	if a.cfg.OnResult == nil {
+		return err
+	}
+	now := time.Now()
+	for _, e := range events {
+		r := Result{Err: err, Attempt: a.made, Duration: now.Sub(began), Lag: max(now.Sub(e.Time), 0)}
+		if e.Time.IsZero() {
+			r.Lag = 0
+		}
+		if fault := protect(func() error { a.cfg.OnResult(e, r); return nil }); fault != nil {
+			a.cfg.Logger.Error("Config.OnResult failed", "error", fault)
+		}
+	}
+	return err
+}
+
+// giveUp takes a batch apart, so that only the changes which fail by themselves are given up.
+func (a *attempts) giveUp(ctx, stop context.Context, j *job, events []Event, cause error, log *slog.Logger) error {
+	if j.function.kind == takesBatch && len(j.items) > 1 {
+		log.Warn("a batch keeps failing; trying its changes one by one")
+		for ; len(j.items) > 0; j.items = j.items[1:] {
+			single := attempts{cfg: a.cfg, js: a.js}
+			if err := single.run(ctx, stop, &job{function: j.function, items: j.items[:1]}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	log.Error("giving up on an event")
+	for _, e := range events {
+		err := cause
+		if a.cfg.OnGiveUp != nil {
+			err = protect(func() error { return a.cfg.OnGiveUp(ctx, e, cause) })
+		}
+		if err != nil && ctx.Err() == nil {
+			err = fatalError{fmt.Errorf("gave up on event %d, %s of %s.%s: %w", e.Sequence, e.Op, e.DB, e.Table, err)}
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
-}
-
-func (in *instance) giveUp(ctx context.Context, e Event, cause error) error {
-	err := cause
-	if in.cfg.OnGiveUp != nil {
-		err = protect(func() error { return in.cfg.OnGiveUp(ctx, e, cause) })
-	}
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-	return fatalError{fmt.Errorf("gave up on event %d, %s of %s.%s: %w", e.Sequence, e.Op, e.DB, e.Table, err)}
+	return nil
 }
 
 // protect calls f, and turns its panic into an error.
@@ -73,32 +124,51 @@ func protect(f func() error) (err error) {
 	return f()
 }
 
-// read fills e from a message, or from the object that the message points to.
-func (in *instance) read(ctx context.Context, body []byte, e *event.Event) error {
-	if err := parse(body, e); err != nil || e.Object == nil {
-		return err
+// load returns the job's events, with the rows of large ones. It returns them all even with an error.
+// A replica of the object store can miss an object that has just been stored, so each attempt fetches anew.
+func (a *attempts) load(ctx context.Context, j *job) ([]Event, error) {
+	events := make([]Event, len(j.items))
+	for i := range j.items {
+		events[i] = j.items[i].Event
 	}
-	body, err := object.Fetch(ctx, in.durable.js, *e.Object)
-	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
-		return unreadableError{fmt.Errorf("its rows are gone from the object store %s: %w", e.Object.Bucket, err)}
+	size := j.size
+	for i := range events {
+		if fault := j.items[i].fault; fault != nil {
+			return events, fault
+		}
+		if events[i].Object == nil {
+			continue
+		}
+		n, err := a.fetch(ctx, &events[i].Event)
+		if err != nil {
+			return events, err
+		}
+		size += n
+		if j.function.kind == takesTransaction && size > j.function.maxBytes {
+			return events, tooLarge(j)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("read a large event from the object store %s: %w", e.Object.Bucket, err)
-	}
-	e.Object = nil
-	return parse(body, e)
+	return events, nil
 }
 
-func parse(body []byte, e *event.Event) error {
-	message := struct {
-		*event.Event
-		Source json.RawMessage `json:"source"` // only Debezium's format has it
-	}{Event: e}
-	if json.Unmarshal(body, &message) != nil {
-		return unreadableError{errors.New("the message is not an event")}
+// fetch fills e from the object that it points to, and returns that object's size.
+func (a *attempts) fetch(ctx context.Context, e *event.Event) (int, error) {
+	if a.js == nil {
+		return 0, unreadableError{errors.New("its rows are in an object store")}
 	}
-	if message.Source != nil {
-		return fatalError{errors.New("the stream is in Debezium's format; package handler needs an environment with nats.format: binlogd")}
+	body, err := object.Fetch(ctx, a.js, *e.Object)
+	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
+		return 0, unreadableError{fmt.Errorf("its rows are gone from the object store %s: %w", e.Object.Bucket, err)}
 	}
-	return nil
+	if err != nil {
+		return 0, fmt.Errorf("read a large event from the object store %s: %w", e.Object.Bucket, err)
+	}
+	e.Object = nil
+	return len(body), parse(body, e)
+}
+
+func tooLarge(j *job) error {
+	return fatalError{fmt.Errorf("the transaction %s, from event %d on, has more than %d bytes of events for one Transaction; "+
+		"raise its MaxBytes, or take these tables with a Batch or a Table until that transaction is past",
+		j.items[0].GTID, j.first(), j.function.maxBytes)}
 }

@@ -21,7 +21,10 @@ const (
 	streamKey = "binlogd.stream"
 )
 
-var errNewStream = errors.New("the stream was made anew")
+var (
+	errNewStream  = errors.New("the stream was made anew")
+	errNewDurable = errors.New("the durable was made anew")
+)
 
 // durable is an instance's view of the consumer that all instances share.
 type durable struct {
@@ -35,7 +38,7 @@ type durable struct {
 	ackWait  time.Duration
 	stream   string    // for Event.Stream
 	identity string    // the stream's present identity
-	seen     time.Time // when the stream last had that identity, by the server's clock
+	seen     time.Time // when the stream was last looked at, by the server's clock
 }
 
 // attach finds or creates the durable, and sees to it that it lists this instance's claims.
@@ -57,8 +60,8 @@ func (d *durable) attach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.needsAmending(consumer.CachedInfo().Config, claims) {
-		if err := d.register(ctx); err != nil {
+	if d.needsAmending(consumer.CachedInfo(), claims) {
+		if err := awaitLock(ctx, func() error { return d.setClaims(ctx, func(claim) bool { return false }) }); err != nil {
 			return err
 		}
 		consumer, _, err = d.load(ctx)
@@ -68,13 +71,10 @@ func (d *durable) attach(ctx context.Context) error {
 	}
 	info := consumer.CachedInfo()
 	if info.Config.Metadata[streamKey] == "" {
-		return errors.New("the durable was made anew")
+		return errNewDurable
 	}
 	d.identity = identity(stream.CachedInfo())
 	if id := info.Config.Metadata[streamKey]; id != d.stream {
-		if d.stream != "" {
-			d.cfg.Logger.Warn("the stream was made anew; events that were unread in the old one are lost", "stream", id)
-		}
 		d.stream = id
 		d.warnOfUnpartitioned(ctx, stream)
 	}
@@ -161,22 +161,18 @@ func (d *durable) warnOfUnpartitioned(ctx context.Context, stream jetstream.Stre
 	}
 }
 
-// confirmStream fails unless a message that was stored at the given time belongs to the attached stream.
-// The stream may have been replaced, and another instance may have made a durable of the same name in the new one.
-// A whole backlog costs one request, since all of its messages are older than the answer.
-func (d *durable) confirmStream(ctx context.Context, stored time.Time) error {
-	if stored.Before(d.seen) {
-		return nil
-	}
+// currentStream returns the stream as it is now, and fails unless it is the attached one. It may have been replaced,
+// and another instance may have made a durable of the same name in the new one.
+func (d *durable) currentStream(ctx context.Context) (jetstream.Stream, error) {
 	stream, err := d.lookUpStream(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if identity(stream.CachedInfo()) != d.identity {
-		return errNewStream
+		return nil, errNewStream
 	}
 	d.seen = stream.CachedInfo().TimeStamp
-	return nil
+	return stream, nil
 }
 
 // load returns the durable as it is now, and its claims.

@@ -1,16 +1,3 @@
-// Package handler calls typed functions for the changes in a binlogd stream.
-//
-// [Run] reads through a durable JetStream consumer, one event at a time, and
-// acknowledges each after its function has succeeded. Any number of instances
-// may share the consumer: a later event waits for an earlier one in all of them.
-//
-// An event is handled at least once. To apply it exactly once, store
-// [Event.Stream] and [Event.Sequence] in the transaction that applies it.
-//
-// Invariants:
-//   - At most one event is pending on the durable, so the server itself keeps the order among instances.
-//   - An instance acknowledges an event only while it still holds the delivery.
-//   - An event that only another running instance has a function for is left to that instance.
 package handler
 
 import (
@@ -45,6 +32,10 @@ type Config struct {
 	// and at least 1 s. A function may run for longer. An existing durable keeps its own.
 	AckWait time.Duration
 
+	// Concurrency is how many functions of a Table may run at once. The changes of one row stay in order. An update of a
+	// key, a truncate, DDL and a large event run alone, and so does each Batch and Transaction. The default is 1.
+	Concurrency int
+
 	// MaxAttempts is how often an instance tries an event before it gives up.
 	// By default it never does, and later events wait.
 	MaxAttempts int
@@ -52,6 +43,14 @@ type Config struct {
 	// returns nil, the event is skipped. If it fails or is not set, Run returns
 	// the error, and the event stays next for the instances that have a function for it.
 	OnGiveUp func(ctx context.Context, e Event, err error) error
+
+	// OnGap is told when events may have left the stream unread. If it returns nil, the loss is accepted and Run goes on.
+	// If it fails or is not set, Run returns the Gap, and so will every instance until one accepts it. Several instances
+	// can be told of the same gap.
+	OnGap func(ctx context.Context, gap Gap) error
+	// OnResult is told of each attempt at each event, for the program's own metrics. It must be quick, and with Concurrency
+	// it is called from several goroutines.
+	OnResult func(e Event, r Result)
 
 	// Location is the zone of a DATETIME or DATE in a time.Time field. The default is UTC.
 	Location *time.Location
@@ -71,6 +70,28 @@ type Event struct {
 	// Partition is zero if binlogd has no nats.partitions. Each partition gets a copy of a
 	// truncate, which concerns only its rows: store this with a row, and delete by it.
 	Partition int
+	// Missing names the row's fields for which the event has no column. They are zero, as for NULL. The row is the new
+	// one, or for a delete the old one.
+	Missing []string
+
+	clock string
+	rows  *rowReader
+}
+
+// Mark returns a text that sorts after those of the earlier changes to the same table. Unlike Sequence it follows the
+// source's history, so a change that is published again has no greater mark than before. It is empty for a snapshot's row.
+func (e Event) Mark() string { return event.Mark(e.ID, e.Time, e.clock) }
+
+// Result is the outcome of one attempt at an event.
+type Result struct {
+	// Err is nil if the event was handled.
+	Err error
+	// Attempt counts from 1.
+	Attempt int
+	// Duration is that of the call, which the events of a batch or a transaction share.
+	Duration time.Duration
+	// Lag is the time from the commit at the source to the end of the call.
+	Lag time.Duration
 }
 
 // Run handles events until ctx ends, and then returns nil. A function that is
@@ -82,32 +103,31 @@ type Event struct {
 //
 // Run waits for NATS, and for a stream that does not exist. It fails only when a
 // person must act: on wrong arguments, a durable that would break the order, a
-// stream in Debezium's format, a closed connection, or as Config.OnGiveUp says.
+// stream in Debezium's format, a closed connection, a [Gap], or as Config.OnGiveUp says.
 func Run(ctx context.Context, js jetstream.JetStream, cfg Config, tables ...AnyTable) error {
 	if err := cfg.check(); err != nil {
 		return err
 	}
-	cfg.AckWait = cmp.Or(cfg.AckWait, 10*time.Second)
-	cfg.Location = cmp.Or(cfg.Location, time.UTC)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("env", cfg.Env, "consumer", cfg.Name)
-	cfg.Partitions = slices.Compact(slices.Sorted(slices.Values(cfg.Partitions)))
-
-	in := &instance{cfg: cfg, durable: durable{js: js, cfg: cfg}}
-	for _, table := range tables {
-		routes, err := table.routes(cfg.Location)
-		if err != nil {
-			return err
-		}
-		for _, r := range routes {
-			in.routes = append(in.routes, r)
-			in.durable.own = append(in.durable.own, r.claim)
-		}
+	cfg = cfg.withDefaults()
+	router, err := newRouter(cfg, tables)
+	if err != nil {
+		return err
 	}
-	if len(in.routes) == 0 {
-		return errors.New("handler.Run needs at least one Table")
-	}
+	d := &durable{js: js, cfg: cfg, own: router.claims()}
+	in := &instance{cfg: cfg, router: router, durable: d, gaps: gapWatch{durable: d}}
 	return in.run(ctx)
 }
+
+func (c Config) withDefaults() Config {
+	c.AckWait = cmp.Or(c.AckWait, 10*time.Second)
+	c.Location = cmp.Or(c.Location, time.UTC)
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("env", c.Env, "consumer", c.Name)
+	c.Partitions = slices.Compact(slices.Sorted(slices.Values(c.Partitions)))
+	return c
+}
+
+// maxConcurrency bounds the goroutines, and the events that they hold.
+const maxConcurrency = 4096
 
 func (c Config) check() error {
 	switch {
@@ -119,6 +139,8 @@ func (c Config) check() error {
 		return errors.New("handler.Config.AckWait must be at least 1 s")
 	case c.MaxAttempts < 0 || c.OnGiveUp != nil && c.MaxAttempts == 0:
 		return errors.New("handler.Config.MaxAttempts must be positive to give up on an event")
+	case c.Concurrency < 0 || c.Concurrency > maxConcurrency:
+		return fmt.Errorf("handler.Config.Concurrency must be from 1 to %d", maxConcurrency)
 	case len(c.Partitions) > 0 && slices.Min(c.Partitions) < 0:
 		return errors.New("handler.Config.Partitions are numbered from 0")
 	}

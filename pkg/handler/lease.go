@@ -1,14 +1,17 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/wait"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // These are the replies to a delivery. They are sent by hand because the
@@ -24,18 +27,76 @@ var errLeaseLost = errors.New("the event may have passed to another instance")
 // A delivery is a message that the server gives to no other instance for the
 // ack wait, and for as long after as its lease is renewed.
 type delivery struct {
-	jetstream.Msg
-	meta    *jetstream.MsgMetadata
+	message
+	replyTo string
+	// number counts the durable's deliveries, from 1 after each reset.
+	number  uint64
 	durable *durable
 	// asked is when the pull was sent, and so lies before the start of the server's ack wait. The time
 	// of arrival would not do, since the message may have waited in the socket of a frozen process.
 	asked time.Time
 }
 
+// pull waits for the durable's next message. If none comes, the error is [nats.ErrTimeout].
+func (d *durable) pull(wait time.Duration) (delivery, error) {
+	asked := time.Now()
+	msg, err := d.consumer.Next(jetstream.FetchMaxWait(wait))
+	if err != nil {
+		return delivery{}, fmt.Errorf("pull an event: %w", err)
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return delivery{}, fmt.Errorf("pull an event: %w", err)
+	}
+	return delivery{
+		message: message{
+			subject: msg.Subject(), header: msg.Headers(), data: msg.Data(),
+			sequence: meta.Sequence.Stream, stored: meta.Timestamp, pending: meta.NumPending,
+		},
+		replyTo: msg.Reply(), number: meta.Sequence.Consumer, durable: d, asked: asked,
+	}, nil
+}
+
+// acknowledge does not wait for the server, so that the next pull can follow at once. If the acknowledgement is lost,
+// the message comes again.
+func (m delivery) acknowledge() error {
+	if err := m.durable.js.Conn().Publish(m.replyTo, []byte(ack)); err != nil {
+		return fmt.Errorf("acknowledge event %d: %w", m.sequence, err)
+	}
+	return nil
+}
+
+// reset ends the delivery, and makes next the durable's place. It first makes sure that the delivery is still held: the
+// server resets a durable for anyone, even one that was made anew or that an operator has moved.
+func (m delivery) reset(ctx context.Context, next uint64) error {
+	held, err := m.stillHeld(ctx)
+	switch {
+	case err != nil:
+	case !held:
+		err = errLeaseLost
+	case ctx.Err() != nil || !m.durable.js.Conn().IsConnected():
+		err = cmp.Or(context.Cause(ctx), nats.ErrDisconnected)
+	default:
+		_, err = m.durable.js.ResetConsumerToSequence(ctx, event.StreamName(m.durable.cfg.Env), m.durable.cfg.Name, next)
+	}
+	if err != nil {
+		return fmt.Errorf("move the durable from %d to %d: %w", m.sequence, next, err)
+	}
+	return nil
+}
+
+// acksAfter returns the durable's count of acknowledged deliveries once this one has ended.
+func (m delivery) acksAfter(reset bool) uint64 {
+	if reset {
+		return 0
+	}
+	return m.number
+}
+
 func (m delivery) reply(ctx context.Context, word string) error {
 	ctx, cancel := context.WithTimeout(ctx, m.durable.ackWait)
 	defer cancel()
-	_, err := m.durable.js.Conn().RequestWithContext(ctx, m.Reply(), []byte(word))
+	_, err := m.durable.js.Conn().RequestWithContext(ctx, m.replyTo, []byte(word))
 	return err
 }
 
@@ -83,11 +144,21 @@ func (m delivery) extend(ctx context.Context) (held bool, err error) {
 	if err := m.reply(ctx, inProgress); err != nil {
 		return false, fmt.Errorf("report progress: %w", err)
 	}
+	return m.stillHeld(ctx)
+}
+
+func (m delivery) stillHeld(ctx context.Context) (bool, error) {
 	// Consumer.Info would write to the handle that the instance is using.
-	consumer, err := m.durable.js.Consumer(ctx, m.meta.Stream, m.meta.Consumer)
+	consumer, err := m.durable.js.Consumer(ctx, event.StreamName(m.durable.cfg.Env), m.durable.cfg.Name)
 	if err != nil {
 		return false, err
 	}
-	info := consumer.CachedInfo()
-	return info.Created.Equal(m.durable.created) && info.NumAckPending > 0 && info.Delivered.Consumer == m.meta.Sequence.Consumer, nil
+	return m.isHeld(consumer.CachedInfo()), nil
+}
+
+// isHeld reports whether the durable's pending message is this very delivery.
+func (m delivery) isHeld(durable *jetstream.ConsumerInfo) bool {
+	last := durable.Delivered
+	return durable.Created.Equal(m.durable.created) && durable.NumAckPending > 0 && last.Consumer == m.number &&
+		last.Stream >= m.sequence && durable.AckFloor.Stream < m.sequence
 }

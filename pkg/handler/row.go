@@ -5,170 +5,208 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// A decoder reads rows. Its errors are logged, so they never quote a value,
-// as those of encoding/json and time would.
+var errNoObject = errors.New("the row is not a JSON object")
+
+// rowReader holds what the decoders of one Run share. It is safe for concurrent use.
+type rowReader struct {
+	zone *time.Location
+	log  *slog.Logger
+
+	decoders sync.Map // by the row's type
+	mu       sync.Mutex
+	reported map[missingField]time.Time
+}
+
+type missingField struct {
+	db, table string
+	row       reflect.Type
+	name      string
+}
+
+// reportMissing logs that fields have no column, once an hour for each. They look like NULL, so a renamed column would
+// otherwise go unnoticed.
+func (r *rowReader) reportMissing(e *Event, row reflect.Type) {
+	const maxRemembered = 16384
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range e.Missing {
+		key := missingField{e.DB, e.Table, row, name}
+		if time.Since(r.reported[key]) < time.Hour {
+			continue
+		}
+		if r.reported == nil || len(r.reported) >= maxRemembered {
+			r.reported = map[missingField]time.Time{}
+		}
+		r.reported[key] = time.Now()
+		r.log.Error("a field has no column in the row, so it is zero as if the column were NULL; "+
+			"the column may have been renamed, dropped or not logged. Event.Missing lists such fields",
+			"field", row.String()+"."+name, "db", e.DB, "table", e.Table, "sequence", e.Sequence)
+	}
+}
+
+// A decoder reads rows. It is safe for concurrent use. Its errors are logged, so they never quote a value, as those of
+// encoding/json and time would.
 type decoder[Row any] struct {
+	*rowReader
 	fields []field // nil if Row takes the row whole
-	zone   *time.Location
+	// layout is that of the last row, which the next one nearly always shares.
+	layout atomic.Pointer[layout]
 }
 
-type field struct {
-	reflect.StructField
-	column   string
-	optional bool
+// layout says which of a row's columns each field takes.
+type layout struct {
+	columns []string
+	indexes []int // by field; -1 if it has no column
 }
 
-func newDecoder[Row any](zone *time.Location) (decoder[Row], error) {
-	d := decoder[Row]{zone: zone}
+type column struct{ name, value []byte }
+
+func decoderFor[Row any](rows *rowReader) (*decoder[Row], error) {
 	t := reflect.TypeFor[Row]()
-	if t.Kind() == reflect.Map || unmarshalsItself(t) {
-		return d, nil
+	if known, ok := rows.decoders.Load(t); ok {
+		return known.(*decoder[Row]), nil
 	}
-	if t.Kind() != reflect.Struct {
-		return d, fmt.Errorf("a row is a struct or a map, not %s", t)
-	}
-	var err error
-	d.fields, err = fieldsOf(t, nil)
-	return d, err
-}
-
-// fieldsOf lists a struct's fields, with those of the structs that it embeds.
-func fieldsOf(t reflect.Type, path []int) ([]field, error) {
-	fields := []field{}
-	for f := range t.Fields() {
-		f.Index = slices.Concat(path, f.Index)
-		tag := strings.Split(f.Tag.Get("json"), ",")
-		embedded := f.Anonymous && tag[0] == ""
-		switch {
-		case f.Tag.Get("json") == "-":
-		case embedded && f.Type.Kind() == reflect.Pointer:
-			return nil, fmt.Errorf("%s embeds the pointer %s; embed the struct itself", t, f.Type)
-		case embedded && f.Type.Kind() == reflect.Struct:
-			inner, err := fieldsOf(f.Type, f.Index)
-			if err != nil {
-				return nil, err
-			}
-			fields = append(fields, inner...)
-		case f.IsExported():
-			nilable := slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface}, f.Type.Kind())
-			omittable := slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
-			fields = append(fields, field{StructField: f, column: tag[0], optional: nilable || omittable})
+	d := &decoder[Row]{rowReader: rows}
+	switch {
+	case t.Kind() == reflect.Map || unmarshalsItself(t):
+	case t.Kind() != reflect.Struct:
+		return nil, fmt.Errorf("a row is a struct or a map, not %s", t)
+	default:
+		var err error
+		d.fields, err = fieldsOf(t, nil)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return fields, nil
+	rows.decoders.Store(t, d)
+	return d, nil
 }
 
-func unmarshalsItself(t reflect.Type) bool {
-	return t != reflect.TypeFor[time.Time]() && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
-}
-
-// decode lays each image over those before it, and reads the result.
-func (d decoder[Row]) decode(images ...json.RawMessage) (row Row, err error) {
-	columns := map[string]json.RawMessage{}
-	for _, image := range images {
-		if image != nil && json.Unmarshal(image, &columns) != nil {
-			return row, errors.New("the row is not a JSON object")
+// change reads the rows that an event has.
+func (d *decoder[Row]) change(e Event) (c Change[Row], err error) {
+	switch e.Op {
+	case event.Delete:
+		c.Old, err = d.row(&e)
+	case event.Insert, event.Read:
+		c.New, err = d.row(&e)
+	case event.Update:
+		c.Old, _, err = d.decode(e.Before)
+		if err == nil {
+			c.New, err = d.row(&e)
 		}
 	}
+	c.Event = e
+	return c, err
+}
+
+// row reads the event's latest row, and notes in e which fields are missing from it.
+func (d *decoder[Row]) row(e *Event) (row Row, err error) {
+	row, e.Missing, err = d.decode(e.Before, e.After)
+	if err == nil && len(e.Missing) > 0 {
+		d.reportMissing(e, reflect.TypeFor[Row]())
+	}
+	return row, err
+}
+
+// decode lays each image over those before it, and reads the result. It also names the fields that have no column.
+func (d *decoder[Row]) decode(images ...json.RawMessage) (row Row, missing []string, err error) {
+	var room [32]column
+	columns, err := overlay(room[:0], images)
+	if err != nil {
+		return row, nil, err
+	}
+	to := reflect.ValueOf(&row).Elem()
 	if d.fields == nil {
-		whole, err := json.Marshal(columns)
-		if err != nil || !unmarshal(whole, reflect.ValueOf(&row).Elem()) {
-			return row, fmt.Errorf("the row does not fit %T", row)
+		if !unmarshal(join(columns), to) {
+			return row, nil, fmt.Errorf("the row does not fit %T", row)
 		}
-		return row, nil
+		return row, nil, nil
 	}
-	for _, f := range d.fields {
-		value, logged := f.find(columns)
-		null := string(value) == "null"
+	for i, at := range d.layoutOf(columns).indexes {
+		f := &d.fields[i]
+		null := at >= 0 && string(columns[at].value) == "null"
 		var fault string
 		switch {
-		case f.optional && (null || !logged):
-		case !logged:
+		case f.optional && at < 0:
+			missing = append(missing, f.Name)
+		case f.optional && null:
+		case at < 0:
 			fault = "has no column in the row; if that may be so, make it a pointer or tag it omitempty"
 		case null && !unmarshalsItself(f.Type):
 			fault = "cannot hold NULL; make it a pointer or tag it omitempty"
-		case !d.set(reflect.ValueOf(&row).Elem().FieldByIndex(f.Index), value):
+		case !f.set(to.FieldByIndex(f.Index), columns[at].value, d.zone):
 			fault = "cannot hold its column's value; give it another type than " + f.Type.String()
 		}
 		if fault != "" {
-			return row, fmt.Errorf("the field %s of %T %s", f.Name, row, fault)
+			return row, nil, fmt.Errorf("the field %s of %T %s", f.Name, row, fault)
 		}
 	}
-	return row, nil
+	return row, missing, nil
 }
 
-// find returns the value of the field's column. It prefers an exact name. Among names that match only
-// loosely it takes the first in sorted order, so that the result does not depend on the order of the map.
-func (f field) find(columns map[string]json.RawMessage) (json.RawMessage, bool) {
-	want := f.column
-	plain := func(name string) string { return name }
-	if want == "" {
-		want = f.Name
-		plain = func(name string) string { return strings.ReplaceAll(name, "_", "") }
+func (d *decoder[Row]) layoutOf(columns []column) *layout {
+	l := d.layout.Load()
+	if l != nil && slices.EqualFunc(l.columns, columns, func(name string, c column) bool { return name == string(c.name) }) {
+		return l
 	}
-	if value, ok := columns[want]; ok {
-		return value, true
+	l = &layout{}
+	for _, c := range columns {
+		l.columns = append(l.columns, string(c.name))
 	}
-	best := ""
-	for name := range columns {
-		if strings.EqualFold(plain(name), plain(want)) && (best == "" || name < best) {
-			best = name
+	for i := range d.fields {
+		l.indexes = append(l.indexes, d.fields[i].find(l.columns))
+	}
+	d.layout.Store(l)
+	return l
+}
+
+// overlay appends the columns of the images to dst. A later image's value replaces an earlier one's.
+func overlay(dst []column, images []json.RawMessage) ([]column, error) {
+	for _, image := range images {
+		if image == nil || string(image) == "null" {
+			continue
+		}
+		if !isObject(image) {
+			return nil, errNoObject
+		}
+		earlier, next := len(dst), 0
+		for name, value := range members(image) {
+			// Full images have their columns in the same order.
+			if next >= earlier || !bytes.Equal(dst[next].name, name) {
+				next = slices.IndexFunc(dst[:earlier], func(c column) bool { return bytes.Equal(c.name, name) })
+			}
+			if next < 0 {
+				dst = append(dst, column{name, value})
+			} else {
+				dst[next].value = value
+			}
+			next++
 		}
 	}
-	value, ok := columns[best]
-	return value, ok
+	return dst, nil
 }
 
-// set stores a column's value in a field, and reports whether it fits.
-func (d decoder[Row]) set(to reflect.Value, value []byte) bool {
-	if to.Kind() == reflect.Pointer {
-		to.Set(reflect.New(to.Type().Elem()))
-		return d.set(to.Elem(), value)
+// join writes columns as a JSON object.
+func join(columns []column) []byte {
+	object := []byte{'{'}
+	for i, c := range columns {
+		if i > 0 {
+			object = append(object, ',')
+		}
+		name, _ := json.Marshal(string(c.name)) // strings always encode
+		object = append(object, name...)
+		object = append(object, ':')
+		object = append(object, c.value...)
 	}
-	if at, ok := reflect.TypeAssert[*time.Time](to.Addr()); ok {
-		*at, ok = parseTime(string(bytes.Trim(value, `"`)), d.zone)
-		return ok
-	}
-	if unmarshal(value, to) {
-		return true
-	}
-	var number json.Number // which also takes a number in a string
-	switch {
-	case json.Unmarshal(value, &number) != nil:
-		return false
-	case to.Kind() == reflect.Bool:
-		n, err := number.Float64()
-		to.SetBool(n != 0)
-		return err == nil
-	case to.Kind() == reflect.String:
-		return unmarshal([]byte(`"`+number+`"`), to)
-	}
-	return unmarshal([]byte(number), to)
-}
-
-func unmarshal(value []byte, to reflect.Value) bool {
-	d := json.NewDecoder(bytes.NewReader(value))
-	d.UseNumber()
-	return d.Decode(to.Addr().Interface()) == nil
-}
-
-func parseTime(text string, zone *time.Location) (time.Time, bool) {
-	if strings.HasPrefix(text, "0000-00-00") {
-		return time.Time{}, true
-	}
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return at, true
-	}
-	layout := "2006-01-02T15:04:05"
-	if len(text) == len(time.DateOnly) {
-		layout = time.DateOnly
-	}
-	at, err := time.ParseInLocation(layout, text, zone)
-	return at, err == nil
+	return append(object, '}')
 }

@@ -9,11 +9,12 @@ import (
 )
 
 func decodeText[Row any](text string) (Row, error) {
-	d, err := newDecoder[Row](time.FixedZone("", 8*3600))
+	d, err := decoderFor[Row](&rowReader{zone: time.FixedZone("", 8*3600)})
 	if err != nil {
 		return *new(Row), err
 	}
-	return d.decode(json.RawMessage(text))
+	row, _, err := d.decode(json.RawMessage(text))
+	return row, err
 }
 
 func TestRowsFitTheirFields(t *testing.T) {

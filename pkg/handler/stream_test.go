@@ -39,6 +39,7 @@ func TestOutlastsNATSAndTheStream(t *testing.T) {
 	f := newFixture(t)
 	broker := rig.NATS(t)
 	f.js = patient(t, broker)
+	f.cfg.OnGap = func(context.Context, handler.Gap) error { return nil }
 	table := f.placing("shop.t")
 	f.start(broker.JetStream(t), table)
 	f.start(broker.JetStream(t), table)

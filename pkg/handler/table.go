@@ -3,7 +3,6 @@ package handler
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -21,7 +20,7 @@ import (
 //   - a time.Time takes a TIMESTAMP, DATETIME or DATE, and is zero for 0000-00-00.
 //
 // A column that is NULL or missing fails the event, unless the field can be nil
-// or its tag has omitempty or omitzero.
+// or its tag has omitempty or omitzero. A missing column is then logged as an error, and its field is in [Event.Missing].
 type Table[Row any] struct {
 	// Pattern is db.table, as in binlogd's settings: * stands for any run of
 	// characters, and backticks quote. Case matters.
@@ -38,53 +37,43 @@ type Table[Row any] struct {
 	OnDDL func(ctx context.Context, e Event) error
 }
 
-// AnyTable is a [Table] with any type of row.
-type AnyTable interface {
-	routes(zone *time.Location) ([]route, error)
-}
-
-// A route leads one kind of event on some tables to a function.
-type route struct {
-	claim
-	call func(context.Context, Event) error
-}
-
-func (t Table[Row]) routes(zone *time.Location) ([]route, error) {
-	rows, err := newDecoder[Row](zone)
+func (t Table[Row]) routes(rows *rowReader) ([]route, error) {
+	d, err := decoderFor[Row](rows)
 	if err != nil {
 		return nil, fmt.Errorf("the Table for %q: %w", t.Pattern, err)
 	}
 	calls := map[string]func(context.Context, Event) error{
-		event.Insert:   withRow(rows, t.OnInsert),
-		event.Update:   withRows(rows, t.OnUpdate),
-		event.Delete:   withRow(rows, t.OnDelete),
-		event.Read:     withRow(rows, t.OnRead),
+		event.Insert:   withRow(d, t.OnInsert),
+		event.Update:   withRows(d, t.OnUpdate),
+		event.Delete:   withRow(d, t.OnDelete),
+		event.Read:     withRow(d, t.OnRead),
 		event.Truncate: t.OnTruncate,
 		event.DDL:      t.OnDDL,
 	}
-	var routes []route
+	var all []route
 	for op, call := range calls {
 		if call == nil {
 			continue
 		}
-		c, err := newClaim(op, t.Pattern)
+		f := &function{call: func(ctx context.Context, events []Event) error { return call(ctx, events[0]) }}
+		routes, err := routesTo(f, t.Pattern, op)
 		if err != nil {
 			return nil, fmt.Errorf("a Table has a wrong %w", err)
 		}
-		routes = append(routes, route{c, call})
+		all = append(all, routes...)
 	}
-	if len(routes) == 0 {
+	if len(all) == 0 {
 		return nil, fmt.Errorf("the Table for %q has no function", t.Pattern)
 	}
-	return routes, nil
+	return all, nil
 }
 
-func withRow[Row any](rows decoder[Row], f func(context.Context, Event, Row) error) func(context.Context, Event) error {
+func withRow[Row any](d *decoder[Row], f func(context.Context, Event, Row) error) func(context.Context, Event) error {
 	if f == nil {
 		return nil
 	}
 	return func(ctx context.Context, e Event) error {
-		row, err := rows.decode(e.Before, e.After) // only one of them is there
+		row, err := d.row(&e)
 		if err != nil {
 			return err
 		}
@@ -92,19 +81,15 @@ func withRow[Row any](rows decoder[Row], f func(context.Context, Event, Row) err
 	}
 }
 
-func withRows[Row any](rows decoder[Row], f func(context.Context, Event, Row, Row) error) func(context.Context, Event) error {
+func withRows[Row any](d *decoder[Row], f func(context.Context, Event, Row, Row) error) func(context.Context, Event) error {
 	if f == nil {
 		return nil
 	}
 	return func(ctx context.Context, e Event) error {
-		before, err := rows.decode(e.Before)
+		c, err := d.change(e)
 		if err != nil {
 			return err
 		}
-		after, err := rows.decode(e.Before, e.After)
-		if err != nil {
-			return err
-		}
-		return f(ctx, e, before, after)
+		return f(ctx, c.Event, c.Old, c.New)
 	}
 }

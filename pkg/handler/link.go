@@ -1,0 +1,156 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// link is a reader's consumer on the server. One goroutine uses it at a time.
+//
+// It sends its pull requests itself, because the client library cannot bound one by both count and bytes.
+type link struct {
+	js                     jetstream.JetStream
+	stream, identity, name string
+	filters                []string
+	tolerant               bool
+
+	inbox string
+	sub   *nats.Subscription // nil until the first fetch
+	pulls int
+	// last is the stream sequence of the last message, and received counts the messages.
+	last, received uint64
+}
+
+// apiSubject returns the subject of a call about one consumer.
+func apiSubject(js jetstream.JetStream, call, stream, consumer string) string {
+	prefix := "$JS.API"
+	if o := js.Options(); o.Domain != "" {
+		prefix = "$JS." + o.Domain + ".API"
+	} else if o.APIPrefix != "" {
+		prefix = strings.TrimSuffix(o.APIPrefix, ".")
+	}
+	return prefix + ".CONSUMER." + call + "." + stream + "." + consumer
+}
+
+// fetch returns up to n of the messages that the stream has now. deleted is how many are known to be missing from its middle.
+func (l *link) fetch(ctx context.Context, n, deleted int) ([]message, error) {
+	if l.sub == nil {
+		if err := l.open(ctx); err != nil {
+			return nil, fmt.Errorf("create a consumer to read ahead: %w", err)
+		}
+	}
+	before := l.last
+	chunk, err := l.pull(ctx, n)
+	if err != nil || len(chunk) == 0 {
+		return nil, err
+	}
+	// A consumer passes over removed messages in silence. None was passed over if all since before are still there.
+	ctx, cancel := context.WithTimeout(ctx, readerTimeout)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, l.stream)
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	hasHole := info.State.FirstSeq > before+1 || info.State.NumDeleted > deleted
+	if identity(info) != l.identity || hasHole && !l.tolerant {
+		return nil, errStreamChanged
+	}
+	return chunk, nil
+}
+
+func (l *link) open(ctx context.Context) (err error) {
+	l.inbox = l.js.Conn().NewInbox()
+	l.sub, err = l.js.Conn().SubscribeSync(l.inbox + ".*")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readerTimeout)
+	defer cancel()
+	_, err = l.js.CreateConsumer(ctx, l.stream, jetstream.ConsumerConfig{
+		Name: l.name, FilterSubjects: l.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: l.last + 1,
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLife, MemoryStorage: true, Replicas: 1,
+	})
+	return err
+}
+
+func (l *link) pull(ctx context.Context, n int) ([]message, error) {
+	const subjectRoom = 8 << 10
+	conn := l.js.Conn()
+	l.pulls++
+	reply := l.inbox + "." + strconv.Itoa(l.pulls)
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, n, max(chunkBytes, conn.MaxPayload()+subjectRoom))
+	if err := conn.PublishRequest(apiSubject(l.js, "MSG.NEXT", l.stream, l.name), reply, request); err != nil {
+		return nil, err
+	}
+	// A slow link may take long over a chunk, but not over one message.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(readerTimeout, func() { cancel(nats.ErrTimeout) })
+	defer silence.Stop()
+
+	var chunk []message
+	for len(chunk) < n {
+		msg, err := l.sub.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+		if msg.Subject == reply {
+			return chunk, endOfPull(msg, len(chunk))
+		}
+		if msg.Reply == "" {
+			continue // the end of an earlier pull
+		}
+		silence.Reset(readerTimeout)
+		m, err := l.accept(msg)
+		if err != nil {
+			return nil, err
+		}
+		chunk = append(chunk, m)
+	}
+	return chunk, nil
+}
+
+// accept makes sure that no message was dropped on its way.
+func (l *link) accept(msg *nats.Msg) (message, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return message{}, err
+	}
+	l.received++
+	if meta.Sequence.Consumer != l.received {
+		return message{}, errors.New("a message was lost on its way from NATS")
+	}
+	l.last = meta.Sequence.Stream
+	return message{
+		subject: msg.Subject, header: msg.Header, data: msg.Data,
+		sequence: meta.Sequence.Stream, stored: meta.Timestamp, pending: meta.NumPending,
+	}, nil
+}
+
+// endOfPull reads the status that ends a pull after so many messages. Any will do once there are messages.
+func endOfPull(status *nats.Msg, messages int) error {
+	const noMessages, timedOut = "404", "408"
+	code := status.Header.Get("Status")
+	if messages > 0 || code == noMessages || code == timedOut {
+		return nil
+	}
+	return fmt.Errorf("NATS refused a pull: %s %s", code, status.Header.Get("Description"))
+}
+
+// close does not wait for the server, which removes the consumer after readerLife in any case.
+func (l *link) close() {
+	if l.sub == nil {
+		return
+	}
+	_ = l.sub.Unsubscribe()
+	_ = l.js.Conn().PublishRequest(apiSubject(l.js, "DELETE", l.stream, l.name), l.inbox+".deleted", nil)
+}
