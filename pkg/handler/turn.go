@@ -156,6 +156,11 @@ func (t *turn) letBatchFill(ctx, stop context.Context, batch *function) error {
 
 // readOn takes messages from the reader until the turn is over.
 func (t *turn) readOn(ctx, stop context.Context) error {
+	// Gathering the first batch is no work that a crash would repeat, so a slow link need not cut that batch short.
+	gathering := len(t.dispatcher.batches) > 0
+	if gathering {
+		t.deadline = t.deadline.Add(t.durable.ackWait / 5)
+	}
 	for {
 		if t.dispatcher.inTransaction() {
 			m, err := t.awaitRestOfTransaction(ctx, stop)
@@ -177,8 +182,13 @@ func (t *turn) readOn(ctx, stop context.Context) error {
 		if !ok || m.sequence > t.lastSequence {
 			return nil
 		}
+		taken := time.Now()
 		if err := t.take(ctx, m); err != nil {
 			return err
+		}
+		if gathering && len(t.dispatcher.batches) == 0 {
+			gathering = false
+			t.deadline = taken.Add(turnTime)
 		}
 	}
 }
