@@ -36,70 +36,95 @@ func buildExample(t *testing.T) string {
 	return example
 }
 
-func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
-	example := buildExample(t)
-	mysql, broker := rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"), rig.NATS(t, rig.NATSUsers(t, "prod", ""))
-	mysql.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE reports",
-		"CREATE TABLE shop.orders (id BIGINT PRIMARY KEY, customer_id BIGINT NOT NULL, total DECIMAL(12, 2) NOT NULL, note LONGTEXT)")
-	etcd := rig.Etcd(t)
-	env := rig.NewEnv("prod", mysql.URL(), etcd.Endpoints(), broker.URL())
-	replica := env.Start(t, "a", rig.Settings{"tables.include": "shop.*", "nats.partitions": "2", "nats.bigint_as_string": "true"})
-	replica.Await(t, api.Streaming)
+// shop is a source with orders, an environment that publishes them, and the example to add them up.
+type shop struct {
+	*testing.T
+	example string
+	mysql   *rig.MySQLServer
+	broker  *rig.NATSServers
+	js      jetstream.JetStream
+	etcd    *rig.EtcdServers
+	replica *rig.Replica
+}
 
-	launch := func(name string) *rig.Process {
-		return rig.Program(t, name, []string{"TARGET_DSN=root@unix(" + mysql.Socket + ")/reports"},
-			example, "-env", "prod", "-ack-wait", "2s", "-nats", "consumer:x@"+broker.Nodes[0].Addr)
-	}
-	js := broker.JetStream(t)
-	await := func(what string, ok func(*jetstream.ConsumerInfo) bool) {
-		t.Helper()
-		rig.Eventually(t, "the durable to "+what, func() error {
-			c, err := js.Consumer(t.Context(), stream, durable)
-			if err == nil && !ok(c.CachedInfo()) {
-				return fmt.Errorf("it is %+v", *c.CachedInfo())
-			}
-			return err
-		})
-	}
-	caughtUp := func(c *jetstream.ConsumerInfo) bool { return c.NumPending == 0 && c.NumAckPending == 0 }
-	agree := func() {
-		t.Helper()
-		want := mysql.Rows(t, "SELECT customer_id, SUM(total) total FROM shop.orders GROUP BY 1 ORDER BY 1")
-		rig.Eventually(t, "the totals to agree", func() error {
-			if got := mysql.Rows(t, "SELECT * FROM reports.customer_totals WHERE total <> 0 ORDER BY 1"); !reflect.DeepEqual(got, want) {
-				return fmt.Errorf("got %v, want %v", got, want)
-			}
-			return nil
-		})
-	}
-	write := func(round int) {
-		for id := round * 20; id < round*20+20; id++ {
-			mysql.Exec(t, fmt.Sprintf("INSERT shop.orders VALUES (%d, 9007199254740993 + %[1]d %% 3, %[1]d.07, NULL)", id))
+func newShop(t *testing.T) *shop {
+	s := &shop{T: t, example: buildExample(t), etcd: rig.Etcd(t)}
+	s.mysql = rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0")
+	s.mysql.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE reports",
+		"CREATE TABLE shop.orders (id BIGINT PRIMARY KEY, customer_id BIGINT NOT NULL, total DECIMAL(12, 2) NOT NULL, note LONGTEXT)")
+	s.broker = rig.NATS(t, rig.NATSUsers(t, "prod", ""))
+	s.js = s.broker.JetStream(t)
+	env := rig.NewEnv("prod", s.mysql.URL(), s.etcd.Endpoints(), s.broker.URL())
+	s.replica = env.Start(t, "a", rig.Settings{"tables.include": "shop.*", "nats.partitions": "2", "nats.bigint_as_string": "true"})
+	s.replica.Await(t, api.Streaming)
+	return s
+}
+
+func (s *shop) launch(name string, flags ...string) *rig.Process {
+	flags = append(flags, "-env", "prod", "-ack-wait", "2s", "-nats", "consumer:x@"+s.broker.Nodes[0].Addr)
+	return rig.Program(s.T, name, []string{"TARGET_DSN=root@unix(" + s.mysql.Socket + ")/reports"}, s.example, flags...)
+}
+
+func (s *shop) await(what string, ok func(*jetstream.ConsumerInfo) bool) {
+	s.Helper()
+	rig.Eventually(s.T, "the durable to "+what, func() error {
+		c, err := s.js.Consumer(s.Context(), stream, durable)
+		if err == nil && !ok(c.CachedInfo()) {
+			return fmt.Errorf("it is %+v", *c.CachedInfo())
 		}
-		mysql.Exec(t, "UPDATE shop.orders SET total = total + 0.01, customer_id = customer_id + id % 2",
-			"DELETE FROM shop.orders ORDER BY id LIMIT 5")
+		return err
+	})
+}
+
+func caughtUp(c *jetstream.ConsumerInfo) bool { return c.NumPending == 0 && c.NumAckPending == 0 }
+
+func (s *shop) totals() []map[string]string {
+	return s.mysql.Rows(s.T, "SELECT * FROM reports.customer_totals WHERE total <> 0 ORDER BY 1")
+}
+
+// agree waits until the example's totals are those of the orders.
+func (s *shop) agree() {
+	s.Helper()
+	want := s.mysql.Rows(s.T, "SELECT customer_id, SUM(total) total FROM shop.orders GROUP BY 1 ORDER BY 1")
+	rig.Eventually(s.T, "the totals to agree", func() error {
+		if got := s.totals(); !reflect.DeepEqual(got, want) {
+			return fmt.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
+}
+
+func (s *shop) write(round int) {
+	for id := round * 20; id < round*20+20; id++ {
+		s.mysql.Exec(s.T, fmt.Sprintf("INSERT shop.orders VALUES (%d, 9007199254740993 + %[1]d %% 3, %[1]d.07, NULL)", id))
 	}
-	first := launch("first")
-	await("exist", caughtUp)
-	write(0)
-	agree()
+	s.mysql.Exec(s.T, "UPDATE shop.orders SET total = total + 0.01, customer_id = customer_id + id % 2",
+		"DELETE FROM shop.orders ORDER BY id LIMIT 5")
+}
+
+func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
+	s := newShop(t)
+	first := s.launch("first")
+	s.await("exist", caughtUp)
+	s.write(0)
+	s.agree()
 
 	// A lock on the totals stops the instance inside its transaction, which is where the fault finds it.
 	midEvent := func(round int, fault func()) {
-		lock, err := mysql.DB.BeginTx(t.Context(), nil)
+		lock, err := s.mysql.DB.BeginTx(t.Context(), nil)
 		check(t, err)
 		_, err = lock.ExecContext(t.Context(), "UPDATE reports.customer_totals SET total = total")
 		check(t, err)
-		write(round)
+		s.write(round)
 		rig.Eventually(t, "an instance to wait for the lock", func() error {
-			if len(mysql.Rows(t, "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO customer_totals%'")) == 0 {
+			if len(s.mysql.Rows(t, "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO customer_totals%'")) == 0 {
 				return errors.New("none does")
 			}
 			return nil
 		})
 		fault()
 		check(t, lock.Rollback())
-		agree()
+		s.agree()
 	}
 	midEvent(1, func() {
 		first.Kill(t)
@@ -108,20 +133,20 @@ func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 	var second *rig.Process
 	midEvent(2, func() {
 		first.Freeze(t)
-		second = launch("second")
-		await("deliver the event again", func(c *jetstream.ConsumerInfo) bool { return c.NumRedelivered > 0 })
+		second = s.launch("second")
+		s.await("deliver the event again", func(c *jetstream.ConsumerInfo) bool { return c.NumRedelivered > 0 })
 		first.Thaw(t)
 	})
 
-	mysql.Exec(t, "INSERT shop.orders VALUES (1000, 1, 5, REPEAT('x', 2 << 20))") // too large for a message
-	agree()
+	s.mysql.Exec(t, "INSERT shop.orders VALUES (1000, 1, 5, REPEAT('x', 2 << 20))") // too large for a message
+	s.agree()
 
 	// A new durable delivers everything again.
-	await("catch up", caughtUp)
-	check(t, js.DeleteConsumer(t.Context(), stream, durable))
-	await("catch up again", caughtUp)
-	agree()
-	broker.RequireNoRefusal(t)
+	s.await("catch up", caughtUp)
+	check(t, s.js.DeleteConsumer(t.Context(), stream, durable))
+	s.await("catch up again", caughtUp)
+	s.agree()
+	s.broker.RequireNoRefusal(t)
 
 	for _, p := range []*rig.Process{first, second} {
 		if code := p.Stop(t); code != 0 {
@@ -129,8 +154,8 @@ func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 		}
 	}
 
-	replica.Stop(t)
-	t.Run("on a leaf node with new acks", func(t *testing.T) { testOnALeafNode(t, example, mysql, etcd) })
+	s.replica.Stop(t)
+	t.Run("on a leaf node with new acks", func(t *testing.T) { testOnALeafNode(t, s.example, s.mysql, s.etcd) })
 }
 
 func testOnALeafNode(t *testing.T, example string, mysql *rig.MySQLServer, etcd *rig.EtcdServers) {
