@@ -175,6 +175,7 @@ func TestLosses(t *testing.T) {
 			}
 			run("subject", testPurgeOfOneSubject)
 			run("filter", testNarrowedFilter)
+			run("library", testLibrary)
 			run("gaps", testGaps)
 			run("instances", testInstancesArePresent)
 			run("many", testLossIsListedAmongMany)
