@@ -9,7 +9,7 @@
 //
 // The durable has at most one pending message, so it is both a lock and a bookmark. The instance that holds that message
 // has the turn. It reads on through a throwaway consumer for a moment, and then moves the durable past what it has handled.
-// The manual's page on the consumer protocol describes this for other languages.
+// docs/reference/protocol.md describes this for other languages.
 //
 // Invariants:
 //   - An instance calls functions and moves the durable only while it holds the pending message.

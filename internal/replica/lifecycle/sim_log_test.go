@@ -14,6 +14,8 @@ type fakeLog struct {
 	run    *run
 	opened sink.Extent
 	last   uint64
+	// deposed is set if the run's term was over when it read the tail.
+	deposed bool
 	// excuse is set while the run's first record is still to come, if events may then be repeated.
 	excuse, hadCheckpoint bool
 }
@@ -57,6 +59,7 @@ func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() ui
 	var tail sink.Tail
 	var hasRecord, uncovered bool
 	err := l.run.call(ctx, toStream, func() error {
+		l.deposed = l.run.etcd.view.Term != l.run.Term
 		seq := find()
 		hasRecord = l.run.stream.holds(seq)
 		known := l.opened
@@ -81,6 +84,10 @@ func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() ui
 func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 	if len(messages) == 0 {
 		return nil
+	}
+	// It would shut out its successor. An etcd that has gone back in time can bring a term to life again.
+	if l.deposed && !l.run.audit.etcdLost {
+		l.run.failf("%s writes, although its term was over when it read the stream", l.run.host.name)
 	}
 	var batch []message
 	for _, m := range messages {

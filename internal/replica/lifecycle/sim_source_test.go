@@ -32,9 +32,10 @@ type transaction struct {
 	events            [][]byte
 }
 
-// fakeSource is a MySQL server with one binlog file.
+// fakeSource is a MySQL or MariaDB server with one binlog file.
 type fakeSource struct {
 	*world
+	mariaDB  bool
 	binlog   []transaction
 	executed gtid.Set
 	open     []transaction // prepared
@@ -70,6 +71,10 @@ func (s *fakeSource) rows(n int) transaction {
 func (s *fakeSource) commit(t transaction, changed string) {
 	t.gtid = gtid.GTID{Flavour: gtid.MySQL, Origin: sourceUUID, Seq: uint64(len(s.binlog)) + 1}
 	t.committed = s.commitTime()
+	if s.mariaDB {
+		t.gtid = gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Seq: t.gtid.Seq}
+		t.committed = t.committed.Truncate(time.Second)
+	}
 	t.events = t.encode()
 	s.binlog = append(s.binlog, t)
 	s.executed.Add(t.gtid)
@@ -135,6 +140,7 @@ const (
 	heartbeatEvent = 27
 	gtidEvent      = 33
 	xaPrepareEvent = 38
+	mariaGTIDEvent = 162
 )
 
 func binlogEvent(kind byte, body ...[]byte) []byte {
@@ -151,9 +157,7 @@ func query(format string, args ...any) []byte {
 
 // encode returns the transaction's binlog events. Each row has a rows event of its own.
 func (t transaction) encode() [][]byte {
-	le, id := binary.LittleEndian, uuid.MustParse(sourceUUID)
-	commitTime := le.AppendUint64(make([]byte, 17), uint64(t.committed.UnixMicro()))
-	events := [][]byte{binlogEvent(gtidEvent, []byte{0}, id[:], le.AppendUint64(nil, t.gtid.Seq), commitTime)}
+	events := [][]byte{t.encodeGTID()}
 	first, last := query("BEGIN"), binlogEvent(xidEvent, make([]byte, 8))
 	switch {
 	case t.prepare:
@@ -164,13 +168,34 @@ func (t transaction) encode() [][]byte {
 	case t.xid != 0:
 		return append(events, query("XA COMMIT X'%x',X'',1", t.xid))
 	}
-	events = append(events, first)
+	if t.gtid.Flavour == gtid.MySQL {
+		events = append(events, first)
+	}
 	tableID := []byte{1, 0, 0, 0, 0, 0, 0, 0}
 	for _, table := range []byte(t.tables) {
 		oneIntColumn := []byte{1, 'd', 0, 1, table, 0, 1, 3, 0, 0, 1, 1, 0, 4, 2, 1, 'n'}
 		events = append(events, binlogEvent(tableMapEvent, tableID, oneIntColumn), binlogEvent(writeRowsEvent, tableID, []byte("row")))
 	}
 	return append(events, last)
+}
+
+func (t transaction) encodeGTID() []byte {
+	le := binary.LittleEndian
+	number := le.AppendUint64(nil, t.gtid.Seq)
+	if t.gtid.Flavour == gtid.MySQL {
+		id := uuid.MustParse(sourceUUID)
+		return binlogEvent(gtidEvent, []byte{0}, id[:], number, le.AppendUint64(make([]byte, 17), uint64(t.committed.UnixMicro())))
+	}
+	const prepare, standaloneOutcome = 0x40, 0x81
+	var flags byte
+	if t.prepare {
+		flags = prepare
+	} else if t.xid != 0 {
+		flags = standaloneOutcome
+	}
+	e := binlogEvent(mariaGTIDEvent, number, make([]byte, 4), []byte{flags}, make([]byte, 7))
+	le.PutUint32(e, uint32(t.committed.Unix()))
+	return e
 }
 
 // dump implements [binlog.Events]. At the binlog's end it sends heartbeats.
