@@ -56,7 +56,7 @@ func (g Gap) Error() string {
 	}
 	stream := event.StreamName(g.env)
 	return fmt.Sprintf("the consumer %s may have lost events: the messages %s of %s, stored between %s and %s, %s before it read them. "+
-		"Get the rows back with `binlogd snapshot`, or the changes with `binlogd position set`, if it needs them. "+
-		"To go on, set Config.OnGap, or run `nats consumer rm %s %[1]s`",
+		"To go on, set Config.OnGap, or run `nats consumer rm %s %[1]s`. "+
+		"`binlogd snapshot` brings the rows back, and `binlogd position set` the changes; see docs/consume/consuming.md#gaps",
 		g.name, sequences, stream, g.After.UTC().Format(time.RFC3339), g.Before.UTC().Format(time.RFC3339), how, stream)
 }
