@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos bench clean
+.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
 
 # Build bin/binlogd.
 build:
@@ -70,6 +70,11 @@ demo:
 chaos:
 	@go build -o bin/chaos ./internal/testbed/chaos
 	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
+
+# Break consumers of both releases and their NATS cluster, for longer than test-upgrade does: make chaos-consumers SEED=7 FAULTS=200.
+chaos-consumers:
+	go test -tags upgrade -count=1 -v -timeout 0 -parallel 2 -run SharedDurableUnderFaults ./test/upgrade \
+		$(if $(SEED),-seed $(SEED)) -faults $(or $(FAULTS),75)
 
 # Measure, on a quiet Linux machine with java and mvn: make bench SUITES=takeover ROUNDS=7. See docs/reference/performance.md.
 bench:

@@ -12,11 +12,11 @@ import (
 // help is what a command's --help lists.
 type help struct {
 	commands []string
-	flags    map[string]flag
+	flags    map[string]commandFlag
 }
 
-// flag holds what a script can depend on.
-type flag struct {
+// commandFlag holds what a script can depend on.
+type commandFlag struct {
 	shorthand    string
 	takesValue   bool
 	defaultValue string
@@ -37,7 +37,7 @@ func TestCommandsAndFlags(t *testing.T) {
 
 // compareCommand checks a released command and all below it, and returns their number.
 // settings holds the released flags of `binlogd run`, which has one for each key.
-func compareCommand(t *testing.T, settings map[string]flag, path ...string) int {
+func compareCommand(t *testing.T, settings map[string]commandFlag, path ...string) int {
 	t.Helper()
 	name := strings.Join(append([]string{"binlogd"}, path...), " ")
 	was, is := readHelp(t, released, path), readHelp(t, present, path)
@@ -69,7 +69,7 @@ func compareCommand(t *testing.T, settings map[string]flag, path ...string) int 
 func readHelp(t *testing.T, b build, path []string) help {
 	t.Helper()
 	text := run(t, b.dir, b.binary, append(slices.Clone(path), "--help")...)
-	h := help{flags: map[string]flag{}}
+	h := help{flags: map[string]commandFlag{}}
 	var heading string
 	for line := range strings.SplitSeq(text, "\n") {
 		switch {
@@ -82,7 +82,7 @@ func readHelp(t *testing.T, b build, path []string) help {
 			if parts == nil {
 				t.Fatalf("the %s help of %q has a flag in an unknown form: %s", b.name, path, line)
 			}
-			f := flag{shorthand: parts[1], takesValue: parts[3] != ""}
+			f := commandFlag{shorthand: parts[1], takesValue: parts[3] != ""}
 			if value := flagDefault.FindStringSubmatch(line); value != nil {
 				f.defaultValue = value[1]
 			}

@@ -10,8 +10,6 @@
 package upgrade
 
 import (
-	_ "embed"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -20,9 +18,6 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-//go:embed RELEASE
-var releaseFile string
-
 // build is one version of binlogd.
 type build struct {
 	// name is also the version that the binary reports.
@@ -30,6 +25,8 @@ type build struct {
 	// dir is the root of its source.
 	dir    string
 	binary string
+	// instance is testdata/instance, with this build's library.
+	instance string
 }
 
 // The two builds. TestMain sets them.
@@ -39,40 +36,16 @@ func TestMain(m *testing.M) {
 	rig.Main(m, func(t rig.T) {
 		root, err := filepath.Abs("../..")
 		check(t, err)
-		released = newBuild(t, "released", exportCommit(t, root, strings.TrimSpace(releaseFile)))
+		released = newBuild(t, "released", rig.Release(t))
 		present = newBuild(t, "present", root)
 	})
-}
-
-// exportCommit returns a directory under .tools with the files of a commit.
-// Its path is always the same, so that Go's build cache serves later runs.
-func exportCommit(t rig.T, root, commit string) string {
-	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "git", "-C", root, "cat-file", "-e", commit+"^{commit}").CombinedOutput()
-	if err != nil {
-		t.Fatalf("the release is built from commit %s, which git does not find in %s (%v: %s); "+
-			"use a clone with the whole history, or run git fetch --unshallow", commit, root, err, strings.TrimSpace(string(out)))
-	}
-	dir := filepath.Join(root, ".tools", "release-"+commit)
-	if _, err := os.Stat(dir); err == nil {
-		return dir
-	}
-	// The directory gets its name last, so that an interrupted run leaves no half of it.
-	check(t, os.MkdirAll(filepath.Dir(dir), 0o750))
-	unfinished, err := os.MkdirTemp(filepath.Dir(dir), "unfinished-")
-	check(t, err)
-	defer os.RemoveAll(unfinished)
-	archive := filepath.Join(rig.TempDir(t), "release.tar")
-	run(t, root, "git", "archive", "--output", archive, commit)
-	run(t, unfinished, "tar", "-xf", archive)
-	check(t, os.Rename(unfinished, dir))
-	return dir
 }
 
 func newBuild(t rig.T, name, dir string) build {
 	t.Helper()
 	b := build{name: name, dir: dir}
 	b.binary = b.compile(t, "binlogd", "-ldflags=-X main.version="+name, "./cmd/binlogd")
+	b.instance = b.compile(t, "instance", testdata(t, "instance/main.go"))
 	return b
 }
 
