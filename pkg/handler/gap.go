@@ -23,7 +23,7 @@ const (
 
 // Gap is a range of messages that left the stream before this consumer had read them. Nothing tells what they were, so
 // they may all have been of other tables. [Run] returns a Gap as its error, unless Config.OnGap is set.
-type Gap struct {
+type Gap struct { //nolint:errname // it is as much the argument of OnGap as an error
 	Cause GapCause
 	// Stream is the [Event.Stream] that held the messages.
 	Stream string

@@ -95,13 +95,13 @@ func TestAStoppedConsumerIsToldWhatItLost(t *testing.T) {
 		},
 	} {
 		for server, open := range map[string]func(*fixture){
-			"": func(*fixture) {},
-			" on old NATS": func(f *fixture) {
+			"new NATS": func(*fixture) {},
+			"old NATS": func(f *fixture) {
 				f.js = patient(f, rig.OldNATS(f))
 				f.createStream()
 			},
 		} {
-			t.Run(name+server, func(t *testing.T) {
+			t.Run(name+" on "+server, func(t *testing.T) {
 				f := newFixture(t)
 				open(f)
 				began := time.Now()

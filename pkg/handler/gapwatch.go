@@ -290,7 +290,8 @@ func sameGap(a, b *bookmark.Gap) bool {
 
 // firstBookmark is for a durable that is new, or that only the previous release has used.
 func firstBookmark(durable *jetstream.ConsumerInfo, stream *jetstream.StreamInfo) bookmark.Bookmark {
-	b := bookmark.Bookmark{ID: rand.Text()[:10], Began: max(stream.State.FirstSeq, 1) - 1, Time: stream.Created, Acks: durable.AckFloor.Consumer}
+	b := bookmark.Bookmark{ID: rand.Text()[:10], Time: stream.Created, Acks: durable.AckFloor.Consumer}
+	b.Began = max(stream.State.FirstSeq, 1) - 1
 	if durable.Delivered.Consumer == 0 {
 		b.Began = max(b.Began, durable.Delivered.Stream)
 	}

@@ -296,7 +296,7 @@ func (t *turn) settle(ctx context.Context, next uint64) error {
 	head := t.head
 	movesOn, pastHead := next > head.sequence, next > head.sequence && t.taken > 1
 	if movesOn {
-		t.done = handledRange{stream: t.durable.stream, first: head.message.key(t.durable.stream), next: next, stored: t.last.stored}
+		t.done = handledRange{stream: t.durable.stream, first: head.key(t.durable.stream), next: next, stored: t.last.stored}
 		t.gaps.handled(next-1, t.storedBefore(next), head.acksAfter(pastHead))
 	}
 	switch {
