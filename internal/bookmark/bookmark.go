@@ -26,6 +26,9 @@ type Bookmark struct {
 	Time     time.Time `json:"time"`
 	// Acks is the durable's count of acknowledged deliveries at that point.
 	Acks uint64 `json:"acks"`
+	// Provisional is set until the first turn of a durable that began with a backlog, in a stream that drops messages.
+	// Its oldest events are about to go, so nothing counts as lost yet.
+	Provisional bool `json:"provisional,omitempty"`
 	// Gap is the latest one, if there has been any.
 	Gap *Gap `json:"gap,omitempty"`
 }
@@ -72,6 +75,9 @@ func (b Bookmark) Encode() string {
 // A bookmark is stored only now and then, so the durable's acknowledgements may be further on. They count only if an
 // instance has made some since, and has got to a message that is still there, because a purge moves them too.
 func (b Bookmark) Covered(durable *jetstream.ConsumerInfo, first uint64) uint64 {
+	if b.Provisional {
+		return max(b.Sequence+1, first) - 1
+	}
 	if floor := durable.AckFloor; floor.Stream >= first && floor.Consumer != b.Acks {
 		return max(b.Sequence, floor.Stream)
 	}

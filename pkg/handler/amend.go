@@ -72,11 +72,11 @@ func (d *durable) amend(ctx context.Context, edit func(*jetstream.ConsumerInfo, 
 		config.Metadata = maps.Clone(config.Metadata)
 		config.Metadata[streamKey] = cmp.Or(config.Metadata[streamKey], id)
 		if _, ok := bookmark.Of(info); !ok {
-			first := firstBookmark(info, after.CachedInfo())
+			first := firstBookmark(info, before.CachedInfo())
 			config.Metadata[bookmark.Key] = first.Encode()
-			if info.Delivered.Consumer > 0 && info.Delivered.Stream < first.Sequence {
+			if info.Delivered.Consumer > 0 && info.Delivered.Stream < first.Began {
 				d.cfg.Logger.Warn("messages have left the stream since this durable's last event, and it has no bookmark yet "+
-					"to tell whether any was for it", "first", info.Delivered.Stream+1, "last", first.Sequence)
+					"to tell whether any was for it", "first", info.Delivered.Stream+1, "last", first.Began)
 			}
 		}
 		if err := edit(info, &config); err != nil {

@@ -235,3 +235,31 @@ func TestAMissingColumnIsToldFromNULLAndLoggedOnce(t *testing.T) {
 		t.Errorf("missing are %v, and the log is %s", missing, text)
 	}
 }
+
+func TestATransactionThatIsReadAgainRepeatsNoOtherFunction(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = time.Second
+	stop := f.start(f.js, f.noting("shop.gone"))
+	f.awaitDurable("exist", f.takes("gone"))
+	stop()
+	f.change("g1", "a", 1, false)
+	f.change("g1", "t", 2, false)
+	f.change("g1", "gone", 3, true) // it is left to others until its claim expires
+	f.start(f.js, f.noting("shop.t"), f.transactions("shop.a"))
+	f.expectOnce("2", "[a1]")
+}
+
+func TestOneTransactionsFailureDoesNotSplitAnothers(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.MaxAttempts = 1
+	f.change("g1", "a", 1, false)
+	f.change("g1", "b", 2, false)
+	f.change("g1", "a", 3, true)
+	broken := handler.Transaction{Patterns: []string{"shop.b"}, OnTransaction: func(context.Context, []handler.Event) error {
+		return errors.New("broken")
+	}}
+	f.refused("broken", f.cfg, f.transactions("shop.a"), broken)
+	f.note("restart")
+	f.start(f.js, f.transactions("shop.a"), f.transactions("shop.b"))
+	f.expectOnce("[a1 a3]", "restart", "[a1 a3]", "[b2]")
+}

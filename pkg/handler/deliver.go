@@ -22,7 +22,7 @@ func Deliver(ctx context.Context, cfg Config, events []event.Event, tables ...An
 		a := attempts{cfg: cfg, made: 1}
 		events, err := a.load(ctx, j)
 		return a.call(ctx, j.function, events, err)
-	})
+	}, func() bool { return false })
 	for i := 0; i < len(events) && err == nil; i++ {
 		err = deliver(d, router, events[i], uint64(i+1))
 	}

@@ -34,12 +34,18 @@ type dispatcher struct {
 	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of the same GTID.
 	batches, transactions []*job
 	batchBytes            int
+	// transactionFirst is the sequence of the first event in transactions. It stays until all of them have been run.
+	transactionFirst uint64
 }
 
-func newDispatcher(ctx, stop context.Context, cfg Config, run func(ctx, stop context.Context, j *job) error) *dispatcher {
+// newDispatcher takes run, which calls a job's function, and isOver, which reports whether to begin as little more as possible.
+func newDispatcher(
+	ctx, stop context.Context, cfg Config, run func(ctx, stop context.Context, j *job) error, isOver func() bool,
+) *dispatcher {
 	d := &dispatcher{run: func(j *job) error { return run(ctx, stop, j) }}
 	if cfg.Concurrency > 1 {
 		d.pool = newPool(stop, cfg.Concurrency, func(stop context.Context, j *job) error { return run(ctx, stop, j) })
+		d.pool.isOver = func() bool { return !d.inTransaction() && isOver() }
 	}
 	return d
 }
@@ -51,7 +57,7 @@ func (d *dispatcher) transactionStart() uint64 {
 	if !d.inTransaction() {
 		return 0
 	}
-	return d.transactions[0].first()
+	return d.transactionFirst
 }
 
 // add takes the next event for a function.
@@ -106,6 +112,12 @@ func (d *dispatcher) endTransactionAt(it item) error {
 func (d *dispatcher) addToTransaction(f *function, it item) error {
 	if err := d.runBatches(); err != nil {
 		return err
+	}
+	if !d.inTransaction() {
+		if err := d.pool.drain(); err != nil {
+			return err
+		}
+		d.transactionFirst = it.Sequence
 	}
 	j := jobFor(&d.transactions, f)
 	j.add(it)
@@ -193,10 +205,18 @@ func (d *dispatcher) finish(cause error) error {
 	return cause
 }
 
-// firstUnfinished returns the sequence of the first event that was added and is not finished. Without one it is the largest.
+// firstUnfinished returns the sequence of the first event that was added and is not finished, or else the largest one.
 func (d *dispatcher) firstUnfinished() uint64 {
-	first := d.pool.firstFailed()
-	for _, j := range slices.Concat(d.batches, d.transactions) {
+	if d.inTransaction() {
+		return min(d.transactionFirst, d.firstUnfinishedOutside())
+	}
+	return d.firstUnfinishedOutside()
+}
+
+// firstUnfinishedOutside is firstUnfinished without the events for a Transaction.
+func (d *dispatcher) firstUnfinishedOutside() uint64 {
+	first := d.pool.firstUnfinished()
+	for _, j := range d.batches {
 		first = min(first, j.first())
 	}
 	return first

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -285,4 +286,79 @@ func TestAConsumerAtTheEdgeOfAFullStreamGetsOn(t *testing.T) {
 		return nil
 	}))
 	f.expect("1", "50")
+}
+
+// The stream drops its oldest message at every look that an instance takes before its first event.
+func TestAFirstStartOnAFullStreamIsNoGap(t *testing.T) {
+	t.Parallel()
+	for _, table := range []string{"other", "t"} {
+		t.Run("full of shop."+table, func(t *testing.T) {
+			f := newFixture(t)
+			f.limit(func(c *jetstream.StreamConfig) { c.MaxMsgs = 200 })
+			f.backlog(table, 1, 300)
+			var begun atomic.Bool
+			dropOldest := func() {
+				if !begun.Load() {
+					f.insert("other", 0)
+				}
+			}
+			f.start(hooked{JetStream: f.js, afterStreamLookup: dropOldest},
+				inserts("shop.t", func(_ context.Context, _ handler.Event, r row) error {
+					begun.Store(true)
+					if r.ID > 300 {
+						f.note(r.ID)
+					}
+					return nil
+				}))
+			f.awaitDurable("be past its start", func(c *jetstream.ConsumerInfo) bool {
+				b, _ := bookmark.Of(c)
+				return b.Sequence >= 300
+			})
+			f.insert("t", 301)
+			f.expect("301")
+		})
+	}
+}
+
+// Such a purge moves the durable to the stream's end, as if it had handled everything.
+func TestAPurgeBySubjectIsAGapAfterWorkThatLeftNoBookmark(t *testing.T) {
+	f := newFixture(t)
+	f.noteGaps()
+	f.insert("other", 0)
+	f.handleOneAndStop()
+	f.insert("t", 2, 3)
+	must(0, must(must(f.js.Consumer(t.Context(), f.stream(), f.cfg.Name)).Next()).DoubleAck(t.Context()))
+	f.purge(jetstream.WithPurgeSubject("binlog." + f.cfg.Env + ".shop.t.>"))
+	f.insert("t", 4)
+	f.start(f.js, f.noting("shop.t"))
+	f.expectOnce("1", "removed 3 4", "4")
+}
+
+func TestAnEventThatGoesWhileADeadInstanceHoldsItIsAGap(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = time.Hour
+	f.noteGaps()
+	f.handleOneAndStop()
+	f.insert("t", 2)
+	must(must(f.js.Consumer(t.Context(), f.stream(), f.cfg.Name)).Next())
+	f.start(f.js, f.noting("shop.t"))
+	f.awaitIdle()
+	f.purge()
+	f.insert("t", 3)
+	f.expectOnce("1", "removed 2 2", "3")
+}
+
+func TestAStartBesideAWaitingInstanceOfThePreviousReleaseIsNoGap(t *testing.T) {
+	f := newFixture(t)
+	f.handleOneAndStop()
+	f.limit(func(c *jetstream.StreamConfig) { c.MaxMsgs = 20 })
+	f.backlog("other", 1, 100)
+	old := f.watch(f.js.Conn().NewInbox())
+	must(0, f.js.Conn().PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+f.stream()+".app", old.Subject, nil))
+	f.awaitDurable("have a waiting pull", func(c *jetstream.ConsumerInfo) bool { return c.NumWaiting == 1 })
+	f.start(f.js, f.noting("shop.t"))
+	f.awaitIdle()
+	must(0, old.Unsubscribe())
+	f.insert("t", 2)
+	f.expectOnce("1", "2")
 }

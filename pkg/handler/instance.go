@@ -41,6 +41,8 @@ type instance struct {
 	lastTurn int
 	// done holds events that were handled, and that the durable may not have been moved past.
 	done handledRange
+	// doneInTransaction holds those that a Table or a Batch has had, from a transaction that must be read again.
+	doneInTransaction handledRange
 	// failing is the event that ended the last turn by failing.
 	failing failedEvent
 	left    leftEvent
@@ -86,16 +88,23 @@ func (in *instance) consume(stop context.Context) error {
 	idlePull := min(longestPull, in.durable.ackWait/5)
 	pull := idlePull
 	for began := time.Now(); stop.Err() == nil && time.Since(began) < in.durable.ackWait; {
-		in.gaps.saveIfDue(stop)
+		if in.gaps.saveIsDue() {
+			if err := in.saveBookmark(stop); err != nil {
+				return err
+			}
+		}
 		head, err := in.durable.pull(pull)
 		switch {
 		case errors.Is(err, nats.ErrTimeout):
 			pull = idlePull
 			in.gaps.tolerant = false
+			if in.reader != nil && time.Since(in.reader.fetchedAt) > longestPull {
+				in.dropReader() // it counts towards max_consumers
+			}
 			err = in.gaps.observe(stop)
 		case err == nil:
 			pull = pullAfterTurn
-			err = head.hold(stop, func(ctx context.Context) error { return in.takeTurn(ctx, stop, head) })
+			err = head.hold(stop, func(lease, ctx context.Context) error { return in.takeTurn(lease, ctx, stop, head) })
 		}
 		if errors.Is(err, errLeft) {
 			wait.For(stop, yieldPause)
@@ -117,6 +126,17 @@ func (in *instance) attach(stop context.Context) error {
 			return fatalError{err}
 		}
 		return err
+	}
+	return in.gaps.observe(stop)
+}
+
+// saveBookmark looks at the stream afterwards, because no pull is waiting meanwhile.
+func (in *instance) saveBookmark(stop context.Context) error {
+	if err := in.gaps.save(stop); err != nil {
+		in.cfg.Logger.Debug("the bookmark was not stored", "error", err)
+		if !errors.Is(err, errLocked) {
+			in.dropReader() // it may have taken the lock's place under the account's max_consumers
+		}
 	}
 	return in.gaps.observe(stop)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -85,14 +86,6 @@ func (m delivery) reset(ctx context.Context, next uint64) error {
 	return nil
 }
 
-// acksAfter returns the durable's count of acknowledged deliveries once this one has ended.
-func (m delivery) acksAfter(reset bool) uint64 {
-	if reset {
-		return 0
-	}
-	return m.number
-}
-
 func (m delivery) reply(ctx context.Context, word string) error {
 	ctx, cancel := context.WithTimeout(ctx, m.durable.ackWait)
 	defer cancel()
@@ -100,27 +93,36 @@ func (m delivery) reply(ctx context.Context, word string) error {
 	return err
 }
 
-// hold calls f with a context that ends when the lease does, or one ack wait after stop.
-func (m delivery) hold(stop context.Context, f func(context.Context) error) error {
+// hold calls f while it renews the lease. The context lease ends when the lease does. ctx is for the program's functions,
+// and also ends one ack wait after stop. That leaves f time to move the durable past what they have finished.
+func (m delivery) hold(stop context.Context, f func(lease, ctx context.Context) error) error {
 	ackWait := m.durable.ackWait
 	if time.Since(m.asked) >= ackWait {
 		return errLeaseLost
 	}
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
-	expiry := time.AfterFunc(time.Until(m.asked.Add(ackWait)), func() { cancel(errLeaseLost) })
-	done := make(chan struct{})
+	lease, endLease := context.WithCancelCause(context.WithoutCancel(stop))
+	ctx, cancel := context.WithCancel(lease)
+	expiry := time.AfterFunc(time.Until(m.asked.Add(ackWait)), func() { endLease(errLeaseLost) })
+	var wg sync.WaitGroup
 	defer func() {
-		cancel(nil)
-		<-done
+		endLease(nil)
+		wg.Wait()
 		expiry.Stop()
 	}()
-	go func() {
-		defer close(done)
-		for stop.Err() == nil && wait.For(ctx, ackWait/5) {
+	wg.Go(func() {
+		for wait.For(ctx, ackWait/5) {
 			m.renew(ctx, expiry)
 		}
-	}()
-	return f(ctx)
+	})
+	wg.Go(func() {
+		defer cancel()
+		select {
+		case <-stop.Done():
+			wait.For(ctx, ackWait)
+		case <-ctx.Done():
+		}
+	})
+	return f(lease, ctx)
 }
 
 // renew postpones the expiry if the delivery is still this instance's, and triggers it at once if it is not.

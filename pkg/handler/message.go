@@ -51,6 +51,14 @@ func (r handledRange) covers(stream string, m message) bool {
 	return !m.stored.After(r.stored)
 }
 
+// with returns the newer range, unless r holds all of that and more.
+func (r handledRange) with(newer handledRange) handledRange {
+	if r.stream == newer.stream && r.first.sequence <= newer.first.sequence && r.next > newer.next && !r.stored.Before(newer.stored) {
+		return r
+	}
+	return newer
+}
+
 // failedEvent carries the count of an event's attempts from one turn to the next.
 type failedEvent struct {
 	key      messageKey

@@ -13,6 +13,9 @@ import (
 // maxQueued bounds the jobs that wait behind another of the same row. A turn must finish them all.
 const maxQueued = 4
 
+// maxPoolBytes bounds the messages of the jobs that are running or queued. One more may take them past it.
+const maxPoolBytes = 32 << 20
+
 // pool runs several jobs at once, but those of one row in order. Only the dispatcher's goroutine calls its methods, and all
 // but submit accept a nil pool.
 type pool struct {
@@ -23,9 +26,13 @@ type pool struct {
 	results      chan result
 	// queued has an entry for each row that has a job running, with the jobs that wait behind it.
 	queued map[string][]*job
-	// err is the first failure, and failed the lowest sequence that has failed.
-	err    error
-	failed uint64
+	bytes  int
+	// Once isOver reports true, a queued job starts only if a later one has, since that would otherwise come again.
+	isOver      func() bool
+	lastStarted uint64
+	// err is the first failure. unfinished is the lowest sequence that has failed or was left out.
+	err        error
+	unfinished uint64
 }
 
 type result struct {
@@ -38,7 +45,7 @@ func newPool(stop context.Context, size int, run func(stop context.Context, j *j
 	stop, cancel := context.WithCancel(stop)
 	return &pool{
 		size: size, run: func(j *job) error { return run(stop, j) }, stopRetrying: cancel,
-		results: make(chan result, size), queued: map[string][]*job{}, failed: math.MaxUint64,
+		results: make(chan result, size), queued: map[string][]*job{}, unfinished: math.MaxUint64,
 	}
 }
 
@@ -58,47 +65,61 @@ func rowKey(it *item) (string, bool) {
 	return it.DB + "\x00" + it.Table + "\x00" + strings.ToLower(string(it.Key)), true
 }
 
-// submit starts a job or queues it, as soon as there is room. It does neither once a job has failed.
+// submit starts a job or queues it, as soon as there is room. It does neither once a job has failed or was left out.
 func (p *pool) submit(key string, j *job) error {
-	for p.err == nil {
+	for p.outcome() == nil {
 		waiting, busy := p.queued[key]
-		switch {
-		case len(p.results) > 0:
-		case busy && len(waiting) < maxQueued:
+		hasRoom := busy && len(waiting) < maxQueued || !busy && len(p.queued) < p.size
+		if len(p.results) > 0 || !hasRoom || p.bytes >= maxPoolBytes {
+			p.collect()
+			continue
+		}
+		p.bytes += j.items[0].size
+		if busy {
 			p.queued[key] = append(waiting, j)
-			return nil
-		case !busy && len(p.queued) < p.size:
+		} else {
 			p.queued[key] = nil
 			p.start(key, j)
-			return nil
 		}
-		p.collect()
+		return nil
 	}
-	return p.err
+	return p.outcome()
 }
 
 func (p *pool) start(key string, j *job) {
+	p.lastStarted = max(p.lastStarted, j.first())
 	go func() { p.results <- result{key, j, p.run(j)} }()
 }
 
 // collect waits for one job to end, and starts the next of its row.
 func (p *pool) collect() {
 	r := <-p.results
-	if r.err != nil {
-		p.err = cmp.Or(p.err, r.err)
-		p.failed = min(p.failed, r.job.first())
-		p.stopRetrying()
-	}
+	p.bytes -= r.job.items[0].size
 	waiting := p.queued[r.key]
-	if r.err != nil || len(waiting) == 0 {
-		delete(p.queued, r.key)
-		return
+	delete(p.queued, r.key)
+	switch {
+	case r.err != nil:
+		p.err = cmp.Or(p.err, r.err)
+		p.unfinished = min(p.unfinished, r.job.first())
+		p.stopRetrying()
+	case len(waiting) == 0:
+	case waiting[0].first() > p.lastStarted && (p.outcome() != nil || p.isOver()):
+		p.unfinished = min(p.unfinished, waiting[0].first())
+	default:
+		p.queued[r.key] = waiting[1:]
+		p.start(r.key, waiting[0])
 	}
-	p.queued[r.key] = waiting[1:]
-	p.start(r.key, waiting[0])
 }
 
-// drain waits until no job runs, and returns the first failure.
+// outcome returns the first failure, or errTurnOver if a job was left out.
+func (p *pool) outcome() error {
+	if p.err == nil && p.unfinished != math.MaxUint64 {
+		return errTurnOver
+	}
+	return p.err
+}
+
+// drain waits until no job runs, and returns the outcome.
 func (p *pool) drain() error {
 	if p == nil {
 		return nil
@@ -106,7 +127,7 @@ func (p *pool) drain() error {
 	for len(p.queued) > 0 {
 		p.collect()
 	}
-	return p.err
+	return p.outcome()
 }
 
 // abandon ends the retries. The pool must still be drained.
@@ -116,9 +137,9 @@ func (p *pool) abandon() {
 	}
 }
 
-func (p *pool) firstFailed() uint64 {
+func (p *pool) firstUnfinished() uint64 {
 	if p == nil {
 		return math.MaxUint64
 	}
-	return p.failed
+	return p.unfinished
 }

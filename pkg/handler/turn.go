@@ -3,14 +3,12 @@ package handler
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/binlogd/binlogd/internal/wait"
-	"github.com/binlogd/binlogd/pkg/event"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // turnTime is how long a turn takes up new events. A crash repeats the work of one turn.
@@ -31,6 +29,8 @@ type turn struct {
 	// lastSequence is where the stream ended when the turn began. An instance that starts during the turn must get all
 	// that is stored after it has, so the turn goes no further, except to finish a transaction.
 	lastSequence uint64
+	// spareConsumers is how many more the stream allows.
+	spareConsumers int
 	// claims are the durable's, once the turn reads on. foreign remembers by subject whether one of them applies.
 	claims  []claim
 	foreign map[string]bool
@@ -40,9 +40,9 @@ type turn struct {
 }
 
 // takeTurn handles the head and what follows it, and moves the durable past that.
-func (in *instance) takeTurn(ctx, stop context.Context, head delivery) error {
+func (in *instance) takeTurn(lease, ctx, stop context.Context, head delivery) error {
 	t := &turn{instance: in, head: head}
-	t.dispatcher = newDispatcher(ctx, stop, in.cfg, t.runJob)
+	t.dispatcher = newDispatcher(ctx, stop, in.cfg, t.runJob, func() bool { return t.isOver(stop) })
 	err := t.dispatcher.finish(t.work(ctx, stop))
 	if errors.Is(err, errTurnOver) {
 		err = nil
@@ -52,7 +52,10 @@ func (in *instance) takeTurn(ctx, stop context.Context, head delivery) error {
 		next = min(t.last.sequence+1, t.dispatcher.firstUnfinished())
 		in.lastTurn = t.taken
 	}
-	return errors.Join(err, t.settle(ctx, next))
+	if t.dispatcher.inTransaction() && t.taken > 0 {
+		in.doneInTransaction = in.doneInTransaction.with(t.handledUpTo(min(t.last.sequence+1, t.dispatcher.firstUnfinishedOutside())))
+	}
+	return errors.Join(err, t.settle(lease, next))
 }
 
 func (t *turn) work(ctx, stop context.Context) error {
@@ -63,10 +66,11 @@ func (t *turn) work(ctx, stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.gaps.checkHead(ctx, stream, t.head.sequence); err != nil {
+	if err := t.gaps.checkHead(ctx, stream, t.head); err != nil {
 		return err
 	}
 	t.lastSequence = stream.CachedInfo().State.LastSeq
+	t.spareConsumers = spareConsumers(stream.CachedInfo())
 	t.deadline = time.Now().Add(turnTime)
 	if err := t.take(ctx, t.head.message); err != nil {
 		return err
@@ -80,12 +84,19 @@ func (t *turn) work(ctx, stop context.Context) error {
 	return t.readOn(ctx, stop)
 }
 
+func spareConsumers(stream *jetstream.StreamInfo) int {
+	if stream.Config.MaxConsumers <= 0 {
+		return math.MaxInt
+	}
+	return stream.Config.MaxConsumers - stream.State.Consumers
+}
+
 // wantsMore decides whether the turn is longer than its head.
 func (t *turn) wantsMore(stop context.Context) bool {
 	switch d := t.dispatcher; {
 	case d.inTransaction():
 		return true
-	case !t.resets.works || t.isOver(stop) || time.Now().Before(t.readerRetryAt):
+	case !t.resets.works || t.isTooEarly(t.head.message) || t.isOver(stop) || time.Now().Before(t.readerRetryAt):
 		return false
 	case len(d.batches) > 0:
 		return t.head.pending > 0 || d.batches[0].function.maxWait > 0
@@ -95,133 +106,15 @@ func (t *turn) wantsMore(stop context.Context) bool {
 	return t.head.pending >= worthReading
 }
 
+// isTooEarly reports whether a message is from before a Since that lay in the future. NATS delivers such a message, but
+// refuses to reset a durable to it.
+func (t *turn) isTooEarly(m message) bool {
+	since := t.durable.consumer.CachedInfo().Config.OptStartTime
+	return since != nil && m.stored.Before(*since)
+}
+
 func (t *turn) isOver(stop context.Context) bool {
 	return stop.Err() != nil || !time.Now().Before(t.deadline)
-}
-
-// prepareToReadOn loads the claims, and puts the reader just after the head.
-func (t *turn) prepareToReadOn(ctx, stop context.Context) error {
-	if len(t.dispatcher.batches) > 0 {
-		if err := t.letBatchFill(ctx, stop, t.dispatcher.batches[0].function); err != nil {
-			return err
-		}
-	}
-	consumer, claims, err := t.durable.load(ctx)
-	if err != nil {
-		return err
-	}
-	if !t.head.isHeld(consumer.CachedInfo()) {
-		return errLeaseLost
-	}
-	t.claims = claims
-	t.foreign = map[string]bool{}
-
-	filters := consumer.CachedInfo().Config.FilterSubjects
-	if t.router.takesTransactions {
-		filters = []string{event.Subjects(t.cfg.Env)} // a transaction's last event can be on any table
-	}
-	if t.reader == nil || t.gaps.tolerant || !t.reader.seek(t.head.message, filters) {
-		t.dropReader()
-		t.reader = newReader(t.durable, t.head.message, filters, t.lastTurn, t.gaps.tolerant)
-	}
-	t.reader.deleted = t.gaps.deleted
-	return nil
-}
-
-// letBatchFill waits until the batch that the head begins can be full, or until the head has waited long enough.
-func (t *turn) letBatchFill(ctx, stop context.Context, batch *function) error {
-	const poll = 50 * time.Millisecond
-	pending, waited := t.head.pending, t.durable.seen.Sub(t.head.stored) // both times are the server's
-	if pending+1 >= uint64(batch.maxChanges) || waited >= batch.maxWait {
-		return nil
-	}
-	for until := time.Now().Add(batch.maxWait - max(waited, 0)); pending+1 < uint64(batch.maxChanges) && time.Now().Before(until); {
-		if !wait.For(stop, min(poll, time.Until(until))) {
-			return errTurnOver
-		}
-		consumer, _, err := t.durable.load(ctx)
-		if err != nil {
-			return err
-		}
-		pending = consumer.CachedInfo().NumPending
-	}
-	stream, err := t.durable.currentStream(ctx)
-	if err != nil {
-		return err
-	}
-	t.lastSequence = stream.CachedInfo().State.LastSeq
-	t.deadline = time.Now().Add(turnTime)
-	return nil
-}
-
-// readOn takes messages from the reader until the turn is over.
-func (t *turn) readOn(ctx, stop context.Context) error {
-	// Gathering the first batch is no work that a crash would repeat, so a slow link need not cut that batch short.
-	gathering := len(t.dispatcher.batches) > 0
-	if gathering {
-		t.deadline = t.deadline.Add(t.durable.ackWait / 5)
-	}
-	for {
-		if t.dispatcher.inTransaction() {
-			m, err := t.awaitRestOfTransaction(ctx, stop)
-			if err == nil {
-				err = t.take(ctx, m)
-			}
-			if err != nil {
-				return err
-			}
-			continue
-		}
-		if t.last.sequence >= t.lastSequence || t.isOver(stop) {
-			return nil
-		}
-		m, ok, err := t.reader.next(ctx, t.deadline)
-		if err != nil {
-			t.readerFailed(ctx, err)
-		}
-		if !ok || m.sequence > t.lastSequence {
-			return nil
-		}
-		taken := time.Now()
-		if err := t.take(ctx, m); err != nil {
-			return err
-		}
-		if gathering && len(t.dispatcher.batches) == 0 {
-			gathering = false
-			t.deadline = taken.Add(turnTime)
-		}
-	}
-}
-
-// awaitRestOfTransaction returns the next message, however long binlogd takes to publish it.
-func (t *turn) awaitRestOfTransaction(ctx, stop context.Context) (message, error) {
-	for pause := time.Millisecond; stop.Err() == nil; pause = min(2*pause, turnTime) {
-		m, ok, err := t.reader.next(ctx, time.Now().Add(turnTime))
-		if err != nil {
-			t.dropReader()
-			return m, fmt.Errorf("read a transaction: %w", err)
-		}
-		if ok {
-			return m, nil
-		}
-		if !wait.For(ctx, pause) {
-			return m, context.Cause(ctx)
-		}
-	}
-	return message{}, errTurnOver
-}
-
-// readerFailed is no reason to stop, since the durable still gives one event at a time.
-func (t *turn) readerFailed(ctx context.Context, err error) {
-	t.dropReader()
-	if errors.Is(err, errStreamChanged) || ctx.Err() != nil {
-		return
-	}
-	t.readerRetryAt = time.Now().Add(time.Second)
-	if err.Error() != t.readerError {
-		t.readerError = err.Error()
-		t.cfg.Logger.Warn("cannot read ahead; handling one event at a time meanwhile, which is slow", "error", err)
-	}
 }
 
 // take passes a message to the dispatcher. After an error, the durable must not move past the message.
@@ -230,10 +123,13 @@ func (t *turn) take(ctx context.Context, m message) error {
 	var err error
 	switch {
 	case !target.isEvent || t.done.covers(t.durable.stream, m):
-	case target.function != nil:
-		err = t.dispatcher.add(target.function, newItem(m, target, t.durable.stream, t.router.rows))
-	default:
+	case target.function == nil:
 		err = t.passOver(ctx, m, target)
+	case target.function.kind == takesTransaction && t.isTooEarly(m):
+	case target.function.kind != takesTransaction && t.doneInTransaction.covers(t.durable.stream, m):
+		err = t.dispatcher.pass(newItem(m, target, t.durable.stream, t.router.rows))
+	default:
+		err = t.dispatcher.add(target.function, newItem(m, target, t.durable.stream, t.router.rows))
 	}
 	if err == nil {
 		t.last = m
@@ -296,8 +192,11 @@ func (t *turn) settle(ctx context.Context, next uint64) error {
 	head := t.head
 	movesOn, pastHead := next > head.sequence, next > head.sequence && t.taken > 1
 	if movesOn {
-		t.done = handledRange{stream: t.durable.stream, first: head.key(t.durable.stream), next: next, stored: t.last.stored}
-		t.gaps.handled(next-1, t.storedBefore(next), head.acksAfter(pastHead))
+		t.done = t.done.with(t.handledUpTo(next))
+		t.gaps.handled(next-1, t.storedBefore(next))
+		if next >= t.doneInTransaction.next {
+			t.doneInTransaction = handledRange{}
+		}
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -310,14 +209,22 @@ func (t *turn) settle(ctx context.Context, next uint64) error {
 		_ = head.reply(ctx, nak) // the ack wait does the same, later
 		return nil
 	case !pastHead:
+		t.gaps.mark.Acks = head.number
 		return head.acknowledge()
 	}
 	if err := head.reset(ctx, next); err != nil {
 		t.resets.doubt()
 		return err
 	}
-	t.done = handledRange{}
+	t.gaps.mark.Acks = 0
+	if next >= t.done.next {
+		t.done = handledRange{}
+	}
 	return nil
+}
+
+func (t *turn) handledUpTo(next uint64) handledRange {
+	return handledRange{stream: t.durable.stream, first: t.head.key(t.durable.stream), next: next, stored: t.last.stored}
 }
 
 // storedBefore returns a time at which the message with sequence next had not been stored yet.

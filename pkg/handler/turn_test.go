@@ -172,12 +172,14 @@ func TestWithoutRoomForAReaderEventsStillCome(t *testing.T) {
 	f.awaitDurable("have a bookmark", func(c *jetstream.ConsumerInfo) bool { return c.Config.Metadata["binlogd.bookmark"] != "" })
 	stop()
 	config := streamConfig(f.cfg.Env)
-	config.MaxConsumers = 1
+	config.MaxConsumers = 2 // the durable and its lock
 	must(f.js.UpdateStream(t.Context(), config))
 	ids := f.backlog("t", 1, 50)
 	f.start(f.js, f.noting("shop.t"))
 	f.expectOnce(ids...)
-	f.awaitLog("cannot read ahead")
+	f.awaitLog("max_consumers leaves no room")
+	f.start(f.js, f.noting("shop.t"), f.noting("shop.new"))
+	f.awaitDurable("take the new table", f.takes("new"))
 }
 
 func TestMessagesAsLargeAsNATSAllowsAreReadAhead(t *testing.T) {
@@ -206,4 +208,77 @@ func TestResultsAreReported(t *testing.T) {
 		return nil
 	}))
 	f.expectOnce("1 1 busy true", "1 2 <nil> true")
+}
+
+func TestAFunctionThatOutlastsAStopCostsOnlyItsOwnEvent(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = 3 * time.Second
+	ids := f.backlog("t", 1, 20)
+	ctx, cancel := context.WithCancel(t.Context())
+	must(0, handler.Run(ctx, f.js, f.cfg, inserts("shop.t", func(ctx context.Context, _ handler.Event, r row) error {
+		if r.ID == 10 {
+			cancel()
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		f.note(r.ID)
+		return nil
+	})))
+	f.start(f.js, f.noting("shop.t"))
+	f.expectOnce(ids...)
+}
+
+func TestAStopBeginsNoMoreOfARowsQueue(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Concurrency = 8
+	f.insert("t", 1, 2, 3, 4, 5, 6) // without a key, they count as one row
+	ctx, cancel := context.WithCancel(t.Context())
+	must(0, handler.Run(ctx, f.js, f.cfg, inserts("shop.t", func(_ context.Context, _ handler.Event, r row) error {
+		if r.ID == 2 {
+			cancel()
+		}
+		f.note(r.ID)
+		return nil
+	})))
+	f.note("restart")
+	f.start(f.js, f.noting("shop.t"))
+	f.expectOnce("1", "2", "restart", "3", "4", "5", "6")
+}
+
+func TestASinceInTheFutureDoesNotStallTheDurable(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Since = time.Now().Add(time.Hour)
+	f.start(f.js, f.noting("shop.t"))
+	f.awaitIdle()
+	f.backlog("t", 1, 100)
+	f.awaitAcknowledged(100)
+}
+
+// unlucky fails its first reset, and then the creation of the next reader, as a change of NATS's leader can.
+type unlucky struct {
+	jetstream.JetStream
+	failures *atomic.Int32
+}
+
+func (u unlucky) ResetConsumerToSequence(ctx context.Context, stream, name string, n uint64) (*jetstream.ConsumerResetResponse, error) {
+	if u.failures.CompareAndSwap(0, 1) {
+		return nil, context.DeadlineExceeded
+	}
+	return u.JetStream.ResetConsumerToSequence(ctx, stream, name, n)
+}
+
+func (u unlucky) CreateConsumer(ctx context.Context, stream string, c jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	if u.failures.CompareAndSwap(1, 2) {
+		return nil, context.DeadlineExceeded
+	}
+	return u.JetStream.CreateConsumer(ctx, stream, c)
+}
+
+func TestALostResetRepeatsNothingInTheSameInstance(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.AckWait = 2 * time.Second
+	ids := f.backlog("t", 1, 500)
+	f.start(unlucky{f.js, new(atomic.Int32)}, f.noting("shop.t"))
+	f.awaitAcknowledged(500)
+	f.expectOnce(ids...)
 }
