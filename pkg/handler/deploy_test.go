@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +33,34 @@ func TestADeployAddsATable(t *testing.T) {
 	f.insert("new", 2, 3, 4, 5)
 	f.insert("old", 6)
 	f.expect("1", "2", "3", "4", "5", "6")
+}
+
+// Each event brings on the next, so the old instance is following the stream when the new one claims its table.
+func TestADeployAddsATableWhileEventsFlow(t *testing.T) {
+	f := newFixture(t)
+	var deployed atomic.Bool
+	flow := inserts("shop.old", func(_ context.Context, _ handler.Event, r row) error {
+		switch {
+		case r.ID == 10:
+			f.note("flowing")
+		case r.ID < 0:
+			f.note("last")
+			return nil
+		case deployed.Swap(false):
+			f.insert("new", 1)
+			f.insert("old", -1)
+			return nil
+		}
+		f.insert("old", r.ID+1)
+		return nil
+	})
+	f.start(f.js, flow)
+	f.insert("old", 1)
+	f.expect("flowing")
+	f.start(f.js, flow, f.noting("shop.new"))
+	f.awaitDurable("take the new table", f.takes("new"))
+	deployed.Store(true)
+	f.expect("flowing", "1", "last")
 }
 
 func TestTwoVersionsThatStartAtOnceBothGetTheirTables(t *testing.T) {

@@ -37,8 +37,9 @@ type instance struct {
 	// readerError is the last failure of a reader that was logged. No new reader is made before readerRetryAt.
 	readerError   string
 	readerRetryAt time.Time
-	// lastTurn is how many messages the last turn took.
-	lastTurn int
+	// lastTurn is how many messages the last turn took, and lastStored is when the last of them was stored.
+	lastTurn   int
+	lastStored time.Time
 	// done holds events that were handled, and that the durable may not have been moved past.
 	done handledRange
 	// doneInTransaction holds those that a Table or a Batch has had, from a transaction that must be read again.

@@ -40,17 +40,21 @@ func apiSubject(js jetstream.JetStream, call, stream, consumer string) string {
 	return prefix + ".CONSUMER." + call + "." + stream + "." + consumer
 }
 
-// fetch returns up to n of the messages that the stream has now. deleted is how many are known to be missing from its middle.
-func (l *link) fetch(ctx context.Context, n, deleted int) ([]message, error) {
+// fetch returns up to n messages, and waits for the first no longer than linger. deleted is how many are known to be
+// missing from the middle of the stream.
+func (l *link) fetch(ctx context.Context, n, deleted int, linger time.Duration) ([]message, error) {
 	if l.sub == nil {
 		if err := l.open(ctx); err != nil {
 			return nil, fmt.Errorf("create a consumer to read ahead: %w", err)
 		}
 	}
 	before := l.last
-	chunk, err := l.pull(ctx, n)
+	chunk, err := l.pull(ctx, n, linger)
 	if err != nil || len(chunk) == 0 {
 		return nil, err
+	}
+	if l.last == before+uint64(len(chunk)) {
+		return chunk, nil // their sequences leave no room for a hole
 	}
 	// A consumer passes over removed messages in silence. None was passed over if all since before are still there.
 	ctx, cancel := context.WithTimeout(ctx, readerTimeout)
@@ -82,12 +86,13 @@ func (l *link) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *link) pull(ctx context.Context, n int) ([]message, error) {
+func (l *link) pull(ctx context.Context, n int, linger time.Duration) ([]message, error) {
 	const subjectRoom = 8 << 10
 	conn := l.js.Conn()
 	l.pulls++
 	reply := l.inbox + "." + strconv.Itoa(l.pulls)
-	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, n, max(chunkBytes, conn.MaxPayload()+subjectRoom))
+	maxBytes := max(chunkBytes, conn.MaxPayload()+subjectRoom)
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true,"expires":%d}`, n, maxBytes, linger.Nanoseconds())
 	if err := conn.PublishRequest(apiSubject(l.js, "MSG.NEXT", l.stream, l.name), reply, request); err != nil {
 		return nil, err
 	}

@@ -33,6 +33,8 @@ type reader struct {
 	head message
 	// deleted is how many messages are known to be missing from the middle of the stream.
 	deleted int
+	// linger is how long a fetch waits at the end of the stream.
+	linger time.Duration
 
 	chunk     []message
 	at        int // in chunk
@@ -94,6 +96,12 @@ func (r *reader) next(ctx context.Context, deadline time.Time) (message, bool, e
 	}
 }
 
+// isEmpty reports whether next would have to wait for the server.
+func (r *reader) isEmpty() bool { return r.at == len(r.chunk) }
+
+// lastFetched returns the sequence at which the present chunk ends.
+func (r *reader) lastFetched() uint64 { return r.chunk[len(r.chunk)-1].sequence }
+
 func (r *reader) awaitChunk(ctx context.Context, deadline time.Time) (bool, error) {
 	if r.fetching == nil {
 		r.startFetch(ctx)
@@ -124,10 +132,11 @@ func (r *reader) awaitChunk(ctx context.Context, deadline time.Time) (bool, erro
 // startFetch begins a fetch that can outlast the turn.
 func (r *reader) startFetch(ctx context.Context) {
 	ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	done, size, deleted := make(chan fetched, 1), r.chunkSize, r.deleted
+	done := make(chan fetched, 1)
+	size, deleted, linger := r.chunkSize, r.deleted, r.linger
 	r.fetching, r.fetchedAt = done, time.Now()
 	go func() {
-		chunk, err := r.link.fetch(ctx, size, deleted)
+		chunk, err := r.link.fetch(ctx, size, deleted, linger)
 		done <- fetched{chunk, err}
 	}()
 }

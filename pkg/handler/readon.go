@@ -40,6 +40,10 @@ func (t *turn) prepareToReadOn(ctx, stop context.Context) error {
 		t.reader = newReader(t.durable, t.head.message, filters, t.lastTurn, t.gaps.tolerant)
 	}
 	t.reader.deleted = t.gaps.deleted
+	t.reader.linger = 0
+	if t.canFollow() {
+		t.reader.linger = flowGap
+	}
 	return nil
 }
 
@@ -87,15 +91,12 @@ func (t *turn) readOn(ctx, stop context.Context) error {
 			}
 			continue
 		}
-		if t.last.sequence >= t.lastSequence || t.isOver(stop) {
+		if t.last.sequence >= t.lastSequence && !t.canFollow() || t.isOver(stop) {
 			return nil
 		}
-		m, ok, err := t.reader.next(ctx, t.deadline)
-		if err != nil {
-			return t.readerFailed(ctx, err)
-		}
-		if !ok || m.sequence > t.lastSequence {
-			return nil
+		m, ok, err := t.nextInTurn(ctx)
+		if !ok {
+			return err
 		}
 		taken := time.Now()
 		if err := t.take(ctx, m); err != nil {
@@ -106,6 +107,48 @@ func (t *turn) readOn(ctx, stop context.Context) error {
 			t.deadline = taken.Add(turnTime)
 		}
 	}
+}
+
+// nextInTurn returns the reader's next message, if there is one that the turn may take.
+func (t *turn) nextInTurn(ctx context.Context) (message, bool, error) {
+	if t.last.pending == 0 && t.reader.isEmpty() {
+		// Queued jobs start only while the pool is attended to.
+		if err := t.dispatcher.pool.drain(); err != nil {
+			return message{}, false, err
+		}
+	}
+	m, ok, err := t.reader.next(ctx, t.deadline)
+	if err != nil {
+		return m, false, t.readerFailed(ctx, err)
+	}
+	if !ok || m.sequence <= t.lastSequence {
+		return m, ok, nil
+	}
+	if !t.canFollow() {
+		return m, false, nil
+	}
+	ok, err = t.extend(ctx)
+	return m, ok, err
+}
+
+// canFollow reports whether the turn may wait for new events. That spares each of them a turn's round trips.
+// A batch has its own rule for waiting.
+func (t *turn) canFollow() bool { return !t.router.takesBatches && !t.gaps.tolerant }
+
+// extend lets the turn go on to the end of what has been fetched, unless an instance has changed the claims meanwhile.
+func (t *turn) extend(ctx context.Context) (bool, error) {
+	consumer, claims, err := t.durable.load(ctx)
+	if err != nil {
+		return false, err
+	}
+	if !t.head.isHeld(consumer.CachedInfo()) {
+		return false, errLeaseLost
+	}
+	if encodeClaims(claims) != encodeClaims(t.claims) {
+		return false, nil
+	}
+	t.lastSequence = t.reader.lastFetched()
+	return true, nil
 }
 
 // awaitRestOfTransaction returns the next message, however long binlogd takes to publish it. A stop ends only the waiting.

@@ -55,6 +55,7 @@ type router struct {
 	routes            []route
 	rows              *rowReader
 	takesTransactions bool
+	takesBatches      bool
 	targets           map[string]*target
 }
 
@@ -75,6 +76,7 @@ func newRouter(cfg Config, tables []AnyTable) (*router, error) {
 		r.routes = append(r.routes, routes...)
 	}
 	r.takesTransactions = slices.ContainsFunc(r.routes, func(r route) bool { return r.function.kind == takesTransaction })
+	r.takesBatches = slices.ContainsFunc(r.routes, func(r route) bool { return r.function.kind == takesBatch })
 	switch {
 	case len(r.routes) == 0:
 		return nil, errors.New("handler.Run needs at least one Table")

@@ -17,6 +17,9 @@ const turnTime = 200 * time.Millisecond
 // worthReading is the backlog from which a reader is quicker than acknowledging each event.
 const worthReading = 3
 
+// flowGap is the longest pause between events that one turn waits out.
+const flowGap = 20 * time.Millisecond
+
 // errTurnOver ends a turn early. What is left comes again in the next.
 var errTurnOver = errors.New("the turn is over")
 
@@ -27,7 +30,7 @@ type turn struct {
 	dispatcher *dispatcher
 	deadline   time.Time
 	// lastSequence is where the stream ended when the turn began. An instance that starts during the turn must get all
-	// that is stored after it has, so the turn goes no further, except to finish a transaction.
+	// that is stored after it has, so the turn goes further only to finish a transaction, or once it has seen that none has.
 	lastSequence uint64
 	// spareConsumers is how many more the stream allows.
 	spareConsumers int
@@ -51,6 +54,7 @@ func (in *instance) takeTurn(lease, ctx, stop context.Context, head delivery) er
 	if t.taken > 0 {
 		next = min(t.last.sequence+1, t.dispatcher.firstUnfinished())
 		in.lastTurn = t.taken
+		in.lastStored = t.last.stored
 	}
 	if t.dispatcher.inTransaction() && t.taken > 0 {
 		in.doneInTransaction = in.doneInTransaction.with(t.handledUpTo(min(t.last.sequence+1, t.dispatcher.firstUnfinishedOutside())))
@@ -100,6 +104,8 @@ func (t *turn) wantsMore(stop context.Context) bool {
 		return false
 	case len(d.batches) > 0:
 		return t.head.pending > 0 || d.batches[0].function.maxWait > 0
+	case t.canFollow() && t.head.stored.Sub(t.lastStored) < flowGap:
+		return true
 	case t.cfg.Concurrency > 1:
 		return t.head.pending > 0
 	}
