@@ -1,0 +1,149 @@
+package schema
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Table is a table's definition. It has no name, so a rename leaves it as it is.
+type Table struct {
+	// Columns leaves out those that the server adds and SHOW CREATE TABLE does not show.
+	Columns []Column `json:"columns"`
+	// Key names the columns of the key that the server logs as primary, which may be a unique one.
+	Key []string `json:"key,omitempty"`
+	// Indexes are in the server's order, which decides what Key is.
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Charset is the default for new columns.
+	Charset string `json:"charset"`
+	// Engine is in lower case, and empty if no statement has named it.
+	Engine string `json:"engine,omitempty"`
+	// Versioned is set by MariaDB's WITH SYSTEM VERSIONING.
+	Versioned bool `json:"versioned,omitempty"`
+	// Period is MariaDB's application-time period.
+	Period Period `json:"period,omitzero"`
+}
+
+// Column is one column of a Table.
+type Column struct {
+	Name string `json:"name"`
+	// Type is a key of columnTypes. A binary string has a text type and the character set "binary".
+	Type string `json:"type"`
+	// Length is the characters of a CHAR or VARCHAR, the precision of a DECIMAL, the bits of a BIT or the dimensions of a VECTOR.
+	Length int `json:"length,omitempty"`
+	// Scale is the number of fractional digits of a DECIMAL or a time.
+	Scale    int     `json:"scale,omitempty"`
+	Unsigned bool    `json:"unsigned,omitempty"`
+	NotNull  bool    `json:"not_null,omitempty"`
+	Charset  string  `json:"charset,omitempty"`
+	Labels   []Label `json:"labels,omitempty"`
+	// Inexact indexes the Labels in which a '?' may stand for something that the server did not show.
+	Inexact    []int `json:"inexact,omitempty"`
+	Compressed bool  `json:"compressed,omitempty"`
+	// Generated is one of the constants below, or empty.
+	Generated string `json:"generated,omitempty"`
+	// Sources names the columns that a generated column's expression may read.
+	Sources []string `json:"sources,omitempty"`
+}
+
+// The ways in which a column is generated. The last two bound the system time of a versioned row.
+const (
+	Virtual  = "virtual"
+	Stored   = "stored"
+	RowStart = "row start"
+	RowEnd   = "row end"
+)
+
+// Label is a member of an ENUM or SET. It is UTF-8, unless the column's character set is binary.
+type Label string
+
+// binaryLabel is the JSON of a label that a JSON string cannot hold.
+type binaryLabel struct {
+	Hex string `json:"hex"`
+}
+
+// MarshalJSON writes a string if it can.
+func (l Label) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(l)) {
+		return json.Marshal(string(l))
+	}
+	return json.Marshal(binaryLabel{Hex: hex.EncodeToString([]byte(l))})
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (l *Label) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(l))
+	}
+	var b binaryLabel
+	if err := json.Unmarshal(data, &b); err != nil {
+		return err
+	}
+	decoded, err := hex.DecodeString(b.Hex)
+	*l = Label(decoded)
+	return err
+}
+
+// Index is a key of any kind. Even a plain one matters, since it takes a name that a unique one would otherwise get.
+type Index struct {
+	Name string `json:"name"`
+	// Kind is one of the constants below, or empty for a plain index.
+	Kind  string `json:"kind,omitempty"`
+	Parts []Part `json:"parts"`
+	// Hash is set on a unique key for which MariaDB adds a hidden column.
+	Hash bool `json:"hash,omitempty"`
+	// WithoutOverlaps is set if the table's Period follows Parts.
+	WithoutOverlaps bool `json:"without_overlaps,omitempty"`
+	// Implicit is set if the server made the index for a foreign key. It drops such an index when another can serve.
+	Implicit bool `json:"implicit,omitempty"`
+}
+
+// The kinds of Index.
+const (
+	Primary  = "primary"
+	Unique   = "unique"
+	Fulltext = "fulltext"
+	Spatial  = "spatial"
+	Vector   = "vector"
+)
+
+// Part is one part of an Index.
+type Part struct {
+	// Column is empty for an expression.
+	Column string `json:"column,omitempty"`
+	// Prefix is the number of characters that are indexed, or zero for all.
+	Prefix int `json:"prefix,omitempty"`
+}
+
+// ForeignKey is what the reader keeps of a foreign key: enough to know which names and indexes it takes.
+type ForeignKey struct {
+	// Name is empty if the server made it up.
+	Name    string   `json:"name,omitempty"`
+	Columns []string `json:"columns"`
+}
+
+// Period is a pair of columns that bound a time.
+type Period struct {
+	Name  string `json:"name"`
+	Start string `json:"start"`
+	End   string `json:"end"`
+}
+
+// sameName compares the names of columns or indexes. The servers ignore case in those, but not accents.
+func sameName(a, b string) bool {
+	return a == b || strings.Map(unicode.ToLower, a) == strings.Map(unicode.ToLower, b)
+}
+
+// column returns the place of a column, or -1.
+func (t *Table) column(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return sameName(c.Name, name) })
+}
+
+// index returns the place of an index, or -1.
+func (t *Table) index(name string) int {
+	return slices.IndexFunc(t.Indexes, func(x Index) bool { return sameName(x.Name, name) })
+}
