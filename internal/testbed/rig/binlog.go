@@ -1,10 +1,38 @@
 package rig
 
+import (
+	"fmt"
+	"strconv"
+)
+
 // Place is a point in a server's binlog.
 type Place struct {
 	File   string `json:"file"`
 	Offset int    `json:"pos"`
 	GTIDs  string `json:"gtids"`
+}
+
+// End returns the end of the binlog.
+func (s *MySQLServer) End(t T) Place {
+	t.Helper()
+	query := "SHOW MASTER STATUS"
+	if s.MySQLAtLeast(8, 2) {
+		query = "SHOW BINARY LOG STATUS"
+	}
+	status := s.Rows(t, query)[0]
+	offset, err := strconv.Atoi(status["Position"])
+	must(t, query, err)
+	return Place{File: status["File"], Offset: offset, GTIDs: s.GTIDs(t)}
+}
+
+// Position returns the end of the binlog as source.start takes it: the GTIDs, or without them the file and offset.
+func (s *MySQLServer) Position(t T) string {
+	t.Helper()
+	if s.HasGTIDs(t) {
+		return s.GTIDs(t)
+	}
+	end := s.End(t)
+	return fmt.Sprintf("%s:%d", end.File, end.Offset)
 }
 
 // Rotate begins a new binlog file and returns its start.

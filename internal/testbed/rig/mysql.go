@@ -35,12 +35,17 @@ type MySQLServer struct {
 	DB *sql.DB
 }
 
-// MySQL starts an empty server with ROW format, GTIDs, FULL row metadata and
-// nothing in its binlog. Flags are added last, so they override those.
+// MySQL starts a server with the DefaultSetup.
+func MySQL(t T, flags ...string) *MySQLServer {
+	t.Helper()
+	return DefaultSetup(t).MySQL(t, flags...)
+}
+
+// MySQL starts an empty server with nothing in its binlog. Flags are added last, so they override the Setup.
 //
 // The server is the one named by BINLOGD_TEST_MYSQLD, else MySQL's mysqld on
 // PATH, else one that is installed under .tools on first use.
-func MySQL(t T, flags ...string) *MySQLServer {
+func (setup Setup) MySQL(t T, flags ...string) *MySQLServer {
 	t.Helper()
 	d, err := findMysqld(t)
 	if err != nil {
@@ -57,7 +62,7 @@ func MySQL(t T, flags ...string) *MySQLServer {
 		MariaDB: d.mariaDB,
 	}
 	must(t, "copy MySQL's data directory", os.CopyFS(s.DataDir, os.DirFS(template)))
-	s.Process = newProcess(t, "mysqld "+s.Addr, dir, d.path, append(d.serveFlags(dir, s.Addr), flags...)...)
+	s.Process = newProcess(t, "mysqld "+s.Addr, dir, d.path, slices.Concat(d.serveFlags(dir, s.Addr), setup.flags(d), flags)...)
 	s.DB = s.Open(t, "")
 	s.ready = func(t T) error { return s.DB.PingContext(t.Context()) }
 	s.Start(t)
@@ -169,72 +174,4 @@ func (s *MySQLServer) GTIDs(t T) string {
 		return s.Value(t, "SELECT @@global.gtid_binlog_pos")
 	}
 	return strings.ReplaceAll(s.Value(t, "SELECT @@global.gtid_executed"), "\n", "")
-}
-
-// Worded rewrites a statement or a name about replication from the syntax of MySQL 8.4 to the one that s knows.
-// Only REPLICA and SOURCE in capitals, and Replica_ and Source_, are replaced.
-func (s *MySQLServer) Worded(text string) string {
-	if s.MySQLAtLeast(8, 0, 23) {
-		return text
-	}
-	return strings.NewReplacer("REPLICATION SOURCE", "MASTER", "REPLICATION", "REPLICATION", "REPLICAS", "SLAVE HOSTS",
-		"REPLICA", "SLAVE", "SOURCE", "MASTER", "Replica_", "Slave_", "Source_", "Master_").Replace(text)
-}
-
-// StopReplication stops the replica s from receiving and applying.
-func (s *MySQLServer) StopReplication(t T) {
-	t.Helper()
-	s.Exec(t, s.Worded("STOP REPLICA"))
-}
-
-// StartReplication undoes StopReplication.
-func (s *MySQLServer) StartReplication(t T) {
-	t.Helper()
-	s.Exec(t, s.Worded("START REPLICA"))
-}
-
-// Follow makes s a read-only GTID replica of the server at addr, which may be
-// behind a proxy. It returns once the two are connected.
-func (s *MySQLServer) Follow(t T, addr string) {
-	t.Helper()
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
-		"SOURCE_CONNECT_RETRY=1, "
-	if s.MariaDB {
-		change += "MASTER_USE_GTID=current_pos"
-	} else {
-		change += "SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1"
-	}
-	s.StopReplication(t)
-	s.Exec(t, "SET GLOBAL read_only = ON", fmt.Sprintf(s.Worded(change), port(addr), User, Password))
-	s.StartReplication(t)
-	running := s.Worded("Replica_IO_Running")
-	s.await(t, "follow "+addr, func() error {
-		if status := s.Rows(t, s.Worded("SHOW REPLICA STATUS"))[0]; status[running] != "Yes" {
-			return fmt.Errorf("its receiver is in state %q: %s", status[running], status["Last_IO_Error"])
-		}
-		return nil
-	})
-}
-
-// CatchUp waits until the replica s has everything that source has now.
-func (s *MySQLServer) CatchUp(t T, source *MySQLServer) {
-	t.Helper()
-	query := "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 1)"
-	if s.MariaDB {
-		query = "SELECT MASTER_GTID_WAIT(?, 1)"
-	}
-	want := source.GTIDs(t)
-	s.await(t, "catch up", func() error {
-		if s.Value(t, query, want) != "0" {
-			return fmt.Errorf("it has %q of %q", s.GTIDs(t), want)
-		}
-		return nil
-	})
-}
-
-// Promote makes the replica s a writable server that follows nobody. It does not catch up first.
-func (s *MySQLServer) Promote(t T) {
-	t.Helper()
-	s.StopReplication(t)
-	s.Exec(t, s.Worded("RESET REPLICA ALL"), "SET GLOBAL read_only = OFF")
 }

@@ -24,6 +24,8 @@ type mysqld struct {
 	path    string
 	version string // as --version prints it
 	mariaDB bool
+	// before8 is set for MySQL 5.7.
+	before8 bool
 }
 
 // findMysqld returns the server named by BINLOGD_TEST_MYSQLD, else MySQL from
@@ -68,12 +70,16 @@ func inspectMysqld(ctx context.Context, name string) (mysqld, error) {
 	}
 	version, err := output(exec.CommandContext(ctx, path, "--no-defaults", "--version"))
 	_, build, _ := strings.Cut(version, " Ver ") // the path comes first, and may say anything
-	return mysqld{path: path, version: version, mariaDB: strings.Contains(build, "MariaDB")}, err
+	return mysqld{path: path, version: version, mariaDB: strings.Contains(build, "MariaDB"), before8: strings.HasPrefix(build, "5.")}, err
 }
 
 func installMySQL(t T, version, prefix string) error {
 	if exists(filepath.Join(prefix, "bin", "mysqld")) {
 		return nil
+	}
+	pkg := "mysql-server"
+	if strings.HasPrefix(version, "5.") {
+		pkg = "mysql" // the server had no package of its own yet
 	}
 	for _, tool := range []string{"micromamba", "mamba", "conda"} {
 		if _, err := exec.LookPath(tool); err != nil {
@@ -84,7 +90,7 @@ func installMySQL(t T, version, prefix string) error {
 			return err
 		}
 		_, err := output(exec.CommandContext(t.Context(), tool, "create", "--yes", "--quiet", "--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge", "mysql-server="+version))
+			"--override-channels", "--channel", "conda-forge", pkg+"="+version))
 		if err != nil {
 			return errors.Join(err, os.RemoveAll(prefix))
 		}
@@ -138,18 +144,17 @@ func (d mysqld) commonFlags(dataDir string) []string {
 		"--innodb-buffer-pool-size=64M",
 		"--innodb-doublewrite=0",
 		"--innodb-use-native-aio=0", // the kernel's AIO slots run out with many servers
-		"--character-set-server=utf8mb4",
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")
 	}
-	if d.mariaDB {
+	if d.mariaDB || d.before8 {
 		return append(flags, "--innodb-log-file-size=16M", "--basedir="+d.base())
 	}
-	return append(flags, "--loose-innodb-redo-log-capacity=16M", "--collation-server=utf8mb4_0900_ai_ci")
+	return append(flags, "--loose-innodb-redo-log-capacity=16M")
 }
 
-// serveFlags make a server that binlogd can read, and that can join a replication group.
+// serveFlags make a server with a binlog in ROW format, which can join a replication group.
 func (d mysqld) serveFlags(dir, addr string) []string {
 	flags := append(d.commonFlags(filepath.Join(dir, "data")),
 		"--bind-address=127.0.0.1",
@@ -163,18 +168,16 @@ func (d mysqld) serveFlags(dir, addr string) []string {
 		"--log-bin=binlog",
 		"--relay-log=relay",
 		"--binlog-format=ROW",
-		"--binlog-row-metadata=FULL",
-		"--sync-binlog=1",
 		"--default-time-zone=+00:00",
 		"--max-connections=300",
 		"--event-scheduler=OFF", // with a reader connected, its thread delays a shutdown by 8 s
 	)
-	if d.mariaDB {
-		return append(flags, "--gtid-strict-mode=ON", "--log-slave-updates")
+	if d.mariaDB || d.before8 {
+		return append(flags, "--log-slave-updates") // later versions of MySQL do that by default
 	}
 	// conda-forge's older builds look for their plugins in the wrong place.
 	if plugins := filepath.Join(d.base(), "lib", "plugin"); exists(plugins) {
 		flags = append(flags, "--plugin-dir="+plugins)
 	}
-	return append(flags, "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--loose-mysqlx=OFF")
+	return append(flags, "--loose-mysqlx=OFF")
 }
