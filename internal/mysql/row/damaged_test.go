@@ -51,7 +51,7 @@ func TestRefusals(t *testing.T) {
 		want string
 	}{
 		{"unknown type", insert(oneColumn("\xc8", "", ""), ""), `column "c": its type, code 200, is unknown`},
-		{"old time", insert(oneColumn("\x0b", "", ""), ""), `column "c": it keeps times in the format from before`},
+		{"old date past its months", insert(oneColumn("\x0c", "", ""), "\x00\x6d\x7c\x4d\x00\x00\x00\x00"), `column "c": a value is impossible`},
 		{"old decimal", insert(oneColumn("\x00", "", ""), ""), `column "c": it has a format from before MySQL 5.0`},
 		{"unknown collation", insert(oneColumn("\xfc", "\x01", "\x03\x01\x07"), ""), `column "c": it has collation 7`},
 		{"unknown character set", insert(oneColumn("\xfc", "\x01", "\x03\x01\x08"), ""), `column "c": character set "ebcdic"`},

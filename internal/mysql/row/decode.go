@@ -29,7 +29,7 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 		out, valid = appendDecimal(r.scratch, raw, f.Length, f.Scale)
 		v.Kind, v.Bytes = Decimal, r.keep(out)
 	case TypeDate, TypeDateTime, TypeTimestamp, TypeTime:
-		valid = decodeTemporal(v, f.Type, raw)
+		valid = f.decodeTime(v, raw)
 	case TypeChar, TypeVarChar, TypeText, TypeBinary, TypeVarBinary, TypeBlob:
 		return r.decodeString(v, f, raw)
 	case TypeEnum:
@@ -60,6 +60,16 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 		return damaged("a value is impossible for its type")
 	}
 	return nil
+}
+
+func (f *field) decodeTime(v *Value, raw []byte) (valid bool) {
+	switch {
+	case !f.OldTemporal:
+		return decodeTemporal(v, f.Type, raw)
+	case f.Scale == 0:
+		return decodeOldTemporal(v, f.Type, raw)
+	}
+	return decodeOldFractional(v, f.Type, f.Scale, raw)
 }
 
 func (r *Rows) decodeJSON(v *Value, raw []byte) (valid bool) {

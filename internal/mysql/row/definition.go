@@ -26,6 +26,9 @@ type ColumnDefinition struct {
 	Charset string
 	// Labels are the members of an ENUM or SET, in UTF-8.
 	Labels [][]byte
+	// Scale is the number of fractional digits of a time, if HasScale is set. Only MariaDB's old format needs it.
+	Scale    int
+	HasScale bool
 }
 
 // This character set, and its only collation, make a string BINARY, VARBINARY or BLOB.
@@ -120,7 +123,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 	t := &Table{DB: m.DB, Name: m.Name, Key: def.Key, Columns: make([]Column, visible), fields: make([]field, len(m.Columns))}
 	for i := range t.fields {
 		f := &t.fields[i]
-		if err := f.bind(m.Columns[i], def.Columns[i]); err != nil {
+		if err := f.bind(m.Columns[i], def.Columns[i], m.dialect); err != nil {
 			return nil, t.columnError(i, err)
 		}
 		f.hidesNegativeZero = m.dialect.MariaDB
@@ -134,7 +137,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 	return t, nil
 }
 
-func (f *field) bind(logged LoggedColumn, def ColumnDefinition) (err error) {
+func (f *field) bind(logged LoggedColumn, def ColumnDefinition, d Dialect) (err error) {
 	f.layout = logged.layout
 	f.Column = Column{
 		Type: logged.Type, Nullable: logged.Nullable, Length: logged.Length, Scale: logged.Scale,
@@ -146,6 +149,8 @@ func (f *field) bind(logged LoggedColumn, def ColumnDefinition) (err error) {
 		f.Type = binaryType
 	case isString:
 		f.charset, err = lookupCharset(def.Charset)
+	case f.OldTemporal:
+		err = f.bindOldTemporal(def, d)
 	case f.Type == TypeSet && len(f.Labels) > maxSetLabels:
 		err = fmt.Errorf("its definition has more labels than a SET can have; %s", excludeRemedy)
 	}

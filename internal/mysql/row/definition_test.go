@@ -89,11 +89,11 @@ func TestParseMinimalMetadata(t *testing.T) {
 }
 
 func TestMissingNamesAreReportedBeforeAType(t *testing.T) {
-	oldTime := withoutMetadata(oneColumn("\x0b", "", ""))
-	if _, err := row.ParseTable(oldTime, row.Dialect{}); !errors.Is(err, row.ErrNoNames) {
+	oldDecimal := withoutMetadata(oneColumn("\x00", "", ""))
+	if _, err := row.ParseTable(oldDecimal, row.Dialect{}); !errors.Is(err, row.ErrNoNames) {
 		t.Errorf("got %v, want ErrNoNames", err)
 	}
-	if _, err := row.ParseTableMap(oldTime, row.Dialect{}); err == nil || !strings.Contains(err.Error(), `column "@1": it keeps times`) {
+	if _, err := row.ParseTableMap(oldDecimal, row.Dialect{}); err == nil || !strings.Contains(err.Error(), `column "@1": it has a format`) {
 		t.Errorf("got %v, want the column by its number", err)
 	}
 }

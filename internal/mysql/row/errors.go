@@ -8,6 +8,9 @@ import (
 // ErrNoNames means that a table map was logged without its column names.
 var ErrNoNames = errors.New("the binlog has no column names for it")
 
+// ErrNoScale means that a column's definition lacks the scale that MariaDB's old format of times needs.
+var ErrNoScale = errors.New("it keeps times in the format from before MySQL 5.6, whose size the binlog does not give")
+
 // excludeRemedy is the remedy for a change that is already logged and will never decode.
 const excludeRemedy = "excluding the table gets past it"
 

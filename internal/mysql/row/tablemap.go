@@ -32,6 +32,8 @@ type layout struct {
 	size       int // bytes of the value, if it has no prefix
 	prefix     int // bytes of the length before the value
 	compressed bool
+	// OldTemporal is set on a time in the format from before MySQL 5.6. A table map does not give its scale.
+	OldTemporal bool
 }
 
 // TableName returns the names in a table map, without copying them or reading

@@ -84,12 +84,7 @@ func decodeTemporal(v *Value, t Type, raw []byte) (valid bool) {
 		v.Kind, v.Num = DateTime, uint64(c)
 		return valid
 	case TypeTimestamp:
-		seconds, micro := bigEndian(raw[:4]), fraction(raw[4:])
-		v.Kind = Timestamp
-		if seconds != 0 || micro != 0 {
-			v.Num = uint64(CalendarOf(time.Unix(int64(seconds), int64(micro)*1000)))
-		}
-		return micro < 1e6
+		return setTimestamp(v, bigEndian(raw[:4]), fraction(raw[4:]))
 	default:
 		// Clock and fraction are one number, offset to sort as unsigned.
 		n := int64(bigEndian(raw)) - 1<<(8*len(raw)-1)
@@ -99,6 +94,14 @@ func decodeTemporal(v *Value, t Type, raw []byte) (valid bool) {
 		v.Kind, v.Num = Time, uint64(micros)
 		return valid
 	}
+}
+
+func setTimestamp(v *Value, seconds, micro uint64) (valid bool) {
+	v.Kind = Timestamp
+	if seconds != 0 || micro != 0 {
+		v.Num = uint64(CalendarOf(time.Unix(int64(seconds), int64(micro)*1000)))
+	}
+	return micro < 1e6
 }
 
 func fraction(raw []byte) uint64 { return bigEndian(raw) * fractionUnit[len(raw)] }

@@ -126,6 +126,12 @@ func (c *LoggedColumn) readType(code byte, params *wire.Reader) error {
 		valid = c.temporal(TypeTimestamp, 4, params)
 	case codeDateTime:
 		valid = c.temporal(TypeDateTime, 5, params)
+	case codeOldTime:
+		c.oldTemporal(TypeTime)
+	case codeOldTimestamp:
+		c.oldTemporal(TypeTimestamp)
+	case codeOldDateTime:
+		c.oldTemporal(TypeDateTime)
 	case codeString:
 		valid = c.fixedString(params)
 	case codeVarChar, codeCompressedVarChar:
@@ -149,12 +155,7 @@ func (c *LoggedColumn) readType(code byte, params *wire.Reader) error {
 }
 
 func refuseType(code byte) error {
-	switch code {
-	case codeOldTimestamp, codeOldTime, codeOldDateTime:
-		// MariaDB logs these codes with or without a fraction, and does not say which.
-		return fmt.Errorf("it keeps times in the format from before MySQL 5.6, whose size the binlog does not give: "+
-			"rebuild the table with ALTER TABLE ... FORCE (on MariaDB, with mysql56_temporal_format=ON); %s", excludeRemedy)
-	case codeOldDecimal, codeOldVarChar:
+	if code == codeOldDecimal || code == codeOldVarChar {
 		return fmt.Errorf("it has a format from before MySQL 5.0: rebuild the table with ALTER TABLE ... FORCE; %s", excludeRemedy)
 	}
 	return fmt.Errorf("its type, code %d, is unknown to this version of binlogd: "+
