@@ -34,9 +34,8 @@ type Problem struct {
 
 // Problems lists all that keeps binlogd from streaming this server's changes.
 func (c *Conn) Problems() ([]Problem, error) {
-	if c.MariaDB && !c.AtLeast(10, 5) || c.Variables["binlog_row_metadata"] == "" {
-		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version +
-			" cannot log column names; upgrade to MySQL 8.0 or MariaDB 10.5"}}, nil
+	if c.MariaDB && !c.AtLeast(10, 5) || !c.AtLeast(5, 7) {
+		return []Problem{{Topic: TopicVersion, Cause: "version " + c.Version + " is too old; upgrade to MySQL 5.7 or MariaDB 10.5"}}, nil
 	}
 	if c.logsInEngine() {
 		return []Problem{{
@@ -65,7 +64,7 @@ func (s Server) settingProblems() []Problem {
 			Remedy: cmp.Or(service.enableBinlog, "Add log_bin to the server's option file, remove skip-log-bin, and restart it"),
 		})
 	}
-	problems = slices.Concat(problems, s.want("binlog_format", "ROW", ""), s.wantGTIDs(), s.want("binlog_row_metadata", "FULL", ""))
+	problems = slices.Concat(problems, s.want("binlog_format", "ROW", ""))
 
 	if s.DropsReplicatedChanges() {
 		variable := "log_replica_updates"
