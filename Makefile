@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
+.PHONY: build dist test test-matrix test-definitions test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
 
 # Build bin/binlogd.
 build:
@@ -24,6 +24,11 @@ test:
 SERVERS ?= 8.0.21 8.0.33 8.4.2 9.6.0 mariadb
 test-matrix:
 	scripts/test-matrix.sh $(SERVERS)
+
+# Read random DDL and rows with and without row metadata, and compare: make test-definitions SEED=7 STATEMENTS=10000.
+test-definitions:
+	go test -count=1 -v -timeout 0 -run RandomDDL ./test/definitions \
+		-seed $(or $(SEED),$$(date +%s)) -statements $(or $(STATEMENTS),10000)
 
 # Put faults into the writer and the resume rule, and see that the simulation finds each.
 test-mutants:

@@ -28,13 +28,14 @@ func (s *MySQLServer) Select(t T, dbs ...string) Tables {
 	for _, db := range dbs {
 		const query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'"
 		for _, table := range s.Rows(t, query, db) {
-			tables[event.Table{DB: db, Table: table["name"]}] = s.selectTable(t, db, table["name"])
+			tables[event.Table{DB: db, Table: table["name"]}] = s.SelectTable(t, db, table["name"])
 		}
 	}
 	return tables
 }
 
-func (s *MySQLServer) selectTable(t T, db, table string) []Row {
+// SelectTable is Select for one table.
+func (s *MySQLServer) SelectTable(t T, db, table string) []Row {
 	t.Helper()
 	const query = "SELECT column_name AS name, data_type AS type FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"
 	columns := s.Rows(t, query, db, table)

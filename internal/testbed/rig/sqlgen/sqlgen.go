@@ -1,5 +1,6 @@
 // Package sqlgen draws random tables, values and statements for property tests.
 // Outside rapid.Check, rapid.Custom(f).Example(seed) draws from it.
+// A Workload draws long histories of DDL instead, and runs them on a server.
 //
 // It is apart from rig because importing rapid adds flags to a program.
 package sqlgen

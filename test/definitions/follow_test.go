@@ -1,0 +1,146 @@
+package definitions
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// follower checks the DDL reader and the catalogue after each step of a workload, so that a fault is reported with the
+// statement that caused it. The binary would show only that some later event differs.
+type follower struct {
+	conn    *source.Conn
+	server  schema.Server
+	dialect row.Dialect
+	tail    *tail
+	// fromDDL has only followed statements. fromCatalogue has followed those since it last read a table from the catalogue.
+	fromDDL, fromCatalogue *schema.State
+	// maps holds the last table map of each table, since the last call of check.
+	maps map[schema.Name][]byte
+}
+
+func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
+	conn, err := source.Dial(t.Context(), config.Source{User: rig.User, Password: rig.Password, Timeout: rig.Patience}, server.Addr)
+	check(t, err)
+	t.Cleanup(conn.Close)
+	s, err := conn.SchemaServer()
+	check(t, err)
+	cfg, err := conn.ReaderConfig()
+	check(t, err)
+	return &follower{
+		conn: conn, server: s, dialect: cfg.Dialect.WrittenBy(server.Value(t, "SELECT VERSION()")), tail: newTail(t, server),
+		fromDDL: schema.NewState(s), fromCatalogue: schema.NewState(s), maps: map[schema.Name][]byte{},
+	}
+}
+
+func (f *follower) catchUp(t *testing.T) {
+	clear(f.maps)
+	for _, e := range f.tail.events(t) {
+		switch e[typeOffset] {
+		case queryEvent:
+			sql, in := parseQuery(t, e, f.server)
+			for _, state := range []*schema.State{f.fromDDL, f.fromCatalogue} {
+				for _, c := range state.Follow(sql, in) {
+					state.Apply(c)
+				}
+			}
+		case tableMapEvent:
+			body := e[headerSize+tableIDSize:]
+			db, name, err := row.TableName(body)
+			check(t, err)
+			f.maps[schema.Name{DB: string(db), Name: string(name)}] = body
+		}
+	}
+}
+
+// check compares what is known of a table that has just been written to with its table map. After a fault it
+// takes the catalogue's definition, so that each is reported once.
+func (f *follower) check(t *testing.T, table event.Table) error {
+	f.catchUp(t)
+	name := schema.Name{DB: table.DB, Name: table.Table}
+	listed, err := f.conn.Definition(f.server, name)
+	check(t, err)
+	followed, _ := f.fromDDL.Get(name)
+	resumed, _ := f.fromCatalogue.Get(name)
+
+	var faults []error
+	if err := f.compare(followed, listed); err != nil {
+		faults = append(faults, fmt.Errorf("from DDL: %w", err))
+		f.fromDDL.Apply(listed)
+	} else if err := f.compare(resumed, listed); err != nil {
+		faults = append(faults, fmt.Errorf("from the catalogue and then DDL: %w", err))
+	}
+	if inexact(listed) {
+		listed = followed
+	} else if err := f.compare(listed, listed); err != nil {
+		faults = append(faults, fmt.Errorf("from the catalogue: %w", err))
+	}
+	f.fromCatalogue.Apply(listed)
+	return errors.Join(faults...)
+}
+
+// inexact reports whether a definition has labels that the catalogue cannot show.
+func inexact(c schema.Change) bool {
+	return c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool { return len(column.Inexact) > 0 })
+}
+
+// compare holds a definition to the table's map if that has full metadata, and otherwise to the catalogue's definition.
+func (f *follower) compare(c, listed schema.Change) error {
+	if c.Table == nil {
+		return fmt.Errorf("it is unknown: %q", c.Unknown)
+	}
+	body := f.maps[f.fromDDL.Key(listed.Name)]
+	if body == nil {
+		return nil // the server has ignored every row
+	}
+	full, fullErr := row.ParseTableMap(body, f.dialect)
+	bare, bareErr := row.ParseTableMap(withSections(body, noLog), f.dialect)
+	if err := errors.Join(fullErr, bareErr); err != nil {
+		return err
+	}
+	got, err := c.Table.Definition(bare)
+	if err == nil {
+		_, err = c.Table.Definition(full)
+	}
+	if err != nil {
+		return fmt.Errorf("%w, as\n%s", err, c.Table.SQL(listed.Name))
+	}
+	want, err := full.Definition()
+	if errors.Is(err, row.ErrNoNames) {
+		if listed.Table == nil || inexact(listed) {
+			return nil
+		}
+		want, err = listed.Table.Definition(bare)
+	}
+	if err != nil {
+		return err
+	}
+	return differences(got, want)
+}
+
+func differences(got, want row.Definition) error {
+	for i, w := range want.Columns {
+		g := got.Columns[i]
+		if g.Name != w.Name || g.Unsigned != w.Unsigned || g.Point != w.Point || g.Charset != w.Charset ||
+			!slices.EqualFunc(g.Labels, w.Labels, bytes.Equal) {
+			return fmt.Errorf("column %d is %s, want %s", i, describe(g), describe(w))
+		}
+	}
+	if !slices.Equal(got.Key, want.Key) {
+		return fmt.Errorf("the key is the columns %v, want %v", got.Key, want.Key)
+	}
+	return nil
+}
+
+func describe(c row.ColumnDefinition) string {
+	return fmt.Sprintf("%q (unsigned %t, point %t, character set %q, labels %.300s)", c.Name, c.Unsigned, c.Point, c.Charset, fmt.Sprintf("%q", c.Labels))
+}
