@@ -22,6 +22,8 @@ type ColumnDefinition struct {
 	Unsigned bool
 	// Point is set on a spatial column that is declared as POINT.
 	Point bool
+	// Virtual is set on a generated column that is not stored. Only JSON from MySQL 5.7 needs it.
+	Virtual bool
 	// Charset names the character set of a string column. It is "binary" for BINARY, VARBINARY and BLOB.
 	Charset string
 	// Labels are the members of an ENUM or SET, in UTF-8.
@@ -129,6 +131,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 		f.hidesNegativeZero = m.dialect.MariaDB
 		if f.Type == TypeJSON {
 			t.jsonCount++
+			f.spoiltByUpdate = m.dialect.SpoilsVirtualJSON && def.Columns[i].Virtual
 		}
 		if i < visible {
 			t.Columns[i] = f.Column

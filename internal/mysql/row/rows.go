@@ -174,6 +174,8 @@ func (r *Rows) readImage(m *image, diffs []byte) error {
 		switch {
 		case r.in.Err() != nil:
 			err = damaged("a value is cut short")
+		case f.spoiltByUpdate && m == &r.before && r.after.logged != nil:
+			*v = Value{}
 		case isDiff:
 			err = r.patch(v, i, raw)
 		default:

@@ -12,6 +12,8 @@ type Dialect struct {
 	MariaDB bool
 	// YearLacksSign is set if YEAR columns have no bit among a table map's signs.
 	YearLacksSign bool `json:",omitempty"`
+	// SpoilsVirtualJSON is set if an update's before image has other bytes in place of a virtual JSON column's value.
+	SpoilsVirtualJSON bool `json:",omitempty"`
 	// Charsets gives the name of the character set for each collation id.
 	Charsets map[uint64]string
 }
@@ -22,6 +24,7 @@ func (d Dialect) WrittenBy(version string) Dialect {
 	v := make([]int, 3)
 	_, err := fmt.Sscanf(version, "%d.%d.%d", &v[0], &v[1], &v[2])
 	d.YearLacksSign = err == nil && !d.MariaDB && slices.Compare(v, []int{8, 0, 22}) < 0
+	d.SpoilsVirtualJSON = err == nil && !d.MariaDB && slices.Compare(v, []int{5, 7, 22}) < 0 // MySQL's bug 88791
 	return d
 }
 
@@ -63,7 +66,9 @@ type field struct {
 	layout
 	// hidesNegativeZero is set on MariaDB, which stores a negative zero but shows none.
 	hidesNegativeZero bool
-	charset           charset.Charset
+	// spoiltByUpdate is set if the value in an update's before image must be passed over.
+	spoiltByUpdate bool
+	charset        charset.Charset
 	Column
 }
 
