@@ -329,8 +329,9 @@ components:
       additionalProperties: false
       properties:
         by: {type: string, description: A name to log with the client's address.}
-        to: {type: string, description: "A GTID set, earliest, latest or a time in RFC 3339."}
-        skip: {type: string, description: The GTID that the environment has halted on.}
+        to: {type: string, description: "A GTID set, a file and offset, earliest, latest or a time in RFC 3339."}
+        server: {type: string, description: "The host:port in source.url on which to look it up. A file and offset need it if there are several."}
+        skip: {type: string, description: "The transaction that the environment has halted on: its GTID, or else its file and offset."}
         dry_run: {type: boolean, description: Only report what would happen.}
     SnapshotOrder:
       type: object
@@ -371,7 +372,7 @@ components:
         state: {$ref: "#/components/schemas/State", description: That replica's.}
         leader: {type: string, description: "A node, or empty."}
         server_id: {type: integer, format: int64}
-        position: {type: string, description: The published GTID set.}
+        position: {type: string, description: "The published GTID set, or a file and offset."}
         lag_seconds: {type: number}
         error: {type: string, description: "What keeps the environment from streaming, and the remedy."}
         env_state: {$ref: "#/components/schemas/State"}
@@ -402,7 +403,7 @@ components:
       type: object
       required: [position, as_of]
       properties:
-        position: {type: string, description: A GTID set.}
+        position: {type: string, description: "A GTID set, or a file and offset."}
         as_of: {type: [string, "null"], format: date-time, description: "The time up to which commits are published, if known."}
     Moved:
       type: object
@@ -413,12 +414,15 @@ components:
         replayed: {$ref: "#/components/schemas/Transactions", description: Published a second time.}
         skipped: {$ref: "#/components/schemas/Transactions", description: Never published.}
         dry_run: {type: boolean}
+        unknown: {type: boolean, description: "Replayed and skipped cannot be told, because the two positions are not of one binlog."}
+        server: {type: string, description: The host whose file and offset the position is.}
+        note: {type: string, description: How the position differs from what was asked for.}
     Transactions:
       type: object
       required: [gtids, count]
       properties:
-        gtids: {type: string}
-        count: {type: integer, format: int64}
+        gtids: {type: string, description: "Without GTIDs, a range of the binlog."}
+        count: {type: integer, format: int64, description: Zero for a range of the binlog.}
     Snapshots:
       type: object
       required: [snapshots]

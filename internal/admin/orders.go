@@ -51,7 +51,7 @@ type order interface{ longest() int }
 
 func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
 func (o ConnectOrder) longest() int    { return len(o.By) }
-func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip)) } // a GTID set can be long
+func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip), len(o.Server)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
 
 func (o SnapshotOrder) longest() int {

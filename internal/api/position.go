@@ -4,16 +4,18 @@ import "time"
 
 // Position is how far an environment has published.
 type Position struct {
-	Position string `json:"position"` // a GTID set
+	Position string `json:"position"` // a GTID set, or a file and offset
 	// AsOf is the time up to which the source's commits are published, if known.
 	AsOf *time.Time `json:"as_of"`
 }
 
 // Move asks for another position. It has either To or Skip.
 type Move struct {
-	// To is a GTID set, "earliest", "latest" or a time in RFC 3339.
+	// To is a GTID set, a file and offset, "earliest", "latest" or a time in RFC 3339.
 	To string `json:"to,omitempty"`
-	// Skip is the GTID of the transaction that the environment has halted on.
+	// Server is the host in source.url on which To is looked up. It is needed for a file and offset if there are several.
+	Server string `json:"server,omitempty"`
+	// Skip is the transaction that the environment has halted on: its GTID, or else its file and offset.
 	Skip string `json:"skip,omitempty"`
 	// DryRun only reports what would happen.
 	DryRun bool `json:"dry_run,omitempty"`
@@ -27,9 +29,16 @@ type Moved struct {
 	Replayed Transactions `json:"replayed"`
 	Skipped  Transactions `json:"skipped"`
 	DryRun   bool         `json:"dry_run"`
+	// Unknown means that Replayed and Skipped cannot be told, because From and Position are not of one binlog.
+	Unknown bool `json:"unknown,omitempty"`
+	// Server is the host whose file and offset Position is. It is empty for a GTID set.
+	Server string `json:"server,omitempty"`
+	// Note says how Position differs from what was asked for, if it does.
+	Note string `json:"note,omitempty"`
 }
 
 // Transactions is a set of transactions, on any table.
+// Without GTIDs it is a range of the binlog, whose Count is not known and is zero.
 type Transactions struct {
 	GTIDs string `json:"gtids"`
 	Count uint64 `json:"count"`

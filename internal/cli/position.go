@@ -23,20 +23,22 @@ func (p Program) positionCommand() *cobra.Command {
 			}
 			return text
 		})
-	set := p.moveCommand("set GTIDS|earliest|latest|TIME", "Go on from another position, while disconnected or halted",
+	var server string
+	set := p.moveCommand("set GTIDS|FILE:OFFSET|earliest|latest|TIME", "Go on from another position, while disconnected or halted",
 		func(arg string) api.Move {
 			at, ok := parseTime(arg, time.Now())
 			if !ok {
-				return api.Move{To: arg}
+				return api.Move{To: arg, Server: server}
 			}
 			p.say("going on from %s", at.Format(time.RFC3339Nano))
-			return api.Move{To: at.Format(time.RFC3339Nano)}
+			return api.Move{To: at.Format(time.RFC3339Nano), Server: server}
 		})
+	set.Flags().StringVar(&server, "server", "", "the `host:port` in source.url on which to look the position up")
 	set.Long += "\n\n" + timeForms
 	set.Example = "  binlogd position set latest\n  binlogd position set 'yesterday 22:00'"
 	cmd.AddCommand(
 		set,
-		p.moveCommand("skip GTID", "Pass over the one transaction that an environment has halted on",
+		p.moveCommand("skip GTID|FILE:OFFSET", "Pass over the one transaction that an environment has halted on",
 			func(arg string) api.Move { return api.Move{Skip: arg} }))
 	return cmd
 }
@@ -59,6 +61,7 @@ func (p Program) moveCommand(use, short string, move func(arg string) api.Move) 
 			o.DryRun = false
 			if o.To != "" && plan.Position != "" {
 				o.To = plan.Position
+				o.Server = cmp.Or(plan.Server, o.Server)
 			}
 		}
 		return c.Move(ctx, o)
@@ -75,11 +78,22 @@ func (p Program) moveCommand(use, short string, move func(arg string) api.Move) 
 
 func formatMoved(m api.Moved) string {
 	count := func(t api.Transactions) string {
-		if t.Count == 0 {
-			return "nothing"
+		switch {
+		case m.Unknown:
+			return "unknown, since offsets cannot be compared with another binlog's"
+		case t.Count == 0:
+			return cmp.Or(escape(t.GTIDs), "nothing")
 		}
 		return fmt.Sprintf("%d transaction(s): %s", t.Count, escape(t.GTIDs))
 	}
-	return fmt.Sprintf("from     %s\nto       %s\nreplays  %s\nskips    %s\n",
-		cmp.Or(escape(m.From), "(empty)"), cmp.Or(escape(m.Position), "(empty)"), count(m.Replayed), count(m.Skipped))
+	to := cmp.Or(escape(m.Position), "(empty)")
+	if m.Server != "" {
+		to += " on " + escape(m.Server)
+	}
+	text := fmt.Sprintf("from     %s\nto       %s\nreplays  %s\nskips    %s\n",
+		cmp.Or(escape(m.From), "(empty)"), to, count(m.Replayed), count(m.Skipped))
+	if m.Note != "" {
+		text += "note     " + escape(m.Note) + "\n"
+	}
+	return text
 }

@@ -108,7 +108,8 @@ func (d *draft) setStart(text string) error {
 	default:
 		set, err := gtid.Parse(text)
 		if err != nil || set.String() == "" {
-			return errors.New("must be latest, earliest, snapshot or a GTID set such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23")
+			return errors.New("must be latest, earliest, snapshot or a GTID set such as 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-23, " +
+				"or a file and offset such as binlog.000042:1234")
 		}
 		d.Source.Start = set.String()
 	}

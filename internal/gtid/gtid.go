@@ -1,4 +1,4 @@
-// Package gtid gives MySQL's and MariaDB's transaction identifiers one shape.
+// Package gtid gives one shape to the names of transactions: MySQL's GTIDs, MariaDB's, and places in binlog files.
 //
 // Every [GTID] and every [Set] that is not empty says which [Flavour] it is, and a set never mixes flavours.
 // Both are written as their server writes them, and that text is what users see and what is stored.
@@ -23,13 +23,16 @@ const (
 	MySQL Flavour = iota + 1
 	// MariaDB numbers each domain's transactions, as in 0-1-23. One GTID stands for all of its domain up to it.
 	MariaDB
+	// File names a transaction by where it begins in one server's binlog, as in binlog.000042:1234. A set is all that
+	// lies before a place, and is written the same way. It serves a MySQL without GTIDs. See [LogFile].
+	File
 )
 
 // GTID identifies one transaction.
 type GTID struct {
 	Flavour Flavour
 	// Origin is a counter of transactions: a server's UUID, followed by ":tag"
-	// if there is one, or on MariaDB a domain number.
+	// if there is one, or on MariaDB a domain number, or the base name of binlog files.
 	Origin string
 	Server uint32 // MariaDB only
 	Seq    uint64
@@ -51,6 +54,10 @@ func ParseOne(s string) (GTID, error) {
 	if err != nil {
 		return GTID{}, err
 	}
+	if set.flavour == File {
+		file, offset := set.Place()
+		return file.Transaction(offset), nil
+	}
 	if origins := set.Origins(); len(origins) == 1 && (set.flavour == MariaDB || set.Count() == 1) {
 		return set.Last(origins[0]), nil
 	}
@@ -60,8 +67,20 @@ func ParseOne(s string) (GTID, error) {
 // IsZero reports whether g names no transaction.
 func (g GTID) IsZero() bool { return g.Origin == "" }
 
+// Number returns the number that g's text ends with.
+func (g GTID) Number() uint64 {
+	if g.Flavour == File {
+		_, offset := g.Place()
+		return offset
+	}
+	return g.Seq
+}
+
 // Append adds g, as its server writes it, to dst.
 func (g GTID) Append(dst []byte) []byte {
+	if g.Flavour == File {
+		return g.appendPlace(dst)
+	}
 	dst = append(dst, g.Origin...)
 	if g.Flavour == MariaDB {
 		dst = append(dst, '-')
@@ -85,7 +104,11 @@ func (g *GTID) UnmarshalText(text []byte) (err error) {
 }
 
 // Parse reads a GTID set as either server prints it. White space and case do not matter.
+// It also reads a file and offset.
 func Parse(s string) (Set, error) {
+	if IsPlace(s) {
+		return parsePlace(s)
+	}
 	var set Set
 	var mixed bool
 	for part := range strings.SplitSeq(strings.ToLower(strings.Join(strings.Fields(s), "")), ",") {

@@ -15,7 +15,7 @@ import (
 // contents, so Clone one before changing it.
 //
 // A MariaDB position stands for every transaction of its domain up to that
-// number, so there a set has no holes.
+// number, so there a set has no holes. Nor has one of the File flavour.
 //
 // A server can have thousands of origins, of which only a few still grow. The
 // others lie in a base that clones share, so Add, Contains and Clone do not
@@ -114,12 +114,17 @@ func (s Set) rebased() Set {
 
 // Add puts g in the set. On MariaDB it makes g the position of its domain,
 // even if that is a step back: the server resumes after exactly that GTID.
+// In the File flavour it adds all before g too.
 func (s *Set) Add(g GTID) {
 	*s = s.rebased()
 	s.flavour = g.Flavour
 	h := s.history(g.Origin)
 	if g.Flavour == MariaDB {
 		h.spans, h.server = append(h.spans[:0], span{1, g.Seq}), g.Server
+		return
+	}
+	if g.Flavour == File {
+		h.add(span{1, g.Seq})
 		return
 	}
 	h.add(span{g.Seq, g.Seq})
@@ -147,7 +152,7 @@ func (s Set) Covers(other Set) bool {
 	return true
 }
 
-// Minus returns the transactions of s that other lacks. On MariaDB the result
+// Minus returns the transactions of s that other lacks. On MariaDB and in the File flavour the result
 // is for counting and showing only: it is no position to read from.
 func (s Set) Minus(other Set) Set {
 	var out Set
@@ -231,7 +236,7 @@ func (s Set) IsEmpty() bool { return len(s.base) == 0 && len(s.recent) == 0 }
 // Flavour says how the set names transactions. It is zero for the empty set.
 func (s Set) Flavour() Flavour { return s.flavour }
 
-// Count returns the number of transactions.
+// Count returns the number of transactions. It is zero in the File flavour, whose offsets do not tell.
 func (s Set) Count() uint64 {
 	var n uint64
 	for origin := range s.all() {
@@ -243,7 +248,7 @@ func (s Set) Count() uint64 {
 // CountOf returns the number of an origin's transactions.
 func (s Set) CountOf(origin string) uint64 {
 	var n uint64
-	if h := s.find(origin); h != nil {
+	if h := s.find(origin); h != nil && s.flavour != File {
 		for _, sp := range h.spans {
 			n += sp.last - sp.first + 1
 		}
@@ -281,6 +286,9 @@ func (s Set) Origins() []string {
 
 // String prints the set as its server does, without line breaks.
 func (s Set) String() string {
+	if s.flavour == File {
+		return s.end().endText()
+	}
 	var b []byte
 	uuid := ""
 	for _, origin := range s.Origins() {
@@ -303,6 +311,9 @@ func (s Set) String() string {
 
 // Ranges is String for the result of Minus: it also shows where a MariaDB domain's transactions begin.
 func (s Set) Ranges() string {
+	if s.flavour == File {
+		return s.fileRanges()
+	}
 	if s.flavour != MariaDB {
 		return s.String()
 	}

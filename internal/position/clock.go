@@ -25,6 +25,9 @@ type Clock struct {
 	Replay gtid.Set `json:"replay,omitzero"`
 	// Replayed is the Tick of the last of those that was published.
 	Replayed Tick `json:"replayed,omitzero"`
+	// Renamed means that the position has changed its flavour, so a transaction can come again with another number.
+	// A replay then leaves out the commit times too, which keeps its Ticks below all others.
+	Renamed bool `json:"renamed,omitempty"`
 }
 
 // Tick is the reading of a [Clock] for one transaction.
@@ -40,9 +43,12 @@ func (c Clock) Next(g gtid.GTID, committed time.Time) Tick {
 	previous := c.Last
 	if c.Replay.Contains(g) && !c.Last.continuesWith(g) {
 		previous = c.Replayed
+		if c.Renamed {
+			committed = time.UnixMicro(0)
+		}
 	}
 	least := previous.Micros
-	if g.Seq <= previous.GTID.Seq && !previous.continuesWith(g) {
+	if g.Number() <= previous.GTID.Number() && !previous.continuesWith(g) {
 		least++
 	}
 	return Tick{GTID: g, Micros: max(committed.UnixMicro(), least), Open: true}
@@ -53,7 +59,7 @@ func (c *Clock) Published(t Tick) {
 	if t.before(c.Last) {
 		c.Replayed = t
 	} else {
-		*c = Clock{Last: t}
+		*c = Clock{Last: t, Renamed: c.Renamed}
 	}
 }
 
@@ -67,24 +73,10 @@ func (c *Clock) Finish(g gtid.GTID) {
 	}
 }
 
-// MovedTo returns the position that an operator's order makes of p. Only the clock outlives the order.
-//
-// latest means that done is all that the source has. Nothing can then come again. A GTID that p has and done lacks
-// was lost in a restore, and the source will give it to a new transaction.
-func (p Position) MovedTo(done gtid.Set, latest bool) Position {
-	clock := Clock{Last: p.Clock.Last}
-	if latest {
-		clock.Last.Open = false
-	} else if again := p.Done.Union(p.Clock.Replay).Minus(done); !again.IsEmpty() {
-		clock.Replay = again
-	}
-	return Position{Done: done.Clone(), Clock: clock}
-}
-
 func (t Tick) continuesWith(g gtid.GTID) bool { return t.Open && t.GTID == g }
 
 func (t Tick) before(other Tick) bool {
-	return cmp.Or(cmp.Compare(t.Micros, other.Micros), cmp.Compare(t.GTID.Seq, other.GTID.Seq)) < 0
+	return cmp.Or(cmp.Compare(t.Micros, other.Micros), cmp.Compare(t.GTID.Number(), other.GTID.Number())) < 0
 }
 
 // AppendHeader adds to dst the clock header of the transaction's events. That is empty if the commit time says the same.

@@ -230,7 +230,7 @@ func (m *model) loseStream() {
 
 // move is an operator's order, which both the stream and etcd get.
 func (m *model) move(n int) {
-	m.pos = m.pos.MovedTo(m.logged(n), n == len(m.binlog))
+	m.pos = m.pos.MovedTo(position.Target{Done: m.logged(n), Latest: n == len(m.binlog)})
 	m.writeRecord()
 	m.saveCheckpoint()
 	m.resume()

@@ -4,9 +4,11 @@
 // only partly in the stream. Each event has an [ID] that says which change it is, so the ids of the events after a
 // position are enough to bring it up to date. That is the resume rule, [Position.Advance].
 //
+// Without GTIDs, a transaction is named by where it begins in the binlog of the server in [Position.Place].
+//
 // Invariants:
 //   - A position covers only what JetStream has acknowledged.
-//   - An id depends on the binlog alone. Neither the settings nor the server that is read can change it.
+//   - An id depends on the binlog alone. The settings cannot change it, and with GTIDs nor can the server that is read.
 //   - A position is used only on a server that is shown to have the same history. A [Witness] is the evidence.
 //   - A transaction that is published for the first time has a greater [Tick] than all before it.
 //

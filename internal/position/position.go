@@ -51,6 +51,9 @@ func (p *Position) Published(id ID) {
 		}
 		p.Partial[id.GTID] = map[string]uint64{}
 	}
+	if id.GTID.Flavour == gtid.File {
+		p.Done = p.Done.Union(id.GTID.Before())
+	}
 	counts := p.Partial[id.GTID]
 	if id.Part > 0 {
 		counts[id.Table], counts[id.Table+partsSuffix] = id.N-1, uint64(id.Part)
@@ -97,7 +100,9 @@ func (p *Position) PartialTables() int {
 // Prepare lists the first half of an XA transaction. Call it before Finish.
 // before is what precedes it in the binlog. It may be nil while Done is exactly that, which is unless Reread is set.
 func (p *Position) Prepare(xid string, g gtid.GTID, before *gtid.Set) {
-	if before == nil {
+	if g.Flavour == gtid.File {
+		before = new(g.Before())
+	} else if before == nil {
 		before = new(p.Done.Clone())
 	}
 	p.Prepared = append(p.Prepared, Prepared{XID: xid, GTID: g, Before: *before})

@@ -23,6 +23,8 @@ type Witness struct {
 	// Quiet means that nothing was published of the origin's transactions numbered above After.
 	Quiet bool   `json:"quiet,omitempty"`
 	After uint64 `json:"after,omitempty"`
+	// ServerID is the server on which the transaction first ran. It is set only in the File flavour, whose names do not say.
+	ServerID uint32 `json:"server_id,omitempty"`
 	// Adopted means that the transaction was only looked up on a server, for a position that had no witness.
 	Adopted bool `json:"adopted,omitempty"`
 }

@@ -32,7 +32,7 @@ type Event struct {
 	Op    string `json:"op"`
 	DB    string `json:"db"`
 	Table string `json:"table"` // empty when the event concerns a whole database
-	GTID  string `json:"gtid"`
+	GTID  string `json:"gtid"`  // empty for a read, and from a source without GTIDs
 	// Time is when the source committed the transaction.
 	Time time.Time `json:"ts"`
 

@@ -23,6 +23,7 @@ const MarkSize = 68
 // The result is empty for a snapshot's read, and for arguments that are not an event's.
 func Mark(id string, committed time.Time, clock string) string {
 	// A change's id is "<gtid>/<table>/<n>", and ".<part>" follows if the change takes several messages.
+	// Without GTIDs, the first field ends with the transaction's offset in place of its number.
 	fields := strings.Split(id, "/")
 	if len(fields) != 3 {
 		return ""

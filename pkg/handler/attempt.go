@@ -170,5 +170,5 @@ func (a *attempts) fetch(ctx context.Context, e *event.Event) (int, error) {
 func tooLarge(j *job) error {
 	return fatalError{fmt.Errorf("the transaction %s, from event %d on, has more than %d bytes of events for one Transaction; "+
 		"raise its MaxBytes, or take these tables with a Batch or a Table until that transaction is past",
-		j.items[0].GTID, j.first(), j.function.maxBytes)}
+		transactionOf(&j.items[0].Event), j.first(), j.function.maxBytes)}
 }

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // maxBatchBytes bounds the messages of the batches that are being gathered.
@@ -31,7 +34,7 @@ type dispatcher struct {
 	run  func(*job) error
 	pool *pool // nil without Config.Concurrency
 
-	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of the same GTID.
+	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of one commit.
 	batches, transactions []*job
 	batchBytes            int
 	// transactionFirst is the sequence of the first event in transactions. It stays until all of them have been run.
@@ -96,10 +99,19 @@ func (d *dispatcher) pass(it item) error {
 
 // endTransactionBefore is for a transaction without a last event, as when an operator has skipped the rest of it.
 func (d *dispatcher) endTransactionBefore(it item) error {
-	if d.inTransaction() && it.fault == nil && it.GTID != d.transactions[0].items[0].GTID {
+	if d.inTransaction() && it.fault == nil && transactionOf(&it.Event) != transactionOf(&d.transactions[0].items[0].Event) {
 		return d.runAll(&d.transactions)
 	}
 	return nil
+}
+
+// transactionOf names an event's transaction. From a source without GTIDs, the start of its id does.
+func transactionOf(e *Event) string {
+	if e.GTID != "" || e.Op == event.Read {
+		return e.GTID
+	}
+	start, _, _ := strings.Cut(e.ID, "/")
+	return start
 }
 
 func (d *dispatcher) endTransactionAt(it item) error {

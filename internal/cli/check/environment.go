@@ -72,7 +72,7 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 	for _, h := range e.hosts {
 		reached.Hosts = append(reached.Hosts, h.addr)
 	}
-	servers := source.Survey(ctx, reached)
+	servers := source.Survey(ctx, reached, 0)
 	if len(servers) == 0 {
 		e.unchecked("position", "the source was not reached", "")
 		return

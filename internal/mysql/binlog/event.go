@@ -64,6 +64,7 @@ const (
 
 var (
 	errTruncated = errors.New("an event is cut short")
+	errNoGTID    = errors.New("a transaction has no GTID, because gtid_mode was not ON when it ran")
 	errChecksum  = errors.New("an event fails its checksum")
 )
 

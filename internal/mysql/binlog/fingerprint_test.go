@@ -17,7 +17,7 @@ func fingerprintOf(t *testing.T, events ...[]byte) position.Fingerprint {
 	if err := read(t, Config{Fingerprints: prints}, all, func(s *Step) { fromReader = s.Witness.Fingerprint }); err != nil {
 		t.Fatal(err)
 	}
-	scanner := NewScanner(new(script(all)))
+	scanner := NewScanner(new(script(all)), 0)
 	if _, _, err := scanner.Transaction(); err != nil {
 		t.Fatal(err)
 	}

@@ -42,10 +42,10 @@ func (o *origins) of(id uuid.UUID, tag []byte) string {
 	return o.text
 }
 
-// parseTransactionHeader reads any of the three GTID events.
+// parseTransactionHeader reads any of the GTID events.
 func parseTransactionHeader(e event, o *origins) (transactionHeader, error) {
 	switch e.kind {
-	case gtidEvent:
+	case gtidEvent, anonymousEvent:
 		return parseGTID(e, o)
 	case taggedGTIDEvent:
 		return parseTaggedGTID(e, o)

@@ -92,6 +92,10 @@ type Reader struct {
 	events Events
 	cfg    Config
 
+	// byFile is set if the position is of the File flavour. cursor then takes the place of offsets.
+	byFile bool
+	cursor cursor
+
 	began         bool
 	checksummed   bool
 	place         position.Place
@@ -118,7 +122,7 @@ func NewReader(events Events, cfg Config) *Reader {
 		cfg.Tables = cfg.Tables.Fold()
 	}
 	return &Reader{
-		events: events, cfg: cfg,
+		events: events, cfg: cfg, byFile: cfg.Start.ByFile(),
 		tables:      tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
 		spool:       spool{dir: cfg.SpoolDir},
 		fingerprint: fingerprinter{Fingerprints: cfg.Fingerprints},
@@ -149,7 +153,7 @@ func (r *Reader) Next() (*Step, error) {
 	r.release()
 	for r.step.Kind == 0 {
 		// The first step is always a new file.
-		if r.began && r.txn.gtid.IsZero() && r.reread.searchEnds() {
+		if r.began && r.txn.gtid.IsZero() && r.searchEnds() {
 			r.step.Kind = SearchEnded
 			break
 		}
@@ -186,6 +190,9 @@ func (r *Reader) nextEvent() (event, error) {
 			return e, err
 		}
 	}
+	if r.byFile {
+		return r.receiveUnread()
+	}
 	e, err := r.receive()
 	r.offsets.pass(e)
 	return e, err
@@ -197,6 +204,10 @@ func (r *Reader) receive() (event, error) {
 	if err != nil {
 		return event{}, err
 	}
+	return r.parse(start, rest)
+}
+
+func (r *Reader) parse(start []byte, rest io.Reader) (event, error) {
 	if rest == nil {
 		return parseEvent(start, r.checksummed)
 	}
@@ -229,7 +240,10 @@ func (r *Reader) handle(e event) error {
 	case formatEvent:
 		return r.newFile(e)
 	case anonymousEvent:
-		return errors.New("a transaction has no GTID, because gtid_mode was not ON when it ran")
+		if r.byFile {
+			return r.begin(e)
+		}
+		return errNoGTID
 	case incidentEvent:
 		if !r.txn.reread {
 			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
@@ -259,7 +273,9 @@ func (r *Reader) heartbeat(e event) {
 	if !r.txn.gtid.IsZero() {
 		return
 	}
-	if e.kind == heartbeatEvent && string(e.body) == r.place.File {
+	if r.byFile {
+		r.place.Offset = r.cursor.end
+	} else if e.kind == heartbeatEvent && string(e.body) == r.place.File {
 		named := position.Place{File: r.place.File, Offset: uint64(e.end)}
 		if named == r.lastHeartbeat {
 			r.place.Offset = r.offsets.end(e.end)

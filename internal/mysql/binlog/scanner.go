@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 // Scanner reads only where a binlog's files and transactions begin, so no change can halt it.
 type Scanner struct {
 	events      Events
+	flavour     gtid.Flavour
+	cursor      cursor
 	checksummed bool
 	origins     origins
 	// place is where the last transaction begins, and firstEvent is its first event, without the body.
@@ -23,8 +26,10 @@ type Scanner struct {
 	transactionHeader transactionHeader
 }
 
-// NewScanner reads events, which begin with a file.
-func NewScanner(events Events) *Scanner { return &Scanner{events: events} }
+// NewScanner reads events, which begin with a file. It names transactions as a Reader does from a position of flavour.
+func NewScanner(events Events, flavour gtid.Flavour) *Scanner {
+	return &Scanner{events: events, flavour: flavour}
+}
 
 // File reads the head of a file: when it was created, and all that was logged before it.
 func (s *Scanner) File() (created time.Time, before gtid.Set, err error) {
@@ -37,6 +42,10 @@ func (s *Scanner) File() (created time.Time, before gtid.Set, err error) {
 		case formatEvent:
 			created = time.Unix(int64(e.seconds), 0)
 		case previousEvent:
+			if s.flavour == gtid.File {
+				first, err := s.cursor.transaction(gtid.FileStart)
+				return created, first.Before(), err
+			}
 			set, err := mysql.DecodeMysqlGTIDSet(e.body)
 			if err != nil {
 				return created, before, fmt.Errorf("read the GTIDs at the head of a file: %w", err)
@@ -71,19 +80,80 @@ func (s *Scanner) Transaction() (gtid.GTID, time.Time, error) {
 		if err != nil {
 			return gtid.GTID{}, time.Time{}, err
 		}
-		if opens(e) {
-			s.transactionHeader, err = parseTransactionHeader(e, &s.origins)
-			e.body = nil
-			s.firstEvent = e
-			s.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
+		if opens(e.kind) {
+			err = s.begin(e)
 			return s.transactionHeader.gtid, s.transactionHeader.time, err
 		}
 	}
 }
 
-func opens(e event) bool {
-	return e.kind == gtidEvent || e.kind == taggedGTIDEvent || e.kind == mariaGTIDEvent
+func opens(kind byte) bool {
+	return kind == gtidEvent || kind == anonymousEvent || kind == taggedGTIDEvent || kind == mariaGTIDEvent
 }
+
+// begin takes the event that opens a transaction.
+func (s *Scanner) begin(e event) (err error) {
+	s.transactionHeader, err = parseTransactionHeader(e, &s.origins)
+	e.body = nil
+	s.firstEvent = e
+	s.place.Offset = uint64(e.end - e.size) // only a hint, so the low bits will do
+	switch {
+	case err != nil:
+	case s.flavour == gtid.File:
+		s.transactionHeader.gtid, err = s.cursor.transaction(s.cursor.start)
+	case e.kind == anonymousEvent:
+		err = errNoGTID
+	}
+	return err
+}
+
+// ErrNoBoundary means that an offset lies inside an event.
+var ErrNoBoundary = errors.New("the offset is inside an event")
+
+// Seek reads on from the head of a file to an offset, and adds to done the transactions that end by then. It returns
+// the offset itself if that lies between transactions, and otherwise, also with [ErrNoBoundary], where the last
+// one before it begins. isEnd tells the error by which the events end.
+func (s *Scanner) Seek(offset uint64, done *gtid.Set, isEnd func(error) bool) (uint64, error) {
+	// A format event's end is a boundary too, and File has read past that.
+	if offset == gtid.FileStart || offset == s.cursor.start {
+		return offset, nil
+	}
+	var open gtid.GTID
+	begins := uint64(gtid.FileStart)
+	for {
+		before := s.cursor
+		e, err := s.next()
+		if err != nil && !isEnd(err) {
+			return 0, err
+		}
+		fileEnds := err != nil || s.cursor.file != before.file
+		between := fileEnds || betweenTransactions(e.kind)
+		if between && !open.IsZero() {
+			done.Add(open)
+			open = gtid.GTID{}
+		}
+		// A file's size takes in the event that names the next file.
+		atSize := fileEnds && e.inFile() && offset == before.end+uint64(e.size)
+		switch found := offset == before.end || atSize || !fileEnds && offset == s.cursor.start; {
+		case found && opens(e.kind):
+			return offset, s.begin(e)
+		case found && between:
+			return offset, nil
+		case found:
+			return begins, nil
+		case fileEnds || offset < s.cursor.start:
+			return begins, ErrNoBoundary
+		case opens(e.kind):
+			if err := s.begin(e); err != nil {
+				return 0, err
+			}
+			open, begins = s.transactionHeader.gtid, s.cursor.start
+		}
+	}
+}
+
+// Opened returns the transaction that begins where Seek has stopped, if one does.
+func (s *Scanner) Opened() gtid.GTID { return s.transactionHeader.gtid }
 
 // Witness reads on to describe the transaction that was last returned. The
 // Scanner is of no use afterwards. With an error, the witness covers the events before it.
@@ -95,7 +165,7 @@ func (s *Scanner) Witness(prints Fingerprints) (position.Witness, error) {
 	for err == nil && !f.complete() {
 		var e event
 		e, err = s.next()
-		if opens(e) || e.kind == xidEvent {
+		if opens(e.kind) || e.kind == xidEvent {
 			break
 		}
 		f.add(e)
@@ -110,10 +180,13 @@ func (s *Scanner) next() (event, error) {
 		return event{}, err
 	}
 	if rest != nil && start[4] == previousEvent {
-		return parseLong(start, rest, s.checksummed)
+		e, err := parseLong(start, rest, s.checksummed)
+		s.cursor.pass(e)
+		return e, err
 	}
 	// No other long event matters here.
 	e, err := parseEvent(start, s.checksummed && rest == nil)
+	s.cursor.pass(e)
 	switch {
 	case err != nil:
 	case e.kind == rotateEvent && len(e.body) > 8:

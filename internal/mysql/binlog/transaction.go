@@ -30,7 +30,9 @@ func (r *Reader) begin(e event) (err error) {
 		return errors.New("it has no end in the binlog")
 	}
 	r.txn.transactionHeader, err = parseTransactionHeader(e, &r.origins)
-	r.txn.start = r.offsets.start(e)
+	if err == nil {
+		r.txn.start, err = r.name(&r.txn.transactionHeader, e)
+	}
 	r.txn.reread = r.reread.includes(r.txn.gtid)
 	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
 	r.fingerprint.begin(e, r.txn.transactionHeader)
@@ -82,8 +84,11 @@ func (r *Reader) finish(e event) {
 			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.fingerprint.sum(), At: r.place},
 		}
 		r.step.Witness.At.Offset = r.txn.start
+		if r.byFile {
+			r.step.Witness.ServerID = e.server
+		}
 	}
-	r.place.Offset = r.offsets.end(e.end)
+	r.place.Offset = r.endOf(e)
 	r.reread.pass(r.txn.gtid)
 	r.txn = transaction{}
 }

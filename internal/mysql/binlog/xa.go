@@ -85,7 +85,10 @@ func newRereading(start position.Position) rereading {
 	}
 	again := start.Done.Minus(start.From())
 	for _, origin := range again.Origins() {
-		r.pending[origin] = again.CountOf(origin)
+		// The File flavour has no counts, and needs none.
+		if again.Flavour() != gtid.File {
+			r.pending[origin] = again.CountOf(origin)
+		}
 	}
 	for _, p := range start.Prepared {
 		r.listed[p.GTID] = true
@@ -94,6 +97,9 @@ func newRereading(start position.Position) rereading {
 }
 
 func (r *rereading) includes(g gtid.GTID) bool {
+	if g.Flavour == gtid.File {
+		return r.done.Contains(g)
+	}
 	if len(r.pending) == 0 || r.pending[g.Origin] == 0 || !r.done.Contains(g) {
 		return false
 	}

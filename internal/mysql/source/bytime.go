@@ -19,7 +19,7 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	if at.After(time.Now()) {
 		return gtid.Set{}, fmt.Errorf("%s is in the future; check its zone, or use latest", at.Format(time.RFC3339))
 	}
-	if c.MariaDB {
+	if c.MariaDB || !c.AtLeast(8, 0) {
 		at = at.Truncate(time.Second) // it logs no fractions
 	}
 	files, err := c.Files()
@@ -44,16 +44,25 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	}
 	var done gtid.Set
 	err = c.scanFile(ctx, cfg, files[first].Name, func(scanner *binlog.Scanner, created time.Time, before gtid.Set) error {
-		if created.After(at) && !c.Purged.IsEmpty() {
+		if created.After(at) && c.hasPurgedAny() {
 			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, created.UTC().Format(time.RFC3339))
 		}
 		// On MySQL a file's head lacks what a restored dump has declared as purged.
 		for done = before.Union(c.Purged); !done.Covers(c.Executed); {
 			g, committed, err := scanner.Transaction()
-			if errors.Is(err, errEnd) || err == nil && !committed.Before(at) {
-				break
-			} else if err != nil {
+			switch {
+			case errors.Is(err, errEnd):
+				if c.Flavour == gtid.File {
+					done = done.Union(c.Executed)
+				}
+				return nil
+			case err != nil:
 				return fault.In(fault.Source, err)
+			case !committed.Before(at):
+				if c.Flavour == gtid.File {
+					done = g.Before()
+				}
+				return nil
 			}
 			done.Add(g)
 		}
@@ -62,9 +71,18 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	return done, err
 }
 
+// hasPurgedAny reports whether the server may have logged transactions before its oldest file.
+func (s Server) hasPurgedAny() bool {
+	if s.Flavour == gtid.File {
+		oldest, _ := s.Purged.Place()
+		return oldest.Number > 1
+	}
+	return !s.Purged.IsEmpty()
+}
+
 // scanFile calls read with the binlog from the start of a file to its present end.
-func (c *Conn) scanFile(ctx context.Context, cfg config.Source, file string, read func(*binlog.Scanner, time.Time, gtid.Set) error) error {
-	conn, err := c.redial(ctx, cfg)
+func (s Server) scanFile(ctx context.Context, cfg config.Source, file string, read func(*binlog.Scanner, time.Time, gtid.Set) error) error {
+	conn, err := s.redial(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -72,7 +90,7 @@ func (c *Conn) scanFile(ctx context.Context, cfg config.Source, file string, rea
 	if err := conn.requestFile(file, fileStart); err != nil {
 		return conn.dumpError(err)
 	}
-	scanner := binlog.NewScanner(conn.newDump())
+	scanner := binlog.NewScanner(conn.newDump(), conn.Flavour)
 	created, before, err := scanner.File()
 	if err != nil {
 		return fault.In(fault.Source, err)
@@ -80,15 +98,23 @@ func (c *Conn) scanFile(ctx context.Context, cfg config.Source, file string, rea
 	return read(scanner, created, before)
 }
 
-// redial opens another connection to the same server. Behind a load balancer that can take several attempts.
+// redial opens another connection to the same server, in the same flavour. Behind a load balancer that can take several attempts.
 func (s Server) redial(ctx context.Context, cfg config.Source) (*Conn, error) {
 	const attempts = 8
 	for range attempts {
 		conn, err := Dial(ctx, cfg, s.Addr)
-		if err != nil || conn.Is(s) {
-			return conn, err
+		if err != nil {
+			return nil, err
 		}
-		conn.Close()
+		if !conn.Is(s) {
+			conn.Close()
+			continue
+		}
+		if err := conn.Use(s.Flavour); err != nil {
+			conn.Close()
+			return nil, err
+		}
+		return conn, nil
 	}
 	return nil, fault.In(fault.Source, fmt.Errorf("%s leads to several servers; put each one's own address in source.url", s.Addr))
 }

@@ -27,6 +27,9 @@ func (s Server) Resolve(start string) (gtid.Set, error) {
 	if err != nil {
 		return set, err
 	}
+	if s.Flavour == gtid.File {
+		return set, fmt.Errorf("source %s is read without GTIDs; give a file and offset such as %s", s.Addr, s.Executed)
+	}
 	if unknown := set.Minus(s.Logged).Minus(s.Purged); !unknown.IsEmpty() {
 		return set, fmt.Errorf("source %s has not run %s; it is at %s", s.Addr, unknown.Brief(), s.Executed.Brief())
 	}
@@ -50,6 +53,10 @@ func (s Server) history() gtid.Set {
 // Supersedes reports whether s has taken over from old, and gone on without
 // transactions of old's that are published. Staying on old would be silent for ever.
 func (s Server) Supersedes(old Server, pos *position.Position) bool {
+	if pos != nil && pos.ByFile() {
+		// Offsets cannot be compared, so it goes by their roles, once all of old is read.
+		return old.ReadOnly && !old.Replicates && !s.ReadOnly && pos.Done.Covers(old.Executed) && errors.Is(s.Continues(pos), errOtherServer)
+	}
 	return old.ReadOnly && !s.ReadOnly && s.AheadOf(old) && errors.Is(s.Continues(pos), errLacks)
 }
 
@@ -123,6 +130,15 @@ func (c *Conn) usableFrom(pos *position.Position) error {
 	if err := c.require(); err != nil {
 		return err
 	}
+	if pos == nil {
+		return nil
+	}
+	if err := c.Use(pos.Flavour()); err != nil {
+		return err
+	}
+	if c.LacksGTIDs() && !pos.ByFile() {
+		return c.needsGTIDs(*pos)
+	}
 	if err := c.findDeletions(pos); err != nil {
 		return err
 	}
@@ -168,6 +184,9 @@ func (s Server) isBetterThan(other Server) bool {
 // writable server, a read-only one's own do not count: they are errant, and
 // once published would shut the writable server out.
 func (s Server) AheadOf(other Server) bool {
+	if s.Flavour == gtid.File || other.Flavour == gtid.File {
+		return false // offsets cannot be compared
+	}
 	extra := s.Executed.Minus(other.Logged)
 	return slices.ContainsFunc(extra.Origins(), func(origin string) bool {
 		g := extra.Last(origin)
@@ -187,8 +206,12 @@ func (s Server) wrote(g gtid.GTID) bool {
 func summarise(attempts []attempt) error {
 	sum := &fault.Error{Component: fault.Source}
 	var texts []string
+	outOfReach := slices.ContainsFunc(attempts, func(a attempt) bool { return a.conn == nil })
 	for _, a := range attempts {
 		f := fault.Of(a.err)
+		if outOfReach && errors.Is(a.err, errOtherServer) && a.conn.ReadOnly {
+			f.Halt = false // nothing has taken over, and the server that was read may only be restarting
+		}
 		sum.Halt, sum.Local = sum.Halt || f.Halt, sum.Local || f.Local
 		texts = append(texts, a.err.Error())
 	}
@@ -196,15 +219,19 @@ func summarise(attempts []attempt) error {
 	return sum
 }
 
-// Survey inspects the servers that answer at the source's addresses.
-func Survey(ctx context.Context, cfg config.Source) []Server {
+// Survey inspects the servers that answer at the source's addresses, for a position of a flavour.
+func Survey(ctx context.Context, cfg config.Source, flavour gtid.Flavour) []Server {
 	servers := make([]Server, len(cfg.Hosts))
 	var wg sync.WaitGroup
 	for i, addr := range cfg.Hosts {
 		wg.Go(func() {
-			if conn, err := Dial(ctx, cfg, addr); err == nil {
+			conn, err := Dial(ctx, cfg, addr)
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			if conn.Use(flavour) == nil {
 				servers[i] = conn.Server
-				conn.Close()
 			}
 		})
 	}

@@ -38,6 +38,9 @@ func (s Server) fits(pos position.Position) bool {
 }
 
 func (s Server) continues(pos position.Position) error {
+	if pos.ByFile() {
+		return s.continuesByFile(pos)
+	}
 	// A domain that was deleted with changes unread is purged, and not lacking.
 	if lacking := pos.Touched().Minus(s.Logged).Minus(s.Purged); !lacking.IsEmpty() {
 		return s.lacks(pos, lacking)
@@ -67,7 +70,7 @@ func (s Server) lacks(pos position.Position, lacking gtid.Set) error {
 // withoutQuietEnds takes back the last transactions of other servers that this one lacks, if they
 // had nothing to publish. A former primary often logs a few such, like a monitor's heartbeats.
 func (s Server) withoutQuietEnds(pos position.Position) position.Position {
-	if s.ReadOnly || pos.Rereads() {
+	if s.ReadOnly || pos.Rereads() || pos.ByFile() {
 		return pos
 	}
 	for _, w := range pos.LatestWitnesses() {

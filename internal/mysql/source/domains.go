@@ -32,7 +32,7 @@ func (s Server) hasDomain(domain string) bool { return !s.Logged.Last(domain).Is
 
 // findDeletions looks in the heads of the server's files for the domains of pos that it has deleted.
 func (c *Conn) findDeletions(pos *position.Position) error {
-	if !c.MariaDB || pos == nil {
+	if !c.MariaDB || pos == nil || pos.ByFile() {
 		return nil
 	}
 	c.deletions = map[string]gtid.Set{}
@@ -107,7 +107,7 @@ func (s Server) keepsWitness(pos *position.Position, domain string) bool {
 
 // withRetired returns a copy of pos that knows which domains this server has deleted or begun again.
 func (s Server) withRetired(pos position.Position) position.Position {
-	if !s.MariaDB || pos.Flavour() == gtid.MySQL {
+	if !s.MariaDB || pos.Flavour() == gtid.MySQL || pos.ByFile() {
 		return pos
 	}
 	pos = pos.Clone()

@@ -71,7 +71,9 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 		_, err = c.client.ReadOKPacket()
 	}
 	start := position.Place{Offset: fileStart}
-	if seek && !c.MariaDB {
+	if pos.ByFile() {
+		start = dumpStart(from)
+	} else if seek && !c.MariaDB {
 		start = position.Place{File: pos.Place.File, Offset: max(pos.Place.Offset, fileStart)}
 	}
 	if err == nil {
@@ -112,7 +114,7 @@ func (c *Conn) newDump() *Dump {
 const dumpSession = "SET SESSION net_write_timeout = 3600, @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE'"
 
 // fileStart is the offset of a file's first event.
-const fileStart = 4
+const fileStart = gtid.FileStart
 
 // dumpSettings prepares for a dump after from. If strict is set, MariaDB refuses a GTID that its binlog lacks.
 func (c *Conn) dumpSettings(from gtid.Set, strict bool) string {
@@ -136,9 +138,10 @@ func dumpFlags(serverID uint32) uint16 {
 	return 0
 }
 
-// requestDump asks for the transactions that are not in from. MariaDB has that from dumpSettings.
+// requestDump asks for the transactions that are not in from. MariaDB has that from dumpSettings, and in the
+// File flavour start says it.
 func (c *Conn) requestDump(serverID uint32, from gtid.Set, start position.Place) error {
-	if c.MariaDB {
+	if c.Flavour != gtid.MySQL {
 		return c.requestPlace(serverID, start)
 	}
 	set, err := mysql.ParseMysqlGTIDSet(from.String())
@@ -203,7 +206,7 @@ func (c *Conn) command(command byte, body []byte) error {
 // dump can start right there instead of scanning up to a gigabyte to find it.
 func (s Server) locate(pos position.Position, files []File) (seek bool, err error) {
 	place := pos.Place
-	if place.Server != s.Identity || len(files) == 0 {
+	if place.Server != s.Identity || len(files) == 0 || pos.ByFile() {
 		return false, nil
 	}
 	i := slices.IndexFunc(files, func(f File) bool { return f.Name == place.File })
@@ -218,6 +221,12 @@ func (s Server) locate(pos position.Position, files []File) (seek bool, err erro
 func (s Server) VerifyStart(pos position.Position, first position.Place) error {
 	last := pos.Place
 	if last.Server != s.Identity {
+		return nil
+	}
+	if pos.ByFile() {
+		if first.File == last.File && first.Created != last.Created {
+			return s.otherBinlog(pos, "its "+last.File+" was begun at another time")
+		}
 		return nil
 	}
 	if first.File == last.File && first.Created != last.Created || precedes(first.File, last.File) && !pos.Rereads() {
@@ -250,6 +259,9 @@ func (c *Conn) dumpError(err error) error {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
 		return fault.Halt(fault.Source, "%s", c.Describe(c.grantsProblem()))
 	case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+		if halt := c.modeError(err); halt != nil {
+			return halt
+		}
 		return fault.In(fault.Source, fmt.Errorf("source %s %w: %w", c.Addr, ErrRefused, cause(err)))
 	case codeSameServerID:
 		return fault.In(fault.Source, fmt.Errorf("source %s has let another replica with this server-id take its place; "+

@@ -30,11 +30,15 @@ type Server struct {
 	// Variables holds the global variables that binlogd cares about.
 	Variables map[string]string
 
+	// Flavour is how the sets below name transactions. See [Conn.Use].
+	Flavour gtid.Flavour
 	// Executed is what the server has committed. Logged adds what it is
 	// committing, which can be in the binlog already. Purged is what its binlog lacks.
 	Executed, Logged, Purged gtid.Set
 
-	// lastByServer is MariaDB's last GTID from each server in each domain, and files is its binlog.
+	gtids gtidSets
+	// lastByServer is MariaDB's last GTID from each server in each domain.
+	// files is the binlog, on MariaDB and in the File flavour.
 	lastByServer []gtid.GTID
 	files        []File
 	// deletions holds the MariaDB domains that were deleted after the position that Connect was given.
@@ -45,7 +49,7 @@ type Server struct {
 const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 	'version', 'server_id', 'server_uuid', 'hostname', 'port', 'read_only', 'lower_case_table_names',
 	'log_bin', 'binlog_format', 'binlog_row_metadata', 'binlog_row_image', 'binlog_checksum', 'sync_binlog',
-	'gtid_mode', 'enforce_gtid_consistency', 'gtid_strict_mode', 'log_slave_updates', 'log_replica_updates',
+	'binlog_order_commits', 'gtid_mode', 'enforce_gtid_consistency', 'gtid_strict_mode', 'log_slave_updates', 'log_replica_updates',
 	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'persisted_globals_load',
 	'binlog_storage_engine', 'secure_timestamp', 'innodb_native_foreign_keys',
 	'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
@@ -66,15 +70,20 @@ func (c *Conn) inspect() error {
 	c.ServerID = uint32(number(v["server_id"]))
 	if c.MariaDB {
 		c.Identity = v["server_id"] + "@" + v["hostname"] + ":" + v["port"]
+		c.Flavour = gtid.MariaDB
 		err = c.inspectMariaDB()
 	} else {
 		c.Identity = v["server_uuid"]
+		c.Flavour = gtid.MySQL
 		err = c.inspectMySQL()
 	}
 	if err != nil {
 		return err
 	}
-	return c.inspectReplication()
+	if err := c.inspectReplication(); err != nil || !c.LacksGTIDs() {
+		return err
+	}
+	return c.inspectFiles()
 }
 
 func (c *Conn) inspectMySQL() error {

@@ -36,6 +36,10 @@ func (s Server) Fingerprints(public func(db, table string) bool) binlog.Fingerpr
 func (s Server) Recognise(
 	ctx context.Context, cfg config.Source, pos position.Position, prints binlog.Fingerprints,
 ) ([]position.Witness, error) {
+	search := search{server: s, cfg: cfg, prints: prints}
+	if pos.ByFile() {
+		return search.recogniseByFile(ctx, pos)
+	}
 	pos.Witnesses = slices.DeleteFunc(slices.Clone(pos.Witnesses), func(w position.Witness) bool {
 		return w.GTID.Flavour == gtid.MySQL && !s.keeps(w.GTID)
 	})
@@ -43,7 +47,6 @@ func (s Server) Recognise(
 	if !slices.ContainsFunc(pos.Witnesses, func(w position.Witness) bool { return s.keeps(w.GTID) }) {
 		pos.Witnesses = append(pos.Witnesses, s.blankWitnesses(pos.Done)...)
 	}
-	search := search{server: s, cfg: cfg, prints: prints}
 	latest := pos.LatestWitnesses()
 	group, ctx := errgroup.WithContext(ctx)
 	for i, w := range pos.Witnesses {
@@ -152,7 +155,7 @@ func (s search) read(ctx context.Context, g gtid.GTID, first bool, request func(
 	if err := request(conn); err != nil {
 		return position.Witness{}, conn.dumpError(err)
 	}
-	scanner := binlog.NewScanner(conn.newDump())
+	scanner := binlog.NewScanner(conn.newDump(), conn.Flavour)
 	for {
 		next, _, err := scanner.Transaction()
 		switch {

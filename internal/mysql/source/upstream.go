@@ -74,7 +74,14 @@ func (u *Upstream) Observe(s Server, read []position.Witness, now time.Time) {
 // published shows that, since a replica also logs its own grants and maintenance.
 func (s Server) wasPromoted(read []position.Witness) bool {
 	published := slices.DeleteFunc(slices.Clone(read), func(w position.Witness) bool { return w.Quiet || w.Adopted })
-	return !s.ReadOnly && len(published) > 0 && s.wrote(published[len(published)-1].GTID)
+	if s.ReadOnly || len(published) == 0 {
+		return false
+	}
+	last := published[len(published)-1]
+	if last.GTID.Flavour == gtid.File {
+		return last.ServerID == s.ServerID
+	}
+	return s.wrote(last.GTID)
 }
 
 // sinceApplied does not rely on the server's own figure alone, which can stay at zero while parallel appliers are blocked.

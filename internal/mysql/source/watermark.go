@@ -18,10 +18,20 @@ type Watermark struct {
 	// owned may be visible already. It may also never be logged, and then end stands in for it.
 	owned gtid.Set
 	end   File
+	// byFile means that end alone says it.
+	byFile bool
 }
 
 // Watermark returns the server's present one.
 func (c *Conn) Watermark() (w Watermark, err error) {
+	if c.Flavour != gtid.File {
+		return c.gtidWatermark()
+	}
+	end, err := c.binlogEnd()
+	return Watermark{end: end, byFile: true}, err
+}
+
+func (c *Conn) gtidWatermark() (w Watermark, err error) {
 	query := "SELECT @@GLOBAL.gtid_owned, @@GLOBAL.gtid_executed"
 	if c.MariaDB {
 		query = "SELECT '', @@GLOBAL.gtid_binlog_pos"
@@ -43,6 +53,9 @@ func (c *Conn) Watermark() (w Watermark, err error) {
 
 // Reached reports whether a reader of this server's binlog, with seen behind it and now at place, is past w.
 func (w Watermark) Reached(seen gtid.Set, place position.Place) bool {
+	if w.byFile {
+		return File{place.File, place.Offset}.reaches(w.end)
+	}
 	return seen.Covers(w.executed) && (seen.Covers(w.owned) || File{place.File, place.Offset}.reaches(w.end))
 }
 
@@ -62,8 +75,11 @@ func (c *Conn) binlogEnd() (File, error) {
 }
 
 // Visibility returns a test of whether SELECT sees the published transactions
-// yet. xids are the latest XA transactions among them.
-func (c *Conn) Visibility(published gtid.Set, xids []string) (func() (bool, error), error) {
+// yet. xids are the latest XA transactions among them. later counts the transactions that are known to follow them in the binlog.
+func (c *Conn) Visibility(published gtid.Set, xids []string, later func() uint64) (func() (bool, error), error) {
+	if c.Flavour == gtid.File {
+		return func() (bool, error) { return c.committedAllBut(later()) }, nil
+	}
 	if !c.MariaDB {
 		return func() (bool, error) {
 			w, err := c.Watermark()
@@ -85,8 +101,28 @@ func (c *Conn) Visibility(published gtid.Set, xids []string) (func() (bool, erro
 	}, err
 }
 
+// committedAllBut reports whether SELECT sees every transaction that is followed by n others in the binlog.
+//
+// MySQL counts a transaction as ongoing from before it is logged until after it is visible, and makes transactions
+// visible in the binlog's order. So while one is not visible, it and the n that follow it are all ongoing.
+func (c *Conn) committedAllBut(n uint64) (bool, error) {
+	if c.Variables["binlog_order_commits"] != "ON" {
+		n = 0
+	}
+	rows, err := c.Query("SHOW GLOBAL STATUS LIKE 'Ongoing\\_anonymous\\_transaction\\_count'")
+	if err != nil {
+		return false, err
+	}
+	if len(rows) == 0 {
+		return false, fmt.Errorf("source %s does not show Ongoing_anonymous_transaction_count; snapshots need that, or gtid_mode = ON", c.Addr)
+	}
+	// On the way to gtid_mode = ON, some transactions have GTIDs.
+	w, err := c.gtidWatermark()
+	return number(rows[0][1])+w.owned.Count() <= n, err
+}
+
 // Settled returns a test of whether the XA transactions that are prepared now have all ended since. It serves
-// for commits that were published under ids no longer known. MySQL needs none, as its GTIDs cover them.
+// for commits that were published under ids no longer known. MySQL needs none, as Visibility covers them.
 func (c *Conn) Settled() (func() (bool, error), error) {
 	if !c.MariaDB {
 		return func() (bool, error) { return true, nil }, nil

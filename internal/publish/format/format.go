@@ -51,7 +51,7 @@ func New(c config.Config) (Encoder, error) {
 }
 
 // Meta is what an event takes from its transaction. ID and GTID are ASCII that
-// needs no escaping. GTID is empty for a row of a snapshot.
+// needs no escaping. GTID is empty for a row of a snapshot, and for a source without GTIDs.
 type Meta struct {
 	ID     []byte
 	GTID   []byte

@@ -37,6 +37,7 @@ type draft struct {
 // draft starts the next message of a transaction.
 func (p *producer) draft(step *binlog.Step, r *writer.Route, id position.ID) format.Meta {
 	d := &p.next
+	id.Stamp = p.stamp
 	d.Event = writer.Event{Route: r, ID: id, IDText: id.Append(d.IDText[:0]), Data: d.Data[:0], Time: step.Time}
 	d.origin = p.origin
 	return p.meta(d)

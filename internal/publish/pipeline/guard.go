@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -54,11 +55,14 @@ func (g *guard) watch(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		// The reading comes first, so that no server can seem to lack what was published meanwhile.
-		now := survey{reading: g.Progress.Reading(), servers: source.Survey(ctx, g.Config.Source), at: time.Now()}
+		now := survey{reading: g.Progress.Reading(), servers: source.Survey(ctx, g.Config.Source, g.server.Flavour), at: time.Now()}
 		if err := now.reasonToLeave(g.server, earlier); err != nil {
 			return fault.In(fault.Source, err)
 		}
 		if fresh, ok := now.find(g.server); ok {
+			if now.reading.Flowing && fresh.OffersGTIDs(*now.reading.Position) {
+				return fault.In(fault.Source, fmt.Errorf("source %s has GTIDs now; connecting again to go on by them", fresh.Addr))
+			}
 			latest = fresh
 			g.warn(fresh)
 			g.observeUpstream(fresh, now.at)

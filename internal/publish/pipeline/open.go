@@ -25,7 +25,7 @@ import (
 // shown to have the same history.
 func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*producer, *guard, error) {
 	server := conn.Server
-	stored, err := r.withFirstPosition(w.Record(), server)
+	stored, err := r.withFirstPosition(ctx, w.Record(), conn)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,6 +35,14 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 	}
 	stored.Position = &pos
 	prints := server.Fingerprints(r.Config.PublishedWhole(server.FoldsNames()))
+
+	if server.OffersGTIDs(pos) {
+		pos, err = r.switchToGTIDs(ctx, conn, pos, prints)
+		if err != nil {
+			return nil, nil, err
+		}
+		server = conn.Server
+	}
 
 	// The search for the last transactions has connections of its own, so it runs while the dump is set up.
 	var search errgroup.Group
@@ -70,16 +78,35 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 	return p, g, nil
 }
 
+// switchToGTIDs renames a position by file and offset. The writer's record has the old one until the run begins.
+func (r *run) switchToGTIDs(
+	ctx context.Context, conn *source.Conn, pos position.Position, prints binlog.Fingerprints,
+) (position.Position, error) {
+	if _, err := conn.Recognise(ctx, r.Config.Source, pos, prints); err != nil {
+		return pos, err
+	}
+	renamed, err := conn.SwitchToGTIDs(ctx, r.Config.Source, pos)
+	if err == nil {
+		r.Log.Info("going on by GTIDs", "from", pos.Done.String(), "gtids", renamed.Done.Brief())
+	}
+	return renamed, err
+}
+
 // withFirstPosition applies source.start to the record of an environment that has never reached its source.
-func (r *run) withFirstPosition(stored record.Record, server source.Server) (record.Record, error) {
+func (r *run) withFirstPosition(ctx context.Context, stored record.Record, conn *source.Conn) (record.Record, error) {
 	if stored.Position != nil {
 		return stored, nil
 	}
-	done, err := server.Resolve(r.Config.Source.Start)
-	if err != nil {
+	start, err := conn.Find(ctx, r.Config.Source, r.Config.Source.Start)
+	if fault.Of(err).Component != "" {
+		return stored, err
+	} else if err != nil {
 		return stored, fault.Halt(fault.Source, "source.start: %w", err)
 	}
-	stored.Position = &position.Position{Done: done}
+	if start.Note != "" {
+		r.reportIncident("source.start: " + start.Note)
+	}
+	stored.Position = &position.Position{Done: start.Done, Place: start.Place}
 	if r.Config.Snapshot.AtStart {
 		all := record.NewSnapshot(api.SnapshotRequest{Tables: []string{}}, "source.start", time.Now())
 		stored.Snapshots = append(slices.Clip(stored.Snapshots), record.Snapshot{Snapshot: all})

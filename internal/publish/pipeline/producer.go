@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
@@ -31,7 +32,8 @@ type producer struct {
 
 	plans  map[*row.Table]*plan
 	rows   row.Rows
-	gtid   []byte
+	gtid   []byte            // as events show it
+	stamp  uint64            // for the ids of a transaction that has none
 	origin format.Origin     // of the next change
 	counts map[string]uint64 // changes so far in this transaction, by table
 	// splits is set if an update of a key is published as a delete and an insert.
@@ -102,7 +104,12 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 			"make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
 	}
 	p.queue.begin(step.Witness)
-	p.gtid = step.GTID.Append(p.gtid[:0])
+	p.gtid = p.gtid[:0]
+	if step.GTID.Flavour == gtid.File {
+		p.stamp = step.Place.Stamp()
+	} else {
+		p.gtid = step.GTID.Append(p.gtid)
+	}
 	p.origin.Server, p.origin.Thread, p.origin.Row = step.ServerID, step.Thread, 0
 	if len(p.counts) > 8 {
 		p.counts = map[string]uint64{} // clearing a map costs as much as its largest size

@@ -27,7 +27,7 @@ func planRewind(stored record.Record, selection string, server source.Server) (p
 	switch {
 	case last.IsZero(), stored.Selection == selection:
 		return pos, rewind{}
-	case last.Flavour == gtid.MariaDB: // its positions have no holes within a domain
+	case last.Flavour != gtid.MySQL: // no other flavour's positions have holes
 		return pos, rewind{}
 	case pos.Place.Server != server.Identity, server.Purged.Contains(last): // only the same binlog has the same order
 		return pos, rewind{}

@@ -30,6 +30,18 @@ type Move struct {
 	To   gtid.Set   `json:"to"`
 	// Latest means that To was all that the source had when the order was given.
 	Latest bool `json:"latest,omitempty"`
+	// Unrelated means that the source was not shown to have the history of the position that the order replaces.
+	Unrelated bool `json:"unrelated,omitempty"`
+	// Place and Old are as in [position.Target].
+	Place position.Place `json:"place,omitzero"`
+	Old   gtid.Set       `json:"old,omitzero"`
+}
+
+func (c Control) version() int {
+	if m := c.Move; m != nil && (m.To.Flavour() == gtid.File || m.Old.Flavour() == gtid.File) {
+		return fileVersion
+	}
+	return firstVersion
 }
 
 // Next returns a copy of c to hold a new order.
@@ -66,7 +78,9 @@ func (r *Record) ApplyOrders(c Control) (moved bool) {
 		return false
 	case move.Skip == nil:
 		from := cmp.Or(r.Position, &position.Position{})
-		r.Position = new(from.MovedTo(move.To, move.Latest))
+		r.Position = new(from.MovedTo(position.Target{
+			Done: move.To, Place: move.Place, Latest: move.Latest, Unrelated: move.Unrelated, Old: move.Old,
+		}))
 		return true
 	case r.Position != nil && r.Position.Done.Covers(move.To) && !r.Position.Done.Contains(*move.Skip):
 		r.Position.Finish(*move.Skip)

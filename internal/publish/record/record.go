@@ -48,10 +48,15 @@ func LogConfig(c config.Config) sink.Config {
 }
 
 func (r Record) version() int {
-	if r.Position != nil && r.Position.Reread != nil {
-		return compactVersion
+	version := r.Control.version()
+	switch pos := r.Position; {
+	case pos == nil:
+	case pos.ByFile(), pos.Clock.Last.GTID.Flavour == gtid.File:
+		return fileVersion
+	case pos.Reread != nil:
+		return max(version, compactVersion)
 	}
-	return firstVersion
+	return version
 }
 
 // Checkpoint is etcd's copy of a record. It is exact as of message Seq of the

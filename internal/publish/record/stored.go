@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ const (
 	firstVersion = 1
 	// compactVersion adds records that do not list the open XA transactions, and compressed values.
 	compactVersion = 2
+	// fileVersion adds positions by file and offset.
+	fileVersion = 3
 )
 
 // ErrUnreadable means that stored data is damaged or from a later release.
@@ -65,9 +68,17 @@ type part struct {
 	// From is the sequence at which the last whole record begins, once this part is stored. It is zero if there is none.
 	From uint64 `json:"from,omitempty"`
 	Zstd []byte `json:"zstd"`
+	// inner is the format version of the value, whose own the part must not hide. It is set only for writing.
+	inner int
 }
 
-func (part) version() int { return compactVersion }
+func (p part) version() int { return max(compactVersion, p.inner) }
+
+// versionOf returns the format version of what Encode wrote.
+func versionOf(data []byte) (version int) {
+	_, _ = fmt.Fscanf(bytes.NewReader(data), `{"v":%d`, &version)
+	return version
+}
 
 func decodePart(data []byte) (part, error) {
 	var head struct {
@@ -77,9 +88,9 @@ func decodePart(data []byte) (part, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return part{}, damaged(err)
 	}
-	if head.V < firstVersion || head.V > compactVersion {
+	if head.V < firstVersion || head.V > fileVersion {
 		return part{}, fmt.Errorf("%w: it has format version %d, and this release knows %d to %d; run the release that wrote it",
-			ErrUnreadable, head.V, firstVersion, compactVersion)
+			ErrUnreadable, head.V, firstVersion, fileVersion)
 	}
 	return head.part, nil
 }
@@ -97,7 +108,7 @@ func Split(data []byte, limit int, first, previous uint64) [][]byte {
 	const rawBytes, base64Bytes = 3, 4
 	pieces := slices.Collect(slices.Chunk(zstd.EncodeTo(nil, data), max((limit-partOverhead)/base64Bytes, 1)*rawBytes))
 	for i, piece := range pieces {
-		p := part{Part: i + 1, Parts: len(pieces), From: previous, Zstd: piece}
+		p := part{Part: i + 1, Parts: len(pieces), From: previous, Zstd: piece, inner: versionOf(data)}
 		if p.Part == p.Parts {
 			p.From = first
 		}
@@ -108,7 +119,7 @@ func Split(data []byte, limit int, first, previous uint64) [][]byte {
 
 // Compress returns an encoded value as a single part.
 func Compress(data []byte) []byte {
-	return Encode(part{Part: 1, Parts: 1, Zstd: zstd.EncodeTo(nil, data)})
+	return Encode(part{Part: 1, Parts: 1, Zstd: zstd.EncodeTo(nil, data), inner: versionOf(data)})
 }
 
 func inflate(compressed []byte) ([]byte, error) { return zstd.DecodeTo(nil, compressed) }

@@ -27,6 +27,9 @@ func (m *Merger) EndStep(step *binlog.Step) {
 	if !step.GTID.IsZero() {
 		m.seen.Add(step.GTID)
 	}
+	if (step.Kind == binlog.Finished || step.Kind == binlog.Prepared) && !m.published.Contains(step.GTID) {
+		m.sinceOpening++
+	}
 	if step.Kind == binlog.Finished && step.XID != "" {
 		const most = 256 // more than can be committing at once
 		m.xaCommits = append(m.xaCommits[max(len(m.xaCommits)+1-most, 0):], xaCommit{step.GTID, step.XID})

@@ -57,11 +57,19 @@ func (m *Merger) openWindow() (r round, ok bool) {
 		return round{}, false
 	}
 	m.window = &window{}
+	m.sinceOpening = 0
 	r = round{window: m.window, table: m.table, snapshot: m.current, published: m.seen.Union(m.published)}
 	for _, commit := range m.xaCommits {
 		r.xids = append(r.xids, commit.xid)
 	}
 	return r, true
+}
+
+// transactionsSinceOpening returns how many transactions are known to follow those that the round's SELECT must see.
+func (m *Merger) transactionsSinceOpening() uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.sinceOpening
 }
 
 // markVisible notes that SELECT sees a set of transactions, so that later rounds need not wait for its XA commits.

@@ -69,6 +69,8 @@ type Merger struct {
 	place     position.Place // has no File until the server has accepted the position
 	xaCommits []xaCommit     // the latest, until SELECT is known to see them
 	window    *window        // nil between chunks
+	// sinceOpening counts the transactions that were first read after the last window opened.
+	sinceOpening uint64
 	// table describes the table that is being read. It is nil if DDL has outdated the description.
 	table *scan.Table
 	// generation counts the times that a description was outdated.

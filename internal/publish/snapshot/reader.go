@@ -67,7 +67,7 @@ func (r *reader) connect(ctx context.Context) error {
 		return fmt.Errorf("%s led to another server than the one whose binlog is being read; put each server's own address in source.url",
 			r.server.Addr)
 	}
-	return nil
+	return conn.Use(r.server.Flavour)
 }
 
 func (r *reader) disconnect() {
@@ -276,7 +276,7 @@ func (r *reader) query(t *scan.Table, within scan.Range, progress position.Scan,
 
 // awaitVisible returns once a SELECT sees all that was published when the window opened.
 func (r *reader) awaitVisible(ctx context.Context, round round) error {
-	visible, err := r.conn.Visibility(round.published, round.xids)
+	visible, err := r.conn.Visibility(round.published, round.xids, r.merger.transactionsSinceOpening)
 	if err != nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func (b *Batch) advance(pos *position.Position) {
 		}
 	}
 	if b.place.File != "" {
-		pos.Place = b.place
+		pos.Reach(b.place)
 	}
 }
 

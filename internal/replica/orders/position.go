@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/observe"
 )
@@ -25,11 +27,7 @@ func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, e
 	if status.EnvState != api.Halted && status.Disconnect == nil {
 		return api.Moved{}, fmt.Errorf("%w: the environment is %s; run `binlogd disconnect` first", api.ErrConflict, status.EnvState)
 	}
-	var from gtid.Set
-	if pos := o.observer.Progress.Reading().Position; pos != nil {
-		from = pos.Done
-	}
-	move, moved, err := o.planMove(ctx, m, from, status)
+	move, moved, err := o.planMove(ctx, m, status)
 	if err != nil || m.DryRun {
 		return moved, err
 	}
@@ -43,33 +41,29 @@ func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, e
 	return moved, err
 }
 
-func (o *Service) planMove(ctx context.Context, m api.Move, from gtid.Set, status api.Status) (record.Move, api.Moved, error) {
+func (o *Service) planMove(ctx context.Context, m api.Move, status api.Status) (record.Move, api.Moved, error) {
+	old := o.observer.Progress.Reading().Position
+	if m.Skip == "" {
+		return o.planTarget(ctx, m, old)
+	}
+	var from gtid.Set
+	if old != nil {
+		from = old.Done
+	}
 	moved := api.Moved{From: from.String(), DryRun: m.DryRun}
-	if m.Skip != "" {
-		g, err := gtid.ParseOne(m.Skip)
-		if err != nil {
-			return record.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
-		}
-		// On MariaDB, skipping any later one would skip all before it too.
-		if status.EnvState != api.Halted || o.haltedOn() != g {
-			return record.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
-		}
-		to := from.Clone()
-		to.Add(g)
-		moved.Position = to.String()
-		moved.Skipped = api.Transactions{GTIDs: g.String(), Count: 1}
-		return record.Move{Skip: &g, To: from}, moved, nil
-	}
-	to, server, err := o.resolve(ctx, strings.TrimSpace(m.To))
+	g, err := gtid.ParseOne(m.Skip)
 	if err != nil {
-		return record.Move{}, moved, err
+		return record.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
 	}
-	// What the server does not have, as after a reset, cannot come again.
-	replayed := from.Minus(to).Minus(from.Minus(server.Logged))
+	// On MariaDB and without GTIDs, skipping any later one would skip all before it too.
+	if status.EnvState != api.Halted || o.haltedOn() != g {
+		return record.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
+	}
+	to := from.Clone()
+	to.Add(g)
 	moved.Position = to.String()
-	moved.Replayed = transactions(replayed)
-	moved.Skipped = transactions(to.Minus(from))
-	return record.Move{To: to, Latest: to.Covers(server.Executed)}, moved, nil
+	moved.Skipped = api.Transactions{GTIDs: g.String(), Count: 1}
+	return record.Move{Skip: &g, To: from}, moved, nil
 }
 
 // haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
@@ -85,27 +79,90 @@ func transactions(s gtid.Set) api.Transactions {
 	return api.Transactions{GTIDs: s.Ranges(), Count: s.Count()}
 }
 
-// resolve checks a wanted position against what the source has.
-func (o *Service) resolve(ctx context.Context, to string) (gtid.Set, source.Server, error) {
-	conn, err := source.Connect(ctx, o.config.Source, nil)
+// planTarget checks a wanted position against what the source has. old is nil before the environment's first run.
+func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Position) (record.Move, api.Moved, error) {
+	cfg := o.config.Source
+	if m.Server != "" {
+		if !slices.Contains(cfg.Hosts, m.Server) {
+			return record.Move{}, api.Moved{}, fmt.Errorf("%w: source.url does not list %s; give one of %s",
+				api.ErrInvalid, m.Server, strings.Join(cfg.Hosts, ", "))
+		}
+		cfg.Hosts = []string{m.Server}
+	}
+	conn, related, err := o.connect(ctx, cfg, old)
 	if err != nil {
-		return gtid.Set{}, source.Server{}, fmt.Errorf("%w: the position cannot be checked: %w", api.ErrUnavailable, err)
+		return record.Move{}, api.Moved{}, fmt.Errorf("%w: the position cannot be checked: %w", api.ErrUnavailable, err)
 	}
 	defer conn.Close()
-	var set gtid.Set
-	if at, notTime := time.Parse(time.RFC3339, to); notTime == nil {
-		set, err = conn.Before(ctx, o.config.Source, at)
-	} else {
-		set, err = conn.Resolve(to)
+	to, err := conn.Find(ctx, cfg, strings.TrimSpace(m.To))
+	if err != nil {
+		return record.Move{}, api.Moved{}, findError(err)
 	}
-	if errors.Is(err, gtid.ErrSyntax) {
-		err = fmt.Errorf("%w; or give earliest, latest, or a time with its zone, such as 2026-12-25T22:00:00+01:00", err)
+	move := record.Move{To: to.Done, Place: to.Place, Latest: to.Done.Covers(conn.Executed), Unrelated: old != nil && !related}
+	moved := api.Moved{Position: to.Done.String(), Note: to.Note, DryRun: m.DryRun}
+	byFile := conn.Flavour == gtid.File
+	if byFile {
+		moved.Server = conn.Addr
+	}
+	var from gtid.Set
+	if old != nil {
+		from = old.Done
+		moved.From = from.String()
 	}
 	switch {
-	case fault.Of(err).Component != "":
-		err = fmt.Errorf("%w: the position cannot be found: %w", api.ErrUnavailable, err)
-	case err != nil:
-		err = fmt.Errorf("%w: %w", api.ErrInvalid, err)
+	case move.Unrelated && (byFile || old.ByFile()):
+		moved.Unknown = true
+		return move, moved, nil
+	case related && byFile != old.ByFile():
+		from, err = conn.Translate(ctx, cfg, *old)
+		if err != nil {
+			return record.Move{}, api.Moved{}, findError(err)
+		}
+		move.Old = from
 	}
-	return set, conn.Server, err
+	// What the server does not have, as after a reset, cannot come again.
+	moved.Replayed = transactions(from.Minus(to.Done).Minus(from.Minus(conn.Logged)))
+	moved.Skipped = transactions(to.Done.Minus(from))
+	return move, moved, nil
+}
+
+// connect prefers the server that a run would choose, and reports whether the one that it returns has the history of old.
+// The connection is in the flavour that the next run can use.
+func (o *Service) connect(ctx context.Context, cfg config.Source, old *position.Position) (conn *source.Conn, related bool, err error) {
+	conn, err = source.Connect(ctx, cfg, old)
+	if err != nil && old != nil {
+		conn, err = source.Connect(ctx, cfg, nil)
+	}
+	if err != nil || old == nil {
+		return conn, false, err
+	}
+	stored := record.Record{Position: old}
+	if c := o.observer.State().View.Checkpoint; c != nil {
+		stored.Selection = c.Selection
+	}
+	prints := conn.Fingerprints(o.config.PublishedWhole(conn.FoldsNames()))
+	related, err = conn.HasHistory(ctx, cfg, stored.PositionUnder(o.config.Selection()), prints)
+	flavour := gtid.MySQL
+	if conn.LacksGTIDs() || related && old.ByFile() {
+		flavour = gtid.File
+	}
+	if err == nil {
+		err = conn.Use(flavour)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, false, err
+	}
+	return conn, related, nil
+}
+
+func findError(err error) error {
+	if errors.Is(err, gtid.ErrSyntax) {
+		err = fmt.Errorf("%w; or give earliest, latest, a file and offset such as binlog.000042:1234, "+
+			"or a time with its zone, such as 2026-12-25T22:00:00+01:00", err)
+	}
+	if fault.Of(err).Component != "" {
+		return fmt.Errorf("%w: the position cannot be found: %w", api.ErrUnavailable, err)
+	}
+	return fmt.Errorf("%w: %w", api.ErrInvalid, err)
 }

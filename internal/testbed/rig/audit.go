@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -135,26 +136,27 @@ func CheckFraming(messages []Message) error {
 	committed := map[string]bool{}
 	var open string
 	for _, m := range messages {
+		transaction := m.Transaction()
 		var err error
 		switch earlier, repeated := ids[m.ID]; {
 		case m.ID == "" || m.ID != m.HeaderID:
 			err = fmt.Errorf("its header has the id %q", m.HeaderID)
 		case repeated:
 			err = fmt.Errorf("message %d has the same id", earlier)
-		case m.GTID == "":
+		case m.GTID == "" && !strings.Contains(transaction, "@"):
 			err = errors.New("it has no GTID")
-		case committed[m.GTID]:
-			err = fmt.Errorf("it follows the commit mark of %s", m.GTID)
-		case open != "" && open != m.GTID:
+		case committed[transaction]:
+			err = fmt.Errorf("it follows the commit mark of %s", transaction)
+		case open != "" && open != transaction:
 			err = fmt.Errorf("%s before it has no commit mark", open)
 		}
 		if err != nil {
 			return fmt.Errorf("message %d (%s): %w", m.Sequence, m.ID, err)
 		}
 		ids[m.ID] = m.Sequence
-		open = m.GTID
+		open = transaction
 		if m.Commit {
-			committed[m.GTID] = true
+			committed[transaction] = true
 			open = ""
 		}
 	}

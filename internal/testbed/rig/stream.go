@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,6 +23,12 @@ type Message struct {
 	// Stored is when the stream took the message.
 	Stored time.Time
 	Data   []byte
+}
+
+// Transaction names the message's transaction. Without a GTID, that is the start of its id: "<stamp>@<file>:<offset>".
+func (m Message) Transaction() string {
+	start, _, _ := strings.Cut(m.ID, "/")
+	return cmp.Or(m.GTID, start)
 }
 
 // Stream reads an environment's events. It keeps nothing between calls, so it
