@@ -34,14 +34,14 @@ func brief(t *testing.T, p *position.Position) string {
 
 func TestIDsKeepTheirText(t *testing.T) {
 	for text, id := range map[string]position.ID{
-		uuid + ":23/shop.orders/1":              {txn(23), position.TableKey("shop", "orders"), 1, 0},
-		uuid + ":23/a%2Eb.c/2":                  {txn(23), position.TableKey("a.b", "c"), 2, 0},
-		uuid + ":23/a.b%2Ec/2":                  {txn(23), position.TableKey("a", "b.c"), 2, 0},
-		uuid + ":23/%C3%A9%2F.%25%0D%0A%20_-/3": {txn(23), position.TableKey("é/", "%\r\n _-"), 3, 0},
+		uuid + ":23/shop.orders/1":              {txn(23), position.TableKey("shop", "orders"), 1, 0, 0},
+		uuid + ":23/a%2Eb.c/2":                  {txn(23), position.TableKey("a.b", "c"), 2, 0, 0},
+		uuid + ":23/a.b%2Ec/2":                  {txn(23), position.TableKey("a", "b.c"), 2, 0, 0},
+		uuid + ":23/%C3%A9%2F.%25%0D%0A%20_-/3": {txn(23), position.TableKey("é/", "%\r\n _-"), 3, 0, 0},
 		uuid + ":tag:4/shop./18446744073709551615": {gtid.GTID{Flavour: gtid.MySQL, Origin: uuid + ":tag", Seq: 4},
-			position.TableKey("shop", ""), 1<<64 - 1, 0},
-		"0-7-23/shop.orders/1":   {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 0},
-		"0-7-23/shop.orders/1.2": {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 2},
+			position.TableKey("shop", ""), 1<<64 - 1, 0, 0},
+		"0-7-23/shop.orders/1":   {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 0, 0},
+		"0-7-23/shop.orders/1.2": {gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Server: 7, Seq: 23}, "shop.orders", 1, 2, 0},
 	} {
 		if id.String() != text {
 			t.Errorf("wrote %s, want %s", id, text)

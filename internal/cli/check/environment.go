@@ -9,6 +9,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
@@ -72,7 +73,11 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 	for _, h := range e.hosts {
 		reached.Hosts = append(reached.Hosts, h.addr)
 	}
-	servers := source.Survey(ctx, reached, 0)
+	var flavour gtid.Flavour
+	if pos != nil {
+		flavour = pos.Flavour()
+	}
+	servers := source.Survey(ctx, reached, flavour)
 	if len(servers) == 0 {
 		e.unchecked("position", "the source was not reached", "")
 		return
@@ -99,10 +104,7 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 // canStart returns nil if a run could start on the server: from the stored position, or from source.start if there is none.
 func (e *environment) canStart(ctx context.Context, server source.Server, stored record.Record) error {
 	if stored.Position == nil {
-		if _, err := server.Resolve(e.cfg.Source.Start); err != nil {
-			return fault.Halt(fault.Source, "source.start: %w", err)
-		}
-		return nil
+		return server.CheckStart(ctx, e.cfg.Source)
 	}
 	pos, err := server.Fit(stored.PositionUnder(e.cfg.Selection()))
 	if err != nil {

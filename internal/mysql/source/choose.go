@@ -136,9 +136,6 @@ func (c *Conn) usableFrom(pos *position.Position) error {
 	if err := c.Use(pos.Flavour()); err != nil {
 		return err
 	}
-	if c.LacksGTIDs() && !pos.ByFile() {
-		return c.needsGTIDs(*pos)
-	}
 	if err := c.findDeletions(pos); err != nil {
 		return err
 	}
@@ -219,7 +216,7 @@ func summarise(attempts []attempt) error {
 	return sum
 }
 
-// Survey inspects the servers that answer at the source's addresses, for a position of a flavour.
+// Survey inspects the servers that answer at the source's addresses, in a flavour, or if that is zero in each one's own.
 func Survey(ctx context.Context, cfg config.Source, flavour gtid.Flavour) []Server {
 	servers := make([]Server, len(cfg.Hosts))
 	var wg sync.WaitGroup
@@ -230,7 +227,7 @@ func Survey(ctx context.Context, cfg config.Source, flavour gtid.Flavour) []Serv
 				return
 			}
 			defer conn.Close()
-			if conn.Use(flavour) == nil {
+			if flavour == 0 || conn.Use(flavour) == nil {
 				servers[i] = conn.Server
 			}
 		})

@@ -22,18 +22,28 @@ func (s Server) Continues(pos *position.Position) error {
 	if pos == nil {
 		return nil
 	}
+	if err := s.needsGTIDs(*pos); err != nil {
+		return err
+	}
 	return s.continues(s.withRetired(*pos))
 }
 
 // Fit returns a copy of pos as the server can go on from it, or why it cannot.
 // Whether the GTIDs name the same transactions there is for Recognise to tell.
 func (s Server) Fit(pos position.Position) (position.Position, error) {
+	if err := s.needsGTIDs(pos); err != nil {
+		return pos, err
+	}
+	return s.fit(pos)
+}
+
+func (s Server) fit(pos position.Position) (position.Position, error) {
 	pos = s.withoutQuietEnds(s.withRetired(pos.Clone()))
 	return pos, s.continues(pos)
 }
 
 func (s Server) fits(pos position.Position) bool {
-	_, err := s.Fit(pos)
+	_, err := s.fit(pos)
 	return err == nil
 }
 

@@ -124,8 +124,11 @@ func remedyByTime(pos position.Position) string {
 		last.UTC().Format(time.RFC3339), rest)
 }
 
-// needsGTIDs is the halt for a position of GTIDs on a server that has switched them off.
+// needsGTIDs halts for a position of GTIDs on a server that has switched them off.
 func (s Server) needsGTIDs(pos position.Position) error {
+	if pos.ByFile() || !s.LacksGTIDs() {
+		return nil
+	}
 	byFile := "go on by file and offset with `binlogd position set TIME`, from the time that `binlogd position` shows"
 	if place := pos.Place; place.Server == s.Identity && !pos.Rereads() {
 		byFile = fmt.Sprintf("go on by file and offset with `binlogd position set %s:%d`, where the last record was written",

@@ -54,6 +54,26 @@ func (c *Conn) Find(ctx context.Context, cfg config.Source, text string) (Start,
 	return Start{Done: done, Place: position.Place{Server: c.Identity, File: log.String(), Created: created, Offset: offset}}, err
 }
 
+// CheckStart returns why a first run could not start on the server from cfg.Start.
+func (s Server) CheckStart(ctx context.Context, cfg config.Source) error {
+	conn, err := s.redial(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = conn.FindStart(ctx, cfg)
+	return err
+}
+
+// FindStart is Find for source.start, where a fault of the text is a halt.
+func (c *Conn) FindStart(ctx context.Context, cfg config.Source) (Start, error) {
+	start, err := c.Find(ctx, cfg, cfg.Start)
+	if err != nil && fault.Of(err).Component == "" {
+		err = fault.Halt(fault.Source, "source.start: %w", err)
+	}
+	return start, err
+}
+
 // noteOnAnonymous says so if the binlog begins with transactions that have no GTIDs.
 func (c *Conn) noteOnAnonymous(ctx context.Context, cfg config.Source) string {
 	files, err := c.Files()

@@ -64,7 +64,7 @@ func (c *Conn) HasHistory(ctx context.Context, cfg config.Source, pos position.P
 	if !c.fits(pos) {
 		return false, nil
 	}
-	pos, err := c.Fit(pos)
+	pos, err := c.fit(pos)
 	if err == nil {
 		_, err = c.Recognise(ctx, cfg, pos, prints)
 	}

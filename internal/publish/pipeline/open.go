@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
@@ -97,11 +96,9 @@ func (r *run) withFirstPosition(ctx context.Context, stored record.Record, conn 
 	if stored.Position != nil {
 		return stored, nil
 	}
-	start, err := conn.Find(ctx, r.Config.Source, r.Config.Source.Start)
-	if fault.Of(err).Component != "" {
+	start, err := conn.FindStart(ctx, r.Config.Source)
+	if err != nil {
 		return stored, err
-	} else if err != nil {
-		return stored, fault.Halt(fault.Source, "source.start: %w", err)
 	}
 	if start.Note != "" {
 		r.reportIncident("source.start: " + start.Note)

@@ -19,6 +19,8 @@ type Message struct {
 	event.Event
 	Subject  string
 	HeaderID string
+	// Clock is the header that goes into the event's mark.
+	Clock    string
 	Sequence uint64
 	// Stored is when the stream took the message.
 	Stored time.Time
@@ -139,6 +141,7 @@ func decodeMessage(msg jetstream.Msg) (Message, error) {
 	m := Message{
 		Subject:  msg.Subject(),
 		HeaderID: msg.Headers().Get(event.HeaderID),
+		Clock:    msg.Headers().Get(event.HeaderClock),
 		Sequence: meta.Sequence.Stream,
 		Stored:   meta.Timestamp,
 		Data:     msg.Data(),
