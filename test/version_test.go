@@ -12,16 +12,16 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-const laterFormat = `{"v":3,"position":"in a form that is yet to come"}`
+const laterFormat = `{"v":4,"position":"in a form that is yet to come"}`
 
 // expectNoCampaign requires that the replica says why it stays out, and that nobody takes the leader's key for a while.
 func (f *fixture) expectNoCampaign(t *testing.T, r *rig.Replica) {
 	t.Helper()
 	aloof := func(s api.Status) bool {
-		return s.State == api.Halted && s.EnvState == api.Leaderless && len(s.Members) == 1 && strings.Contains(s.Error, "format version 3")
+		return s.State == api.Halted && s.EnvState == api.Leaderless && len(s.Members) == 1 && strings.Contains(s.Error, "format version 4")
 	}
 	r.AwaitStatus(t, "stay out, and name the version", aloof)
-	awaitHalt(t, r, "format version 3")
+	awaitHalt(t, r, "format version 4")
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second) // several times the pause between campaigns
 	defer cancel()

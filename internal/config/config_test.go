@@ -230,7 +230,7 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		{"", "TABLES_INCLUDE=shop", "shop.*"},
 		{"", "SOURCE_SERVER_ID=4294967296", "1 to 4294967295"},
 		{"", "SNAPSHOT_RATE=-1", "rows a second"},
-		{"", "SOURCE_START=binlog.000001:4", "GTID set"},
+		{"", "SOURCE_START=binlog.000001", "GTID set"},
 		{"", "SOURCE_TIMEOUT=5000", "counts seconds"},
 		{"", "NATS_FORMAT=avro", "must be binlogd or debezium"},
 		{"", "NATS_STREAM_MAX_AGE=72", "with a unit"},

@@ -60,8 +60,8 @@ func checkFormat[T any](t *testing.T, value T, fields string) {
 			t.Errorf("read %s\n  as %s, %v", text, record.Encode(got), err)
 		}
 	}
-	_, err := record.Decode[T]([]byte(`{"v":3,` + fields + `}`))
-	if !errors.Is(err, record.ErrUnreadable) || !strings.Contains(err.Error(), "version 3") {
+	_, err := record.Decode[T]([]byte(`{"v":4,` + fields + `}`))
+	if !errors.Is(err, record.ErrUnreadable) || !strings.Contains(err.Error(), "version 4") {
 		t.Errorf("a later version gave %v", err)
 	}
 }

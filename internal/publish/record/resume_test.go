@@ -109,7 +109,7 @@ func TestResume(t *testing.T) {
 		},
 		{name: "purged and etcd wiped", tail: tail(10), err: record.ErrLost},
 		{name: "damaged record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte{}}), saved: saved(1, "1"), err: record.ErrUnreadable},
-		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":3}`)}), saved: saved(1, "1"),
+		{name: "later release's record", tail: tail(1, sink.Entry{Seq: 1, Record: []byte(`{"v":4}`)}), saved: saved(1, "1"),
 			err: record.ErrUnreadable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
