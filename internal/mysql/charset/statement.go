@@ -1,6 +1,7 @@
 package charset
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -14,7 +15,7 @@ func Decode(name string, b []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !c.Verbatim(b) && !writtenByServer(b) {
+	if !c.Verbatim(b) && !WrittenByServer(b) {
 		b = c.Append(nil, b)
 	}
 	return strings.ToValidUTF8(string(b), "\uFFFD"), nil
@@ -23,15 +24,33 @@ func Decode(name string, b []byte) (string, error) {
 var (
 	// createLayout is the layout of SHOW CREATE TABLE.
 	createLayout = regexp.MustCompile("(?s)^CREATE (OR REPLACE )?TABLE [^\n]+ \\(\n  (`[^\n]+`|\"[^\n]+\"|\\S+) [a-z].*\n\\)")
+	// serverLine is a line between the parentheses of that layout. The server says of each column whether it can be NULL, but for long ones.
+	serverLine = regexp.MustCompile("^  (?:(?:`.+`|\".+\"|\\S+) (?:[a-z].*(?: NULL| DEFAULT | GENERATED | AUTO_INCREMENT)|[a-z]*(?:text|blob))" +
+		"|(?:[A-Z]+ )?KEY |CONSTRAINT |PERIOD FOR )")
+	// spacedLabels is how people write labels, and the server does not.
+	spacedLabels = regexp.MustCompile("^  (?:`[^`]+`|\\w+) (?:enum|set)\\('[^'\\\\]*', '")
 	// dumpOptions are in every table of a dump, whereas the server logs only the options that the client gave.
 	dumpOptions = regexp.MustCompile(`\n\) ENGINE=\w+ (AUTO_INCREMENT=\d+ )?DEFAULT CHARSET=`)
 	// serverAdditions are what MySQL itself adds to a definition, and no client writes.
 	serverAdditions = regexp.MustCompile("\\(\n  [`\"]?my_row_id[`\"]? bigint | START TRANSACTION$")
 )
 
-// writtenByServer recognises the CREATE TABLE that a server logs in place of the
+// WrittenByServer recognises the CREATE TABLE that a server logs in place of the
 // client's: for CREATE … SELECT, for LIKE a temporary table, and when it adds a
 // key. That text is UTF-8, yet its event names the client's character set.
-func writtenByServer(b []byte) bool {
-	return utf8.Valid(b) && createLayout.Match(b) && (!dumpOptions.Match(b) || serverAdditions.Match(b))
+func WrittenByServer(b []byte) bool {
+	if !utf8.Valid(b) || !createLayout.Match(b) {
+		return false
+	}
+	if serverAdditions.Match(b) {
+		return true
+	}
+	_, body, _ := bytes.Cut(b, []byte(" (\n"))
+	body, _, _ = bytes.Cut(body, []byte("\n)"))
+	for line := range bytes.Lines(body) {
+		if bytes.HasPrefix(line, []byte("  ")) && !serverLine.Match(line) || spacedLabels.Match(line) {
+			return false
+		}
+	}
+	return !dumpOptions.Match(b)
 }

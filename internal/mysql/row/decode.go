@@ -1,6 +1,9 @@
 package row
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // decode sets v from raw, which is a whole value without its length prefix.
 func (r *Rows) decode(v *Value, f *field, raw []byte) error {
@@ -58,6 +61,20 @@ func (r *Rows) decode(v *Value, f *field, raw []byte) error {
 	}
 	if !valid {
 		return damaged("a value is impossible for its type")
+	}
+	if f.inexact != nil {
+		return f.refuseInexact(v.Num)
+	}
+	return nil
+}
+
+// refuseInexact fails if the value of an ENUM or SET uses a label that may be wrong.
+func (f *field) refuseInexact(value uint64) error {
+	for _, i := range f.inexact {
+		if f.Type == TypeEnum && value == uint64(i+1) || f.Type == TypeSet && value>>i&1 != 0 {
+			return fmt.Errorf("%w: a row uses label %d, %q, in which a ? may stand for another character; "+
+				"supply the table's definition with binlogd schema set", ErrInexactLabel, i+1, f.Labels[i])
+		}
 	}
 	return nil
 }

@@ -28,6 +28,8 @@ type ColumnDefinition struct {
 	Charset string
 	// Labels are the members of an ENUM or SET, in UTF-8.
 	Labels [][]byte
+	// Inexact indexes the Labels that may not be the server's own. A row that uses one of them cannot be read.
+	Inexact []int
 	// Scale is the number of fractional digits of a time, if HasScale is set. Only MariaDB's old format needs it.
 	Scale    int
 	HasScale bool
@@ -142,6 +144,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 
 func (f *field) bind(logged LoggedColumn, def ColumnDefinition, d Dialect) (err error) {
 	f.layout = logged.layout
+	f.inexact = def.Inexact
 	f.Column = Column{
 		Type: logged.Type, Nullable: logged.Nullable, Length: logged.Length, Scale: logged.Scale,
 		Name: def.Name, Unsigned: def.Unsigned, Point: def.Point, Labels: def.Labels,

@@ -11,6 +11,9 @@ var ErrNoNames = errors.New("the binlog has no column names for it")
 // ErrNoScale means that a column's definition lacks the scale that MariaDB's old format of times needs.
 var ErrNoScale = errors.New("it keeps times in the format from before MySQL 5.6, whose size the binlog does not give")
 
+// ErrInexactLabel means that a row uses a label which the table's definition does not give for certain.
+var ErrInexactLabel = errors.New("the server has not shown all of its labels")
+
 // excludeRemedy is the remedy for a change that is already logged and will never decode.
 const excludeRemedy = "excluding the table gets past it"
 

@@ -69,12 +69,13 @@ type field struct {
 	// spoiltByUpdate is set if the value in an update's before image must be passed over.
 	spoiltByUpdate bool
 	charset        charset.Charset
+	inexact        []int // as in ColumnDefinition
 	Column
 }
 
 // Size estimates the bytes of memory that t takes.
 func (t *Table) Size() int {
-	const perTable, perColumn, perLabel = 256, 184, 32
+	const perTable, perColumn, perLabel = 256, 208, 32
 	size := perTable + len(t.DB) + len(t.Name)
 	for i := range t.Columns {
 		size += perColumn + len(t.Columns[i].Name)

@@ -36,6 +36,18 @@ type layout struct {
 	OldTemporal bool
 }
 
+// Size returns the bytes of a value that has no length before it.
+func (c LoggedColumn) Size() int { return c.size }
+
+// PrefixSize returns the bytes of the length before a value, or zero.
+func (c LoggedColumn) PrefixSize() int { return c.prefix }
+
+// Compressed reports whether the column is one of MariaDB's COMPRESSED ones.
+func (c LoggedColumn) Compressed() bool { return c.compressed }
+
+// Dialect returns the dialect that m was parsed in.
+func (m *TableMap) Dialect() Dialect { return m.dialect }
+
 // TableName returns the names in a table map, without copying them or reading
 // further. tableMap is the event's body after the table id and flags.
 func TableName(tableMap []byte) (db, name []byte, err error) {

@@ -22,6 +22,11 @@ type Change struct {
 	Unknown string `json:"unknown,omitempty"`
 }
 
+// Database returns the change that gives a database the default character set that the server has named.
+func Database(name, charset string) Change {
+	return Change{Name: Name{DB: name}, Charset: canonical(charset)}
+}
+
 // State holds the definitions of a server's tables and databases at one place in its binlog. It is not safe for concurrent use.
 type State struct {
 	server    Server

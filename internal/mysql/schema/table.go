@@ -16,12 +16,11 @@ type Table struct {
 	// Key names the columns of the key that the server logs as primary, which may be a unique one.
 	Key []string `json:"key,omitempty"`
 	// Indexes are in the server's order, which decides what Key is.
-	Indexes     []Index      `json:"indexes,omitempty"`
-	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	Indexes []Index `json:"indexes,omitempty"`
 	// Charset is the default for new columns.
 	Charset string `json:"charset"`
-	// Engine is in lower case, and empty if no statement has named it.
-	Engine string `json:"engine,omitempty"`
+	// Engine is in lower case. It is taken to be InnoDB if no statement has named it.
+	Engine string `json:"engine"`
 	// Versioned is set by MariaDB's WITH SYSTEM VERSIONING.
 	Versioned bool `json:"versioned,omitempty"`
 	// Period is MariaDB's application-time period.
@@ -41,13 +40,11 @@ type Column struct {
 	NotNull  bool    `json:"not_null,omitempty"`
 	Charset  string  `json:"charset,omitempty"`
 	Labels   []Label `json:"labels,omitempty"`
-	// Inexact indexes the Labels in which a '?' may stand for something that the server did not show.
+	// Inexact indexes the Labels in which a '?' may stand for characters that the server did not show.
 	Inexact    []int `json:"inexact,omitempty"`
 	Compressed bool  `json:"compressed,omitempty"`
 	// Generated is one of the constants below, or empty.
 	Generated string `json:"generated,omitempty"`
-	// Sources names the columns that a generated column's expression may read.
-	Sources []string `json:"sources,omitempty"`
 }
 
 // The ways in which a column is generated. The last two bound the system time of a versioned row.
@@ -100,6 +97,8 @@ type Index struct {
 	WithoutOverlaps bool `json:"without_overlaps,omitempty"`
 	// Implicit is set if the server made the index for a foreign key. It drops such an index when another can serve.
 	Implicit bool `json:"implicit,omitempty"`
+	// MaybeImplicit is set if the index looks implicit in the catalogue, which does not say whether it is.
+	MaybeImplicit bool `json:"maybe_implicit,omitempty"`
 }
 
 // The kinds of Index.
@@ -117,13 +116,6 @@ type Part struct {
 	Column string `json:"column,omitempty"`
 	// Prefix is the number of characters that are indexed, or zero for all.
 	Prefix int `json:"prefix,omitempty"`
-}
-
-// ForeignKey is what the reader keeps of a foreign key: enough to know which names and indexes it takes.
-type ForeignKey struct {
-	// Name is empty if the server made it up.
-	Name    string   `json:"name,omitempty"`
-	Columns []string `json:"columns"`
 }
 
 // Period is a pair of columns that bound a time.
@@ -147,3 +139,10 @@ func (t *Table) column(name string) int {
 func (t *Table) index(name string) int {
 	return slices.IndexFunc(t.Indexes, func(x Index) bool { return sameName(x.Name, name) })
 }
+
+// generated returns the place of the first column that is generated in a certain way, or -1.
+func (t *Table) generated(how string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Generated == how })
+}
+
+func (x Index) isUnique() bool { return x.Kind == Primary || x.Kind == Unique }

@@ -19,11 +19,11 @@ func effects(p parser) Effects {
 		p.advance()
 	}
 	p.accept("NOWAIT")
-	for p.token.kind != end {
+	for p.token.Kind != End {
 		p.clause(&e)
-		for p.token.kind != end && (p.depth > 0 || !p.token.is(",")) {
+		for p.token.Kind != End && (p.depth > 0 || !p.token.Is(",")) {
 			// PRIMARY is reserved, so it cannot be a name. It can stand anywhere in a column's definition.
-			e.ChangesKey = e.ChangesKey || p.token.is("PRIMARY")
+			e.ChangesKey = e.ChangesKey || p.token.Is("PRIMARY")
 			p.advance()
 		}
 		p.advance()
@@ -35,9 +35,9 @@ func effects(p parser) Effects {
 func (p *parser) clause(e *Effects) {
 	switch {
 	case p.accept("EXCHANGE", "IMPORT"):
-		e.BringsRows = e.BringsRows || p.token.is("PARTITION", "TABLESPACE")
+		e.BringsRows = e.BringsRows || p.token.Is("PARTITION", "TABLESPACE")
 	case p.accept("CONVERT"):
-		e.BringsRows = e.BringsRows || p.token.is("TABLE")
+		e.BringsRows = e.BringsRows || p.token.Is("TABLE")
 	case p.accept("DROP"):
 		p.dropClause(e)
 	case p.accept("CHANGE"):
@@ -54,12 +54,12 @@ func (p *parser) dropClause(e *Effects) {
 	switch {
 	case p.accept("INDEX", "KEY", "CONSTRAINT"):
 		e.ChangesKey = p.namesPrimary() || e.ChangesKey
-	case p.token.is("PRIMARY", "FOREIGN", "CHECK", "PARTITION"):
+	case p.token.Is("PRIMARY", "FOREIGN", "CHECK", "PARTITION"):
 	default:
 		p.accept("COLUMN")
 		p.skipIfExists()
 		// MariaDB's DROP SYSTEM VERSIONING and DROP PERIOD FOR begin with words that could name columns.
-		if name := p.name(); !p.token.is("VERSIONING", "FOR") {
+		if name := p.name(); !p.token.Is("VERSIONING", "FOR") {
 			e.RemovedColumns = append(e.RemovedColumns, name)
 		}
 	}

@@ -56,15 +56,15 @@ func (p *parser) form() string {
 	const most = 10
 	var words []string
 	if p.accept("(") {
-		for words = append(words, "("); p.token.isName() && len(words) < most; p.accept(",") {
+		for words = append(words, "("); p.token.IsName() && len(words) < most; p.accept(",") {
 			words = append(words, p.name())
 		}
-		if !p.token.is(")") {
+		if !p.token.Is(")") {
 			return ""
 		}
 		return strings.ToLower(strings.Join(words, " "))
 	}
-	for p.token.is("SET", "WHERE") && len(words) < most {
+	for p.token.Is("SET", "WHERE") && len(words) < most {
 		words = append(words, p.name())
 		for more := true; more && len(words) < most; more = p.accept(",", "AND") {
 			words = append(words, p.name())
@@ -73,7 +73,7 @@ func (p *parser) form() string {
 			}
 		}
 	}
-	if p.token.kind != end {
+	if p.token.Kind != End {
 		return ""
 	}
 	return strings.ToLower(strings.Join(words, " "))
@@ -81,7 +81,7 @@ func (p *parser) form() string {
 
 // plainValue takes a string, an unsigned number or NULL.
 func (p *parser) plainValue() bool {
-	if p.token.kind == literal || p.token.is("NULL") {
+	if p.token.Kind == Literal || p.token.Is("NULL") {
 		p.advance()
 		return true
 	}

@@ -24,16 +24,16 @@ func (p *parser) create() Statement {
 // createTable looks for a query that fills the table. In row format the server
 // logs the bare definition instead, and then the rows.
 func (p *parser) createTable(s Statement) Statement {
-	for p.token.kind != end {
+	for p.token.Kind != End {
 		switch {
 		case p.accept("SELECT", "TABLE"):
 			s.Kind = Write
 		case p.accept("VALUES"):
-			if p.token.is("ROW") {
+			if p.token.Is("ROW") {
 				s.Kind = Write
 			}
 		case p.accept("START"):
-			s.Opens = p.depth == 0 && p.token.is("TRANSACTION")
+			s.Opens = p.depth == 0 && p.token.Is("TRANSACTION")
 		default:
 			p.advance()
 		}
@@ -56,7 +56,7 @@ func (p *parser) alter() Statement {
 		p.skipIfExists()
 		return p.alterTable(p.table())
 	case p.accept("DATABASE", "SCHEMA"):
-		if p.token.is("DEFAULT", "CHARACTER", "CHAR", "CHARSET", "COLLATE", "ENCRYPTION", "READ", "COMMENT") {
+		if p.token.Is("DEFAULT", "CHARACTER", "CHAR", "CHARSET", "COLLATE", "ENCRYPTION", "READ", "COMMENT") {
 			return ddl(Alter, Table{DB: p.db})
 		}
 		return ddl(Alter, Table{DB: p.name()})
@@ -73,8 +73,8 @@ func (p *parser) alterTable(table Table) Statement {
 		clause := p.token
 		p.advance()
 		switch {
-		case clause.is("RENAME"):
-			if p.token.is("COLUMN", "INDEX", "KEY") {
+		case clause.Is("RENAME"):
+			if p.token.Is("COLUMN", "INDEX", "KEY") {
 				continue
 			}
 			p.accept("TO", "AS", "=")
@@ -82,9 +82,9 @@ func (p *parser) alterTable(table Table) Statement {
 				s.Targets[0] = Target{Table: to, Action: Rename, From: table, Effects: s.Targets[0].Effects}
 			}
 		case !p.accept("TABLE"):
-		case clause.is("WITH"): // EXCHANGE PARTITION p WITH TABLE t
+		case clause.Is("WITH"): // EXCHANGE PARTITION p WITH TABLE t
 			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Alter, Effects: Effects{BringsRows: true}})
-		case clause.is("TO"): // CONVERT PARTITION p TO TABLE t
+		case clause.Is("TO"): // CONVERT PARTITION p TO TABLE t
 			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create})
 		default: // CONVERT TABLE t TO PARTITION p
 			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Drop})

@@ -10,43 +10,56 @@ type Mode struct {
 	MariaDB            bool // /*M! … */ is code
 }
 
-type tokenKind uint8
+// TokenKind says what a Token is.
+type TokenKind uint8
 
+// The kinds of token.
 const (
-	end    tokenKind = iota
-	word             // a keyword or a bare name
-	quoted           // a name in quotes, never a keyword
-	literal
-	symbol
+	End     TokenKind = iota
+	Word              // a keyword, a bare name or the digits of a number
+	Quoted            // a name in quotes, never a keyword
+	Literal           // a string
+	Symbol
 )
 
-type token struct {
-	kind tokenKind
-	text string
+// Token is one piece of a statement.
+type Token struct {
+	Kind TokenKind
+	// Text is without its quotes. A Literal's keeps its escapes, which [Lexer.Unescape] resolves.
+	Text string
+
+	quote byte // of a Literal
 }
 
-func (t token) is(keywords ...string) bool {
+// Is reports whether t is one of some keywords or symbols, in any case.
+func (t Token) Is(keywords ...string) bool {
 	for _, keyword := range keywords {
-		if (t.kind == word || t.kind == symbol) && len(t.text) == len(keyword) && strings.EqualFold(t.text, keyword) {
+		if (t.Kind == Word || t.Kind == Symbol) && len(t.Text) == len(keyword) && strings.EqualFold(t.Text, keyword) {
 			return true
 		}
 	}
 	return false
 }
 
-func (t token) isName() bool { return t.kind == word || t.kind == quoted }
+// IsName reports whether t can be a name.
+func (t Token) IsName() bool { return t.Kind == Word || t.Kind == Quoted }
 
-type lexer struct {
+// Lexer splits a statement into tokens. A copy of it reads on from the same place.
+type Lexer struct {
 	rest string
 	mode Mode
 	// inCode is set inside /*! … */, whose contents the server runs.
 	inCode bool
 }
 
-func (l *lexer) next() token {
+// NewLexer returns a lexer at the start of sql, which is UTF-8.
+func NewLexer(sql string, mode Mode) Lexer { return Lexer{rest: sql, mode: mode} }
+
+// Next takes the next token.
+func (l *Lexer) Next() Token {
 	l.skipBlanks()
 	if l.rest == "" {
-		return token{}
+		return Token{}
 	}
 	switch c := l.rest[0]; {
 	case c == '`', c == '"' && l.mode.ANSIQuotes:
@@ -54,35 +67,35 @@ func (l *lexer) next() token {
 	case c == '[' && l.mode.Brackets:
 		return l.quotedName(']')
 	case c == '\'', c == '"':
-		return token{literal, l.enclosed(c, !l.mode.NoBackslashEscapes)}
+		return Token{Kind: Literal, Text: l.enclosed(c, !l.mode.NoBackslashEscapes), quote: c}
 	case isWordByte(c):
 		n := 1
 		for n < len(l.rest) && isWordByte(l.rest[n]) {
 			n++
 		}
-		return token{word, l.take(n)}
+		return Token{Kind: Word, Text: l.take(n)}
 	}
-	return token{symbol, l.take(1)}
+	return Token{Kind: Symbol, Text: l.take(1)}
 }
 
 func isWordByte(c byte) bool {
 	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '$' || c >= 0x80
 }
 
-func (l *lexer) take(n int) string {
+func (l *Lexer) take(n int) string {
 	n = min(n, len(l.rest))
 	taken := l.rest[:n]
 	l.rest = l.rest[n:]
 	return taken
 }
 
-func (l *lexer) quotedName(closer byte) token {
+func (l *Lexer) quotedName(closer byte) Token {
 	q := string(closer)
-	return token{quoted, strings.ReplaceAll(l.enclosed(closer, false), q+q, q)}
+	return Token{Kind: Quoted, Text: strings.ReplaceAll(l.enclosed(closer, false), q+q, q)}
 }
 
 // enclosed takes a quoted run and returns what is between the quotes.
-func (l *lexer) enclosed(closer byte, backslashes bool) string {
+func (l *Lexer) enclosed(closer byte, backslashes bool) string {
 	l.take(1)
 	for i := 0; i < len(l.rest); i++ {
 		switch c := l.rest[i]; {
@@ -95,7 +108,7 @@ func (l *lexer) enclosed(closer byte, backslashes bool) string {
 	return l.take(len(l.rest))
 }
 
-func (l *lexer) skipBlanks() {
+func (l *Lexer) skipBlanks() {
 	for l.rest != "" {
 		switch s := l.rest; {
 		case s[0] <= ' ':
@@ -118,4 +131,24 @@ func (l *lexer) skipBlanks() {
 			return
 		}
 	}
+}
+
+// Unescape returns the string that a Literal stands for.
+func (l *Lexer) Unescape(t Token) string {
+	const letters, controls = "0bnrtZ", "\x00\b\n\r\t\x1a"
+	var b strings.Builder
+	for i := 0; i < len(t.Text); i++ {
+		c := t.Text[i]
+		if i+1 < len(t.Text) && (c == t.quote || c == '\\' && !l.mode.NoBackslashEscapes) {
+			i++
+			c = t.Text[i]
+			if n := strings.IndexByte(letters, c); n >= 0 {
+				c = controls[n]
+			} else if c == '%' || c == '_' {
+				b.WriteByte('\\') // these two keep their backslash, for LIKE
+			}
+		}
+		b.WriteByte(c)
+	}
+	return b.String()
 }

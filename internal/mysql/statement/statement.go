@@ -1,7 +1,7 @@
 // Package statement finds the kind of a logged SQL statement and the tables that it names.
 //
 // It has no grammar of SQL, and reads only the words that it needs. That is enough, because the
-// server has already accepted the text, and no published value depends on what is found here.
+// server has already accepted the text. Package schema reads definitions with the same [Lexer].
 //
 // Invariants:
 //   - [Parse] never fails. A statement that it does not recognise is [Other].
@@ -62,7 +62,7 @@ type Statement struct {
 
 // Parse classifies sql, which is UTF-8 and ran with db as its default database.
 func Parse(sql, db string, mode Mode) Statement {
-	p := parser{lexer: lexer{rest: sql, mode: mode}, db: db}
+	p := parser{Lexer: NewLexer(sql, mode), db: db}
 	p.advance()
 	p.skipPrefixes()
 	switch {
@@ -95,29 +95,29 @@ func Parse(sql, db string, mode Mode) Statement {
 }
 
 type parser struct {
-	lexer
+	Lexer
 	db    string
-	token token
+	token Token
 	depth int // of parentheses, before token
 }
 
 func (p *parser) advance() {
 	previous := p.token
-	if previous.is("(") {
+	if previous.Is("(") {
 		p.depth++
-	} else if previous.is(")") {
+	} else if previous.Is(")") {
 		p.depth--
 	}
-	p.token = p.next()
+	p.token = p.Next()
 	// After a dot even a reserved word is a name.
-	if previous.is(".") && p.token.kind == word {
-		p.token.kind = quoted
+	if previous.Is(".") && p.token.Kind == Word {
+		p.token.Kind = Quoted
 	}
 }
 
 // accept takes the next token if it is one of keywords.
 func (p *parser) accept(keywords ...string) bool {
-	ok := p.token.is(keywords...)
+	ok := p.token.Is(keywords...)
 	if ok {
 		p.advance()
 	}
@@ -126,27 +126,27 @@ func (p *parser) accept(keywords ...string) bool {
 
 // skip takes any run of keywords.
 func (p *parser) skip(keywords ...string) {
-	for p.token.is(keywords...) {
+	for p.token.Is(keywords...) {
 		p.advance()
 	}
 }
 
 // seek stops at the next of keywords outside parentheses, and reports whether there is one.
 func (p *parser) seek(keywords ...string) bool {
-	for p.token.kind != end && (p.depth > 0 || !p.token.is(keywords...)) {
+	for p.token.Kind != End && (p.depth > 0 || !p.token.Is(keywords...)) {
 		p.advance()
 	}
-	return p.token.kind != end
+	return p.token.Kind != End
 }
 
 // skipPrefixes skips what can stand before the statement proper.
 func (p *parser) skipPrefixes() {
-	if p.token.is("SET") {
+	if p.token.Is("SET") {
 		p.advance()
 		if p.accept("STATEMENT") && p.seek("FOR") {
 			p.advance()
 		} else {
-			p.token = token{}
+			p.token = Token{}
 		}
 	}
 	if p.accept("ANALYZE") && p.accept("FORMAT") {
@@ -164,13 +164,13 @@ func (p *parser) skipIfExists() {
 }
 
 func (p *parser) name() string {
-	name := p.token.text
+	name := p.token.Text
 	p.advance()
 	return name
 }
 
 func (p *parser) lastName() (name string) {
-	for p.token.kind != end {
+	for p.token.Kind != End {
 		name = p.name()
 	}
 	return strings.ToLower(name)
@@ -189,11 +189,11 @@ func (p *parser) table() Table {
 func (p *parser) xa() Statement {
 	var s Statement
 	switch {
-	case p.token.is("START", "BEGIN"):
+	case p.token.Is("START", "BEGIN"):
 		s.Kind = Begin
-	case p.token.is("COMMIT"):
+	case p.token.Is("COMMIT"):
 		s.Kind = XACommit
-	case p.token.is("ROLLBACK"):
+	case p.token.Is("ROLLBACK"):
 		s.Kind = XARollback
 	}
 	s.Name = strings.ToLower(strings.TrimSpace(p.rest))

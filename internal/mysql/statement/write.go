@@ -32,7 +32,7 @@ func (p *parser) write() Statement {
 	default:
 		return Statement{}
 	}
-	if len(s.Targets) == 1 && first.token.kind != end {
+	if len(s.Targets) == 1 && first.token.Kind != End {
 		table := first.table()
 		s.Bookkeeping = bookkeeping(table, first)
 	}
@@ -43,8 +43,8 @@ func (p *parser) write() Statement {
 func (p *parser) tableList(until ...string) []Target {
 	var targets []Target
 	expected := true // a table's name comes next
-	for p.token.kind != end && (p.depth > 0 || !p.token.is(until...)) {
-		if expected && p.token.isName() {
+	for p.token.Kind != End && (p.depth > 0 || !p.token.Is(until...)) {
+		if expected && p.token.IsName() {
 			targets = append(targets, Target{Table: p.table()})
 			if len(targets) > maxTargets {
 				return nil
@@ -52,7 +52,7 @@ func (p *parser) tableList(until ...string) []Target {
 			expected = false
 			continue
 		}
-		expected = p.token.is(",", "JOIN", "STRAIGHT_JOIN", "USING") || expected && p.token.is("(")
+		expected = p.token.Is(",", "JOIN", "STRAIGHT_JOIN", "USING") || expected && p.token.Is("(")
 		p.advance()
 	}
 	return targets

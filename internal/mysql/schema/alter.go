@@ -1,0 +1,194 @@
+package schema
+
+import "cmp"
+
+// alterTable reads what follows ALTER TABLE.
+func (p *parser) alterTable() []operation {
+	op := operation{kind: alterTable, conditional: p.ifExists(), edit: &edit{}}
+	op.name = p.tableName()
+	p.session.DB = cmp.Or(p.session.DB, op.name.DB)
+	p.skipWait()
+	var others []operation
+	for !p.atEnd() {
+		switch {
+		case p.accept("CONVERT", "PARTITION"):
+			p.name()
+			p.expect("TO", "TABLE")
+			others = append(others, operation{kind: createTable, name: p.tableName(), like: op.name})
+			p.skipTo()
+		case p.accept("CONVERT", "TABLE"):
+			others = append(others, operation{kind: dropTable, name: p.tableName()})
+			p.skipTo()
+		case p.atPartitionClause(), p.at("ORDER", "BY"):
+			p.skipTo() // these take the rest, commas and all
+		case p.alterClause(&op), p.tableOption(op.edit), p.accept(","):
+		default:
+			p.unexpected()
+		}
+		if p.err != nil {
+			p.skipTo(",") // a later clause may still name another table
+			p.advance()
+		}
+	}
+	return append([]operation{op}, others...)
+}
+
+// atPartitionClause reports whether a clause about partitions or tablespaces comes next. None of them changes a definition.
+func (p *parser) atPartitionClause() bool {
+	ahead := *p
+	ahead.advance()
+	return p.at("PARTITION", "BY") || p.at("REMOVE", "PARTITIONING") || p.at("UPGRADE", "PARTITIONING") ||
+		p.token.Is("DISCARD", "IMPORT", "SECONDARY_LOAD", "SECONDARY_UNLOAD") ||
+		ahead.token.Is("PARTITION") &&
+			p.token.Is("ADD", "DROP", "TRUNCATE", "COALESCE", "REORGANIZE", "EXCHANGE", "ANALYZE", "CHECK", "OPTIMIZE", "REBUILD", "REPAIR")
+}
+
+// alterClause reads one clause, and reports whether there was one.
+func (p *parser) alterClause(op *operation) bool {
+	e := op.edit
+	switch {
+	case p.accept("ADD"):
+		p.addClause(e)
+	case p.accept("DROP"):
+		p.dropClause(e)
+	case p.accept("CHANGE"):
+		p.accept("COLUMN")
+		conditional := p.ifExists()
+		p.columnDefinition(e, columnSpec{conditional: conditional, replaces: p.columnName()})
+	case p.accept("MODIFY"):
+		p.accept("COLUMN")
+		conditional := p.ifExists()
+		ahead := *p
+		p.columnDefinition(e, columnSpec{conditional: conditional, replaces: ahead.columnName()})
+	case p.accept("RENAME"):
+		p.renameClause(op)
+	case p.accept("CONVERT", "TO"):
+		for p.charsetClause(&e.convertTo) {
+		}
+	case p.accept("ALTER"):
+		p.skipAlterClause()
+	case p.acceptAny("ALGORITHM", "LOCK"):
+		p.skipOptionValue()
+	case p.accept("FORCE"), p.accept("DISABLE", "KEYS"), p.accept("ENABLE", "KEYS"):
+	case p.accept("WITH", "VALIDATION"), p.accept("WITHOUT", "VALIDATION"):
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *parser) addClause(e *edit) {
+	if p.accept("SYSTEM", "VERSIONING") {
+		e.addVersioning = true
+		return
+	}
+	if p.atConstraint() {
+		p.constraint(e)
+		return
+	}
+	p.accept("COLUMN")
+	conditional := p.ifNotExists()
+	if p.token.Is("(") {
+		p.elements(e, conditional)
+	} else {
+		p.columnDefinition(e, columnSpec{conditional: conditional})
+	}
+}
+
+func (p *parser) dropClause(e *edit) {
+	switch {
+	case p.accept("PRIMARY", "KEY"):
+		e.droppedIndexes = append(e.droppedIndexes, reference{name: primaryName, conditional: true})
+	case p.acceptAny("INDEX", "KEY"):
+		e.droppedIndexes = append(e.droppedIndexes, p.reference())
+	case p.accept("CONSTRAINT"):
+		e.droppedConstraints = append(e.droppedConstraints, p.reference().name)
+	case p.accept("FOREIGN", "KEY"), p.accept("CHECK"):
+		p.reference()
+	case p.accept("SYSTEM", "VERSIONING"):
+		e.dropVersioning = true
+	case p.at("PERIOD", "FOR"), p.at("PERIOD", "IF"):
+		p.advance()
+		p.ifExists()
+		p.expect("FOR")
+		e.droppedPeriods = append(e.droppedPeriods, p.name())
+	default:
+		p.accept("COLUMN")
+		e.droppedColumns = append(e.droppedColumns, p.reference())
+		p.acceptAny("RESTRICT", "CASCADE")
+	}
+}
+
+func (p *parser) reference() reference {
+	conditional := p.ifExists()
+	return reference{name: p.columnName(), conditional: conditional}
+}
+
+func (p *parser) renameClause(op *operation) {
+	switch e := op.edit; {
+	case p.accept("COLUMN"):
+		e.renamedColumns = append(e.renamedColumns, p.renaming())
+	case p.acceptAny("INDEX", "KEY"):
+		e.renamedIndexes = append(e.renamedIndexes, p.renaming())
+	default:
+		p.acceptAny("TO", "AS", "=")
+		op.to = p.tableName()
+	}
+}
+
+func (p *parser) renaming() reference {
+	r := p.reference()
+	p.expect("TO")
+	r.to = p.name()
+	return r
+}
+
+// skipAlterClause passes over a change to a default, to visibility or to the enforcement of a check.
+func (p *parser) skipAlterClause() {
+	p.acceptAny("COLUMN", "INDEX", "KEY", "CHECK", "CONSTRAINT")
+	p.reference()
+	if p.accept("SET", "DEFAULT") {
+		p.skipValue()
+		return
+	}
+	p.acceptAny("SET", "NOT")
+	if !p.acceptAny("VISIBLE", "INVISIBLE", "ENFORCED", "IGNORED") {
+		p.expect("DROP", "DEFAULT")
+	}
+}
+
+// createIndex reads what follows CREATE, from the kind of index on.
+func (p *parser) createIndex(replace bool) []operation {
+	x := indexSpec{Index: Index{Kind: p.indexKind()}}
+	if !p.accept("INDEX") {
+		return nil
+	}
+	p.indexName(&x)
+	op := p.indexedTable()
+	p.indexParts(&x)
+	p.skipWait()
+	p.indexOptions(&x)
+	p.expectEnd()
+	op.edit.indexes = []indexSpec{x}
+	if replace {
+		op.edit.droppedIndexes = []reference{{name: x.Name, conditional: true}}
+	}
+	return []operation{op}
+}
+
+// dropIndex reads what follows DROP INDEX.
+func (p *parser) dropIndex() operation {
+	index := p.reference()
+	op := p.indexedTable()
+	op.edit.droppedIndexes = []reference{index}
+	return op
+}
+
+func (p *parser) indexedTable() operation {
+	if !p.token.Is("ON") {
+		p.unexpected()
+		p.skipTo("ON")
+	}
+	p.advance()
+	return operation{kind: alterTable, name: p.tableName(), edit: &edit{}}
+}

@@ -1,0 +1,146 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/mysql/charset"
+)
+
+const (
+	binary  = "binary"
+	utf8mb3 = "utf8mb3" // also where the server calls it utf8
+	utf8mb4 = "utf8mb4"
+	// inherited stands for CHARACTER SET DEFAULT.
+	inherited = "default"
+)
+
+// canonical returns the one name that is used here for a character set that the server has named.
+func canonical(name string) string {
+	if name == "utf8" {
+		return utf8mb3
+	}
+	return name
+}
+
+// charsetClause reads CHARACTER SET or COLLATE into set, and reports whether one came next.
+func (p *parser) charsetClause(set *string) bool {
+	switch {
+	case p.accept("CHARSET"), p.accept("CHARACTER", "SET"), p.accept("CHAR", "SET"):
+		p.accept("=")
+		*set = p.charsetNamed(strings.ToLower(p.nameOrString()))
+	case p.accept("COLLATE"):
+		p.accept("=")
+		// A collation's name begins with its character set. These two go with whichever set applies.
+		if name, _, _ := strings.Cut(strings.ToLower(p.nameOrString()), "_"); name != "default" && name != "uca1400" {
+			*set = p.charsetNamed(name)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *parser) charsetNamed(name string) string {
+	if name == "utf8" && p.session.UTF8IsMB4 {
+		return utf8mb4
+	}
+	if _, err := charset.Lookup(name); err != nil && name != inherited {
+		p.fail(fmt.Errorf("binlogd does not know the character set %.64q", name))
+	}
+	return canonical(name)
+}
+
+// maxCharBytes returns the most bytes that a character takes.
+func maxCharBytes(set string) int {
+	switch set {
+	case utf8mb4, "utf16", "utf16le", "utf32", "gb18030":
+		return 4
+	case utf8mb3, "ujis", "eucjpms":
+		return 3
+	case "ucs2", "big5", "cp932", "euckr", "gb2312", "gbk", "sjis":
+		return 2
+	}
+	return 1
+}
+
+// isWide reports whether even ASCII takes several bytes in a character set.
+func isWide(set string) bool {
+	return set == "ucs2" || set == "utf16" || set == "utf16le" || set == "utf32"
+}
+
+func isUTF8(set string) bool { return set == utf8mb3 || set == utf8mb4 }
+
+// decode converts text to UTF-8, as package row does a logged label.
+func decode(set, text string) string {
+	c, _ := charset.Lookup(set) // an unknown set has failed the statement already
+	return string(c.Append(nil, []byte(text)))
+}
+
+// repertoire gives the bytes of each character of a set, as far as they are at most two. It is built on first use.
+type repertoire struct {
+	set   string
+	codes map[rune]string
+}
+
+// encode returns the bytes of a character, or false if the set lacks it or it cannot be told.
+func (r *repertoire) encode(c rune) (string, bool) {
+	switch {
+	case isWide(r.set):
+		return "", false
+	case r.set == utf8mb4, r.set == binary:
+		return string(c), true
+	case r.set == utf8mb3:
+		return string(c), c <= lastOfBMP
+	case c < utf8.RuneSelf && decode(r.set, string(c)) == string(c):
+		return string(c), true
+	}
+	if r.codes == nil {
+		r.build()
+	}
+	code, ok := r.codes[c]
+	return code, ok
+}
+
+const lastOfBMP = 0xFFFF
+
+func (r *repertoire) build() {
+	r.codes = map[rune]string{}
+	set, _ := charset.Lookup(r.set) // an unknown set has failed the statement already
+	var text []byte
+	add := func(code ...byte) {
+		text = set.Append(text[:0], code)
+		if c, size := utf8.DecodeRune(text); size == len(text) && c != '?' && r.codes[c] == "" {
+			r.codes[c] = string(code)
+		}
+	}
+	for first := range 256 {
+		add(byte(first))
+		for second := 0; second < 256 && first >= utf8.RuneSelf && maxCharBytes(r.set) > 1; second++ {
+			add(byte(first), byte(second))
+		}
+	}
+}
+
+// has reports whether a character is certain to survive conversion into the set.
+func (r *repertoire) has(c rune) bool {
+	if isWide(r.set) || r.set == "gb18030" {
+		return r.set != "ucs2" || c <= lastOfBMP
+	}
+	_, ok := r.encode(c)
+	return ok
+}
+
+// encodeAll is encode for a whole text.
+func (r *repertoire) encodeAll(text string) (string, bool) {
+	var b strings.Builder
+	for _, c := range text {
+		code, ok := r.encode(c)
+		if !ok {
+			return "", false
+		}
+		b.WriteString(code)
+	}
+	return b.String(), true
+}

@@ -1,0 +1,260 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unique"
+)
+
+const innoDB = "innodb"
+
+// edit holds the clauses of an ALTER TABLE, or of a CREATE TABLE, which is an edit of nothing.
+// The server does not apply clauses one after another: each names a column or index as it was before the statement.
+type edit struct {
+	columns        []columnSpec
+	droppedColumns []reference
+	renamedColumns []reference
+
+	indexes            []indexSpec
+	droppedIndexes     []reference
+	renamedIndexes     []reference
+	droppedConstraints []string
+
+	charset, convertTo, engine    string
+	addVersioning, dropVersioning bool
+
+	period            Period
+	periodConditional bool
+	droppedPeriods    []string
+
+	// ordered is set if indexes are in the server's order already, and copies for CREATE TABLE … LIKE.
+	ordered, copies bool
+}
+
+// reference names a column or index that is dropped, or renamed to another name.
+type reference struct {
+	name, to string
+	// conditional is set by IF EXISTS.
+	conditional bool
+}
+
+func find(references []reference, name string) int {
+	return slices.IndexFunc(references, func(r reference) bool { return sameName(r.name, name) })
+}
+
+// bearsOnRows reports whether the edit can change how rows are read, now or after a later edit.
+func (e *edit) bearsOnRows() bool {
+	clauses := len(e.columns) + len(e.droppedColumns) + len(e.renamedColumns) +
+		len(e.droppedIndexes) + len(e.droppedConstraints) + len(e.droppedPeriods)
+	return clauses > 0 || e.charset != "" || e.convertTo != "" || e.addVersioning || e.dropVersioning || e.period != Period{} ||
+		slices.ContainsFunc(e.indexes, func(x indexSpec) bool { return x.isUnique() })
+}
+
+// editor builds the table that an edit makes of old.
+type editor struct {
+	*edit
+	session  Session
+	old, new *Table
+	// newNames gives the name that each of old's columns has in new, or "" if it is dropped.
+	newNames []string
+}
+
+// apply returns the table that results from old, which is nil for a new table. databaseCharset is empty if it is not known.
+func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, error) {
+	if old == nil {
+		old = &Table{Charset: databaseCharset, Engine: innoDB}
+	}
+	ed := editor{edit: e, session: in, old: old, newNames: make([]string, len(old.Columns))}
+	ed.new = &Table{
+		Charset:   cmp.Or(e.charset, e.convertTo, old.Charset),
+		Engine:    strings.Clone(cmp.Or(e.engine, old.Engine)),
+		Versioned: old.Versioned && !e.dropVersioning || e.addVersioning,
+	}
+	if e.convertTo == inherited {
+		// That is the default of the session's database, which need not be the table's.
+		return nil, errors.New("binlogd does not follow CONVERT TO CHARACTER SET DEFAULT")
+	}
+	if ed.new.Charset == inherited {
+		ed.new.Charset = databaseCharset
+	}
+	if ed.new.Charset == "" {
+		return nil, errors.New("the character set of its database is not known")
+	}
+	for _, step := range []func() error{ed.keepColumns, ed.addColumns, ed.checkColumns, ed.setPeriod, ed.setIndexes} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	ed.new.detach()
+	return ed.new, nil
+}
+
+// detach copies the names that are parts of a statement's text, so that the table does not keep all of that in memory.
+func (t *Table) detach() {
+	t.Charset = strings.Clone(t.Charset)
+	t.Period = Period{Name: strings.Clone(t.Period.Name), Start: strings.Clone(t.Period.Start), End: strings.Clone(t.Period.End)}
+	t.Columns = slices.Clone(t.Columns) // without spare capacity
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		c.Name, c.Type, c.Charset = intern(c.Name), intern(c.Type), intern(c.Charset)
+	}
+	for i := range t.Indexes {
+		x := &t.Indexes[i]
+		x.Name = intern(x.Name)
+		for j := range x.Parts {
+			x.Parts[j].Column = intern(x.Parts[j].Column)
+		}
+	}
+	for i, name := range t.Key {
+		t.Key[i] = intern(name)
+	}
+}
+
+func intern(s string) string { return unique.Make(s).Value() }
+
+func missingColumn(name string) error {
+	return fmt.Errorf("the statement names a column %s, which its definition lacks", name)
+}
+
+// keepColumns takes over the old columns that are not dropped, each as it is changed or renamed.
+func (ed *editor) keepColumns() error {
+	for _, r := range slices.Concat(ed.droppedColumns, ed.renamedColumns) {
+		if !r.conditional && ed.old.column(r.name) < 0 {
+			return missingColumn(r.name)
+		}
+	}
+	for i, c := range ed.old.Columns {
+		if find(ed.droppedColumns, c.Name) >= 0 {
+			if ed.new.Versioned && (c.Generated == RowStart || c.Generated == RowEnd) {
+				return fmt.Errorf("the server keeps the dropped column %s, and hides it", c.Name)
+			}
+			continue
+		}
+		var err error
+		if n := ed.replacement(c.Name); n >= 0 {
+			c, err = ed.columns[n].resolve(ed.new.Charset, ed.convertTo, ed.session)
+		} else {
+			if n := find(ed.renamedColumns, c.Name); n >= 0 {
+				c.Name = ed.renamedColumns[n].to
+			}
+			err = c.convert(ed.convertTo, ed.session.Server)
+		}
+		if err != nil {
+			return err
+		}
+		ed.newNames[i] = c.Name
+		ed.new.Columns = append(ed.new.Columns, c)
+	}
+	return nil
+}
+
+// replacement returns the place in the edit of the column that replaces an old one, or -1.
+func (ed *editor) replacement(name string) int {
+	return slices.IndexFunc(ed.columns, func(c columnSpec) bool { return c.replaces != "" && sameName(c.replaces, name) })
+}
+
+// addColumns adds and moves columns in the order of the clauses. AFTER goes by the new names.
+func (ed *editor) addColumns() error {
+	for i := range ed.columns {
+		spec := &ed.columns[i]
+		if ed.skipsColumn(i) {
+			continue
+		}
+		if spec.replaces != "" {
+			if ed.old.column(spec.replaces) < 0 || ed.replacement(spec.replaces) != i || find(ed.droppedColumns, spec.replaces) >= 0 {
+				return missingColumn(spec.replaces)
+			}
+			if !spec.first && spec.after == "" {
+				continue
+			}
+			at := ed.new.column(spec.Name)
+			if at < 0 {
+				return missingColumn(spec.Name)
+			}
+			ed.new.Columns = slices.Delete(ed.new.Columns, at, at+1)
+		}
+		if err := ed.insertColumn(spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skipsColumn reports whether the server ignores a column's clause because of its IF EXISTS or IF NOT EXISTS.
+func (ed *editor) skipsColumn(i int) bool {
+	spec := &ed.columns[i]
+	switch {
+	case !spec.conditional:
+		return false
+	case spec.replaces != "":
+		return ed.old.column(spec.replaces) < 0
+	}
+	earlier := slices.ContainsFunc(ed.columns[:i], func(c columnSpec) bool { return sameName(c.Name, spec.Name) })
+	return earlier || ed.old.column(spec.Name) >= 0
+}
+
+func (ed *editor) insertColumn(spec *columnSpec) error {
+	at := len(ed.new.Columns)
+	if spec.first {
+		at = 0
+	} else if spec.after != "" {
+		at = ed.new.column(spec.after) + 1
+		if at == 0 {
+			return missingColumn(spec.after)
+		}
+	}
+	c, err := spec.resolve(ed.new.Charset, ed.convertTo, ed.session)
+	ed.new.Columns = slices.Insert(ed.new.Columns, at, c)
+	return err
+}
+
+// checkColumns refuses what no server would have accepted. It shows that the statement met another table than is known here.
+func (ed *editor) checkColumns() error {
+	seen := make(map[string]bool, len(ed.new.Columns))
+	for _, c := range ed.new.Columns {
+		name := strings.ToLower(c.Name)
+		if seen[name] {
+			return fmt.Errorf("the statement adds a column %s, which its definition has already", c.Name)
+		}
+		seen[name] = true
+	}
+	if len(seen) == 0 {
+		return errors.New("the statement leaves it without columns")
+	}
+	return nil
+}
+
+// newName returns the name that an old column has now, or "" if it is dropped.
+func (ed *editor) newName(old string) string {
+	if i := ed.old.column(old); i >= 0 {
+		return ed.newNames[i]
+	}
+	return ""
+}
+
+func (ed *editor) setPeriod() error {
+	period := ed.old.Period
+	period.Start, period.End = ed.newName(period.Start), ed.newName(period.End)
+	if slices.ContainsFunc(ed.droppedPeriods, func(name string) bool { return sameName(name, period.Name) }) {
+		period = Period{}
+	}
+	if ed.period.Name != "" && (!ed.periodConditional || ed.old.Period.Name == "") {
+		period = ed.period
+	}
+	if period.Name == "" {
+		return nil
+	}
+	for _, name := range []*string{&period.Start, &period.End} {
+		i := ed.new.column(*name)
+		if i < 0 {
+			return missingColumn(*name)
+		}
+		*name = ed.new.Columns[i].Name
+		ed.new.Columns[i].NotNull = true
+	}
+	ed.new.Period = period
+	return nil
+}

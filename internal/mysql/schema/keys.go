@@ -1,0 +1,325 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/binlogd/binlogd/internal/mysql/row"
+)
+
+const primaryName = "PRIMARY"
+
+// setIndexes works out the new table's indexes, their order and its key.
+func (ed *editor) setIndexes() error {
+	if err := ed.checkIndexNames(); err != nil {
+		return err
+	}
+	kept := ed.keptIndexes()
+	added := ed.addedIndexes()
+	t := ed.new
+	t.Indexes = slices.Concat(kept, added)
+	for i := range t.Indexes {
+		if err := ed.settleIndex(&t.Indexes[i]); err != nil {
+			return err
+		}
+	}
+	if err := t.dropRedundantIndexes(len(kept)); err != nil {
+		return err
+	}
+	if err := t.nameIndexes(); err != nil {
+		return err
+	}
+	if ed.sortsIndexes(len(added) > 0) {
+		slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(t.rank(a), t.rank(b)) })
+	}
+	t.Key = t.chooseKey(ed.session.MariaDB)
+	return nil
+}
+
+// checkIndexNames fails if the statement names an index that the definition lacks, and that could be one of its unique keys.
+func (ed *editor) checkIndexNames() error {
+	if !slices.ContainsFunc(ed.old.Indexes, func(x Index) bool { return x.Kind == Unique }) {
+		return nil
+	}
+	for _, r := range slices.Concat(ed.droppedIndexes, ed.renamedIndexes) {
+		// A definition from the catalogue can be later than a rename, which Touches does not report.
+		if !r.conditional && ed.old.index(r.name) < 0 && ed.old.index(r.to) < 0 {
+			return fmt.Errorf("the statement names an index %s, which its definition lacks", r.name)
+		}
+	}
+	return nil
+}
+
+// keptIndexes returns the old indexes that remain, without the columns that are dropped.
+func (ed *editor) keptIndexes() []Index {
+	var kept []Index
+	for _, x := range ed.old.Indexes {
+		isNamed := func(name string) bool { return sameName(name, x.Name) }
+		if find(ed.droppedIndexes, x.Name) >= 0 || x.isUnique() && slices.ContainsFunc(ed.droppedConstraints, isNamed) {
+			continue
+		}
+		if n := find(ed.renamedIndexes, x.Name); n >= 0 {
+			x.Name = ed.renamedIndexes[n].to
+		}
+		parts := x.Parts
+		x.Parts = nil
+		for _, part := range parts {
+			if name := ed.newName(part.Column); name != "" || part.Column == "" {
+				x.Parts = append(x.Parts, Part{Column: name, Prefix: part.Prefix})
+			}
+		}
+		x.Hash = false // MariaDB forgets USING HASH, and keeps a hash only where it needs one
+		if len(x.Parts) > 0 {
+			kept = append(kept, x)
+		}
+	}
+	return kept
+}
+
+// addedIndexes returns the edit's indexes, but for those that IF NOT EXISTS makes the server ignore.
+func (ed *editor) addedIndexes() []Index {
+	var added []Index
+	for _, spec := range ed.indexes {
+		x := spec.Index
+		x.Parts = slices.Clone(x.Parts)
+		if x.Kind == Primary {
+			x.Name = primaryName
+		}
+		name := cmp.Or(x.Name, x.Parts[0].Column)
+		exists := ed.old.index(name) >= 0 || slices.ContainsFunc(added, func(y Index) bool {
+			return y.Kind == x.Kind && sameName(cmp.Or(y.Name, y.Parts[0].Column), name)
+		})
+		if !spec.conditional || !exists {
+			added = append(added, x)
+		}
+	}
+	return added
+}
+
+// settleIndex fits an index to the new table's columns, and those to the index.
+func (ed *editor) settleIndex(x *Index) error {
+	t := ed.new
+	for i := range x.Parts {
+		part := &x.Parts[i]
+		if part.Column == "" {
+			continue
+		}
+		at := t.column(part.Column)
+		if at < 0 {
+			return missingColumn(part.Column)
+		}
+		c := &t.Columns[at]
+		part.Column = c.Name
+		if whole := c.isShortString() && part.Prefix >= c.Length; whole || !c.isShortString() && !c.isText() {
+			part.Prefix = 0
+		}
+		c.NotNull = c.NotNull || x.Kind == Primary
+	}
+	if x.WithoutOverlaps && t.Period.Name == "" {
+		return errors.New("the statement names a period, which its definition lacks")
+	}
+	// MariaDB ends every unique key with the row's end, and shows that if the column is declared.
+	if end, last := t.generated(RowEnd), len(x.Parts)-1; x.isUnique() && end >= 0 && last > 0 && x.Parts[last].Column == t.Columns[end].Name {
+		x.Parts = x.Parts[:last]
+	}
+	x.Hash = ed.session.MariaDB && x.Kind == Unique && t.Engine != "memory" && t.Engine != "heap" && (x.Hash || t.needsHash(*x))
+	return nil
+}
+
+// needsHash reports whether a unique key is too long for its engine.
+func (t *Table) needsHash(x Index) bool {
+	longest := 3072
+	if t.Engine == "myisam" {
+		longest = 1000
+	}
+	size := 0
+	for _, part := range t.allParts(x) {
+		at := t.column(part.Column)
+		if at < 0 {
+			size += hiddenTimeBytes
+			continue
+		}
+		c := &t.Columns[at]
+		if part.Prefix == 0 && (c.isText() || c.logged() == row.TypeGeometry && c.Type != "point") {
+			return true
+		}
+		size += c.keyBytes(part.Prefix)
+	}
+	return size > longest
+}
+
+// hiddenTimeBytes is the size of a TIMESTAMP(6).
+const hiddenTimeBytes = 7
+
+// keyBytes returns the room that a column takes in a key.
+func (c *Column) keyBytes(prefix int) int {
+	digits := func(n int) int { return n/9*4 + (n%9+1)/2 }
+	switch {
+	case c.isShortString(), c.isText():
+		return cmp.Or(prefix, c.Length) * maxCharBytes(c.Charset)
+	case c.hasLabels():
+		return c.labelBytes()
+	case c.Type == "decimal":
+		return digits(c.Length-c.Scale) + digits(c.Scale)
+	case c.Type == "bit":
+		return (c.Length + 7) / 8
+	}
+	return columnTypes[c.Type].size + (c.Scale+1)/2
+}
+
+// dropRedundantIndexes drops each index of a foreign key that begins another index. The first kept are the old table's.
+func (t *Table) dropRedundantIndexes(kept int) error {
+	begins := func(short, long Index) bool {
+		return len(short.Parts) <= len(long.Parts) && slices.Equal(short.Parts, long.Parts[:len(short.Parts)]) &&
+			(long.Kind == "" || long.isUnique())
+	}
+	redundant := make([]bool, len(t.Indexes))
+	for i, x := range t.Indexes {
+		for j, earlier := range t.Indexes[:i] {
+			switch {
+			case redundant[i], redundant[j]:
+			case earlier.Implicit && begins(earlier, x):
+				redundant[j] = true
+			case x.Implicit && begins(x, earlier):
+				redundant[i] = true
+			case earlier.MaybeImplicit && i >= kept && begins(earlier, x):
+				if x.Kind == Unique && x.Name == "" && sameName(earlier.Name, x.Parts[0].Column) && t.index(primaryName) < 0 {
+					return fmt.Errorf("the name of its new key depends on whether the server had made the index %s", earlier.Name)
+				}
+				redundant[j] = true
+			}
+		}
+	}
+	all := t.Indexes
+	t.Indexes = nil
+	for i, x := range all {
+		if !redundant[i] {
+			t.Indexes = append(t.Indexes, x)
+		}
+	}
+	return nil
+}
+
+// nameIndexes gives each index without a name that of its first column, with a number if that is taken.
+func (t *Table) nameIndexes() error {
+	all := t.Indexes
+	t.Indexes = nil
+	for _, x := range all {
+		if x.Name == "" {
+			base := x.Parts[0].Column
+			if slices.ContainsFunc(x.Parts, func(part Part) bool { return part.Column == "" }) {
+				base = "functional_index"
+			}
+			x.Name = base
+			for n := 2; t.index(x.Name) >= 0 || sameName(x.Name, primaryName); n++ {
+				x.Name = base + "_" + strconv.Itoa(n)
+			}
+		}
+		// A definition from the catalogue can have a plain index before the statement that adds it, which Touches does not report.
+		if at := t.index(x.Name); at >= 0 {
+			if t.Indexes[at].isUnique() {
+				return fmt.Errorf("the statement adds an index %s, which its definition has already", x.Name)
+			}
+			t.Indexes = slices.Delete(t.Indexes, at, at+1)
+		}
+		t.Indexes = append(t.Indexes, x)
+	}
+	return nil
+}
+
+// sortsIndexes reports whether the server sorts the indexes. MariaDB does so in an ALTER only if that adds one or spoils the key.
+func (ed *editor) sortsIndexes(adds bool) bool {
+	if ed.ordered && ed.new.index(primaryName) <= 0 {
+		return false
+	}
+	if !ed.session.MariaDB || adds || ed.copies {
+		return true
+	}
+	if len(ed.old.Key) == 0 || find(ed.droppedIndexes, ed.old.Indexes[0].Name) >= 0 {
+		return false
+	}
+	return slices.ContainsFunc(ed.old.Indexes[0].Parts, func(part Part) bool {
+		at := ed.new.column(ed.newName(part.Column))
+		return at < 0 || !ed.new.Columns[at].NotNull
+	})
+}
+
+// rank gives an index its place in the server's order.
+func (t *Table) rank(x Index) int {
+	const unique, partial, nullable, hashed, plain, fulltext = 1, 1, 2, 4, 9, 10
+	switch {
+	case x.Kind == Primary:
+		return 0
+	case x.Kind == Fulltext:
+		return fulltext
+	case x.Kind != Unique:
+		return plain
+	}
+	flags := 0
+	if x.Hash {
+		flags = hashed
+	}
+	for _, part := range x.Parts {
+		at := t.column(part.Column)
+		if at < 0 || !t.Columns[at].NotNull {
+			flags |= nullable
+		}
+		if part.Prefix > 0 {
+			flags |= partial
+		}
+	}
+	return unique + flags
+}
+
+// chooseKey returns the columns of the primary key, or else of the unique key that the server uses as such.
+// MySQL takes the first that can serve, and MariaDB considers only the first index.
+func (t *Table) chooseKey(mariaDB bool) []string {
+	at := slices.IndexFunc(t.Indexes, t.canBeKey)
+	if at < 0 || mariaDB && at > 0 {
+		return nil
+	}
+	var key []string
+	for _, part := range t.allParts(t.Indexes[at]) {
+		if !slices.Contains(key, part.Column) {
+			key = append(key, part.Column)
+		}
+	}
+	return key
+}
+
+func (t *Table) canBeKey(x Index) bool {
+	if x.Kind != Unique || x.Hash {
+		return x.Kind == Primary
+	}
+	return !slices.ContainsFunc(x.Parts, func(part Part) bool {
+		at := t.column(part.Column)
+		if at < 0 {
+			return true
+		}
+		c := &t.Columns[at]
+		whole := part.Prefix == 0 || c.isText() && int64(c.keyBytes(part.Prefix)) == c.textCapacity()
+		return !c.NotNull || !whole || c.Generated == Virtual || c.logged() == row.TypeGeometry
+	})
+}
+
+// allParts returns the parts of a unique key with those that MariaDB adds for system time and for a period.
+func (t *Table) allParts(x Index) []Part {
+	parts := slices.Clone(x.Parts)
+	if t.Versioned {
+		end := hiddenRowEnd
+		if at := t.generated(RowEnd); at >= 0 {
+			end = t.Columns[at].Name
+		}
+		start := t.generated(RowStart)
+		if start < 0 || !slices.Contains(parts, Part{Column: t.Columns[start].Name}) {
+			parts = append(parts, Part{Column: end})
+		}
+	}
+	if x.WithoutOverlaps {
+		parts = append(parts, Part{Column: t.Period.End}, Part{Column: t.Period.Start})
+	}
+	return parts
+}

@@ -1,0 +1,217 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+)
+
+// literal is a label as a statement gives it.
+type literal struct {
+	text string
+	// raw is set if text holds bytes, which the server takes to be in the column's character set.
+	raw bool
+	// shown is set if the server wrote it, in UTF-8, with '?' for each character outside the BMP.
+	shown bool
+}
+
+func (p *parser) labelList() []literal {
+	var list []literal
+	p.expect("(")
+	for more := true; more && p.err == nil; more = p.accept(",") {
+		list = append(list, p.label())
+	}
+	p.expect(")")
+	return list
+}
+
+func (p *parser) label() literal {
+	if p.token.Kind == statement.Literal {
+		lexer := p.lexer
+		if p.shown {
+			lexer = statement.NewLexer("", statement.Mode{}) // the server escapes with backslashes in every mode
+		}
+		l := literal{text: lexer.Unescape(p.token), shown: p.shown}
+		p.advance()
+		return l
+	}
+	var base, digits string
+	switch text := p.token.Text; {
+	case p.acceptAny("X", "B"):
+		base, digits = strings.ToLower(text), p.token.Text
+	case strings.HasPrefix(text, "0x"), strings.HasPrefix(text, "0b"):
+		base, digits = text[1:2], text[2:]
+	}
+	bytes, ok := parseDigits(base, digits)
+	if !ok {
+		p.unexpected()
+	}
+	p.advance()
+	return literal{text: string(bytes), raw: true}
+}
+
+// parseDigits returns the bytes of a hexadecimal or a bit literal.
+func parseDigits(base, digits string) ([]byte, bool) {
+	if base == "x" {
+		bytes, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
+		return bytes, err == nil
+	}
+	n, ok := new(big.Int).SetString("0"+digits, 2)
+	if base != "b" || !ok {
+		return nil, false
+	}
+	return n.FillBytes(make([]byte, (len(digits)+7)/8)), true
+}
+
+// labelConverter takes labels the way that the server does: from the client's character set to the connection's, and on to the column's.
+type labelConverter struct {
+	client, connection, column repertoire
+}
+
+// setLabels gives a column, whose character set is settled, the labels that the server makes of literals.
+func (c *Column) setLabels(literals []literal, in Session) {
+	client := canonical(cmp.Or(in.ClientCharset, utf8mb4))
+	converter := labelConverter{
+		client:     repertoire{set: client},
+		connection: repertoire{set: canonical(cmp.Or(in.ConnectionCharset, client))},
+		column:     repertoire{set: c.Charset},
+	}
+	for i, l := range literals {
+		text, exact := converter.convert(l)
+		if c.Charset != binary {
+			text = strings.TrimRight(text, " ")
+		}
+		if !in.MariaDB && in.Version < 80000 && !isWide(c.Charset) {
+			text, _, _ = strings.Cut(text, "\x00") // MySQL 5.7 stores labels as C strings
+		}
+		c.Labels = append(c.Labels, Label(text))
+		if !exact {
+			c.Inexact = append(c.Inexact, i)
+		}
+	}
+}
+
+func (v *labelConverter) convert(l literal) (text string, exact bool) {
+	switch {
+	case l.raw:
+		return interpret(l.text, v.column.set)
+	case l.shown:
+		holdsMore := v.column.set == binary || maxCharBytes(v.column.set) == 4
+		return l.text, !holdsMore || !strings.Contains(l.text, "?")
+	case strings.ContainsFunc(l.text, func(c rune) bool { return c == utf8.RuneError || !v.client.has(c) }):
+		return masked(l.text), false // the client sent bytes that are not text in its character set
+	case v.client.set == binary, v.connection.set == binary:
+		return v.unconverted(l.text, &v.client)
+	}
+	text, exact = narrow(l.text, &v.connection)
+	if !exact {
+		return text, false
+	}
+	if v.column.set == binary {
+		return v.unconverted(text, &v.connection)
+	}
+	return narrow(text, &v.column)
+}
+
+// unconverted returns the label that results if the bytes of text in a character set are stored as they are.
+func (v *labelConverter) unconverted(text string, from *repertoire) (label string, exact bool) {
+	bytes, ok := from.encodeAll(text)
+	if !ok {
+		return masked(text), false
+	}
+	return interpret(bytes, v.column.set)
+}
+
+// interpret returns the label that bytes are in a character set. The servers differ over bytes that are no text in it.
+func interpret(bytes, set string) (label string, exact bool) {
+	if set == binary {
+		return bytes, true
+	}
+	label = decode(set, bytes)
+	invalid := !utf8.ValidString(label) || strings.Count(label, "?") > strings.Count(bytes, "?") ||
+		set == utf8mb3 && strings.ContainsFunc(label, func(c rune) bool { return c > lastOfBMP })
+	if invalid {
+		return masked(label), false
+	}
+	return label, true
+}
+
+// narrow puts '?' for the characters that a set lacks, as the server does.
+// The multi-byte sets from before Unicode have substitutes for some of them, so there the result is not exact.
+func narrow(text string, to *repertoire) (narrowed string, exact bool) {
+	narrowed = strings.Map(func(c rune) rune {
+		if to.has(c) {
+			return c
+		}
+		return '?'
+	}, text)
+	return narrowed, narrowed == text || maxCharBytes(to.set) == 1 || isUTF8(to.set) || isWide(to.set)
+}
+
+// masked puts '?' for all but ASCII.
+func masked(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c < utf8.RuneSelf {
+			return c
+		}
+		return '?'
+	}, text)
+}
+
+// reinterpretLabels does what CONVERT TO does to labels. It keeps their bytes, and does not convert them.
+func (c *Column) reinterpretLabels(to string) error {
+	from := repertoire{set: c.Charset}
+	c.Labels = slices.Clone(c.Labels)
+	for i, label := range c.Labels {
+		bytes, ok := from.encodeAll(string(label))
+		text, exact := interpret(bytes, to)
+		if !ok || !exact || isWide(to) {
+			return fmt.Errorf("CONVERT TO garbles the labels of column %s", c.Name)
+		}
+		c.Labels[i] = Label(text)
+	}
+	return nil
+}
+
+// labelsMatch reports whether two columns can have the same labels. Of an inexact label, only the ASCII is compared.
+func (c *Column) labelsMatch(other *Column) bool {
+	if len(c.Labels) != len(other.Labels) {
+		return false
+	}
+	certain := func(l Label) string { return strings.ReplaceAll(masked(string(l)), "?", "") }
+	for i, label := range c.Labels {
+		if label == other.Labels[i] {
+			continue
+		}
+		inexact := slices.Contains(c.Inexact, i) || slices.Contains(other.Inexact, i)
+		if !inexact || certain(label) != certain(other.Labels[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Exact reports whether all labels are known to be the server's own.
+func (t *Table) Exact() bool {
+	return !slices.ContainsFunc(t.Columns, func(c Column) bool { return len(c.Inexact) > 0 })
+}
+
+// WithLabel returns a copy of t in which an inexact label is replaced by the bytes that the server stores for it.
+func (t *Table) WithLabel(column, label int, stored []byte) *Table {
+	exact := *t
+	exact.Columns = slices.Clone(t.Columns)
+	c := &exact.Columns[column]
+	c.Labels = slices.Clone(c.Labels)
+	c.Labels[label] = Label(decode(c.Charset, string(stored)))
+	c.Inexact = slices.DeleteFunc(slices.Clone(c.Inexact), func(i int) bool { return i == label })
+	if len(c.Inexact) == 0 {
+		c.Inexact = nil
+	}
+	return &exact
+}
