@@ -29,11 +29,7 @@ const mostFaults = 10
 // MySQL 5.7 has none, so there the events are compared with what SELECT gave at the time.
 func TestRandomDDL(t *testing.T) {
 	t.Parallel()
-	setup := rig.Full
-	if s := rig.DefaultSetup(t); s == rig.NoGTIDs || s == rig.AsInstalled {
-		setup = rig.NoGTIDs
-	}
-	r := newRandomRun(t, setup.MySQL(t, append(strings.Fields(*serverFlag), unsynced...)...))
+	r := newRandomRun(t, serverWithMetadata(t, strings.Fields(*serverFlag)...))
 	t.Logf("seed %d on %s", *seed, r.server.Value(t, "SELECT VERSION()"))
 
 	r.advance(t, *statements/4)
@@ -178,13 +174,13 @@ type reader struct {
 	run *randomRun
 	env string
 	// through is nil if it reads the server directly.
-	through *stripper
+	through *proxy
 }
 
-func (r *randomRun) reader(t *testing.T, through *stripper, start string) *reader {
+func (r *randomRun) reader(t *testing.T, through *proxy, start string) *reader {
 	url := r.server.URL()
 	if through != nil {
-		url = rig.SourceURL(through.addr)
+		url = through.url
 	}
 	env := rig.NewEnv(uniqueName("random"), url, etcd.Endpoints(), nats.URL())
 	replica := env.Add(t, "a", rig.Settings{"source.start": start, "etcd.lease_ttl": rig.LongLease})
@@ -213,7 +209,7 @@ func (r *reader) expect(t *testing.T, want []rig.Message) {
 			r.run.fail(t, "%s differs after %s\n got %.3000s\nwant %.3000s", r.Name, lastDDL[table], got[i].Data, w.Data)
 		}
 	}
-	if !r.run.server.Is57() && r.through.stripped.Load() == 0 {
+	if !r.run.server.Is57() && r.through.changed.Load() == 0 {
 		t.Errorf("%s has read no table map without its metadata", r.Name)
 	}
 }

@@ -108,10 +108,3 @@ func readStatus(status []byte, in *schema.Session) {
 		}
 	}
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

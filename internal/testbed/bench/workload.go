@@ -57,10 +57,12 @@ func inTransactionsOf(name string, size, rows int) workload {
 
 func headline() workload { return inTransactionsOf("10-row transactions", 10, 200_000) }
 
+func oneRowTransactions() workload { return inTransactionsOf("1-row transactions", 1, 50_000) }
+
 func workloads() []workload {
 	return []workload{
 		headline(),
-		inTransactionsOf("1-row transactions", 1, 50_000),
+		oneRowTransactions(),
 		wideUpdates(),
 		inTransactionsOf("a million rows in one", maxNumber, maxNumber),
 		mostlyFiltered(),

@@ -50,6 +50,9 @@ func (w *Workload) empty(table event.Table) bool {
 // Fill replaces a table's rows, and reports whether the server accepted that. The values are ones that would
 // read differently under another sign, character set or list of labels.
 func (w *Workload) Fill(table event.Table) bool {
+	if !w.empty(table) {
+		return false
+	}
 	fields := slices.DeleteFunc(w.fields(table), func(f field) bool { return f.generated })
 	names := make([]string, len(fields))
 	for i, f := range fields {
@@ -64,7 +67,7 @@ func (w *Workload) Fill(table event.Table) bool {
 		rows[n] = "(" + strings.Join(values, ", ") + ")"
 	}
 	insert := "INSERT IGNORE INTO " + qualified(table) + " (" + strings.Join(names, ", ") + ") VALUES " + strings.Join(rows, ", ")
-	return w.empty(table) && w.try(w.dml, insert) == nil
+	return w.try(w.dml, insert) == nil
 }
 
 // Update changes one column of a table's rows.

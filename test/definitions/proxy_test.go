@@ -2,6 +2,7 @@ package definitions
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
@@ -36,22 +37,31 @@ var (
 	minimal = []byte{1, 2, 3, 7, 13}
 )
 
-// stripper is a proxy that makes a server with FULL row metadata look like one without. It leaves the events'
-// end offsets alone, so positions mean the same on both sides of it.
-type stripper struct {
-	addr string
-	kept []byte
-	// stripped counts the table maps that it has shortened.
-	stripped atomic.Int64
+// proxy changes the binlog events of one type on their way from a server. It mends their sizes and checksums, and leaves
+// their end offsets alone, so positions mean the same on both sides of it.
+type proxy struct {
+	url       string
+	eventType byte
+	// change takes an event without its checksum.
+	change func(event []byte) []byte
+	// changed counts the events that came out different.
+	changed atomic.Int64
 }
 
-func newStripper(t rig.T, server *rig.MySQLServer, kept []byte) *stripper {
-	s := &stripper{addr: rig.Addr(t), kept: kept}
-	rig.Serve(t, s.addr, func(client net.Conn) { s.serve(t.Context(), client, server.Addr) })
-	return s
+func newProxy(t rig.T, server *rig.MySQLServer, eventType byte, change func(event []byte) []byte) *proxy {
+	addr := rig.Addr(t)
+	p := &proxy{url: rig.SourceURL(addr), eventType: eventType, change: change}
+	rig.Serve(t, addr, func(client net.Conn) { p.serve(t.Context(), client, server.Addr) })
+	return p
 }
 
-func (s *stripper) serve(ctx context.Context, client net.Conn, target string) {
+// newStripper makes a server with FULL row metadata look like one that logs only some sections.
+func newStripper(t rig.T, server *rig.MySQLServer, kept []byte) *proxy {
+	const start = headerSize + tableIDSize
+	return newProxy(t, server, tableMapEvent, func(e []byte) []byte { return slices.Concat(e[:start], withSections(e[start:], kept)) })
+}
+
+func (p *proxy) serve(ctx context.Context, client net.Conn, target string) {
 	const binlogDump, binlogDumpGTID = 0x12, 0x1e
 	defer client.Close()
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", target)
@@ -75,8 +85,8 @@ func (s *stripper) serve(ctx context.Context, client net.Conn, target string) {
 		})
 	})
 	relay(client, server, func(_ byte, payload []byte) []byte {
-		if dumping.Load() && len(payload) > headerSize && payload[0] == 0 && payload[1+typeOffset] == tableMapEvent {
-			return append([]byte{0}, s.strip(payload[1:])...)
+		if dumping.Load() && len(payload) > headerSize && payload[0] == 0 && payload[1+typeOffset] == p.eventType {
+			return append([]byte{0}, p.rewrite(payload[1:len(payload)-checksumSize])...)
 		}
 		return payload
 	})
@@ -105,15 +115,13 @@ func relay(to io.Writer, from io.Reader, change func(sequence byte, payload []by
 	}
 }
 
-// strip returns a table map event with only the kept sections.
-func (s *stripper) strip(event []byte) []byte {
-	const start = headerSize + tableIDSize
-	short := slices.Concat(event[:start], withSections(event[start:len(event)-checksumSize], s.kept))
-	binary.LittleEndian.PutUint32(short[sizeOffset:], uint32(len(short)+checksumSize))
-	if len(short)+checksumSize < len(event) {
-		s.stripped.Add(1)
+func (p *proxy) rewrite(event []byte) []byte {
+	changed := p.change(event)
+	if !bytes.Equal(changed, event) {
+		p.changed.Add(1)
 	}
-	return binary.LittleEndian.AppendUint32(short, crc32.ChecksumIEEE(short))
+	binary.LittleEndian.PutUint32(changed[sizeOffset:], uint32(len(changed)+checksumSize))
+	return binary.LittleEndian.AppendUint32(changed, crc32.ChecksumIEEE(changed))
 }
 
 // withSections returns a table map's body with only some sections of its optional metadata.
