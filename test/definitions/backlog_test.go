@@ -130,7 +130,8 @@ func TestOpenXAAcrossRestartAndDDL(t *testing.T) {
 // account gives the fixture a login with the replication grants, and those in more.
 func (f *fixture) account(t *testing.T, more string) string {
 	user := uniqueName("user")
-	f.unlogged(t, "CREATE USER "+user+" IDENTIFIED BY '"+rig.Password+"'", "GRANT REPLICATION SLAVE, REPLICATION CLIENT"+more+" ON *.* TO "+user)
+	f.unlogged(t, "CREATE USER "+user+" IDENTIFIED BY '"+rig.Password+"'",
+		"GRANT REPLICATION SLAVE, REPLICATION CLIENT"+more+" ON *.* TO "+user)
 	f.Settings["source.url"] = "mysql://" + user + ":" + rig.Password + "@" + f.server.Addr
 	return user
 }

@@ -156,7 +156,8 @@ func (r *randomRun) startLate(t *testing.T) *reader {
 	for _, table := range r.Tables() {
 		name := sqlgen.Quote(table.DB) + "." + sqlgen.Quote(table.Table)
 		// The catalogue shows '?' for what it cannot show of a label, and binlogd rightly halts at such a table.
-		if slices.ContainsFunc(r.server.Rows(t, "SHOW COLUMNS FROM "+name), func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
+		shown := r.server.Rows(t, "SHOW COLUMNS FROM "+name)
+		if slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
 			r.server.Exec(t, "SET foreign_key_checks = 0", "DROP TABLE "+name, "CREATE TABLE "+name+" (c1 INT)")
 		}
 	}

@@ -142,5 +142,6 @@ func differences(got, want row.Definition) error {
 }
 
 func describe(c row.ColumnDefinition) string {
-	return fmt.Sprintf("%q (unsigned %t, point %t, character set %q, labels %.300s)", c.Name, c.Unsigned, c.Point, c.Charset, fmt.Sprintf("%q", c.Labels))
+	labels := fmt.Sprintf("%q", c.Labels)
+	return fmt.Sprintf("%q (unsigned %t, point %t, character set %q, labels %.300s)", c.Name, c.Unsigned, c.Point, c.Charset, labels)
 }

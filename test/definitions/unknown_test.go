@@ -16,7 +16,9 @@ const futureType = "MEDIUMINT UNSIGNED"
 
 // newFuture has the fixture read its server as if that were of a later version, with a name for a type that no reader knows.
 func newFuture(t *testing.T, f *fixture) *proxy {
-	p := newProxy(t, f.server, queryEvent, func(e []byte) []byte { return bytes.ReplaceAll(e, []byte(futureType), []byte("NONNEGATIVE_NUMBER")) })
+	p := newProxy(t, f.server, queryEvent, func(e []byte) []byte {
+		return bytes.ReplaceAll(e, []byte(futureType), []byte("NONNEGATIVE_NUMBER"))
+	})
 	f.Settings["source.url"] = p.url
 	return p
 }
@@ -41,7 +43,8 @@ const dumped = "-- MySQL dump 10.13  Distrib 8.4.2, for Linux (x86_64)\n--\n-- H
 	"/*!40101 SET @OLD_CHARACTER_SET_CLIENT=@@CHARACTER_SET_CLIENT */;\n/*!50503 SET NAMES utf8mb4 */;\n\n" +
 	"--\n-- Table structure for table `dumped`\n--\n\nDROP TABLE IF EXISTS `dumped`;\n" +
 	"/*!40101 SET @saved_cs_client     = @@character_set_client */;\n" +
-	"CREATE TABLE `dumped` (\n  `n` mediumint unsigned DEFAULT NULL,\n  `word` char(2) DEFAULT NULL\n) ENGINE=InnoDB DEFAULT CHARSET=cp1251;\n" +
+	"CREATE TABLE `dumped` (\n  `n` mediumint unsigned DEFAULT NULL,\n  `word` char(2) DEFAULT NULL\n" +
+	") ENGINE=InnoDB DEFAULT CHARSET=cp1251;\n" +
 	"/*!40101 SET character_set_client = @saved_cs_client */;\n\n-- Dump completed on 2026-12-25 22:00:00\n"
 
 func TestSchemaSetIsTheWayOn(t *testing.T) {
@@ -64,8 +67,8 @@ func TestSchemaSetIsTheWayOn(t *testing.T) {
 	f.start(t).whileDown(t, statements...)
 	mention(t, f.awaitHalt(t, "plain"), f.Name, "CREATE TABLE plain", "binlogd schema set")
 
-	for _, wrong := range []string{"", "CREATE TABLE plain (n INT", "CREATE TABLE plain (n INT, word CHAR(2))", "CREATE TABLE plain (n MEDIUMINT)"} {
-		if _, err := f.setSchema(t, "plain", wrong); err == nil {
+	for _, wrong := range []string{"", "(n INT", "(n INT, word CHAR(2))", "(n MEDIUMINT UNSIGNED)"} {
+		if _, err := f.setSchema(t, "plain", "CREATE TABLE plain "+wrong); err == nil {
 			f.awaitHalt(t, "plain")
 		}
 	}

@@ -51,10 +51,13 @@ func (s *servers) firstStart(t rig.T, rounds int) table {
 	const tables = 10_000
 	s.logMetadata(t, "MINIMAL")
 	db := s.name("db")
-	statements := []string{"CREATE DATABASE " + db, "USE " + db, "SET GLOBAL innodb_flush_log_at_trx_commit = 0, GLOBAL innodb_file_per_table = OFF"}
+	statements := []string{
+		"CREATE DATABASE " + db, "USE " + db, "SET GLOBAL innodb_flush_log_at_trx_commit = 0, GLOBAL innodb_file_per_table = OFF",
+	}
 	for i := range tables {
 		// Equal definitions would share their memory.
-		statements = append(statements, fmt.Sprintf("CREATE TABLE orders%d (own%d INT UNSIGNED, KEY (customer, placed), %s", i, i, mixedColumns[1:]))
+		const create = "CREATE TABLE orders%[1]d (own%[1]d INT UNSIGNED, KEY (customer, placed), %[2]s"
+		statements = append(statements, fmt.Sprintf(create, i, mixedColumns[1:]))
 	}
 	s.mysql.Unlogged(t, append(statements, "SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL innodb_file_per_table = ON")...)
 	s.settle(t)
@@ -77,7 +80,7 @@ func (s *servers) firstStart(t rig.T, rounds int) table {
 	}
 	t.Logf("first start: %v %v", waits, peaks)
 	result := table{
-		caption: fmt.Sprintf("A first start, with tables of 11 columns that all differ. The median time and the highest peak of %d runs.", rounds),
+		caption: fmt.Sprintf("A first start, with differing tables of 11 columns. The median time and the highest peak of %d runs.", rounds),
 		header:  []string{"tables", "to the first event", "peak resident memory"},
 	}
 	result.add(perSecond(tables), fmt.Sprintf("%.1f s", median(waits).Seconds()), megabytes(slices.Max(peaks)))

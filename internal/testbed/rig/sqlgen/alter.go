@@ -176,6 +176,8 @@ func (a *alteration) changeKey() {
 	case name == "PRIMARY":
 		a.hasKey = false
 		a.clause(a.pick("DROP PRIMARY KEY", "DROP PRIMARY KEY", "DROP INDEX `PRIMARY`"))
+	case strings.HasPrefix(name, "rule") && a.chance(30): // a foreign key may have given its name to the index
+		a.clause("DROP FOREIGN KEY ", a.reference(name))
 	case n < 25:
 		a.clause("RENAME ", a.pick("INDEX ", "KEY "), a.reference(name), " TO ", a.indexName())
 	case n < 32 && a.since(0):
@@ -204,7 +206,8 @@ func (a *alteration) option() {
 func (a *alteration) conditional() {
 	name := a.fieldName(a.fields)
 	if len(a.untouched) > 0 && a.chance(50) {
-		a.clause("ADD ", a.columnKeyword(), "IF NOT EXISTS ", a.reference(a.untouched[0].name), " BIGINT UNSIGNED", a.maybe(30, " UNIQUE"), a.place())
+		existing := a.reference(a.untouched[0].name)
+		a.clause("ADD ", a.columnKeyword(), "IF NOT EXISTS ", existing, " BIGINT UNSIGNED", a.maybe(30, " UNIQUE"), a.place())
 		return
 	}
 	parts := a.keyParts(a.fields)

@@ -77,7 +77,8 @@ func (w *Workload) column(name string, others []field, mayBeKey bool) (string, f
 	for _, attribute := range shuffled(w, attributes) {
 		text += w.versioned(attribute)
 	}
-	if f.is("varchar", "text", "enum") && !strings.Contains(w.restore(text), "COLLATE") && !strings.Contains(w.restore(text), "SET") && w.chance(5) {
+	hasCharset := strings.Contains(w.restore(text), "COLLATE") || strings.Contains(w.restore(text), "SET")
+	if f.is("varchar", "text", "enum") && !hasCharset && w.chance(5) {
 		text += " COLLATE " + w.collation(w.charset())
 	}
 	return text + w.maybe(3, " CHECK (1 IS NOT NULL)", " REFERENCES nowhere (id) ON DELETE CASCADE"), f
@@ -115,7 +116,8 @@ func (w *Workload) generatedColumn(name string, others []field) (string, field) 
 		text = "VARCHAR(20)" + w.maybe(50, " CHARACTER SET latin1", " CHARSET utf16", " COLLATE utf8mb4_bin")
 		expression = "CONCAT(_utf8mb4 X'c3a9', ') NOT NULL')"
 	}
-	text += w.maybe(50, " GENERATED ALWAYS") + " AS (" + expression + ")" + w.pick("", " VIRTUAL", " STORED", " STORED"+w.mariaDB(30, " INVISIBLE"))
+	text += w.maybe(50, " GENERATED ALWAYS") + " AS (" + expression + ")"
+	text += w.pick("", " VIRTUAL", " STORED", " STORED"+w.mariaDB(30, " INVISIBLE"))
 	return text + w.maybe(only(!w.dialect.MariaDB, 40), " NOT NULL") + w.maybe(15, " UNIQUE"), f
 }
 
@@ -164,6 +166,13 @@ func (w *Workload) key(fields []field, mayBePrimary bool) string {
 		return constraint + "UNIQUE" + w.pick("", " KEY", " INDEX") + name + using + parts + options
 	case n < 80 && w.since(13):
 		return w.pick("UNIQUE ", "") + "KEY" + name + " ((" + w.reference(element(w, fields).name) + " IS NULL))"
+	case n >= 96:
+		if i := slices.IndexFunc(fields, field.spatial); i >= 0 {
+			return "SPATIAL" + w.pick("", " KEY") + name + " (" + w.reference(fields[i].name) + ")"
+		}
+		if i := slices.IndexFunc(fields, func(f field) bool { return f.is("text", "varchar") }); i >= 0 {
+			return "FULLTEXT" + w.pick("", " INDEX") + name + " (" + w.reference(fields[i].name) + ")"
+		}
 	case n < 86:
 		if i := slices.IndexFunc(fields, field.integer); i >= 0 {
 			return constraint + "FOREIGN KEY" + name + " (" + w.reference(fields[i].name) + ") REFERENCES parent (id)" +

@@ -70,10 +70,10 @@ func (w *Workload) Fill(table event.Table) bool {
 	return w.try(w.dml, insert) == nil
 }
 
-// Update changes one column of a table's rows.
+// Update changes one column of a table's rows, if the server lets it.
 func (w *Workload) Update(table event.Table) {
 	f := element(w, w.fields(table))
-	w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f))
+	_ = w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f))
 }
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}

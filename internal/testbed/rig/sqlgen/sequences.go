@@ -123,7 +123,7 @@ func (w *Workload) mariaDBForm() {
 	default:
 		sequence := w.tableName(table)
 		w.run("CREATE "+w.maybe(30, "OR REPLACE ")+"SEQUENCE "+sequence+w.maybe(50, " START WITH 5 INCREMENT BY 2 NOCACHE"), table)
-		w.try(w.dml, "DO NEXTVAL("+qualified(table)+")")
+		_ = w.try(w.dml, "DO NEXTVAL("+qualified(table)+")")
 		w.run("ALTER SEQUENCE "+sequence+" RESTART 100", table)
 		w.run(w.pick("DROP SEQUENCE ", "DROP TABLE ")+sequence, table)
 	}

@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,6 +14,8 @@ import (
 // session is the state of the connection that runs DDL, as far as it changes what a statement means.
 type session struct {
 	db, mode, charset string
+	// connection is the character set that literals are converted to. It is empty for the client's.
+	connection string
 	// wanted is the character set to write statements in, if it has their characters.
 	wanted string
 	// variables is the last SET of other variables.
@@ -20,7 +23,11 @@ type session struct {
 }
 
 func (s session) String() string {
-	return fmt.Sprintf("SET NAMES %s; USE %s; SET sql_mode = '%s'; %s", s.charset, Quote(s.db), s.mode, s.variables)
+	return fmt.Sprintf("%s; USE %s; SET sql_mode = '%s'; %s", s.setNames(), Quote(s.db), s.mode, s.variables)
+}
+
+func (s session) setNames() string {
+	return "SET NAMES " + s.charset + ", character_set_connection = " + cmp.Or(s.connection, s.charset)
 }
 
 func (s session) has(modes ...string) bool {
@@ -39,6 +46,7 @@ func (w *Workload) changeSession() {
 	}
 	w.session.mode = strings.Join(slices.DeleteFunc(modes, func(mode string) bool { return mode == "" }), ",")
 	w.session.wanted = w.maybe(40, "latin1", "gbk", "sjis", "big5", "cp1251", "utf8", "cp932", "euckr", "gb2312")
+	w.session.connection = w.maybe(10, "utf8mb4", "latin1", "gbk", "binary")
 	w.session.db = element(w, w.databases)
 	w.session.variables = "SET character_set_server = " + w.charset() + ", explicit_defaults_for_timestamp = " + w.pick("ON", "OFF")
 	if w.since(30) {
@@ -112,7 +120,8 @@ func (w *Workload) versioned(text string) string {
 }
 
 // bare matches the names of the workload that need no quotes. Some are keywords that are not reserved.
-var bare = regexp.MustCompile(`^(?i:[a-z_]+[0-9]+[a-z_]*|[0-9]+_[a-z]+|a\$b|é|表|ж|first|after|comment|date|text|charset|serial|enum|engine)$`)
+var bare = regexp.MustCompile(`^(?i:[a-z_]+[0-9]+[a-z_]*|[0-9]+_[a-z]+|a\$b|é|表|ж|` +
+	`first|after|comment|date|text|charset|serial|enum|engine)$`)
 
 func (w *Workload) name(name string) string {
 	switch {

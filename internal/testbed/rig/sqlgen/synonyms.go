@@ -9,7 +9,9 @@ import (
 
 // columnType draws a type under any of its names.
 func (w *Workload) columnType() (text string, f field) {
-	draw := func(weight int, kind func() (string, field)) choice { return choice{weight, func() { text, f = kind() }} }
+	draw := func(weight int, kind func() (string, field)) choice {
+		return choice{weight, func() { text, f = kind() }}
+	}
 	w.oneOf(draw(22, w.integerType), draw(8, w.numberType), draw(12, w.timeType), draw(20, w.shortTextType), draw(10, w.longTextType),
 		draw(8, w.bytesType), draw(14, w.labelType), draw(6, w.otherType), draw(only(w.dialect.MariaDB, 6), w.mariaDBType),
 		draw(only(w.session.has("ORACLE"), 15), w.oracleType))
@@ -76,7 +78,9 @@ func (w *Workload) quotable(name string) string {
 	return w.pick(name, name, name, strings.ToUpper(name), "'"+name+"'", "`"+name+"`")
 }
 
-func (w *Workload) charsetKeyword() string { return w.pick("CHARACTER SET", "CHARACTER SET", "CHARSET", "CHAR SET") }
+func (w *Workload) charsetKeyword() string {
+	return w.pick("CHARACTER SET", "CHARACTER SET", "CHARSET", "CHAR SET")
+}
 
 // columnCharset draws what may follow the name of a type of text.
 func (w *Workload) columnCharset() string {
@@ -112,7 +116,8 @@ func (w *Workload) longTextType() (string, field) {
 
 func (w *Workload) bytesType() (string, field) {
 	if w.chance(50) {
-		return w.pick("TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB", "BLOB"+w.longSize(), "LONG VARBINARY", "VARBINARY(70000)"), field{family: "blob"}
+		return w.pick("TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB", "BLOB"+w.longSize(), "LONG VARBINARY", "VARBINARY(70000)"),
+			field{family: "blob"}
 	}
 	if w.chance(15) {
 		return "BINARY", field{family: "binary", length: 1}
@@ -132,7 +137,8 @@ func (w *Workload) labelType() (string, field) {
 	}
 	stems := []string{"a", "B", "new", ""}
 	if w.chance(50) {
-		stems = append(stems, shuffled(w, []string{"é", "Ж", "表", "ｶ", "€", "🐋", "it's", `"`, `\`, "a\nb", "\t", "q%", " a", ")", "`", "*/", "--"})[:2]...)
+		awkward := []string{"é", "Ж", "表", "ｶ", "€", "🐋", "it's", `"`, `\`, "a\nb", "\t", "q%", " a", ")", "`", "*/", "--"}
+		stems = append(stems, shuffled(w, awkward)[:2]...)
 	}
 	labels := make([]string, n)
 	for i, number := range w.rand.Perm(n) {

@@ -161,8 +161,8 @@ func (w *Workload) run(statement string, tables ...event.Table) bool {
 	text := w.spell(statement)
 	sent, charset := w.encode(text)
 	if charset != w.session.charset {
-		w.must(w.ddl, "SET NAMES "+charset)
 		w.session.charset = charset
+		w.must(w.ddl, w.session.setNames())
 	}
 	if err := w.try(w.ddl, sent); err != nil {
 		w.Rejected[err.Number]++
