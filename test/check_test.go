@@ -38,10 +38,10 @@ func runCheck(t *testing.T, code int, settings ...rig.Settings) checkReport {
 }
 
 func findingLine(f check.Finding) string {
-	return fmt.Sprintf("%s %s %s: %s. %s %s", f.Level, f.Target, f.Item, f.Text, f.Remedy, strings.Join(f.SQL, " "))
+	return fmt.Sprintf("%s %s %s: %s. %s %s %v", f.Level, f.Target, f.Item, f.Text, f.Remedy, strings.Join(f.SQL, " "), f.Steps)
 }
 
-// expect requires a finding for each pattern, which matches "level target item: text. remedy SQL".
+// expect requires a finding for each pattern, which matches "level target item: text. remedy SQL [steps]".
 func (c checkReport) expect(t *testing.T, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
@@ -57,7 +57,8 @@ func (c checkReport) only(t *testing.T, patterns ...string) {
 	c.expect(t, patterns...)
 	// MariaDB shows its replicas only to administrators, and other tests' sessions set variables on the shared server.
 	expected := matchesAny(append(patterns, "pass",
-		"warn environment server-id: .*REPLICATION MASTER ADMIN", "warn source restart: .* in some session")...)
+		"warn environment server-id: .*REPLICATION MASTER ADMIN", "warn source restart: .* in some session",
+		"warn source restart: not checked: MySQL 5.7")...)
 	for _, f := range c.Findings {
 		if !expected(f) {
 			t.Errorf("unexpected: %s", findingLine(f))
@@ -70,11 +71,14 @@ func matchesAny(patterns ...string) func(check.Finding) bool {
 	return func(f check.Finding) bool { return re.MatchString(findingLine(f)) }
 }
 
-// mend runs the printed SQL in order.
+// mend runs the printed SQL in order, on a server that is idle and has no replica.
 func (c checkReport) mend(t *testing.T, source *rig.MySQLServer) {
 	t.Helper()
 	for _, f := range c.Findings {
 		source.Unlogged(t, f.SQL...)
+		for _, step := range f.Steps {
+			source.Unlogged(t, step.SQL...)
+		}
 	}
 }
 
@@ -151,21 +155,21 @@ func TestCheckThroughAnEnvironmentsLife(t *testing.T) {
 
 func TestCheckPrintsTheSQLThatMendsASource(t *testing.T) {
 	t.Parallel()
-	source := rig.MySQL(t, "--binlog-format=MIXED", "--binlog-row-metadata=MINIMAL", "--binlog-row-image=MINIMAL", "--sync-binlog=0",
-		"--binlog-expire-logs-seconds=3600", "--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF", "--loose-gtid-strict-mode=OFF")
+	source := rig.AsInstalled.MySQL(t, "--binlog-format=MIXED", "--binlog-row-image=MINIMAL", "--sync-binlog=0",
+		"--loose-binlog-expire-logs-seconds=3600")
 	source.Unlogged(t, "REVOKE ALL, GRANT OPTION FROM "+rig.User,
 		"CREATE DATABASE shop", "USE shop", "CREATE TABLE orders (id INT PRIMARY KEY)",
 		"CREATE TABLE notes (v INT)", "CREATE TABLE items (id INT PRIMARY KEY, o INT, FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)")
 	settings := rig.NewEnv(uniqueName("mend"), source.URL(), shared.etcd.Endpoints(), shared.nats.URL()).Settings
 
-	gtids := "fail source gtids: gtid_mode is OFF"
-	if source.MariaDB {
-		gtids = "warn source gtids: gtid_strict_mode is OFF"
+	found := []string{"fail source binlog: binlog_format is MIXED", "fail source grants: .*replication", "fail source grants: .*definition",
+		"warn source binlog: binlog_row_image", "warn source binlog: sync_binlog", "warn source tables: not checked",
+		"warn source gtids: gtid_(strict_)?mode is OFF"}
+	if !source.Is57() {
+		found = append(found, "warn source binlog: binlog_row_metadata .*optional", "warn source retention: .* only 1h")
 	}
 	broken := runCheck(t, 1, settings)
-	broken.only(t, gtids, "fail source binlog: binlog_format is MIXED", "fail source binlog: binlog_row_metadata is MINIMAL",
-		"warn source binlog: binlog_row_image", "warn source binlog: sync_binlog", "warn source retention: .* only 1h",
-		"fail source grants", "warn source tables: not checked")
+	broken.only(t, found...)
 	out := invoke(t, settings, "check").exit(1, "of the checks failed")
 	if !strings.Contains(out, " GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO 'binlogd'@'%';\n") {
 		t.Errorf("check printed\n%s", out)
@@ -178,7 +182,7 @@ func TestCheckPrintsTheSQLThatMendsASource(t *testing.T) {
 		left = append(left, "warn source restart: .*option file")
 	}
 	runCheck(t, 0, settings, rig.Settings{"tables.include": "shop.*, shop.ordres", "tables.exclude": "old.*"}).only(t, left...)
-	if source.MariaDB {
+	if !source.MySQLAtLeast(8) {
 		return
 	}
 

@@ -13,17 +13,11 @@ var remedySQL = regexp.MustCompile(`\b(?:SET (?:GLOBAL|PERSIST)|GRANT) [^;]+;`)
 
 func TestUnfitSourceHaltsWithTheSQLThatMendsIt(t *testing.T) {
 	t.Parallel()
-	source := rig.MySQL(t)
+	source := rig.AsInstalled.MySQL(t)
 	faults := map[string][]string{
-		"statement format":      {"SET GLOBAL binlog_format = STATEMENT"},
-		"minimal metadata":      {"SET GLOBAL binlog_row_metadata = MINIMAL"},
-		"no replication grants": {"REVOKE REPLICATION SLAVE, REPLICATION CLIENT ON *.* FROM " + rig.User},
-	}
-	if !source.MariaDB { // which cannot switch GTIDs off
-		faults["no GTIDs"] = []string{
-			"SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = OFF_PERMISSIVE",
-			"SET GLOBAL gtid_mode = OFF", "SET GLOBAL enforce_gtid_consistency = OFF",
-		}
+		"statement format":        {"SET GLOBAL binlog_format = STATEMENT"},
+		"no replication grants":   {"REVOKE REPLICATION SLAVE, REPLICATION CLIENT ON *.* FROM " + rig.User},
+		"no sight of definitions": {"REVOKE SELECT ON *.* FROM " + rig.User},
 	}
 	for name, fault := range faults {
 		mended := t.Run(name, func(t *testing.T) {
@@ -39,14 +33,15 @@ func TestUnfitSourceHaltsWithTheSQLThatMendsIt(t *testing.T) {
 				t.Fatalf("the halt offers no SQL: %s", status.Error)
 			}
 			source.Exec(t, remedy...)
-			if name != "minimal metadata" { // one wait for the replica's own retry is enough
+			// These rows come before the replica tries again.
+			source.DB.SetMaxIdleConns(0) // an old session keeps the old binlog_format
+			f.ledger.Insert(t, 3)
+			if name != "statement format" { // one wait for the replica's own retry is enough
 				r.Post(t, "/v1/connect", "")
 			}
 			r.AwaitStatus(t, "stream without an error", func(s api.Status) bool {
 				return s.State == api.Streaming && s.Error == ""
 			})
-			source.DB.SetMaxIdleConns(0) // an old session keeps the old binlog_format
-			f.ledger.Insert(t, 3)
 			f.ledger.Audit(t, f.stream)
 		})
 		if !mended {

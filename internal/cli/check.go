@@ -80,6 +80,9 @@ func formatCheck(r checkReport) string {
 		for _, sql := range f.SQL {
 			fmt.Fprintln(&b, indent+escape(sql))
 		}
+		for i, step := range f.Steps {
+			fmt.Fprintf(&b, "%s%d. %s\n", indent, i+1, escape(step.String()))
+		}
 	}
 	fmt.Fprintf(&b, "\n%d pass, %d warn, %d fail\n", r.Passed, r.Warned, r.Failed)
 	return b.String()

@@ -14,13 +14,14 @@ import (
 	"sync"
 
 	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/mysql/source"
 )
 
 // Level is the outcome of one test.
 type Level string
 
 // Fail means that binlogd cannot work as configured, or cannot use one of the
-// listed servers. Warn is a weakness, or a test that could not be made.
+// listed servers. Warn is a weakness, advice, or a test that could not be made.
 const (
 	Pass Level = "pass"
 	Warn Level = "warn"
@@ -38,22 +39,29 @@ type Finding struct {
 	Text   string   `json:"text"`
 	Remedy string   `json:"remedy,omitempty"`
 	SQL    []string `json:"sql,omitempty"`
+	// Steps takes the place of SQL where other servers or a wait must come between the statements.
+	Steps []source.Step `json:"steps,omitempty"`
 }
 
 // Run makes every test that the servers' state allows. etcd and NATS may be missing from cfg.
 func Run(ctx context.Context, cfg config.Config) []Finding {
 	var (
-		wg    sync.WaitGroup
-		hosts = make([]host, len(cfg.Source.Hosts))
-		etcd  etcdCheck
-		nats  natsCheck
+		wg, sources sync.WaitGroup
+		hosts       = make([]host, len(cfg.Source.Hosts))
+		etcd        etcdCheck
+		nats        natsCheck
 	)
 	for i, addr := range cfg.Source.Hosts {
-		wg.Go(func() { hosts[i] = checkHost(ctx, cfg, addr) })
+		sources.Go(func() { hosts[i] = checkHost(ctx, cfg, addr) })
+	}
+	needsDefinitions := func() bool {
+		sources.Wait()
+		return slices.ContainsFunc(hosts, func(h host) bool { return h.conn != nil && !h.conn.LogsNames() })
 	}
 	wg.Go(func() { etcd = checkEtcd(ctx, cfg) })
-	wg.Go(func() { nats = checkNATS(ctx, cfg) })
+	wg.Go(func() { nats = checkNATS(ctx, cfg, needsDefinitions) })
 	findings := checkSettings(cfg)
+	sources.Wait()
 	wg.Wait()
 
 	for _, h := range hosts {

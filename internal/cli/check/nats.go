@@ -21,6 +21,8 @@ type natsCheck struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	cfg  sink.Config
+	// needsDefinitions reports whether a server of the source logs no column names. It waits for their checks.
+	needsDefinitions func() bool
 	// denied holds the subjects that were probed and refused. A request on one would only time out.
 	denied map[string]bool
 	// refusal is the last error that was seen on the connection. The connection keeps
@@ -34,8 +36,8 @@ type natsCheck struct {
 	tail *sink.Tail
 }
 
-func checkNATS(ctx context.Context, cfg config.Config) natsCheck {
-	n := natsCheck{report: report{target: "nats"}, cfg: record.LogConfig(cfg), denied: map[string]bool{}}
+func checkNATS(ctx context.Context, cfg config.Config, needsDefinitions func() bool) natsCheck {
+	n := natsCheck{report: report{target: "nats"}, cfg: record.LogConfig(cfg), needsDefinitions: needsDefinitions, denied: map[string]bool{}}
 	if cfg.NATS.URL == "" {
 		n.unchecked("connection", "nats.url is not set", "binlogd run needs it; binlogd dev has NATS built in")
 		return n
@@ -102,10 +104,16 @@ func (n *natsCheck) missingStream(ctx context.Context) {
 	if n.mayAsk("stream", "whether another stream has binlogd's subjects", n.prefix()+"STREAM.NAMES") {
 		ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeout)
 		defer cancel()
-		for _, subject := range streamspec.Subjects(n.cfg.Env) {
+		subjects := streamspec.Subjects(n.cfg.Env)
+		if n.needsDefinitions() {
+			subjects = append(subjects, streamspec.DefinitionSubjects(n.cfg.Env))
+		}
+		for _, subject := range subjects {
 			others := n.js.StreamNames(ctx, jetstream.WithStreamListSubject(subject))
 			for other := range others.Name() {
-				n.add(Fail, "stream", "stream "+other+" takes subjects of "+subject, "Take binlogd's subjects out of that stream")
+				if other != streamspec.DefinitionsStream(n.cfg.Env) {
+					n.add(Fail, "stream", "stream "+other+" takes subjects of "+subject, "Take binlogd's subjects out of that stream")
+				}
 			}
 			n.answered("stream", others.Err())
 		}
@@ -201,7 +209,7 @@ func (n *natsCheck) roomForStream(tier jetstream.Tier) {
 	limits, want := tier.Limits, n.cfg.MaxBytes
 	if limits.MaxStreams > 0 && tier.Streams >= limits.MaxStreams {
 		n.add(Fail, "limits", fmt.Sprintf("the account has all of the %d streams that it may have", limits.MaxStreams),
-			"Raise its max_streams by two: for the stream and for its object store")
+			"Raise its max_streams by three: for the stream, its object store and the table definitions")
 	}
 	if limits.MaxBytesRequired && want == 0 {
 		n.add(Fail, "limits", "the account requires a size limit on each stream", "Set nats.stream.max_bytes")

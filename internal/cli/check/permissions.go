@@ -133,7 +133,20 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 	}
 	n.need(Warn, n.api("CONSUMER.LIST"), "consumers' backlogs are not measured")
 	n.peers()
+	n.definitions()
 	n.passIfClean("permissions", "nothing that was tried is refused")
+}
+
+// definitions tries what the stream of table definitions needs.
+func (n *natsCheck) definitions() {
+	level, consequence := Warn, "table definitions cannot be stored, and the source must keep binlog_row_metadata at FULL"
+	if n.needsDefinitions() {
+		level, consequence = Fail, "table definitions cannot be stored"
+	}
+	n.need(level, streamspec.DefinitionSubjects(n.cfg.Env), consequence)
+	for _, call := range []string{"INFO", "CREATE", "MSG.GET", "PURGE"} {
+		n.need(level, n.prefix()+"STREAM."+call+"."+streamspec.DefinitionsStream(n.cfg.Env), consequence)
+	}
 }
 
 // peers plays both sides of a standby's question to the leader, since a user

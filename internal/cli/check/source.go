@@ -45,6 +45,7 @@ func checkHost(ctx context.Context, cfg config.Config, addr string) host {
 func (h *host) problems(level Level, item string, problems []source.Problem) {
 	for _, p := range problems {
 		h.add(level, item, p.Cause, p.Remedy, p.SQL...)
+		h.findings[len(h.findings)-1].Steps = p.Steps
 	}
 }
 
@@ -62,7 +63,7 @@ func (h *host) requirements(cfg config.Config) bool {
 	about := func(topic source.Topic, all []source.Problem) []source.Problem {
 		return slices.DeleteFunc(slices.Clone(all), func(p source.Problem) bool { return p.Topic != topic })
 	}
-	warnings := c.Warnings()
+	warnings := append(c.Warnings(), c.Advice()...)
 	if len(about(source.TopicGrants, problems)) == 0 {
 		problems = append(problems, c.Ungranted(h.privileges)...)
 		if unlogged, err := c.Unlogged(cfg.Tables); h.answered("filters", err) { // this needs the grants
@@ -80,20 +81,28 @@ func (h *host) requirements(cfg config.Config) bool {
 	if c.Replicates {
 		role = "a replica that logs what it applies"
 	}
+	binlog, grants := "on and synced, with full rows and column names", "the account may replicate"
+	if !c.LogsNames() {
+		binlog = "on and synced, with full rows; their columns' names come from the tables' definitions"
+		grants += ", and read the selected tables' definitions"
+	}
 	for _, item := range []struct {
 		topic source.Topic
 		pass  string
 	}{
 		{source.TopicVersion, version},
-		{source.TopicBinlog, "on and synced, with full rows and column names"},
+		{source.TopicBinlog, binlog},
 		{source.TopicGTIDs, "on"},
 		{source.TopicReplica, role},
-		{source.TopicGrants, "the account may replicate"},
+		{source.TopicGrants, grants},
 	} {
 		name, failures := string(item.topic), about(item.topic, problems)
 		h.problems(Fail, name, failures)
 		if item.topic == source.TopicVersion && len(failures) > 0 {
 			return false
+		}
+		if item.topic == source.TopicGrants && len(failures) == 0 {
+			h.definitions(cfg.Tables)
 		}
 		h.problems(Warn, name, about(item.topic, warnings))
 		h.passIfClean(name, item.pass)

@@ -10,10 +10,60 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 )
 
-const grantRemedy = "Streaming needs no more. To check this too, grant SELECT or REFERENCES, which shows definitions but no rows"
+func (h *host) grantRemedy() string {
+	const remedy = "To check this too, grant SELECT or REFERENCES, which shows definitions but no rows"
+	if h.conn.LogsNames() {
+		return "Streaming needs no more. " + remedy
+	}
+	return remedy
+}
 
 // grantReferences returns the statement that lets the account see the tables' definitions.
 func (h *host) grantReferences() string { return "GRANT REFERENCES ON *.* TO " + h.conn.Account + ";" }
+
+// definitions looks for selected tables that the account may not see, if binlogd has to read their definitions.
+func (h *host) definitions(f filter.Filter) {
+	const item = string(source.TopicGrants)
+	c := h.conn
+	if c.LogsNames() {
+		return
+	}
+	if c.FoldsNames() {
+		f = f.Fold()
+	}
+	_, err := c.Query("SET sql_mode = '', sql_quote_show_create = ON")
+	if !h.answered(item, err) {
+		return
+	}
+	grants, err := c.Grants()
+	if !h.answered(item, err) {
+		return
+	}
+	unseen := grants.Unseen(f.Scopes(filter.Filter{}))
+	if len(unseen) == 0 {
+		return
+	}
+	all, err := c.Tables()
+	if !h.answered(item, err) {
+		return
+	}
+	// A hidden table leaves no trace, so a pattern that reaches beyond the grants may still match nothing there.
+	certain := len(c.Select(f, all)) == 0
+	var names []string
+	for _, scope := range unseen {
+		db, table := scope.Literal()
+		certain = certain || db != "" && table != ""
+		names = append(names, scope.String())
+	}
+	p := c.DefinitionsProblem("every table in " + strings.Join(names, ", "))
+	if certain {
+		h.problems(Fail, item, []source.Problem{p})
+		return
+	}
+	p.Cause += "; a change to one that it cannot see may halt binlogd"
+	p.Remedy += ". Or narrow tables.include"
+	h.problems(Warn, item, []source.Problem{p})
+}
 
 // catalog checks the selected tables, as far as the account can see them.
 func (h *host) catalog(f filter.Filter) {
@@ -25,7 +75,7 @@ func (h *host) catalog(f filter.Filter) {
 	seesAll := h.privileges.Any("SELECT", "REFERENCES")
 	if len(selected) == 0 && !seesAll {
 		h.unchecked("tables", "the account sees no selected table, so patterns, keys and cascades are unknown",
-			grantRemedy, h.grantReferences())
+			h.grantRemedy(), h.grantReferences())
 		return
 	}
 	h.patterns(f, all, seesAll)
@@ -69,7 +119,7 @@ func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
 		if text := word + " in " + key + " matches no table"; seesAll {
 			h.add(Warn, "tables", text, "Check its spelling and case, unless the table is yet to be created")
 		} else {
-			h.add(Warn, "tables", text+" that the account can see", grantRemedy, h.grantReferences())
+			h.add(Warn, "tables", text+" that the account can see", h.grantRemedy(), h.grantReferences())
 		}
 	}
 }

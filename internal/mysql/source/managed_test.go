@@ -3,6 +3,7 @@ package source
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,8 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		advice           []string
 	}{
 		{"Amazon RDS", "8.0.35", map[string]string{"basedir": "/rdsdbbin/mysql-8.0.35.R2/"},
-			[]string{"automated backups", "binlog_row_metadata to FULL in the DB parameter group", "gtid-mode to ON"}},
+			[]string{"automated backups", "binlog_row_metadata to FULL in the DB parameter group", "enforce_gtid_consistency to WARN",
+				"gtid-mode to ON_PERMISSIVE in the DB parameter group for every instance", "change any such replica first"}},
 		{"Amazon RDS", "10.11.6-MariaDB-log", map[string]string{"basedir": "/rdsdbbin/mariadb-10.11.6.R1/"},
 			[]string{"binlog_format to ROW in the DB parameter group"}},
 		{"Amazon Aurora", "8.0.32", map[string]string{"basedir": "/rdsdbbin/oscar-8.0.mysql_aurora.3.05.2/", "aurora_version": "3.05.2"},
@@ -27,7 +29,9 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		{"Aliyun RDS", "8.0.36", map[string]string{"rds_release_date": "20240731"},
 			[]string{"binlog_row_metadata to FULL in the instance's parameters"}},
 		{"", "8.4.2", map[string]string{"basedir": "/home/rdsdbbin/"}, []string{"Add log_bin", "SET PERSIST binlog_row_metadata = FULL;"}},
-		{"", "10.11.6-MariaDB", nil, []string{"option file to match", "Run: SET GLOBAL binlog_format = ROW;"}},
+		{"", "10.11.6-MariaDB", nil, []string{"option file to match", "Run: STOP REPLICA SQL_THREAD; SET GLOBAL binlog_format = ROW;"}},
+		{"", "5.7.44-log", map[string]string{"server_id": "0", "binlog_row_metadata": ""},
+			[]string{"log_bin and a server_id", "Step 2: Only then, on this server: STOP SLAVE SQL_THREAD; SET GLOBAL binlog_format = ROW;"}},
 	} {
 		s := Server{Version: c.version, MariaDB: strings.Contains(c.version, "MariaDB"), Replication: Replication{Replicates: true},
 			Variables: map[string]string{
@@ -38,7 +42,7 @@ func TestManagedServicesAreToldOfParameters(t *testing.T) {
 		if service.Name != c.service || managed != (c.service != "") {
 			t.Errorf("%s with %v is taken for %q, want %q", c.version, c.variables, service.Name, c.service)
 		}
-		text := s.Describe(append(s.settingProblems(), s.Warnings()...)...)
+		text := s.Describe(slices.Concat(s.settingProblems(true), s.Warnings(), s.Advice())...)
 		for _, advice := range c.advice {
 			if !strings.Contains(text, advice) {
 				t.Errorf("%q lacks %q", text, advice)

@@ -68,6 +68,12 @@ func (c *Conn) Transient() ([]Problem, error) {
 	if _, managed := c.Service(); managed {
 		return nil, nil // it applies its stored parameters at run time, and nobody else can
 	}
+	if !c.AtLeast(8, 0) {
+		return []Problem{{
+			Cause:  "not checked: MySQL 5.7 does not tell whether a setting was made at run time",
+			Remedy: "If you have used SET GLOBAL, make sure that the server's option file matches",
+		}}, nil
+	}
 	query := `SELECT VARIABLE_NAME, i.VARIABLE_SOURCE = 'DYNAMIC', p.VARIABLE_VALUE FROM performance_schema.variables_info i
 		LEFT JOIN performance_schema.persisted_variables p USING (VARIABLE_NAME) ORDER BY 1`
 	if c.MariaDB {
@@ -86,6 +92,9 @@ func (c *Conn) Transient() ([]Problem, error) {
 			continue
 		}
 		p := c.change(variable, value)
+		if variable == "binlog_format" && c.Replicates { // the server refuses to set it while it applies changes
+			p.SQL = []string{"SET PERSIST_ONLY binlog_format = ROW;"}
+		}
 		if c.MariaDB || c.Variables["persisted_globals_load"] == "OFF" {
 			p.Remedy = "Make sure that the server's option file has " + variable + " = " + value
 			p.SQL = nil

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,7 +30,10 @@ type Problem struct {
 	Cause string
 	// Remedy is a sentence, less its full stop, on what SQL cannot mend.
 	Remedy string
-	SQL    []string
+	// SQL can be pasted into this server as it stands.
+	SQL []string
+	// Steps takes the place of SQL where other servers or a wait must come between the statements.
+	Steps []Step
 }
 
 // Problems lists all that keeps binlogd from streaming this server's changes.
@@ -44,27 +48,47 @@ func (c *Conn) Problems() ([]Problem, error) {
 			Remedy: "Remove binlog_storage_engine from the server's option file and restart it, or read from a replica that does without",
 		}}, nil
 	}
-	problems := c.settingProblems()
+	var replicas map[uint32]string
 	_, err := c.Files()
 	if err == nil || code(err) == mysql.ER_NO_BINARY_LOGGING {
-		_, err = c.Replicas() // on MySQL, needs what streaming needs
+		replicas, err = c.Replicas() // on MySQL, needs what streaming needs
 	}
-	if code(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
-		return append(problems, c.grantsProblem()), nil
+	denied := code(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR
+	// A server in MIXED format logs some rows already, so its replicas have had to take them.
+	problems := c.settingProblems(len(replicas) > 0 || denied && c.Variables["binlog_format"] == "STATEMENT")
+	if denied {
+		problems = append(problems, c.grantsProblem())
+	} else if err != nil {
+		return problems, err
+	}
+	if c.LogsNames() {
+		return problems, nil
+	}
+	sees, err := c.SeesDefinitions()
+	if err == nil && !sees {
+		problems = append(problems, c.DefinitionsProblem("any table"))
 	}
 	return problems, err
 }
 
-func (s Server) settingProblems() []Problem {
+// LogsNames reports whether the server puts the names of columns, and all else that their values need, into its binlog.
+func (s Server) LogsNames() bool { return s.Variables["binlog_row_metadata"] == "FULL" }
+
+// settingProblems is told whether replicas may follow the server, which a change could then stop.
+func (s Server) settingProblems(followed bool) []Problem {
 	var problems []Problem
 	service, managed := s.Service()
 	if s.Variables["log_bin"] != "ON" {
+		options := "log_bin"
+		if s.Variables["server_id"] == "0" {
+			options = "log_bin and a server_id above 0" // MySQL 5.7 does not start without one
+		}
 		problems = append(problems, Problem{
 			Topic: TopicBinlog, Cause: "the binlog is off",
-			Remedy: cmp.Or(service.enableBinlog, "Add log_bin to the server's option file, remove skip-log-bin, and restart it"),
+			Remedy: cmp.Or(service.enableBinlog, "Add "+options+" to the server's option file, remove skip-log-bin, and restart it"),
 		})
 	}
-	problems = slices.Concat(problems, s.want("binlog_format", "ROW", ""))
+	problems = append(problems, s.wantRowFormat(followed)...)
 
 	if s.DropsReplicatedChanges() {
 		variable := "log_replica_updates"
@@ -83,23 +107,22 @@ func (s Server) settingProblems() []Problem {
 	return problems
 }
 
-const (
-	stoppedCause  = "it is a replica whose replication is not running, so changes on its primary do not arrive"
-	stoppedRemedy = "Start its replication, or add the primary to source.url. If it is the primary now, run RESET REPLICA ALL"
-)
+const stoppedCause = "it is a replica whose replication is not running, so changes on its primary do not arrive"
+
+func (s Server) stoppedRemedy() string {
+	return "Start its replication, or add the primary to source.url. If it is the primary now, run RESET " + s.replicaKeyword() + " ALL"
+}
 
 // Warnings lists the settings that let binlogd stream but weaken its promise.
 func (s Server) Warnings() []Problem {
 	warnings := slices.Concat(
 		s.want("sync_binlog", "1", ", so a crash of the host can lose transactions that were already published"),
 		s.want("binlog_row_image", "FULL", ", so events lack the columns that are not logged"),
-		s.want("binlog_checksum", "CRC32", ", so a damaged binlog can go unnoticed"))
-	if s.MariaDB {
-		warnings = append(warnings, s.want("gtid_strict_mode", "ON", ", so GTIDs can go out of order and hide transactions")...)
-	}
+		s.want("binlog_checksum", "CRC32", ", so a damaged binlog can go unnoticed"),
+		s.wantStrictGTIDs())
 	switch r := s.Replication; {
 	case r.Stopped:
-		warnings = append(warnings, Problem{Topic: TopicReplica, Cause: stoppedCause, Remedy: stoppedRemedy})
+		warnings = append(warnings, Problem{Topic: TopicReplica, Cause: stoppedCause, Remedy: s.stoppedRemedy()})
 	case r.Hidden:
 		warnings = append(warnings, Problem{
 			Topic: TopicReplica,
@@ -132,63 +155,21 @@ func (c *Conn) Unlogged(tables filter.Filter) ([]Problem, error) {
 	return problems, nil
 }
 
-func (s Server) want(variable, value, consequence string) []Problem {
-	if s.Variables[variable] == value {
-		return nil
-	}
-	p := s.change(variable, value)
-	p.Cause = variable + " is " + s.Variables[variable] + ", not " + value + consequence
-	return []Problem{p}
-}
-
-// change says how to give a variable a value for good. The caller adds the cause.
-func (s Server) change(variable, value string) Problem {
-	p := Problem{Topic: TopicBinlog}
-	if strings.Contains(variable, "gtid") {
-		p.Topic = TopicGTIDs
-	}
-	if service, managed := s.Service(); managed {
-		p.Remedy = service.set(variable + " to " + value)
-		return p
-	}
-	p.SQL = []string{s.set(variable, value)}
-	if s.MariaDB {
-		p.Remedy = "Change the server's option file to match"
-	}
-	return p
-}
-
-func (s Server) set(variable, value string) string {
-	if s.MariaDB {
-		return "SET GLOBAL " + variable + " = " + value + ";"
-	}
-	return "SET PERSIST " + variable + " = " + value + ";"
-}
-
-func (s Server) wantGTIDs() []Problem {
-	problems := s.want("gtid_mode", "ON", "")
-	if s.MariaDB || problems == nil {
-		return nil
-	}
-	if service, managed := s.Service(); managed {
-		problems[0].Remedy = service.set("enforce_gtid_consistency and "+service.gtidMode+" to ON") + ", and restart the instance"
-		return problems
-	}
-	// The server moves only one step at a time.
-	sql := []string{s.set("enforce_gtid_consistency", "ON")}
-	steps := []string{"OFF", "OFF_PERMISSIVE", "ON_PERMISSIVE"}
-	for _, step := range steps[slices.Index(steps, s.Variables["gtid_mode"])+1:] {
-		sql = append(sql, "SET GLOBAL gtid_mode = "+step+";")
-	}
-	problems[0].SQL = append(sql, problems[0].SQL...)
-	return problems
-}
-
 func (s Server) grantsProblem() Problem {
 	return Problem{
 		Topic: TopicGrants,
 		Cause: "the account lacks a replication grant",
 		SQL:   []string{"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + s.Account + ";"},
+	}
+}
+
+// DefinitionsProblem is that of an account which may not read the definitions of some tables, and has to.
+func (s Server) DefinitionsProblem(tables string) Problem {
+	return Problem{
+		Topic:  TopicGrants,
+		Cause:  "the binlog has no column names, and the account may not read the definition of " + tables,
+		Remedy: "Grant SELECT on the selected tables, or REFERENCES, which shows definitions but no rows",
+		SQL:    []string{"GRANT REFERENCES ON *.* TO " + s.Account + ";"},
 	}
 }
 
@@ -199,6 +180,9 @@ func (s Server) Describe(problems ...Problem) string {
 		causes, sql = append(causes, p.Cause), append(sql, p.SQL...)
 		if p.Remedy != "" && !slices.Contains(remedies, p.Remedy) {
 			remedies = append(remedies, p.Remedy)
+		}
+		for i, step := range p.Steps {
+			remedies = append(remedies, fmt.Sprintf("Step %d: %s", i+1, strings.TrimSuffix(step.String(), ";")))
 		}
 	}
 	if len(sql) > 0 {

@@ -51,7 +51,7 @@ func (u *Upstream) Observe(s Server, read []position.Witness, now time.Time) {
 		if u.AsOf.IsZero() {
 			u.AsOf = now
 		}
-		u.Problem = s.Describe(Problem{Cause: stoppedCause, Remedy: stoppedRemedy})
+		u.Problem = s.Describe(Problem{Cause: stoppedCause, Remedy: s.stoppedRemedy()})
 	case r.Hidden:
 		u.AsOf = u.sinceLastSign(r, lastCommit, now)
 	default:

@@ -29,6 +29,12 @@ func RecordSubject(env string) string { return ownSubject(env, "position") }
 // MemberSubject is where a replica answers the others. The stream must not store it.
 func MemberSubject(env, member string) string { return ownSubject(env, "member."+member) }
 
+// DefinitionsStream names the stream that holds an environment's table definitions.
+func DefinitionsStream(env string) string { return "BINLOGDEFS_" + env }
+
+// DefinitionSubjects is the pattern of that stream's subjects.
+func DefinitionSubjects(env string) string { return ownSubject(env, "definitions.>") }
+
 func ownSubject(env, rest string) string { return "binlogd." + env + "." + rest }
 
 // Subjects lists what an environment's stream must store.

@@ -61,11 +61,11 @@ func line(format string, args ...any) { fmt.Printf("   %s\n", fmt.Sprintf(format
 
 func start(t rig.T) *demo {
 	heading("1. Start MySQL, etcd, NATS and two replicas of binlogd")
-	d := &demo{mysql: rig.MySQL(t)}
+	d := &demo{mysql: rig.AsInstalled.MySQL(t)}
 	d.mysql.Exec(t, "CREATE DATABASE shop",
 		"CREATE TABLE shop.orders (id INT PRIMARY KEY, status VARCHAR(20), total DECIMAL(8,2))")
 	d.ledger = rig.NewLedger(t, d.mysql, "traffic")
-	line("MySQL %s is on %s", d.mysql.Value(t, "SELECT VERSION()"), d.mysql.Addr)
+	line("MySQL %s is on %s, with its own defaults and a binlog in ROW format", d.mysql.Value(t, "SELECT VERSION()"), d.mysql.Addr)
 
 	var err error
 	d.servers, err = dev.Start(t.Context(), dev.Options{DataDir: rig.TempDir(t)})

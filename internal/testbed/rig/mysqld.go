@@ -148,6 +148,9 @@ func (d mysqld) commonFlags(dataDir string) []string {
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")
 	}
+	if messages := filepath.Join(d.base(), "share", "mysql"); d.before8 && exists(messages) {
+		flags = append(flags, "--lc-messages-dir="+messages) // conda-forge's build looks elsewhere
+	}
 	if d.mariaDB || d.before8 {
 		return append(flags, "--innodb-log-file-size=16M", "--basedir="+d.base())
 	}
