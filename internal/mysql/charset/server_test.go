@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"go/format"
 	"os"
+	"strings"
 	"testing"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -19,10 +20,13 @@ var update = flag.Bool("update", false, "write corrections.go from the server's 
 // TestMatchesServer converts every character of every set that the server
 // offers, here and there. The server also decides which sequences are characters.
 func TestMatchesServer(t *testing.T) {
-	s := rig.MySQL(t, "--skip-log-bin")
+	s := rig.MySQL(t, "--skip-log-bin", "--max-allowed-packet=64M")
+	everyByte := make([]string, 256)
+	for i := range everyByte {
+		everyByte[i] = fmt.Sprintf("(x'%02x')", i)
+	}
 	s.Exec(t, "CREATE DATABASE c", "USE c",
-		"CREATE TABLE byte (b BINARY(1)) ENGINE=MEMORY AS "+
-			"WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i+1 FROM n WHERE i < 255) SELECT CHAR(i) AS b FROM n",
+		"CREATE TABLE byte (b BINARY(1)) ENGINE=MEMORY", "INSERT INTO byte VALUES "+strings.Join(everyByte, ","),
 		"CREATE TABLE seq (b VARBINARY(3)) ENGINE=MEMORY",
 		"INSERT INTO seq SELECT b FROM byte",
 		"INSERT INTO seq SELECT CONCAT(x.b, y.b) FROM byte x, byte y WHERE x.b >= 0x80",
