@@ -39,6 +39,7 @@ services:
   mysql:
     image: mysql:8.4
     restart: unless-stopped
+    # binlogd needs none of these. They keep the sample's positions as GTIDs, and its column names in the binlog.
     command:
       - --gtid-mode=ON
       - --enforce-gtid-consistency=ON

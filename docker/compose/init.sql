@@ -1,5 +1,5 @@
 CREATE USER binlogd IDENTIFIED BY 'binlogd';
-GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO binlogd;
+GRANT REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES ON *.* TO binlogd;
 
 CREATE DATABASE shop;
 CREATE TABLE shop.orders (
@@ -7,5 +7,5 @@ CREATE TABLE shop.orders (
   status ENUM('new', 'paid', 'shipped') NOT NULL DEFAULT 'new',
   total  DECIMAL(10, 2) NOT NULL
 );
--- Streaming does not need this. It lets `binlogd check` see the tables.
+-- Streaming does not need this. It allows snapshots.
 GRANT SELECT ON shop.* TO binlogd;
