@@ -1,8 +1,11 @@
 package row_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+
+	"github.com/binlogd/binlogd/internal/mysql/row"
 )
 
 func testCompressed(t *testing.T, s *source) {
@@ -73,11 +76,17 @@ func testVersioning(t *testing.T, s *source) {
 }
 
 func testOldTimes(t *testing.T, s *source) {
-	for table, sqlType := range map[string]string{"old_time": "TIME", "old_datetime": "DATETIME(6)", "old_timestamp": "TIMESTAMP(3) NULL"} {
-		_ = s.refuses(t, []string{"SET GLOBAL mysql56_temporal_format = OFF", "CREATE TABLE " + table + " (id INT, at " + sqlType + ")",
-			"SET GLOBAL mysql56_temporal_format = ON", "INSERT INTO " + table + " VALUES (1, NOW())"},
-			`"d.`+table+`", column "at"`, "ALTER TABLE ... FORCE")
-		s.replays(t, table, "TRUNCATE "+table, "ALTER TABLE "+table+" FORCE", "INSERT INTO "+table+" VALUES (1, '2020-01-02 03:04:05.678')")
+	s.Exec(t, "SET GLOBAL mysql56_temporal_format = OFF")
+	defer s.Exec(t, "SET GLOBAL mysql56_temporal_format = ON")
+	timesGrid().replays(t, s, "old_times")
+
+	// The table map alone is not enough, even with all its metadata.
+	tableMap := s.run(t, "INSERT INTO old_times (id) VALUES (1000)")[0].TableMap
+	m, err := row.ParseTableMap(tableMap, s.dialect)
+	check(t, err)
+	_, err = m.Bind(row.Definition{Columns: make([]row.ColumnDefinition, len(m.Columns))})
+	if !errors.Is(err, row.ErrNoScale) || !strings.Contains(err.Error(), "ALTER TABLE ... FORCE") {
+		t.Errorf("got %v, want ErrNoScale with its remedy", err)
 	}
 }
 

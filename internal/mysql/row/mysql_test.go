@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/binlogd/binlogd/internal/mysql/row"
 )
 
 func testHidden(t *testing.T, s *source) {
@@ -23,6 +27,22 @@ func testHidden(t *testing.T, s *source) {
 	if s.MySQLAtLeast(8, 0, 30) {
 		s.expect(t, []string{"SET sql_generate_invisible_primary_key = ON", "CREATE TABLE keyless (a INT)", "INSERT INTO keyless VALUES (5)"},
 			`"key":{"my_row_id":1},"after":{"my_row_id":1,"a":5}`)
+	}
+}
+
+// MySQL 5.7 reads the old format of times, and cannot create it. MariaDB wrote these files under mysql56_temporal_format=OFF, for
+//
+//	CREATE TABLE old_times (id INT PRIMARY KEY, t TIME, dt DATETIME, ts TIMESTAMP NULL) ENGINE=MyISAM CHARSET=latin1
+func testTimesOfAnUpgradedTable(t *testing.T, s *source) {
+	check(t, os.CopyFS(filepath.Join(s.DataDir, "d"), os.DirFS("testdata/oldtimes")))
+	s.replays(t, "old_times", `INSERT INTO old_times VALUES (1, '-838:59:59', '0000-00-00', '0000-00-00'),
+		(2, '838:59:59', '9999-12-31 23:59:59', '2038-01-19 03:14:07'), (3, '-00:00:01', '2023-02-31 01:02:03', '1970-01-01 00:00:01'),
+		(4, '00:00:00', '2024-00-00', NULL), (5, '100:20:30', '0001-01-01', '2000-02-29 12:00:00')`,
+		"UPDATE old_times SET id = -id", "DELETE FROM old_times WHERE id = -5")
+	m, err := row.ParseTableMap(s.run(t, "DELETE FROM old_times")[0].TableMap, s.dialect)
+	check(t, err)
+	if !m.Columns[1].OldTemporal || !m.Columns[2].OldTemporal || !m.Columns[3].OldTemporal {
+		t.Errorf("the server logged the new format: %+v", m.Columns)
 	}
 }
 

@@ -38,6 +38,9 @@ func (s *source) keepSample(t *testing.T, l logged, events []string) {
 	}
 	_, table, err := row.TableName(l.TableMap)
 	check(t, err)
+	if _, err := row.ParseTable(l.TableMap, s.dialect); err != nil {
+		return // it needs the catalogue
+	}
 	name := string(table)
 	seen := slices.ContainsFunc(s.samples, func(k sample) bool { return k.Name == name && (k.Op == l.Op || l.Op == row.Update) })
 	large := len(l.TableMap)+len(l.Body) > 1500 || len(strings.Join(events, "")) > 4000

@@ -40,9 +40,14 @@ func TestAgainstServer(t *testing.T) {
 		run("old times", testOldTimes)
 		run("rows without columns", testRowsWithoutColumns)
 	} else {
-		run("hidden", testHidden)
 		run("json", testJSON)
 		run("json doubles", testJSONDoubles)
+	}
+	if s.Is57() {
+		run("old times", testTimesOfAnUpgradedTable)
+	}
+	if s.MySQLAtLeast(8) {
+		run("hidden", testHidden)
 		run("partial json", testPartialJSON)
 		run("random partial json", testRandomPartialJSON)
 		run("partial json without the old document", testPartialJSONMinimal)
@@ -163,7 +168,9 @@ func testFloats(t *testing.T, s *source) {
 	g.replays(t, s, "floats")
 }
 
-func testTimes(t *testing.T, s *source) {
+func testTimes(t *testing.T, s *source) { timesGrid().replays(t, s, "times") }
+
+func timesGrid() *grid {
 	dates := []string{"'0000-00-00'", "'0000-01-01'", "'2024-00-00'", "'2024-02-00 01:02:03.04'", "'2023-02-31 23:00:00.000001'",
 		"'1582-10-09'", "'1969-12-31 23:59:58.987654'", "'9999-12-31 23:59:59'", "'9999-12-31 23:59:58.999999'"}
 	var g grid
@@ -181,7 +188,7 @@ func testTimes(t *testing.T, s *source) {
 		}
 		g.add(fmt.Sprintf("TIME(%d)", scale), times...)
 	}
-	g.replays(t, s, "times")
+	return &g
 }
 
 func testStrings(t *testing.T, s *source) {
@@ -319,11 +326,12 @@ func testWide(t *testing.T, s *source) {
 }
 
 func testNoNames(t *testing.T, s *source) {
-	defer s.Exec(t, "SET GLOBAL binlog_row_metadata = FULL")
-	err := s.refuses(t, []string{"CREATE TABLE nameless (n INT)", "SET GLOBAL binlog_row_metadata = MINIMAL",
-		"INSERT INTO nameless VALUES (1)"},
-		`"d.nameless"`, "SET GLOBAL binlog_row_metadata = 'FULL'")
-	if !errors.Is(err, row.ErrNoNames) {
-		t.Errorf("%v is not ErrNoNames", err)
+	if s.HasMetadata(t) {
+		s.Exec(t, "SET GLOBAL binlog_row_metadata = MINIMAL")
+		defer s.Exec(t, "SET GLOBAL binlog_row_metadata = FULL")
+	}
+	_, err := s.run(t, "CREATE TABLE nameless (n INT)", "INSERT INTO nameless VALUES (1)")[0].publish(s.dialect)
+	if !errors.Is(err, row.ErrNoNames) || !strings.Contains(err.Error(), `"d.nameless"`) {
+		t.Errorf("got %v, want ErrNoNames with the table", err)
 	}
 }

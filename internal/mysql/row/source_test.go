@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -17,7 +18,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
+	mysqlsource "github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
@@ -29,10 +33,17 @@ type source struct {
 	version string
 	read    int64
 	samples []sample
+	// catalogue gives the definitions that the binlog lacks.
+	catalogue *mysqlsource.Conn
 }
 
 func newSource(t *testing.T) *source {
-	s := &source{MySQLServer: rig.MySQL(t, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--max-allowed-packet=64M"), read: 4}
+	s := &source{read: 4, MySQLServer: rig.MySQL(t,
+		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--max-allowed-packet=64M", "--character-set-server=utf8mb4")}
+	var err error
+	s.catalogue, err = mysqlsource.Dial(t.Context(), config.Source{User: rig.User, Password: rig.Password, Timeout: rig.Patience}, s.Addr)
+	check(t, err)
+	t.Cleanup(s.catalogue.Close)
 	s.version = s.Value(t, "SELECT @@version")
 	s.dialect = row.Dialect{MariaDB: s.MariaDB, Charsets: map[uint64]string{}}.WrittenBy(s.version)
 	view := "collations"
@@ -103,6 +114,32 @@ func (l logged) publish(d row.Dialect) (events []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	return l.publishAs(table)
+}
+
+// publish is logged.publish, under the table's present definition if the table map does not say enough.
+func (s *source) publish(t *testing.T, l logged) (events []string, err error) {
+	t.Helper()
+	events, err = l.publish(s.dialect)
+	if !errors.Is(err, row.ErrNoNames) && !errors.Is(err, row.ErrNoScale) {
+		return events, err
+	}
+	m, err := row.ParseTableMap(l.TableMap, s.dialect)
+	check(t, err)
+	server, err := s.catalogue.SchemaServer()
+	check(t, err)
+	found, err := s.catalogue.Definition(server, schema.Name{DB: m.DB, Name: m.Name})
+	if found.Table == nil {
+		t.Fatalf("the catalogue gives %+v, %v", found, err)
+	}
+	def, err := found.Table.Definition(m)
+	check(t, err)
+	table, err := m.Bind(def)
+	check(t, err)
+	return l.publishAs(table)
+}
+
+func (l logged) publishAs(table *row.Table) (events []string, err error) {
 	var rows row.Rows
 	if err := rows.Reset(table, l.Op, l.Partial, l.Body); err != nil {
 		return nil, err
@@ -146,7 +183,7 @@ func (s *source) events(t *testing.T, statements ...string) []event {
 	t.Helper()
 	var events []event
 	for _, l := range s.run(t, statements...) {
-		texts, err := l.publish(s.dialect)
+		texts, err := s.publish(t, l)
 		check(t, err)
 		s.keepSample(t, l, texts)
 		for _, text := range texts {
@@ -176,7 +213,7 @@ func (s *source) expect(t *testing.T, statements []string, want ...string) {
 func (s *source) refuses(t *testing.T, statements []string, words ...string) error {
 	t.Helper()
 	events := s.run(t, statements...)
-	_, err := events[len(events)-1].publish(s.dialect)
+	_, err := s.publish(t, events[len(events)-1])
 	for _, word := range words {
 		if err == nil || !strings.Contains(err.Error(), word) {
 			t.Fatalf("want an error with %q, got: %v", word, err)
@@ -241,7 +278,7 @@ func selector(sqlType string) string {
 	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
 		return "CONCAT(@ + 0)"
 	case "float", "double":
-		return "CAST(@ AS DOUBLE)"
+		return "@ * 1e0"
 	case "uuid", "inet4", "inet6":
 		return "CAST(@ AS BINARY(" + map[string]string{"uuid": "16", "inet4": "4", "inet6": "16"}[sqlType] + "))"
 	case "enum", "set":

@@ -65,7 +65,7 @@ func selector(sqlType string) string {
 	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
 		return "CONCAT(%s + 0)" // drops ZEROFILL's padding
 	case "float", "double":
-		return "CAST(%s AS DOUBLE)" // a FLOAT would be printed with only six digits
+		return "%s * 1e0" // a FLOAT would be printed with only six digits
 	case "uuid", "inet6":
 		return "CAST(%s AS BINARY(16))"
 	case "inet4":
