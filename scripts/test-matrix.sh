@@ -1,12 +1,27 @@
 #!/usr/bin/env bash
-# Runs the tests that depend on the database server against each one named:
-# a version of conda-forge's mysql-server, or "mariadb".
+# Runs the tests that depend on the database server against each one named, as SERVER[:SETUP[:short]].
+# SERVER is a version of MySQL on conda-forge, or "mariadb". SETUP is a value of BINLOGD_TEST_SETUP.
+# "short" runs only what differs between versions that are otherwise alike.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(./internal/mysql/row ./internal/mysql/charset ./test/values ./test/transactions ./test/snapshots)
+values=(./internal/mysql/row ./internal/mysql/charset ./test/values)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
-takeovers+='|TestRestore.*|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*)$'
+takeovers+='|TestRestore.*|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*'
+takeovers+='|TestAdvice.*|TestUnfitSource.*|TestLatest.*|TestDevOnAServerAsInstalled)$'
+by_version='^(TestXA|TestCompressed.*|TestCascades.*|TestOnlyWhatCommits.*|TestRandomRowsRead.*|TestDevOnAServerAsInstalled)$'
+
+run_tests() {
+	local length=$1 status=0
+	if [[ $length == short ]]; then
+		go test -count=1 -parallel 4 "${values[@]}" || status=1
+		go test -count=1 -parallel 4 -run "$by_version" ./test/transactions ./test/snapshots ./test || status=1
+	else
+		go test -count=1 -parallel 4 "${values[@]}" ./test/transactions ./test/snapshots || status=1
+		go test -count=1 -parallel 4 -run "$takeovers" ./test || status=1
+	fi
+	return $status
+}
 
 # Unpacks Debian's server, with the libraries that this machine lacks. That needs no root, and starts no service.
 unpack_mariadb() {
@@ -46,12 +61,10 @@ for server in "$@"; do
 	set +e
 	(
 		set -e
-		export BINLOGD_TEST_MYSQLD=$server
-		[[ $server != mariadb ]] || use_mariadb
-		status=0
-		go test -count=1 -parallel 4 "${packages[@]}" || status=1
-		go test -count=1 -parallel 4 -run "$takeovers" ./test || status=1
-		exit $status
+		IFS=: read -r BINLOGD_TEST_MYSQLD BINLOGD_TEST_SETUP length <<<"$server"
+		export BINLOGD_TEST_MYSQLD BINLOGD_TEST_SETUP
+		[[ $BINLOGD_TEST_MYSQLD != mariadb ]] || use_mariadb
+		run_tests "$length"
 	)
 	[[ $? == 0 ]] || failed+=("$server")
 	set -e

@@ -180,7 +180,7 @@ func TestFailoverRecognisesTheLastTransaction(t *testing.T) {
 	r := f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(address.Addr)})
 	r.Await(t, api.Streaming)
 
-	many := "INSERT t WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 400) SELECT i, REPEAT('x', 500) FROM n"
+	many := "INSERT t SELECT n + 99, REPEAT('x', 500) FROM " + rig.Numbers(301) + " ORDER BY n"
 	for _, statements := range [][]string{
 		{many},
 		{"BEGIN", "INSERT t VALUES (1, 'slow')", "INSERT beat VALUES (1, '')", "DO SLEEP(1.1)", "COMMIT"},
@@ -381,8 +381,7 @@ func TestAFirstRunWhoseFirstTransactionIsSlowToArrive(t *testing.T) {
 	t.Parallel()
 	f := shared.withMySQL(rig.MySQL(t)).newFixture(t, "slow").steady().withTables(t)
 	start := f.mysql.GTIDs(t)
-	f.mysql.Exec(t, "INSERT "+f.db+".t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 400) "+
-		"SELECT i, REPEAT('x', 10000) FROM n")
+	f.mysql.Exec(t, "INSERT "+f.db+".t SELECT n, REPEAT('x', 10000) FROM "+rig.Numbers(400)+" ORDER BY n")
 	link := rig.NewProxy(t, f.mysql.Addr)
 	link.Throttle(1 << 20) // so that the source is surveyed before there is any position to report
 	f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(link.Addr), "source.start": start})

@@ -79,8 +79,7 @@ func TestHiddenValuesAppearNowhere(t *testing.T) {
 	const secret = "sssssssssssssssssssss"
 	f := shared.newFixture(t, "hidden").steady()
 	f.mysql.Exec(t, "USE "+f.db, "CREATE TABLE t (email VARCHAR(40) PRIMARY KEY, note TEXT, body LONGTEXT)",
-		"INSERT INTO t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 40) "+
-			"SELECT CONCAT('"+secret+"', n), '"+secret+"', '' FROM s")
+		"INSERT INTO t SELECT CONCAT('"+secret+"', n), '"+secret+"', '' FROM "+rig.Numbers(40))
 	f.Settings["shape.hash_columns"], f.Settings["shape.omit_columns"], f.Settings["shape.hash_key"] = "*.t.email", "*.t.note", hashKey
 	f.Settings["log.level"] = "debug"
 	a := f.Start(t, "a", rig.Settings{"snapshot.rate": "1"}) // too slow to finish before the switchover

@@ -58,7 +58,7 @@ func TestSnapshotUnderChangesAndKills(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, shared.mysql,
 				"CREATE TABLE t (id VARCHAR(20) PRIMARY KEY, serial_number INT, a INT, b INT, body TEXT) COLLATE utf8mb4_general_ci",
-				"INSERT INTO t SELECT "+name("n")+", n, 0, 0, SHA2(n, 256) FROM "+numbers(churnRows))
+				"INSERT INTO t SELECT "+name("n")+", n, 0, 0, SHA2(n, 256) FROM "+rig.Numbers(churnRows))
 			g := newGate(t, f)
 			f.start(t).Start(t, "b").Await(t, api.Standby)
 

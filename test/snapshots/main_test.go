@@ -101,15 +101,9 @@ func (f *fixture) depose(t *testing.T, how func(rig.T)) {
 	_, _ = etcd.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease)) // a standby may have been quicker
 }
 
-// numbers selects n from 1 to count.
-func numbers(count int) string {
-	return fmt.Sprintf("(WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 199) "+
-		"SELECT a.n * 200 + b.n + 1 AS n FROM d a, d b WHERE a.n * 200 + b.n < %d) AS numbers", count)
-}
-
 // filled is the statements that make a table of (id, v) with so many rows.
 func filled(table string, rows int) []string {
-	return []string{"CREATE TABLE " + table + " (id INT PRIMARY KEY, v INT)", "INSERT INTO " + table + " SELECT n, 0 FROM " + numbers(rows)}
+	return []string{"CREATE TABLE " + table + " (id INT PRIMARY KEY, v INT)", "INSERT INTO " + table + " SELECT n, 0 FROM " + rig.Numbers(rows)}
 }
 
 // ask queues a snapshot of the fixture's tables of that pattern. more holds further fields of the request.

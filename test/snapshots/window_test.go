@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // wide is a table whose first chunk is the keys 1 to 64, and whose last column no test changes.
-var wide = []string{"CREATE TABLE t (id INT PRIMARY KEY, v INT, constant INT)", "INSERT INTO t SELECT n, 0, n FROM " + numbers(200)}
+var wide = []string{"CREATE TABLE t (id INT PRIMARY KEY, v INT, constant INT)", "INSERT INTO t SELECT n, 0, n FROM " + rig.Numbers(200)}
 
 const minimal = "SET binlog_row_image = MINIMAL"
 
@@ -76,7 +77,7 @@ func TestTooManyKeysToReadAgainFailOnlyTheirTable(t *testing.T) {
 	t.Parallel()
 	// A dozen keys of this length take the room of thousands of integers.
 	f := newFixture(t, shared.mysql, append(filled("z", 1),
-		"CREATE TABLE t (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT)", "INSERT INTO t SELECT LPAD(n, 2999, '0'), 0 FROM "+numbers(12))...)
+		"CREATE TABLE t (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT)", "INSERT INTO t SELECT LPAD(n, 2999, '0'), 0 FROM "+rig.Numbers(12))...)
 	g := newGate(t, f)
 	id := f.start(t).ask(t, "*")
 	g.next(t)
@@ -98,7 +99,7 @@ func TestRowsAddedLaterAreLeftToTheBinlog(t *testing.T) {
 	g.next(t)
 	g.next(t)
 	// A snapshot that went after these would never end on a table that grows faster than its rate.
-	f.exec(t, "INSERT INTO t SELECT 200 + n, 0 FROM "+numbers(200))
+	f.exec(t, "INSERT INTO t SELECT 200 + n, 0 FROM "+rig.Numbers(200))
 	f.drain(t)
 	g.open()
 	if s := f.awaitState(t, id, api.Done); s.Rows != 200 {

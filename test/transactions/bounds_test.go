@@ -16,16 +16,17 @@ import (
 )
 
 // addOrigins gives a server's GTID set n more UUIDs, as years of failovers do. MariaDB's sets do not grow that way.
+// The server must be new.
 func addOrigins(t *testing.T, server *rig.MySQLServer, n int) {
 	t.Helper()
-	if server.MariaDB {
+	if server.MariaDB || !server.HasGTIDs(t) {
 		return
 	}
 	var origins []string
 	for range n {
 		origins = append(origins, fmt.Sprintf("%08x-1111-2222-3333-%012x:1-1000", rand.Uint32(), rand.Uint64()>>16))
 	}
-	server.Exec(t, "SET GLOBAL gtid_purged = '+"+strings.Join(origins, ",")+"'")
+	server.Exec(t, "SET GLOBAL gtid_purged = '"+strings.Join(origins, ",")+"'")
 }
 
 // createStream makes the fixture's stream before binlogd does, with other limits.
@@ -124,8 +125,7 @@ func TestRecordsOfALargeGTIDSetAreASmallShare(t *testing.T) {
 	f := newFixture(t, server, "origins")
 	r := f.lead(t)
 	before := streamState(t, event.StreamName(f.Name))
-	f.exec(t, "INSERT t WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 199) "+
-		"SELECT a.i * 200 + b.i, 'x' FROM n a, n b")
+	f.exec(t, "INSERT t SELECT n, 'x' FROM "+rig.Numbers(40_000)+" ORDER BY n")
 	f.stream.AwaitCount(t, 40_000)
 	if records := streamState(t, event.StreamName(f.Name)).Msgs - before.Msgs - 40_000; records > 4 && !server.MariaDB {
 		t.Errorf("%d records of 130 KB go with 15 MB of events", records)

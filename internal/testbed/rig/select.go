@@ -125,3 +125,16 @@ func marshal(value any) (string, error) {
 	text, err := json.Marshal(value)
 	return string(text), err
 }
+
+// Numbers returns a derived table whose column n runs from 1 to count, in no order. MySQL 5.7 has no recursive queries.
+func Numbers(count int) string {
+	const digit = "(SELECT 0 AS n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 " +
+		"UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	sum := "1"
+	var digits []string
+	for place := 1; place == 1 || place < count; place *= 10 {
+		digits = append(digits, fmt.Sprintf("%s AS d%d", digit, place))
+		sum += fmt.Sprintf(" + %d * d%[1]d.n", place)
+	}
+	return fmt.Sprintf("(SELECT %s AS n FROM %s WHERE %[1]s <= %[3]d) AS numbers", sum, strings.Join(digits, ", "), count)
+}
