@@ -181,6 +181,9 @@ func Halt(g gtid.GTID, err error) error {
 			"run FLUSH BINARY LOGS on the source and then `binlogd position set latest`", err)
 	}
 	err = fmt.Errorf("transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
+	if errors.Is(err, errStatement) {
+		err = fmt.Errorf("%w%s", err, manyStatementsRemedy)
+	}
 	return &fault.Error{Component: fault.Decode, Halt: true, Transaction: g, Err: err}
 }
 

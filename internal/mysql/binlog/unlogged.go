@@ -8,6 +8,13 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 )
 
+// errStatement marks a change whose rows the binlog lacks.
+var errStatement = errors.New("was logged as a statement")
+
+// manyStatementsRemedy follows the way past one transaction, since a session in the wrong format seldom writes only once.
+const manyStatementsRemedy = ". If there are many, wait until every session logs rows, and run `binlogd position set latest`. " +
+	"That passes over all changes up to then, so follow it with `binlogd snapshot` if consumers need the rows"
+
 // refuseWrite never quotes the statement, which holds row data.
 // It passes over a tool's bookkeeping, unless a pattern asks for that table by name.
 func (r *Reader) refuseWrite(s statement.Statement) error {
@@ -16,16 +23,16 @@ func (r *Reader) refuseWrite(s statement.Statement) error {
 		return nil
 	}
 	if len(s.Targets) == 0 {
-		return errors.New("a stored function's change was logged as a statement, " + remedy)
+		return fmt.Errorf("a stored function's change %w, %s", errStatement, remedy)
 	}
 	for _, t := range s.Targets {
 		selected := r.selected(t.Table)
 		switch {
 		case selected && s.Bookkeeping == statement.NotBookkeeping:
-			return fmt.Errorf("a change to %s.%s was logged as a statement, %s", t.DB, t.Name, remedy)
+			return fmt.Errorf("a change to %s.%s %w, %s", t.DB, t.Name, errStatement, remedy)
 		case selected && (s.Bookkeeping == statement.LikeBookkeeping || r.cfg.Tables.Names(t.DB, t.Name)):
-			return fmt.Errorf("a change to %s.%s was logged as a statement, %s, "+
-				"or list the table in tables.exclude if it belongs to a tool such as pt-table-checksum", t.DB, t.Name, remedy)
+			return fmt.Errorf("a change to %s.%s %w, %s, "+
+				"or list the table in tables.exclude if it belongs to a tool such as pt-table-checksum", t.DB, t.Name, errStatement, remedy)
 		case s.Bookkeeping == statement.NotBookkeeping && (filter.Filter{}).Match(t.DB, t.Name):
 			r.txn.unlogged = t.Table
 		}

@@ -74,6 +74,12 @@ type attempt struct {
 func Connect(ctx context.Context, cfg config.Source, pos *position.Position) (*Conn, error) {
 	attempts := tryAll(ctx, cfg, pos)
 	best, err := choose(attempts, pos)
+	closeOthers(attempts, best)
+	return best, err
+}
+
+// closeOthers ends all attempts but that of best, which may be nil.
+func closeOthers(attempts []attempt, best *Conn) {
 	for _, a := range attempts {
 		if a.conn != nil && a.conn == best {
 			release := best.release
@@ -85,7 +91,6 @@ func Connect(ctx context.Context, cfg config.Source, pos *position.Position) (*C
 		}
 		a.cancel()
 	}
-	return best, err
 }
 
 func tryAll(ctx context.Context, cfg config.Source, pos *position.Position) []attempt {

@@ -117,7 +117,7 @@ func (r *run) follow(ctx context.Context, w *writer.Writer) error {
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
 
-	conn, err := source.Connect(reading, r.Config.Source, w.Record().Position)
+	conn, err := r.connect(reading, w)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,10 @@ type Record struct {
 	// LastPublished is set after a crash. Position may then lack earlier transactions than this one, if they had
 	// nothing to publish under Selection.
 	LastPublished gtid.GTID `json:"through,omitzero"`
-	// Position is nil if the environment has never reached its source.
+	// Position is nil if the environment has never begun to read its source.
 	Position *position.Position `json:"position"`
+	// Contact stands in for Position from the first login to the source until then, if the start is "latest".
+	Contact *position.Contact `json:"contact,omitempty"`
 	// AsOf is the time up to which all of the source's commits are published.
 	AsOf time.Time `json:"as_of,omitzero"`
 	// Control holds the operators' orders, which are already applied to Position and Snapshots.

@@ -198,6 +198,7 @@ func (w *Writer) Begin(s Source) {
 	w.record.Snapshots = s.Snapshots
 	w.backlog = s.Executed.Minus(s.Position.Done)
 	w.streaming = true
+	w.dropContact()
 	if !s.Rewound {
 		w.adoptSelection()
 	}
@@ -239,7 +240,7 @@ func (w *Writer) writeLastRecord(ctx context.Context, cause error) error {
 		if w.unrecorded.moved || w.canListAgain() {
 			return w.writeRecord(ctx)
 		}
-	case isFirstRun && fault.Of(cause).Component != fault.Decode:
+	case isFirstRun && w.record.Contact == nil && fault.Of(cause).Component != fault.Decode:
 		// source.start applies again next time. But a halt on a transaction needs a position to skip it from.
 	case w.unrecorded.urgent || w.Now().Sub(w.record.Time) >= w.refreshEvery():
 		return w.fence(ctx)
