@@ -20,10 +20,8 @@ var (
 	seed       = flag.Uint64("seed", 1, "the seed of TestRandomDDL's statements")
 	statements = flag.Int("statements", 150, "how many statements the server must accept in TestRandomDDL")
 	serverFlag = flag.String("server-flags", "", "further flags for TestRandomDDL's server")
+	mostFaults = flag.Int("faults", 10, "how many faults end TestRandomDDL")
 )
-
-// mostFaults ends a run that goes wrong again and again.
-const mostFaults = 10
 
 // TestRandomDDL runs random DDL and rows, and then has the binary read the one binlog with and without its row metadata.
 // MySQL 5.7 has none, so there the events are compared with what SELECT gave at the time.
@@ -106,7 +104,8 @@ func (r *randomRun) write(t *testing.T, table event.Table) {
 		return
 	}
 	if err := r.follower.check(t, table); err != nil {
-		r.fail(t, "after %d statements, table %q of %q %v\nIts last statements:\n%s", r.Accepted, table.Table, table.DB, err, r.History(table, 4))
+		r.fail(t, "after %d statements, table %q of %q %v\nIts last statements, as sent:\n%s",
+			r.Accepted, table.Table, table.DB, err, r.History(table, 3))
 	}
 	if r.server.Is57() {
 		r.selected = append(r.selected, selection{table, r.server.SelectTable(t, table.DB, table.Table), r.key(t, table)})
@@ -133,7 +132,7 @@ func (r *randomRun) fail(t *testing.T, format string, args ...any) {
 	t.Helper()
 	t.Errorf("seed %d: %s", *seed, fmt.Sprintf(format, args...))
 	r.faults++
-	if r.faults == mostFaults {
+	if r.faults == *mostFaults {
 		t.FailNow()
 	}
 }

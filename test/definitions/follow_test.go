@@ -26,6 +26,8 @@ type follower struct {
 	fromDDL, fromCatalogue *schema.State
 	// maps holds the last table map of each table, since the last call of check.
 	maps map[schema.Name][]byte
+	// causes holds the logged statement that last changed each name, and its definition before that.
+	causes map[schema.Name]string
 }
 
 func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
@@ -38,7 +40,8 @@ func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
 	check(t, err)
 	return &follower{
 		conn: conn, server: s, dialect: cfg.Dialect.WrittenBy(server.Value(t, "SELECT VERSION()")), tail: newTail(t, server),
-		fromDDL: schema.NewState(s), fromCatalogue: schema.NewState(s), maps: map[schema.Name][]byte{},
+		fromDDL: schema.NewState(s), fromCatalogue: schema.NewState(s),
+		maps: map[schema.Name][]byte{}, causes: map[schema.Name]string{},
 	}
 }
 
@@ -48,10 +51,15 @@ func (f *follower) catchUp(t *testing.T) {
 		switch e[typeOffset] {
 		case queryEvent:
 			sql, in := parseQuery(t, e, f.server)
-			for _, state := range []*schema.State{f.fromDDL, f.fromCatalogue} {
-				for _, c := range state.Follow(sql, in) {
-					state.Apply(c)
+			for _, c := range f.fromDDL.Follow(sql, in) {
+				f.causes[c.Name] = "It was last changed by, as logged:\n" + sql
+				if before, _ := f.fromDDL.Get(c.Name); before.Table != nil {
+					f.causes[c.Name] += "\nBefore that it was:\n" + before.Table.SQL(c.Name)
 				}
+				f.fromDDL.Apply(c)
+			}
+			for _, c := range f.fromCatalogue.Follow(sql, in) {
+				f.fromCatalogue.Apply(c)
 			}
 		case tableMapEvent:
 			body := e[headerSize+tableIDSize:]
@@ -85,7 +93,10 @@ func (f *follower) check(t *testing.T, table event.Table) error {
 		faults = append(faults, fmt.Errorf("from the catalogue: %w", err))
 	}
 	f.fromCatalogue.Apply(listed)
-	return errors.Join(faults...)
+	if faults != nil {
+		return fmt.Errorf("%w\n%s", errors.Join(faults...), f.causes[f.fromDDL.Key(name)])
+	}
+	return nil
 }
 
 // inexact reports whether a definition has labels that the catalogue cannot show.
@@ -112,7 +123,7 @@ func (f *follower) compare(c, listed schema.Change) error {
 		_, err = c.Table.Definition(full)
 	}
 	if err != nil {
-		return fmt.Errorf("%w, as\n%s", err, c.Table.SQL(listed.Name))
+		return err
 	}
 	want, err := full.Definition()
 	if errors.Is(err, row.ErrNoNames) {

@@ -123,14 +123,12 @@ func (w *Workload) Step() []event.Table {
 // Tables returns all tables that there are.
 func (w *Workload) Tables() []event.Table { return slices.Clone(w.tables) }
 
-// History returns the last statements that led to a table, at most n, each with its session's settings.
+// History returns the last statements that named a table, at most n, each with its session's settings.
 func (w *Workload) History(table event.Table, n int) string {
-	names := []event.Table{table, {DB: table.DB}}
 	var texts []string
 	for _, l := range slices.Backward(w.log) {
-		if len(texts) < n && slices.ContainsFunc(l.tables, func(t event.Table) bool { return slices.Contains(names, t) }) {
+		if len(texts) < n && slices.Contains(l.tables, table) {
 			texts = append(texts, l.text)
-			names = append(names, l.tables...)
 		}
 	}
 	slices.Reverse(texts)
