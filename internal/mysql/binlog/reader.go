@@ -35,6 +35,13 @@ type Config struct {
 	SpoolDir string
 	// Fingerprints says what the steps' witnesses may cover.
 	Fingerprints Fingerprints
+
+	// Follower and Definer may be nil. Schema is for the Follower.
+	Follower Follower
+	Definer  Definer
+	Schema   schema.Server
+	// OnlyStatements makes a reader that passes over all changes, and halts on none.
+	OnlyStatements bool
 }
 
 // Kind says what a Step is.
@@ -248,7 +255,7 @@ func (r *Reader) handle(e event) error {
 		}
 		return errNoGTID
 	case incidentEvent:
-		if !r.txn.reread {
+		if !r.txn.reread && !r.cfg.OnlyStatements {
 			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
 		}
 		r.finish(e)

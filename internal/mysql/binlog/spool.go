@@ -32,8 +32,9 @@ type Statement struct {
 // The flag marks rows with partial JSON, or a table map in which YEAR lacks a sign.
 const entryHeader = 4 + 1 + 1 + 1
 
-// mapOp is the operation of an entry that puts a table map in a slot.
-const mapOp = 0xff
+// mapOp is the operation of an entry that puts a table map in a slot. One with definitionOp comes before it, unless
+// the map holds the definition.
+const mapOp, definitionOp = 0xff, 0xfe
 
 // slots and slotBytes bound the tables that the rows can move between before their maps are spooled again.
 const slots, slotBytes = 64, 4 << 20
@@ -76,6 +77,10 @@ func (s *spool) add(t *compiled, rows Rows) error {
 		slot = len(s.tables)
 		s.tables = append(s.tables, t)
 		s.mapped += t.size
+		if t.definition != "" {
+			s.begin(len(t.definition), slot, definitionOp, false)
+			s.entries.buf = append(s.entries.buf, t.definition...)
+		}
 		s.begin(len(t.tableMap), slot, mapOp, t.yearLacksSign)
 		s.entries.buf = append(s.entries.buf, t.tableMap...)
 	}
@@ -147,14 +152,22 @@ type replay struct {
 	cache  *tableCache
 	tables [slots]*row.Table
 	filled int
+	// definition is that of the table map which comes next.
+	definition string
 }
 
 func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
 	slot, op, flag, body := b[4], b[5], b[6] != 0, b[entryHeader:]
-	if op != mapOp {
+	switch op {
+	case mapOp:
+	case definitionOp:
+		r.definition = string(body)
+		return true
+	default:
 		return yield(Rows{Table: r.tables[slot], Op: row.Op(op), PartialJSON: flag, Body: body}, nil)
 	}
-	t, err := r.cache.compile(body, flag)
+	t, err := r.cache.compile(body, r.definition, flag)
+	r.definition = ""
 	if err != nil {
 		yield(Rows{}, diskError(err)) // it compiled before it was spooled
 		return false

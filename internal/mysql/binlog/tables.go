@@ -19,6 +19,8 @@ type tableCache struct {
 	filter  filter.Filter
 	known   map[string]*compiled
 	size    int
+	// files and statements count those that have been read. Either ends the validity of a definition.
+	files, statements uint64
 	// current lists the statement's tables, whose maps are in maps. Under LOCK TABLES
 	// those are all the locked ones, so none is compiled until it has rows.
 	current []mapping
@@ -33,6 +35,9 @@ type mapping struct {
 // compiled is a table with all that it takes to compile it again.
 type compiled struct {
 	tableMap      string
+	// definition is the JSON of a Definer's answer. It is empty if the map holds the definition.
+	definition string
+	validity validity
 	yearLacksSign bool
 	table         *row.Table // nil if it is not selected
 	size          int
@@ -61,21 +66,22 @@ func (c *tableCache) mapped(id uint64) ([]byte, bool) {
 	return nil, false
 }
 
-// compile takes yearLacksSign from its caller, since an XA transaction can commit in another file than the one with its rows.
-func (c *tableCache) compile(tableMap []byte, yearLacksSign bool) (*compiled, error) {
-	if t := c.known[string(tableMap)]; t != nil && t.yearLacksSign == yearLacksSign {
+// compile takes all from its caller, since an XA transaction can commit in another file than the one with its rows.
+func (c *tableCache) compile(tableMap []byte, definition string, yearLacksSign bool) (*compiled, error) {
+	if t := c.known[string(tableMap)]; t != nil && t.definition == definition && t.yearLacksSign == yearLacksSign {
 		return t, nil
 	}
 	db, name, err := row.TableName(tableMap)
 	if err != nil {
 		return nil, err
 	}
-	const perEntry = 96
-	t := &compiled{tableMap: string(tableMap), yearLacksSign: yearLacksSign, size: perEntry + len(tableMap)}
+	const perEntry = 144
+	t := &compiled{tableMap: string(tableMap), definition: definition, yearLacksSign: yearLacksSign}
+	t.size = perEntry + len(tableMap) + len(definition)
 	if c.filter.Match(string(db), string(name)) {
 		dialect := c.dialect
 		dialect.YearLacksSign = yearLacksSign
-		t.table, err = row.ParseTable(tableMap, dialect)
+		t.table, err = bind(tableMap, definition, dialect)
 		if err != nil {
 			return nil, err
 		}
@@ -114,6 +120,7 @@ func (c *tableCache) newFile(format event) {
 	r := wire.NewReader(format.body)
 	r.Skip(2)
 	c.dialect = c.dialect.WrittenBy(string(r.Bytes(versionSize)))
+	c.files++
 	c.endStatement()
 }
 
@@ -147,7 +154,7 @@ func (r *Reader) rows(e event) error {
 	} else if !ok {
 		return fmt.Errorf("rows refer to table id %d, which no table map has described", id)
 	}
-	t, err := r.tables.compile(tableMap, r.tables.dialect.YearLacksSign)
+	t, err := r.table(tableMap, id)
 	if err != nil || t.table == nil {
 		return err
 	}

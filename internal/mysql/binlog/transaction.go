@@ -34,7 +34,7 @@ func (r *Reader) begin(e event) (err error) {
 		r.txn.start, err = r.name(&r.txn.transactionHeader, e)
 	}
 	r.txn.reread = r.reread.includes(r.txn.gtid)
-	r.txn.wanted = !r.txn.reread || r.reread.wants(r.txn.gtid, r.txn.xa)
+	r.txn.wanted = !r.txn.reread && !r.cfg.OnlyStatements || r.reread.wants(r.txn.gtid, r.txn.xa)
 	r.fingerprint.begin(e, r.txn.transactionHeader)
 	r.tables.endStatement()
 	return err
@@ -90,6 +90,9 @@ func (r *Reader) finish(e event) {
 	}
 	r.place.Offset = r.endOf(e)
 	r.reread.pass(r.txn.gtid)
+	if r.cfg.Follower != nil {
+		r.cfg.Follower.Pass(r.txn.gtid)
+	}
 	r.txn = transaction{}
 }
 
@@ -105,6 +108,9 @@ func (r *Reader) query(e event) error {
 	}
 	sql, s, err := r.classify(q)
 	if err != nil {
+		return err
+	}
+	if err := r.follow(e, q, sql, s.Kind); err != nil {
 		return err
 	}
 	switch s.Kind {

@@ -94,6 +94,17 @@ func (q *queue) saveSnapshots(ctx context.Context, list record.Snapshots) error 
 	return nil
 }
 
+// requestRecord asks for a record before any later message.
+func (q *queue) requestRecord(ctx context.Context) error {
+	if err := q.lockWithRoom(ctx); err != nil {
+		return err
+	}
+	q.batcher.RequestRecord()
+	q.mu.Unlock()
+	signal(q.ready)
+	return nil
+}
+
 // close says why nothing more will come. What is queued is still published.
 func (q *queue) close(err error) {
 	q.mu.Lock()

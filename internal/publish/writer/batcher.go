@@ -186,6 +186,9 @@ func (br *Batcher) AddStep(step *binlog.Step) {
 	}
 }
 
+// RequestRecord asks for a record before any later message.
+func (br *Batcher) RequestRecord() { br.filling.needsRecord = true }
+
 // SaveSnapshots asks for a record with list in it, before any later message.
 func (br *Batcher) SaveSnapshots(list record.Snapshots) {
 	br.filling.snapshots = list

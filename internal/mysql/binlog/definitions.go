@@ -1,0 +1,104 @@
+package binlog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
+)
+
+// A Follower is told of every statement that may be DDL, and of the end of every transaction. That includes those on
+// unselected tables, and those that are read again.
+type Follower interface {
+	Follow(g gtid.GTID, sql string, in schema.Session) error
+	Pass(g gtid.GTID)
+}
+
+// A Definer supplies what a table map lacks. It is asked again after any DDL, and for each new opening.
+// An error without marks is a halt on the transaction.
+type Definer interface {
+	Define(g gtid.GTID, m *row.TableMap, opening Opening) (row.Definition, error)
+}
+
+// Opening tells apart the times that the server has opened a table. Rows under one opening have one definition.
+type Opening struct {
+	// file counts the files that have been read, since a server that restarts uses its ids again.
+	file uint64
+	id   uint64
+}
+
+// follow passes on a statement that is neither a transaction's frame nor half of an ALTER.
+func (r *Reader) follow(e event, q query, sql string, kind statement.Kind) error {
+	mayBeDDL := kind == statement.DDL || kind == statement.Write || kind == statement.Other
+	if r.cfg.Follower == nil || !mayBeDDL || r.txn.partialAlter {
+		return nil
+	}
+	r.tables.statements++
+	return r.cfg.Follower.Follow(r.txn.gtid, sql, q.schemaSession(e, r.cfg.Schema))
+}
+
+// table returns the table for the rows that follow a map in the present transaction.
+func (r *Reader) table(tableMap []byte, id uint64) (*compiled, error) {
+	c := &r.tables
+	now := validity{opening: Opening{file: c.files, id: id}, statements: c.statements}
+	t := c.known[string(tableMap)]
+	if t != nil && t.yearLacksSign == c.dialect.YearLacksSign && (t.definition == "" || t.validity == now) {
+		return t, nil
+	}
+	var lack error
+	if t == nil || t.definition == "" {
+		t, lack = c.compile(tableMap, "", c.dialect.YearLacksSign)
+		if r.cfg.Definer == nil || !errors.Is(lack, row.ErrNoNames) && !errors.Is(lack, row.ErrNoScale) {
+			return t, lack
+		}
+	}
+	m, err := row.ParseTableMap(tableMap, c.dialect)
+	if err != nil {
+		return nil, err
+	}
+	def, err := r.cfg.Definer.Define(r.txn.gtid, m, now.opening)
+	if errors.Is(err, ErrNoDefinitions) && errors.Is(lack, row.ErrNoScale) {
+		return nil, lack
+	} else if err != nil {
+		return nil, err
+	}
+	definition, err := json.Marshal(def)
+	if err != nil {
+		return nil, fmt.Errorf("encode a definition: %w", err)
+	}
+	t, err = c.compile(tableMap, string(definition), c.dialect.YearLacksSign)
+	if err != nil {
+		return nil, err
+	}
+	t.validity = now
+	return t, nil
+}
+
+// ErrNoDefinitions is wrapped by a Definer that has none at all.
+var ErrNoDefinitions = errors.New("binlogd does not follow the tables' definitions")
+
+// validity is how long a Definer's answer holds.
+type validity struct {
+	opening    Opening
+	statements uint64
+}
+
+// bind reads a table map under a definition in JSON, or under its own if that is empty.
+func bind(tableMap []byte, definition string, d row.Dialect) (*row.Table, error) {
+	if definition == "" {
+		return row.ParseTable(tableMap, d)
+	}
+	var def row.Definition
+	if err := json.Unmarshal([]byte(definition), &def); err != nil {
+		return nil, fmt.Errorf("decode a definition: %w", err)
+	}
+	m, err := row.ParseTableMap(tableMap, d)
+	if err != nil {
+		return nil, err
+	}
+	return m.Bind(def)
+}

@@ -1,0 +1,114 @@
+package definitions
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/position"
+)
+
+// ahead is what is known of the statements in the binlog that the run has yet to read. It is a [binlog.Follower].
+type ahead struct {
+	// scanned holds the transactions up to where the last look ended.
+	scanned gtid.Set
+	// last holds the last statement that touches each name, and dropped the last that drops each database.
+	last    map[schema.Name]loggedStatement
+	dropped map[schema.Name]loggedStatement
+}
+
+// lookAhead reads the binlog after the transactions in read, up to its present end. It reports whether there was none.
+// One look serves many tables, so even once found reports true it goes on for a while. found may be nil.
+func (c *catalogue) lookAhead(ctx context.Context, read gtid.Set, found func() bool) (idle bool, err error) {
+	const atLeast = 2 * time.Second
+	a := &c.ahead
+	a.forget(read)
+	cfg := c.reader
+	cfg.Start = position.Position{Done: a.scanned.Clone()}
+	cfg.Follower = a
+	began := time.Now()
+	err = c.server.LookAhead(ctx, c.cfg.Source, cfg, func() bool { return found != nil && found() && time.Since(began) > atLeast })
+	return read.Covers(a.scanned), err
+}
+
+// forget drops what the run has read itself.
+func (a *ahead) forget(read gtid.Set) {
+	if a.last == nil {
+		a.last = map[schema.Name]loggedStatement{}
+		a.dropped = map[schema.Name]loggedStatement{}
+	}
+	isRead := func(_ schema.Name, s loggedStatement) bool { return read.Contains(s.transaction) }
+	maps.DeleteFunc(a.last, isRead)
+	maps.DeleteFunc(a.dropped, isRead)
+	a.scanned = read.Union(a.scanned)
+}
+
+// touches returns a statement after the transactions in read that may change a definition.
+func (a *ahead) touches(name schema.Name, read gtid.Set) (loggedStatement, bool) {
+	if s, ok := a.last[name]; ok && !read.Contains(s.transaction) {
+		return s, true
+	}
+	s, ok := a.dropped[schema.Name{DB: name.DB}]
+	return s, ok && !read.Contains(s.transaction)
+}
+
+func (a *ahead) Follow(g gtid.GTID, sql string, in schema.Session) error {
+	touches := schema.Touches(sql, in)
+	if len(touches) == 0 {
+		return nil
+	}
+	s := newLoggedStatement(g, sql, in)
+	for _, touch := range touches {
+		// A name can be a part of a long statement, which must not be kept alive.
+		name := schema.Name{DB: strings.Clone(touch.Name.DB), Name: strings.Clone(touch.Name.Name)}
+		a.last[name] = s
+		if touch.Tables {
+			a.dropped[name] = s
+		}
+	}
+	return nil
+}
+
+func (a *ahead) Pass(g gtid.GTID) {
+	if !a.scanned.Contains(g) {
+		a.scanned.Add(g)
+	}
+}
+
+// loggedStatement names a statement in a message.
+type loggedStatement struct {
+	transaction gtid.GTID
+	text        string
+}
+
+// The texts in a statement can be a password or a column's default, so messages leave them out.
+var (
+	singleQuoted = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*(?:'|$)`)
+	doubleQuoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*(?:"|$)`)
+)
+
+func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatement {
+	text := singleQuoted.ReplaceAllString(sql[:min(len(sql), 4*longestText)], "'…'")
+	if !in.Mode().ANSIQuotes {
+		text = doubleQuoted.ReplaceAllString(text, "'…'")
+	}
+	return loggedStatement{transaction: g, text: clip(strings.Join(strings.Fields(text), " "))}
+}
+
+func (s loggedStatement) String() string { return fmt.Sprintf("%q (transaction %s)", s.text, s.transaction) }
+
+const longestText = 240
+
+func clip(text string) string {
+	if len(text) <= longestText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longestText], "") + "…"
+}

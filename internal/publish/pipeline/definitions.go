@@ -1,0 +1,98 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
+	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/definitions"
+)
+
+var errCatalogueHidden = errors.New("the account has neither SELECT nor REFERENCES on any table; grant it one of them")
+
+// followDefinitions gives cfg a tracker, and returns what the position must hold for that.
+//
+// Under full metadata a tracker is only a precaution, in case that is switched off. So there the run does without one
+// if the account or NATS does not allow it.
+func (p *producer) followDefinitions(ctx context.Context, cfg *binlog.Config, stored position.Position) (position.Definitions, error) {
+	precaution := p.server.Variables["binlog_row_metadata"] == "FULL"
+	isNew := stored.Definitions.Lineage == ""
+	err := errCatalogueHidden
+	if !precaution || !isNew || p.seesCatalogue {
+		err = p.openTracker(ctx, definitions.Options{
+			Config: p.Config, Source: p.server, Reader: *cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportIncident,
+		})
+	}
+	switch {
+	case err == nil:
+		cfg.Follower, cfg.Definer = p.definitions, p.definitions
+		return p.definitions.Link(), nil
+	case ctx.Err() != nil || !precaution || !isNew && !fault.Of(err).Halt:
+		return position.Definitions{}, err
+	}
+	p.Log.Debug("table definitions are not followed, which matters only without full row metadata", "reason", err)
+	cfg.Definer = untracked{reason: err.Error()}
+	return position.Definitions{}, nil
+}
+
+// openTracker makes a connection of its own, so that a missing permission need not end the run.
+func (p *producer) openTracker(ctx context.Context, o definitions.Options) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	nc, err := dialNATS(ctx, p.Config, "definitions", endsRun(cancel)...)
+	if err != nil {
+		cancel(nil)
+		return err
+	}
+	o.Log, err = definitions.OpenLog(ctx, nc, p.Config)
+	if err == nil {
+		p.definitions, err = definitions.Open(ctx, o)
+	}
+	if err != nil {
+		nc.Close()
+		cancel(nil)
+		return err
+	}
+	p.closeDefinitions = func() {
+		p.definitions.Close()
+		nc.Close()
+		cancel(nil)
+	}
+	return nil
+}
+
+// saveDefinitions stores what the reader has learnt up to a step, before anything of that is published.
+func (p *producer) saveDefinitions(ctx context.Context, step *binlog.Step) error {
+	if p.definitions == nil {
+		return nil
+	}
+	if step.Kind == binlog.Heartbeat {
+		if err := p.definitions.Sweep(); err != nil {
+			return err
+		}
+	}
+	if !p.definitions.Unsaved() {
+		return nil
+	}
+	if err := p.definitions.Save(); err != nil {
+		return err
+	}
+	// After a crash, MySQL sends again the transactions since the last record that had nothing to publish. They must not
+	// meet the definitions of a later place.
+	if step.GTID.Flavour != gtid.MySQL {
+		return nil
+	}
+	return p.queue.requestRecord(ctx)
+}
+
+// untracked is the Definer of a run without a tracker.
+type untracked struct{ reason string }
+
+func (u untracked) Define(_ gtid.GTID, m *row.TableMap, _ binlog.Opening) (row.Definition, error) {
+	return row.Definition{}, fmt.Errorf("a change to table %q was logged without column names, as binlog_row_metadata was not FULL, and %w: %s",
+		m.DB+"."+m.Name, binlog.ErrNoDefinitions, u.reason)
+}
