@@ -168,6 +168,40 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/schema/{db}/{table}:
+    parameters:
+      - {name: db, in: path, required: true, schema: {type: string}}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getDefinition
+      summary: Tell what a table's rows are read under
+      responses:
+        "200":
+          description: The definition at the environment's position.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: setDefinition
+      summary: Supply a table's definition, while disconnected or halted
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/DefinitionOrder"}}}
+      responses:
+        "200":
+          description: The definition as it was understood.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /healthz:
     get:
       operationId: getHealth
@@ -292,7 +326,7 @@ components:
       description: The environment's state forbids the order.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     TooLarge:
-      description: The body is larger than 64 KiB.
+      description: The body is larger than 64 KiB, or 2 MiB for a definition.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Internal:
       description: An unforeseen fault.
@@ -333,6 +367,13 @@ components:
         server: {type: string, description: "The host:port in source.url on which to look it up. A file and offset need it if there are several."}
         skip: {type: string, description: "The transaction that the environment has halted on: its GTID, or else its file and offset."}
         dry_run: {type: boolean, description: Only report what would happen.}
+    DefinitionOrder:
+      type: object
+      additionalProperties: false
+      required: [sql]
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        sql: {type: string, description: "A CREATE TABLE. Among several statements, the one that creates this table counts."}
     SnapshotOrder:
       type: object
       additionalProperties: false
@@ -405,6 +446,14 @@ components:
       properties:
         position: {type: string, description: "A GTID set, or a file and offset."}
         as_of: {type: [string, "null"], format: date-time, description: "The time up to which commits are published, if known."}
+    Definition:
+      type: object
+      required: [db, table, sql, position]
+      properties:
+        db: {type: string}
+        table: {type: string}
+        sql: {type: string, description: "A CREATE TABLE with the columns, keys and character sets."}
+        position: {type: string, description: Where it holds.}
     Moved:
       type: object
       required: [from, position, replayed, skipped, dry_run]

@@ -56,6 +56,15 @@ func (r *replica) Move(_ context.Context, by string, m api.Move) (api.Moved, err
 	return api.Moved{Position: r.order}, r.err
 }
 
+func (r *replica) Definition(_ context.Context, db, table string) (api.Definition, error) {
+	return api.Definition{DB: db, Table: table}, r.err
+}
+
+func (r *replica) SetDefinition(_ context.Context, by, db, table string, request api.DefinitionRequest) (api.Definition, error) {
+	r.order = fmt.Sprintf("schema %s %s %s %+v", by, db, table, request)
+	return api.Definition{DB: db, Table: table}, r.err
+}
+
 func (r *replica) Snapshot(_ context.Context, by string, request api.SnapshotRequest) (api.Snapshot, error) {
 	r.order = fmt.Sprintf("snapshot %s %+v", by, request)
 	return api.Snapshot{}, r.err

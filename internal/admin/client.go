@@ -75,6 +75,21 @@ func (c Client) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, er
 	return call[api.Snapshot](ctx, c, http.MethodDelete, "/v1/snapshots/"+url.PathEscape(id), nil)
 }
 
+// Definition tells what a table's rows are read under.
+func (c Client) Definition(ctx context.Context, db, table string) (api.Definition, error) {
+	return call[api.Definition](ctx, c, http.MethodGet, definitionPath(db, table), nil)
+}
+
+// SetDefinition supplies a table's definition.
+func (c Client) SetDefinition(ctx context.Context, db, table string, o DefinitionOrder) (api.Definition, error) {
+	return call[api.Definition](ctx, c, http.MethodPut, definitionPath(db, table), o)
+}
+
+// definitionPath escapes dots too, since a table can be called "..".
+func definitionPath(db, table string) string {
+	return strings.ReplaceAll("/v1/schema/"+url.PathEscape(db)+"/"+url.PathEscape(table), ".", "%2E")
+}
+
 // call sends o, unless that is nil, and reads the answer.
 func call[T any](ctx context.Context, c Client, method, path string, o order) (answer T, err error) {
 	var body []byte

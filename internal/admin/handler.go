@@ -36,6 +36,8 @@ type Orders interface {
 	Move(ctx context.Context, by string, m api.Move) (api.Moved, error)
 	Snapshot(ctx context.Context, by string, r api.SnapshotRequest) (api.Snapshot, error)
 	CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error)
+	Definition(ctx context.Context, db, table string) (api.Definition, error)
+	SetDefinition(ctx context.Context, by, db, table string, r api.DefinitionRequest) (api.Definition, error)
 }
 
 // Options holds what the routes serve.
@@ -63,6 +65,7 @@ func Handler(o Options) http.Handler {
 	route(v1, "/v1/position", methods{http.MethodGet: h.position, http.MethodPut: h.move})
 	route(v1, "/v1/snapshots", methods{http.MethodGet: h.snapshots, http.MethodPost: h.addSnapshot})
 	route(v1, "/v1/snapshots/{id}", methods{http.MethodGet: h.snapshot, http.MethodDelete: h.cancelSnapshot})
+	route(v1, "/v1/schema/{db}/{table}", methods{http.MethodGet: h.definition, http.MethodPut: h.setDefinition})
 
 	root := newMux()
 	route(root, "/{$}", methods{http.MethodGet: page})

@@ -43,6 +43,12 @@ type SnapshotOrder struct {
 	By string `json:"by,omitempty"`
 }
 
+// DefinitionOrder is the body of PUT /v1/schema/{db}/{table}.
+type DefinitionOrder struct {
+	api.DefinitionRequest
+	By string `json:"by,omitempty"`
+}
+
 // maxText bounds each field of an order, since the text is stored in etcd and shown in every status.
 const maxText = 1024
 
@@ -53,14 +59,17 @@ func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), le
 func (o ConnectOrder) longest() int    { return len(o.By) }
 func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip), len(o.Server)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
+func (o DefinitionOrder) longest() int { return len(o.By) }
 
 func (o SnapshotOrder) longest() int {
 	return max(len(o.By), len(strings.Join(o.Tables, ",")), len(strings.Join(o.From, ",")), len(strings.Join(o.To, ",")))
 }
 
 // decode reads an optional JSON body. If it is wrong, decode answers and returns false.
-func decode(w http.ResponseWriter, r *http.Request, o order) bool {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+func decode(w http.ResponseWriter, r *http.Request, o order) bool { return decodeUpTo(w, r, o, maxBody) }
+
+func decodeUpTo(w http.ResponseWriter, r *http.Request, o order, limit int64) bool {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit))
 	// A misspelt "for" must not turn a short disconnect into an endless one.
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(o)
@@ -74,7 +83,7 @@ func decode(w http.ResponseWriter, r *http.Request, o order) bool {
 	typeErr, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case tooLarge:
-		fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxBody>>10))
+		fail(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", limit>>10))
 	case wrongType && typeErr.Field != "":
 		fail(w, http.StatusBadRequest, fmt.Sprintf("%q must be %s", path.Ext("." + typeErr.Field)[1:], jsonType(typeErr.Type.Kind())))
 	case wrongType:

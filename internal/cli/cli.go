@@ -80,7 +80,8 @@ func (p Program) root() *cobra.Command {
 	for _, cmd := range []*cobra.Command{
 		p.runCommand(), p.devCommand(), p.healthCommand(), p.tailCommand(), p.statusCommand(),
 		p.checkCommand(), p.envsCommand(), p.retireCommand(),
-		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.positionCommand(), p.snapshotCommand(), p.versionCommand(),
+		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.positionCommand(), p.snapshotCommand(),
+		p.schemaCommand(), p.versionCommand(),
 	} {
 		if cmd.Args == nil {
 			cmd.Args = atMost(0)

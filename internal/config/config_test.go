@@ -25,7 +25,7 @@ func write(t *testing.T, text string) string {
 
 func read(t *testing.T, path string) string {
 	t.Helper()
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		t.Fatal(err)
 	}

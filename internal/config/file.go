@@ -41,7 +41,7 @@ type file struct {
 }
 
 func fileLayer(path string) (layer, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the settings file %s: %w", path, err)
 	}

@@ -240,7 +240,7 @@ func nearest(name string) string {
 }
 
 func readSecret(path string) (string, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err == nil && len(bytes.TrimSpace(text)) == 0 {
 		// An empty secret would count as unset, and could leave the admin API without its token.
 		return "", errors.New("the file is empty")
@@ -248,9 +248,9 @@ func readSecret(path string) (string, error) {
 	return string(text), err
 }
 
-// readText reads a small file, heeding a byte order mark. Its errors leave out the
+// ReadText reads a small file, heeding a byte order mark. Its errors leave out the
 // path, because a user may have written the secret itself under its _file key.
-func readText(path string) (text []byte, err error) {
+func ReadText(path string) (text []byte, err error) {
 	const limit = 1 << 20
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

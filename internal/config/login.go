@@ -63,7 +63,7 @@ func (n NATS) Identity() (id Identity, err error) {
 	if n.CredentialsFile != "" {
 		name = "nats.credentials_file"
 	}
-	text, err := readText(cmp.Or(n.CredentialsFile, n.NKeyFile))
+	text, err := ReadText(cmp.Or(n.CredentialsFile, n.NKeyFile))
 	if err != nil {
 		return id, fmt.Errorf("cannot read %s: %w", name, err)
 	}

@@ -39,7 +39,7 @@ func (t *TLS) Roots() (*x509.CertPool, error) {
 	if t.CAFile == "" {
 		return nil, nil
 	}
-	text, err := readText(t.CAFile)
+	text, err := ReadText(t.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s.tls.ca_file: %w", t.Section, err)
 	}
@@ -52,11 +52,11 @@ func (t *TLS) Roots() (*x509.CertPool, error) {
 
 // Certificate reads binlogd's own certificate and key.
 func (t *TLS) Certificate() (*tls.Certificate, error) {
-	cert, err := readText(t.CertFile)
+	cert, err := ReadText(t.CertFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s.tls.cert_file: %w", t.Section, err)
 	}
-	key, err := readText(t.KeyFile)
+	key, err := ReadText(t.KeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s.tls.key_file: %w", t.Section, err)
 	}

@@ -105,9 +105,9 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 	d := load(t, openAPIFile)
 	for _, typ := range []reflect.Type{
 		reflect.TypeFor[api.Status](), reflect.TypeFor[api.Activity](), reflect.TypeFor[api.Position](),
-		reflect.TypeFor[api.Moved](), reflect.TypeFor[api.Snapshots](),
+		reflect.TypeFor[api.Moved](), reflect.TypeFor[api.Definition](), reflect.TypeFor[api.Snapshots](),
 		reflect.TypeFor[admin.DisconnectOrder](), reflect.TypeFor[admin.ConnectOrder](), reflect.TypeFor[admin.SwitchoverOrder](),
-		reflect.TypeFor[admin.MoveOrder](), reflect.TypeFor[admin.SnapshotOrder](),
+		reflect.TypeFor[admin.MoveOrder](), reflect.TypeFor[admin.DefinitionOrder](), reflect.TypeFor[admin.SnapshotOrder](),
 	} {
 		compareFields(t, typ, d.published("#/components/schemas/"+typ.Name()))
 	}
