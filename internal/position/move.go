@@ -17,7 +17,7 @@ type Target struct {
 	Old gtid.Set
 }
 
-// MovedTo returns the position that an operator's order makes of p. Only the clock outlives the order.
+// MovedTo returns the position that an operator's order makes of p. Only the clock and the definitions outlive the order.
 func (p Position) MovedTo(to Target) Position {
 	clock := Clock{Last: p.Clock.Last, Renamed: p.Clock.Renamed}
 	published := p.Done.Union(p.Clock.Replay)
@@ -30,7 +30,11 @@ func (p Position) MovedTo(to Target) Position {
 	} else if again := published.Minus(to.Done); !again.IsEmpty() {
 		clock.Replay = again
 	}
-	return Position{Done: to.Done.Clone(), Place: to.Place, Clock: clock}
+	moved := Position{Done: to.Done.Clone(), Place: to.Place, Clock: clock}
+	if !to.Unrelated {
+		moved.Definitions = p.Definitions.endedAt(p.Done)
+	}
+	return moved
 }
 
 // ByFile reports whether the position is of the File flavour.

@@ -23,8 +23,9 @@ type Position struct {
 	// that was published, and the last after that which had nothing to publish.
 	Witnesses []Witness `json:"witnesses,omitempty"`
 	// Retired lists the MariaDB domains that the source has deleted after all of them was read.
-	Retired []Retired `json:"retired,omitempty"`
-	Clock   Clock     `json:"clock,omitzero"`
+	Retired     []Retired   `json:"retired,omitempty"`
+	Clock       Clock       `json:"clock,omitzero"`
+	Definitions Definitions `json:"definitions,omitzero"`
 }
 
 // Prepared is an XA transaction whose rows are in the binlog but not yet committed.

@@ -41,6 +41,7 @@ func (p *Position) ForgetRetired(domain string) {
 func (p *Position) Restart(domain string) {
 	p.SetRetired(Retired{Last: p.Done.Last(domain), Reused: true})
 	p.Done = p.Done.Without(domain)
+	p.Definitions = Definitions{} // their log goes by the old numbers
 	for i := range p.Prepared {
 		p.Prepared[i].Before = p.Prepared[i].Before.Without(domain)
 	}
@@ -55,6 +56,7 @@ func (p *Position) Restart(domain string) {
 func (p *Position) noteReuse(g gtid.GTID) {
 	if last := p.Done.Last(g.Origin); g.Seq <= last.Seq {
 		p.SetRetired(Retired{Last: last, Reused: true})
+		p.Definitions = Definitions{}
 		p.Witnesses = slices.DeleteFunc(p.Witnesses, func(w Witness) bool { return w.GTID.Origin == g.Origin && w.GTID != g })
 	} else if r, ok := p.RetiredDomain(g.Origin); ok && !r.Reused {
 		p.ForgetRetired(g.Origin)

@@ -82,7 +82,7 @@ func (s Server) hasPurgedAny() bool {
 
 // scanFile calls read with the binlog from the start of a file to its present end.
 func (s Server) scanFile(ctx context.Context, cfg config.Source, file string, read func(*binlog.Scanner, time.Time, gtid.Set) error) error {
-	conn, err := s.redial(ctx, cfg)
+	conn, err := s.Redial(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (s Server) scanFile(ctx context.Context, cfg config.Source, file string, re
 	return read(scanner, created, before)
 }
 
-// redial opens another connection to the same server, in the same flavour. Behind a load balancer that can take several attempts.
-func (s Server) redial(ctx context.Context, cfg config.Source) (*Conn, error) {
+// Redial opens another connection to the same server, in the same flavour. Behind a load balancer that can take several attempts.
+func (s Server) Redial(ctx context.Context, cfg config.Source) (*Conn, error) {
 	const attempts = 8
 	for range attempts {
 		conn, err := Dial(ctx, cfg, s.Addr)

@@ -141,7 +141,7 @@ func (s search) find(ctx context.Context, w position.Witness) (position.Witness,
 
 // read describes transaction g, from the dump that request asks for. If first is set, no other may come before it.
 func (s search) read(ctx context.Context, g gtid.GTID, first bool, request func(*Conn) error) (position.Witness, error) {
-	conn, err := s.server.redial(ctx, s.cfg)
+	conn, err := s.server.Redial(ctx, s.cfg)
 	if err != nil {
 		return position.Witness{}, err
 	}

@@ -56,7 +56,7 @@ func (c *Conn) Find(ctx context.Context, cfg config.Source, text string) (Start,
 
 // CheckStart returns why a first run could not start on the server from cfg.Start.
 func (s Server) CheckStart(ctx context.Context, cfg config.Source) error {
-	conn, err := s.redial(ctx, cfg)
+	conn, err := s.Redial(ctx, cfg)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/gtid"
-	"github.com/binlogd/binlogd/internal/mysql/binlog"
-	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/position"
 )
@@ -31,7 +29,7 @@ func (c *catalogue) lookAhead(ctx context.Context, read gtid.Set, found func() b
 	a := &c.ahead
 	a.forget(read)
 	cfg := c.reader
-	cfg.Start = position.Position{Done: a.scanned.Clone()}
+	cfg.Start = position.Position{Done: a.scanned.Clone(), Retired: cfg.Start.Retired}
 	cfg.Follower = a
 	began := time.Now()
 	err = c.server.LookAhead(ctx, c.cfg.Source, cfg, func() bool { return found != nil && found() && time.Since(began) > atLeast })
@@ -102,7 +100,9 @@ func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatem
 	return loggedStatement{transaction: g, text: clip(strings.Join(strings.Fields(text), " "))}
 }
 
-func (s loggedStatement) String() string { return fmt.Sprintf("%q (transaction %s)", s.text, s.transaction) }
+func (s loggedStatement) String() string {
+	return fmt.Sprintf("%q (transaction %s)", s.text, s.transaction)
+}
 
 const longestText = 240
 

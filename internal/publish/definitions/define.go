@@ -2,11 +2,14 @@ package definitions
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 )
@@ -44,6 +47,9 @@ func (t *Tracker) Define(g gtid.GTID, m *row.TableMap, opening binlog.Opening) (
 	}
 	def, misfit := held.Table.Definition(m)
 	if misfit != nil {
+		if t.supplied[name] {
+			return t.lookUp(g, m, opening, fmt.Sprintf("its rows do not fit the definition that was supplied (%v)", misfit))
+		}
 		def, err := t.lookUp(g, m, opening, fmt.Sprintf("its rows do not fit the definition that binlogd has (%v), "+
 			"as after DDL that was kept out of the binlog", misfit))
 		if err == nil {

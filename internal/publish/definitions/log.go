@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -115,7 +116,7 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
-func (l *Log) subject(kind string) string { return streamspec.DefinitionsSubject(l.env, kind) }
+func (l *Log) subject(kind string) string { return strings.TrimSuffix(streamspec.DefinitionSubjects(l.env), ">") + kind }
 
 func (l *Log) failure(ctx context.Context, doing string, err error) error {
 	if ctx.Err() != nil {

@@ -9,35 +9,51 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 )
 
 var errCatalogueHidden = errors.New("the account has neither SELECT nor REFERENCES on any table; grant it one of them")
 
-// followDefinitions gives cfg a tracker, and returns what the position must hold for that.
+// followsDefinitions reports whether a run from pos tries to follow the tables' definitions.
+func followsDefinitions(conn *source.Conn, pos position.Position) (bool, error) {
+	if !logsDefinitions(conn.Server) || pos.Definitions.Lineage != "" {
+		return true, nil
+	}
+	return conn.SeesDefinitions()
+}
+
+func logsDefinitions(s source.Server) bool { return s.Variables["binlog_row_metadata"] == "FULL" }
+
+// startReader makes the reader with its tracker, and returns what the position must hold for that. Call it only once the
+// server is shown to have the position's history.
 //
 // Under full metadata a tracker is only a precaution, in case that is switched off. So there the run does without one
 // if the account or NATS does not allow it.
-func (p *producer) followDefinitions(ctx context.Context, cfg *binlog.Config, stored position.Position) (position.Definitions, error) {
-	precaution := p.server.Variables["binlog_row_metadata"] == "FULL"
-	isNew := stored.Definitions.Lineage == ""
-	err := errCatalogueHidden
-	if !precaution || !isNew || p.seesCatalogue {
+func (p *producer) startReader(ctx context.Context, stored position.Position) (link position.Definitions, err error) {
+	cfg := p.readerConfig
+	precaution := logsDefinitions(p.server)
+	err = errCatalogueHidden
+	if p.follows {
 		err = p.openTracker(ctx, definitions.Options{
-			Config: p.Config, Source: p.server, Reader: *cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportIncident,
+			Config: p.Config, Source: p.server, Reader: cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportIncident,
 		})
 	}
 	switch {
 	case err == nil:
 		cfg.Follower, cfg.Definer = p.definitions, p.definitions
-		return p.definitions.Link(), nil
-	case ctx.Err() != nil || !precaution || !isNew && !fault.Of(err).Halt:
-		return position.Definitions{}, err
+		link = p.definitions.Link()
+	case ctx.Err() != nil || !precaution:
+		return link, err
+	case stored.Definitions.Lineage != "" && !fault.Of(err).Halt:
+		return link, err // a passing fault is no reason to give up a lineage
+	default:
+		p.Log.Debug("table definitions are not followed, which matters only without full row metadata", "reason", err)
+		cfg.Definer = untracked{reason: err.Error()}
 	}
-	p.Log.Debug("table definitions are not followed, which matters only without full row metadata", "reason", err)
-	cfg.Definer = untracked{reason: err.Error()}
-	return position.Definitions{}, nil
+	p.reader = binlog.NewReader(p.dump, cfg)
+	return link, nil
 }
 
 // openTracker makes a connection of its own, so that a missing permission need not end the run.

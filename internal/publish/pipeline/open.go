@@ -35,6 +35,7 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 	stored.Position = &pos
 	prints := server.Fingerprints(r.Config.PublishedWhole(server.FoldsNames()))
 
+	unswitched := pos
 	if server.OffersGTIDs(pos) {
 		pos, err = r.switchToGTIDs(ctx, conn, pos, prints)
 		if err != nil {
@@ -68,6 +69,10 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		return nil, nil, err
 	}
 
+	pos.Definitions, err = p.startReader(ctx, unswitched)
+	if err != nil {
+		return nil, nil, err
+	}
 	pos.Witnesses = witnesses
 	g.witnesses = slices.Clone(witnesses)
 	g.observeUpstream(server, time.Now())
@@ -121,6 +126,14 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	if err != nil {
 		return nil, err
 	}
+	cfg.Schema, err = conn.SchemaServer()
+	if err != nil {
+		return nil, err
+	}
+	follows, err := followsDefinitions(conn, *stored.Position)
+	if err != nil {
+		return nil, err
+	}
 	start, rewind := planRewind(stored, r.Config.Selection(), conn.Server)
 	dump, err := conn.Dump(replica, start)
 	if err != nil {
@@ -131,7 +144,7 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	cfg.SpoolDir = r.Config.SpoolDir
 	cfg.Fingerprints = prints
 	p := &producer{
-		run: r, server: conn.Server, start: start, rewind: rewind, reader: binlog.NewReader(dump, cfg),
+		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, follows: follows,
 		queue: newQueue(r.stream.Limits(), start.Clock), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
 		counts: map[string]uint64{}, unlogged: map[statement.Table]bool{},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),

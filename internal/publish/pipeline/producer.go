@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 )
@@ -30,6 +31,14 @@ type producer struct {
 	// unlogged holds the unselected tables whose statement-format changes have been warned of.
 	unlogged map[statement.Table]bool
 
+	// These are for startReader.
+	dump         *source.Dump
+	readerConfig binlog.Config
+	follows      bool
+	// definitions is nil if the run follows none.
+	definitions      *definitions.Tracker
+	closeDefinitions func()
+
 	plans  map[*row.Table]*plan
 	rows   row.Rows
 	gtid   []byte            // as events show it
@@ -47,6 +56,9 @@ type producer struct {
 func (p *producer) produce(ctx context.Context) error {
 	for first := true; ; first = false {
 		step, err := p.reader.Next()
+		if err == nil {
+			err = p.saveDefinitions(ctx, step)
+		}
 		if err != nil {
 			return err
 		}
@@ -72,6 +84,9 @@ func (p *producer) produce(ctx context.Context) error {
 // close frees the reader's files, and the event that a failed transaction leaves held.
 func (p *producer) close() {
 	defer p.reader.Close()
+	if p.definitions != nil {
+		defer p.closeDefinitions()
+	}
 	p.snapshots.BeginStep()
 	defer p.snapshots.AbortStep()
 	p.held.drop()

@@ -193,6 +193,10 @@ type Source struct {
 
 // Begin must precede Write. Call it only once the server is shown to have the position's history.
 func (w *Writer) Begin(s Source) {
+	// Without a record, a run that halts at once would make each retry begin another lineage.
+	if old := w.record.Position; old != nil && old.Definitions.Lineage != s.Position.Definitions.Lineage {
+		w.unrecorded.urgent = true
+	}
 	w.record.Position = &s.Position
 	w.record.ServerID = s.ServerID
 	w.record.Snapshots = s.Snapshots
