@@ -66,7 +66,9 @@ func (o SnapshotOrder) longest() int {
 }
 
 // decode reads an optional JSON body. If it is wrong, decode answers and returns false.
-func decode(w http.ResponseWriter, r *http.Request, o order) bool { return decodeUpTo(w, r, o, maxBody) }
+func decode(w http.ResponseWriter, r *http.Request, o order) bool {
+	return decodeUpTo(w, r, o, maxBody)
+}
 
 func decodeUpTo(w http.ResponseWriter, r *http.Request, o order, limit int64) bool {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit))

@@ -40,7 +40,9 @@ func (p Program) schemaSetCommand() *cobra.Command {
 			db, table := filter.Literal(args[0])
 			o.By = userName()
 			return c.SetDefinition(ctx, db, table, o)
-		}, func(d api.Definition) string { return formatDefinition(d) + "-- Rows are read under this from now on.\n" })
+		}, func(d api.Definition) string {
+			return formatDefinition(d) + "-- Rows are read under this from now on.\n"
+		})
 	cmd.Args = oneTable
 	cmd.Flags().StringVar(&path, "file", "", "`file` with the table's CREATE TABLE, as SHOW CREATE TABLE or mysqldump gives it")
 	cmd.PreRunE = func(*cobra.Command, []string) error {

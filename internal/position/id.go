@@ -15,7 +15,7 @@ import (
 //
 // Without GTIDs, "<stamp>@<file>:<offset>" takes the place of the GTID.
 type ID struct {
-	GTID gtid.GTID
+	GTID  gtid.GTID
 	Table string // from TableKey
 	N     uint64
 	// Part counts from 1 the messages of a change that makes several, and follows n after a dot. It is otherwise zero.

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 )

@@ -34,10 +34,10 @@ type mapping struct {
 
 // compiled is a table with all that it takes to compile it again.
 type compiled struct {
-	tableMap      string
+	tableMap string
 	// definition is the JSON of a Definer's answer. It is empty if the map holds the definition.
-	definition string
-	validity validity
+	definition    string
+	validity      validity
 	yearLacksSign bool
 	table         *row.Table // nil if it is not selected
 	size          int

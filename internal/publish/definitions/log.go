@@ -41,10 +41,10 @@ var errMissing = errors.New("a message is missing")
 // Log is an environment's stream of definitions. It has no limit on age, since a definition can hold for years.
 // Each message names the sequence that it follows, so a writer stops once another has written.
 type Log struct {
-	js      jetstream.JetStream
-	env     string
-	name    string
-	domain  string
+	js     jetstream.JetStream
+	env    string
+	name   string
+	domain string
 
 	stream      jetstream.Stream // nil if there is none
 	first, last uint64
@@ -116,7 +116,9 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
-func (l *Log) subject(kind string) string { return strings.TrimSuffix(streamspec.DefinitionSubjects(l.env), ">") + kind }
+func (l *Log) subject(kind string) string {
+	return strings.TrimSuffix(streamspec.DefinitionSubjects(l.env), ">") + kind
+}
 
 func (l *Log) failure(ctx context.Context, doing string, err error) error {
 	if ctx.Err() != nil {
