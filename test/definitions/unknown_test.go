@@ -87,7 +87,7 @@ func TestSchemaSetIsTheWayOn(t *testing.T) {
 }
 
 func (f *fixture) setSchema(t *testing.T, table, text string) (string, error) {
-	return f.try(t, "schema", "set", f.Name+"."+table, "--file", rig.WriteFile(t, text), "--yes")
+	return f.try(t, "schema", "set", f.Name+"."+table, "--file", rig.WriteFile(t, text))
 }
 
 // The catalogue says nothing of the time before a table's last change.
