@@ -32,7 +32,7 @@ var (
 	// dumpOptions are in every table of a dump, whereas the server logs only the options that the client gave.
 	dumpOptions = regexp.MustCompile(`\n\) ENGINE=\w+ (AUTO_INCREMENT=\d+ )?DEFAULT CHARSET=`)
 	// serverAdditions are what MySQL itself adds to a definition, and no client writes.
-	serverAdditions = regexp.MustCompile("\\(\n  [`\"]?my_row_id[`\"]? bigint | START TRANSACTION$")
+	serverAdditions = regexp.MustCompile("\\(\n  [`\"]?my_row_id[`\"]? bigint |\\n\\).* START TRANSACTION")
 )
 
 // WrittenByServer recognises the CREATE TABLE that a server logs in place of the

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/internal/mysql/charset"
@@ -78,21 +80,21 @@ func decode(set, text string) string {
 	return string(c.Append(nil, []byte(text)))
 }
 
-// repertoire gives the bytes of each character of a set, as far as they are at most two. It is built on first use.
+// repertoire gives the bytes of the characters of a set. Of a set from before Unicode it knows those of one or two bytes.
 type repertoire struct {
 	set   string
-	codes map[rune]string
+	codes map[rune]string // built on first use
 }
 
 // encode returns the bytes of a character, or false if the set lacks it or it cannot be told.
 func (r *repertoire) encode(c rune) (string, bool) {
 	switch {
 	case isWide(r.set):
-		return "", false
+		return encodeWide(r.set, c), r.set != "ucs2" || !beyondBMP(c)
 	case r.set == utf8mb4, r.set == binary:
 		return string(c), true
 	case r.set == utf8mb3:
-		return string(c), c <= lastOfBMP
+		return string(c), !beyondBMP(c)
 	case c < utf8.RuneSelf && decode(r.set, string(c)) == string(c):
 		return string(c), true
 	}
@@ -103,7 +105,21 @@ func (r *repertoire) encode(c rune) (string, bool) {
 	return code, ok
 }
 
-const lastOfBMP = 0xFFFF
+func beyondBMP(c rune) bool { return c > 0xFFFF }
+
+func encodeWide(set string, c rune) string {
+	if set == "utf32" {
+		return string([]byte{0, byte(c >> 16), byte(c >> 8), byte(c)})
+	}
+	var code []byte
+	for _, unit := range utf16.AppendRune(nil, c) {
+		if set == "utf16le" {
+			unit = bits.ReverseBytes16(unit)
+		}
+		code = append(code, byte(unit>>8), byte(unit))
+	}
+	return string(code)
+}
 
 func (r *repertoire) build() {
 	r.codes = map[rune]string{}
@@ -125,8 +141,8 @@ func (r *repertoire) build() {
 
 // has reports whether a character is certain to survive conversion into the set.
 func (r *repertoire) has(c rune) bool {
-	if isWide(r.set) || r.set == "gb18030" {
-		return r.set != "ucs2" || c <= lastOfBMP
+	if r.set == "gb18030" {
+		return true
 	}
 	_, ok := r.encode(c)
 	return ok
@@ -134,6 +150,9 @@ func (r *repertoire) has(c rune) bool {
 
 // encodeAll is encode for a whole text.
 func (r *repertoire) encodeAll(text string) (string, bool) {
+	if isUTF8(r.set) || r.set == binary {
+		return text, true
+	}
 	var b strings.Builder
 	for _, c := range text {
 		code, ok := r.encode(c)

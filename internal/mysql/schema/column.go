@@ -65,6 +65,12 @@ func (p *parser) columnName() string {
 	return name
 }
 
+func (c *columnSpec) setSerial() {
+	c.NotNull = true
+	c.AutoIncrement = true
+	c.unique = true
+}
+
 func (p *parser) settleNull(c *columnSpec) {
 	switch {
 	case c.Generated == RowStart, c.Generated == RowEnd:
@@ -81,12 +87,14 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 	switch {
 	case p.acceptAny("UNSIGNED", "ZEROFILL"):
 		c.Unsigned = c.Type != "year"
-	case p.accept("NOT", "NULL"), p.accept("AUTO_INCREMENT"):
+	case p.accept("NOT", "NULL"):
 		c.NotNull = true
+	case p.accept("AUTO_INCREMENT"):
+		c.NotNull, c.AutoIncrement = true, true
 	case p.accept("NULL"):
 		c.NotNull, c.null = false, true
 	case p.accept("SERIAL", "DEFAULT", "VALUE"):
-		c.NotNull, c.unique = true, true
+		c.setSerial()
 	case p.accept("PRIMARY", "KEY"), p.accept("KEY"):
 		c.primary = true
 	case p.accept("UNIQUE"):
@@ -174,15 +182,12 @@ func (c *columnSpec) resolve(tableCharset, convertTo string, in Session) (Column
 }
 
 // convert applies CONVERT TO, under which a TEXT grows to hold as many characters as before.
-func (c *Column) convert(to string, s Server) error {
+func (c *Column) convert(to string, s Server) {
 	if to == "" || !c.hasCharset() || c.Charset == binary || c.Charset == to {
-		return nil
+		return
 	}
-	if err := c.reinterpretLabels(to); err != nil {
-		return err
-	}
+	c.reinterpretLabels(to, s)
 	textLength := c.textCapacity() / int64(maxCharBytes(c.Charset))
 	c.Charset = to
 	c.fit(textLength, s)
-	return nil
 }

@@ -66,7 +66,6 @@ func (p *parser) createTable() operation {
 		for p.err == nil && (p.tableOption(op.edit) || p.accept(",")) {
 		}
 		p.skipPartitioning()
-		p.accept("START", "TRANSACTION")
 	}
 	if p.token.Is("AS", "SELECT", "IGNORE", "REPLACE", "(") {
 		p.fail(errQuery)
@@ -106,6 +105,7 @@ func (p *parser) tableOption(e *edit) bool {
 	case p.accept("ENGINE"), p.accept("STORAGE", "ENGINE"):
 		p.accept("=")
 		e.engine = strings.ToLower(p.nameOrString())
+	case p.accept("START", "TRANSACTION"): // MySQL logs it before the rows of a CREATE TABLE … SELECT
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		e.addVersioning = true
 	case p.accept("DATA", "DIRECTORY"), p.accept("INDEX", "DIRECTORY"), p.acceptAny(

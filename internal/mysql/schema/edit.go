@@ -73,15 +73,11 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 		Engine:    strings.Clone(cmp.Or(e.engine, old.Engine)),
 		Versioned: old.Versioned && !e.dropVersioning || e.addVersioning,
 	}
-	if e.convertTo == inherited {
-		// That is the default of the session's database, which need not be the table's.
-		return nil, errors.New("binlogd does not follow CONVERT TO CHARACTER SET DEFAULT")
-	}
 	if ed.new.Charset == inherited {
 		ed.new.Charset = databaseCharset
 	}
 	if ed.new.Charset == "" {
-		return nil, errors.New("the character set of its database is not known")
+		return nil, errDatabaseCharset
 	}
 	for _, step := range []func() error{ed.keepColumns, ed.addColumns, ed.checkColumns, ed.setPeriod, ed.setIndexes} {
 		if err := step(); err != nil {
@@ -140,7 +136,7 @@ func (ed *editor) keepColumns() error {
 			if n := find(ed.renamedColumns, c.Name); n >= 0 {
 				c.Name = ed.renamedColumns[n].to
 			}
-			err = c.convert(ed.convertTo, ed.session.Server)
+			c.convert(ed.convertTo, ed.session.Server)
 		}
 		if err != nil {
 			return err
@@ -180,7 +176,23 @@ func (ed *editor) addColumns() error {
 			return err
 		}
 	}
+	ed.keepGeneratedKeyFirst()
 	return nil
+}
+
+// keepGeneratedKeyFirst does what MySQL does for a generated invisible primary key, which it knows by its name and type alone.
+func (ed *editor) keepGeneratedKeyFirst() {
+	const name = "my_row_id"
+	old := ed.old
+	if ed.session.MariaDB || ed.session.Version < 80030 || old.column(name) != 0 || old.index(primaryName) != 0 || ed.new.Engine != innoDB {
+		return
+	}
+	c := old.Columns[0]
+	generated := c.Type == "bigint" && c.Unsigned && c.AutoIncrement && slices.Equal(old.Key, []string{c.Name})
+	if at := ed.new.column(name); generated && at > 0 && sameName(ed.newNames[0], name) {
+		c = ed.new.Columns[at]
+		ed.new.Columns = slices.Insert(slices.Delete(ed.new.Columns, at, at+1), 0, c)
+	}
 }
 
 // skipsColumn reports whether the server ignores a column's clause because of its IF EXISTS or IF NOT EXISTS.

@@ -9,10 +9,11 @@ import (
 )
 
 var (
-	errFailed    = errors.New("the statement failed on the server, and may have done a part of its work")
-	errTemporary = errors.New("the statement may have meant a temporary table")
-	errExistence = errors.New("it is not known whether it existed before")
-	errNoTable   = errors.New("no earlier definition of it is known")
+	errFailed          = errors.New("the statement failed on the server, and may have done a part of its work")
+	errTemporary       = errors.New("the statement may have meant a temporary table")
+	errExistence       = errors.New("it is not known whether it existed before")
+	errDatabaseCharset = errors.New("the character set of its database is not known")
+	errNoTable         = errors.New("no earlier definition of it is known")
 )
 
 // Follow returns what a logged statement does, to be applied in order. sql is UTF-8, as charset.Decode gives it.
@@ -178,7 +179,7 @@ func (f *follower) alter(op operation) {
 	}
 	t, err := f.table(op.name)
 	if err == nil && op.edit != nil {
-		t, err = op.edit.apply(t, f.databaseCharset(op.name), f.session)
+		t, err = f.edit(t, op)
 	}
 	if op.to == (Name{}) {
 		f.setTable(op.name, t, err)
@@ -190,6 +191,25 @@ func (f *follower) alter(op operation) {
 		f.set(Change{Name: op.name, Dropped: true})
 	}
 	f.setTable(op.to, t, err)
+}
+
+func (f *follower) edit(t *Table, op operation) (*Table, error) {
+	const tablesOwnSince = 100900
+	if op.edit.convertTo == inherited {
+		// In MySQL and older versions of MariaDB, that is the default of the session's database.
+		switch in := f.session; {
+		case in.MariaDB && in.Version >= tablesOwnSince:
+			op.edit.convertTo = f.databaseCharset(op.name)
+		case in.DB == "":
+			op.edit.convertTo = canonical(in.ServerCharset)
+		default:
+			op.edit.convertTo = f.databaseCharset(Name{DB: in.DB})
+		}
+		if op.edit.convertTo == "" {
+			return nil, errDatabaseCharset
+		}
+	}
+	return op.edit.apply(t, f.databaseCharset(op.name), f.session)
 }
 
 func (f *follower) setDatabase(op operation) {

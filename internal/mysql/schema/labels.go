@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"math/big"
 	"slices"
 	"strings"
@@ -87,7 +86,7 @@ func (c *Column) setLabels(literals []literal, in Session) {
 		if c.Charset != binary {
 			text = strings.TrimRight(text, " ")
 		}
-		if !in.MariaDB && in.Version < 80000 && !isWide(c.Charset) {
+		if in.is57() && !isWide(c.Charset) {
 			text, _, _ = strings.Cut(text, "\x00") // MySQL 5.7 stores labels as C strings
 		}
 		c.Labels = append(c.Labels, Label(text))
@@ -135,7 +134,7 @@ func interpret(bytes, set string) (label string, exact bool) {
 	}
 	label = decode(set, bytes)
 	invalid := !utf8.ValidString(label) || strings.Count(label, "?") > strings.Count(bytes, "?") ||
-		set == utf8mb3 && strings.ContainsFunc(label, func(c rune) bool { return c > lastOfBMP })
+		set == utf8mb3 && strings.ContainsFunc(label, beyondBMP)
 	if invalid {
 		return masked(label), false
 	}
@@ -165,36 +164,48 @@ func masked(text string) string {
 }
 
 // reinterpretLabels does what CONVERT TO does to labels. It keeps their bytes, and does not convert them.
-func (c *Column) reinterpretLabels(to string) error {
+func (c *Column) reinterpretLabels(to string, s Server) {
 	from := repertoire{set: c.Charset}
-	c.Labels = slices.Clone(c.Labels)
-	for i, label := range c.Labels {
-		bytes, ok := from.encodeAll(string(label))
-		text, exact := interpret(bytes, to)
-		if !ok || !exact || isWide(to) {
-			return fmt.Errorf("CONVERT TO garbles the labels of column %s", c.Name)
+	old := *c
+	c.Labels, c.Inexact = nil, nil
+	for i, label := range old.Labels {
+		bytes, exact := from.encodeAll(string(label))
+		// Bytes that were no text have been lost in decoding. MySQL 5.7 mixes those of a wide set with their hexadecimal digits.
+		lost := old.Garbled && !isUTF8(from.set) && strings.ContainsAny(string(label), "?\uFFFD") || s.is57() && isWide(from.set)
+		text := decode(to, bytes)
+		if !exact || lost {
+			text = "?"
 		}
-		c.Labels[i] = Label(text)
+		if !exact || lost || slices.Contains(old.Inexact, i) {
+			c.Inexact = append(c.Inexact, i)
+		}
+		c.Garbled = c.Garbled || text != string(label) || !exact || to == utf8mb3 && strings.ContainsFunc(text, beyondBMP)
+		c.Labels = append(c.Labels, Label(text))
 	}
-	return nil
 }
 
-// labelsMatch reports whether two columns can have the same labels. Of an inexact label, only the ASCII is compared.
+// labelsMatch reports whether two columns can have the same labels.
 func (c *Column) labelsMatch(other *Column) bool {
 	if len(c.Labels) != len(other.Labels) {
 		return false
 	}
-	certain := func(l Label) string { return strings.ReplaceAll(masked(string(l)), "?", "") }
 	for i, label := range c.Labels {
-		if label == other.Labels[i] {
+		if label == other.Labels[i] || c.Garbled || other.Garbled {
 			continue
 		}
 		inexact := slices.Contains(c.Inexact, i) || slices.Contains(other.Inexact, i)
-		if !inexact || certain(label) != certain(other.Labels[i]) {
+		if !inexact || !resembles(label, other.Labels[i]) {
 			return false
 		}
 	}
 	return true
+}
+
+// resembles compares only the ASCII of two labels. MySQL shows a label up to its first incomplete character, so either may be cut short.
+func resembles(a, b Label) bool {
+	ours := strings.ReplaceAll(masked(string(a)), "?", "")
+	theirs := strings.ReplaceAll(masked(string(b)), "?", "")
+	return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours)
 }
 
 // Exact reports whether all labels are known to be the server's own.

@@ -1,9 +1,12 @@
 package schema
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
 )
 
 // operation is what a statement does to one table or database, as far as its text tells.
@@ -67,8 +70,24 @@ func (p *parser) statement() []operation {
 // statementVariables passes over those of MariaDB's SET STATEMENT. The event has the sql_mode that it sets,
 // but the server has read the text under the session's own.
 func (p *parser) statementVariables() {
-	p.skipTo("FOR")
+	p.skipTo("FOR", "SQL_MODE")
+	if p.token.Is("SQL_MODE") {
+		p.skipTo("FOR")
+		if p.dependsOnMode() {
+			p.fail(errors.New("SET STATEMENT hides the sql_mode that the server has read the statement under"))
+		}
+	}
 	p.advance()
+}
+
+// dependsOnMode reports whether the rest of the statement could mean something else under another sql_mode.
+func (p *parser) dependsOnMode() bool {
+	for ahead := *p; ahead.token.Kind != statement.End; ahead.advance() {
+		if t := ahead.token; t.Is("REAL") || t.Kind == statement.Literal && strings.Contains(t.Text, `\`) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *parser) create() []operation {

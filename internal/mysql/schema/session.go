@@ -22,6 +22,8 @@ type Server struct {
 	Hides func(db string) bool `json:"-"`
 }
 
+func (s Server) is57() bool { return !s.MariaDB && s.Version < 80000 }
+
 // Session is all that a query event says of how its statement ran. With only Server set, it is a session with no modes that speaks UTF-8.
 type Session struct {
 	Server

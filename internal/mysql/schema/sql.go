@@ -58,6 +58,9 @@ func (c *Column) sql(tableCharset string) string {
 	case c.Type == "timestamp":
 		sql += " NULL"
 	}
+	if c.AutoIncrement && c.NotNull {
+		sql += " AUTO_INCREMENT"
+	}
 	return sql
 }
 

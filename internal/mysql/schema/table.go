@@ -41,8 +41,11 @@ type Column struct {
 	Charset  string  `json:"charset,omitempty"`
 	Labels   []Label `json:"labels,omitempty"`
 	// Inexact indexes the Labels in which a '?' may stand for characters that the server did not show.
-	Inexact    []int `json:"inexact,omitempty"`
-	Compressed bool  `json:"compressed,omitempty"`
+	Inexact []int `json:"inexact,omitempty"`
+	// Garbled is set if CONVERT TO has changed what the bytes of Labels mean. The catalogue may then show only parts of them.
+	Garbled       bool `json:"garbled,omitempty"`
+	AutoIncrement bool `json:"auto_increment,omitempty"`
+	Compressed    bool `json:"compressed,omitempty"`
 	// Generated is one of the constants below, or empty.
 	Generated string `json:"generated,omitempty"`
 }

@@ -105,8 +105,11 @@ func (p *parser) typeName(c *columnSpec) string {
 	if p.accept("NATIONAL") || p.token.Is("NCHAR", "NVARCHAR") {
 		c.Charset = utf8mb3
 	}
+	qualified := p.accept("MARIADB_SCHEMA", ".") // the type then means the same in every mode
 	name := strings.ToLower(p.take())
-	p.refuseRemapped(name)
+	if !qualified {
+		p.refuseRemapped(name)
+	}
 	if synonym, ok := synonyms[name]; ok {
 		name = synonym
 	}
@@ -137,7 +140,8 @@ func (p *parser) typeName(c *columnSpec) string {
 	case "double":
 		p.accept("PRECISION")
 	case "serial":
-		c.Unsigned, c.NotNull, c.unique = true, true, true
+		c.Unsigned = true
+		c.setSerial()
 		return "bigint"
 	case "json":
 		if p.session.MariaDB {
