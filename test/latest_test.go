@@ -108,6 +108,7 @@ func TestLatestIsTheFirstContact(t *testing.T) {
 		source.Exec(t, "CREATE TABLE "+f.db+".lost (n INT)", "FLUSH BINARY LOGS")
 		purgeBinlog(t, source)
 		f.ledger.Insert(t, 2)
+		runCheck(t, 1, f.Settings).expect(t, "fail environment position: .*first reached it at")
 		s := stop{fixture: f, leader: f.Start(t, "b")}
 		s.followAdvice(t, awaitHalt(t, s.leader, "first reached it at"))
 		f.ledger.Audit(t, f.stream)

@@ -1,6 +1,9 @@
 package position
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Contact is the moment when binlogd first logged in to its source. A start from "latest" means that moment, however long
 // it then takes to stream.
@@ -14,4 +17,10 @@ type Contact struct {
 	End *string `json:"end,omitempty"`
 	// NoBinlog is set if the binlog was off.
 	NoBinlog bool `json:"no_binlog,omitempty"`
+}
+
+// Holds reports whether c, which may be nil, is a contact with the source that has these addresses and a server of that
+// identity. It is not if source.url has been corrected to another database.
+func (c *Contact) Holds(addrs []string, server string) bool {
+	return c != nil && (c.Server == server || slices.Contains(addrs, c.Addr))
 }

@@ -169,3 +169,12 @@ func TestRanges(t *testing.T) {
 		}
 	}
 }
+
+// MySQL 5.7 prints these documents as invalid JSON.
+func TestJSONWithControlCharacters(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shared.mysql, "CREATE TABLE t (id INT PRIMARY KEY, doc JSON)").start(t)
+	f.exec(t, "INSERT INTO t VALUES (1, JSON_ARRAY(CONVERT(0x011F20 USING utf8mb4), CAST(REPEAT('b', 58) AS BINARY)))")
+	f.awaitState(t, f.ask(t, "t"), api.Done)
+	requireSame(t, f.drain(t))
+}

@@ -12,6 +12,7 @@ import (
 // MariaDB's setting is global, so the tests that run beside this one meet compressed events too.
 func TestCompressed(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipOn57(t, "compressed transactions")
 	f := newFixture(t, shared.mysql, "compressed")
 	f.lead(t)
 	on, logged := "SET SESSION binlog_transaction_compression = ON", []string{"Transaction_payload"}
@@ -59,6 +60,7 @@ func TestOnAServerThatFoldsNames(t *testing.T) {
 	server := newServer(t, "--lower-case-table-names=1")
 
 	t.Run("GTIDs of several origins", func(t *testing.T) {
+		server.SkipWithoutGTIDs(t)
 		f := newFixture(t, server, "origins")
 		r := f.lead(t)
 		prefixes := map[int]string{}
@@ -114,7 +116,7 @@ func TestOnAServerThatFoldsNames(t *testing.T) {
 	t.Run("table ids reused after a restart", func(t *testing.T) {
 		f := newFixture(t, server, "ids")
 		f.exec(t, "CREATE TABLE a (id INT PRIMARY KEY, v VARCHAR(9))", "CREATE TABLE b (n BIGINT, id INT PRIMARY KEY)")
-		f.Settings["source.start"] = server.GTIDs(t)
+		f.Settings["source.start"] = server.Position(t)
 		// The first table to be opened after a start gets the same id each time.
 		for _, statement := range []string{"INSERT a VALUES (1, 'one')", "INSERT b VALUES (-2, 2)"} {
 			server.Stop(t)

@@ -31,8 +31,8 @@ func TestNoTypeShiftsTheSignsOrCharacterSetsAfterIt(t *testing.T) {
 
 func TestIndexesOnExpressionsAddNoColumns(t *testing.T) {
 	t.Parallel()
-	if mysql.MariaDB {
-		t.Skip("MariaDB has no such indexes")
+	if !mysql.MySQLAtLeast(8) {
+		t.Skip("the server has no such indexes")
 	}
 	f := newFixture(t, "functional")
 	replay(t, f.db, f.run(t,

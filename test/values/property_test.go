@@ -141,6 +141,10 @@ func forms(d sqlgen.Dialect) []string {
 	}
 	var forms []string
 	for _, image := range images {
+		if d.MySQL57 {
+			forms = append(forms, "SET binlog_row_image = "+image)
+			continue
+		}
 		for _, compress := range []string{"ON", "OFF"} {
 			if d.MariaDB {
 				forms = append(forms, "SET binlog_row_image = "+image+", GLOBAL log_bin_compress = "+compress+", GLOBAL log_bin_compress_min_len = 10")

@@ -76,25 +76,37 @@ func TestEveryCharacterSet(t *testing.T) {
 		"INSERT INTO t VALUES ("+strings.Join(values, ", ")+")"))
 }
 
-func TestAnUndecodableColumnHaltsUntilItsTableIsExcluded(t *testing.T) {
-	// Not parallel: on MariaDB it changes how every new table is stored.
+func TestTimesInTheOldFormat(t *testing.T) {
+	// Not parallel: it changes how every new table is stored.
+	if !mysql.MariaDB {
+		t.Skip("only MariaDB can create them")
+	}
+	f := newFixture(t, "oldtimes")
+	messages := f.run(t, "SET GLOBAL mysql56_temporal_format = OFF",
+		"CREATE TABLE t (id INT PRIMARY KEY, a DATETIME(6), b TIME(2), c TIMESTAMP(3) NULL, d DATETIME)",
+		"SET GLOBAL mysql56_temporal_format = ON", "INSERT INTO t VALUES (1, NOW(6), '-01:02:03.45', NOW(3), NOW())",
+		"ALTER TABLE t FORCE", "UPDATE t SET id = 2")
+	replay(t, f.db, messages)
+}
+
+func TestAnUndecodableChangeHaltsUntilItsTableIsExcluded(t *testing.T) {
+	t.Parallel()
+	mysql.SkipOn57(t, "a way to log a change that cannot be read")
 	f := newFixture(t, "halt")
-	remedy, fault := "binlog_row_image", []string{
+	cause, fault := `column "culprit"`, []string{
 		"CREATE TABLE bad (id INT PRIMARY KEY, culprit JSON)", "INSERT INTO bad VALUES (1, JSON_ARRAY(1, REPEAT('private', 20)))",
 		"SET binlog_row_image = MINIMAL, binlog_row_value_options = PARTIAL_JSON",
 		"UPDATE bad SET culprit = JSON_SET(culprit, '$[1]', 'private')",
 	}
 	if mysql.MariaDB {
-		remedy, fault = "ALTER TABLE ... FORCE", []string{
-			"SET GLOBAL mysql56_temporal_format = OFF",
-			"CREATE TABLE bad (note TEXT, culprit DATETIME(6))", "SET GLOBAL mysql56_temporal_format = ON",
-			"INSERT INTO bad VALUES ('private', NOW())",
+		cause, fault = "without any column", []string{
+			"CREATE TABLE bad (note CHAR(7) PRIMARY KEY DEFAULT 'secret')", "SET binlog_row_image = MINIMAL", "INSERT INTO bad VALUES ()",
 		}
 	}
 	f.run(t, "CREATE TABLE good (id INT PRIMARY KEY)")
 	mysql.Exec(t, slices.Concat([]string{"USE " + f.db}, fault, []string{"INSERT INTO good VALUES (1)"})...)
 	reason := f.Await(t, api.Halted).Error
-	for _, want := range []string{f.db + ".bad", `column "culprit"`, remedy, "excluding the table"} {
+	for _, want := range []string{f.db + ".bad", cause, "binlog_row_image", "excluding the table"} {
 		if !strings.Contains(reason, want) {
 			t.Errorf("the halt does not say %q: %s", want, reason)
 		}

@@ -104,7 +104,7 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 // canStart returns nil if a run could start on the server: from the stored position, or from source.start if there is none.
 func (e *environment) canStart(ctx context.Context, server source.Server, stored record.Record) error {
 	if stored.Position == nil {
-		return server.CheckStart(ctx, e.cfg.Source)
+		return server.CheckStart(ctx, e.cfg.Source, stored.Contact)
 	}
 	pos, err := server.Fit(stored.PositionUnder(e.cfg.Selection()))
 	if err != nil {

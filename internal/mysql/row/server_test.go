@@ -216,6 +216,9 @@ func testCharsets(t *testing.T, s *source) {
 		for _, name := range names {
 			g.add("CHAR(40) CHARSET "+name, text, "'plain [text]'", "''")
 			g.add("TEXT CHARSET "+name, text, "'plain [text]'", "''")
+			if s.Is57() && slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, name) {
+				continue // conda-forge's build loses such labels, in SELECT too
+			}
 			g.add("ENUM('a','é','Ж','中') CHARSET "+name, "1", "2", "3", "4")
 			g.add("SET('a','é','Ж','中') CHARSET "+name, "1", "6", "15")
 		}
@@ -257,7 +260,11 @@ func testSpatial(t *testing.T, s *source) {
 	var g grid
 	g.add("POINT", "ST_GeomFromText('POINT(30 120)', 4326)", "POINT(1, 2)")
 	g.add("VARCHAR(5) CHARSET latin1", "'é'") // MariaDB gives spatial columns a collation, MySQL does not
-	g.add("GEOMETRY", "ST_GeomFromText('POLYGON((0 0,1 0,1 1,0 0))', 3857)", "ST_GeomFromText('GEOMETRYCOLLECTION EMPTY')")
+	empty := "ST_GeomFromText('GEOMETRYCOLLECTION EMPTY')"
+	if s.Is57() {
+		empty = "GeometryCollection()"
+	}
+	g.add("GEOMETRY", "ST_GeomFromText('POLYGON((0 0,1 0,1 1,0 0))', 3857)", empty)
 	g.add("VARCHAR(5) CHARSET gbk", "'中'")
 	g.replays(t, s, "shapes")
 	if s.MariaDB {
@@ -275,6 +282,10 @@ func testGenerated(t *testing.T, s *source) {
 		"CREATE TABLE derived_text (id INT PRIMARY KEY, n INT, long_text TEXT AS (REPEAT(n, 3)) VIRTUAL, doc JSON AS (JSON_ARRAY(n)) VIRTUAL)",
 		"INSERT INTO derived_text (id, n) VALUES (1, 4), (2, 5), (3, 6)", "UPDATE derived_text SET n = n + 1",
 		"DELETE FROM derived_text WHERE id = 3")
+	before := s.events(t, "UPDATE derived_text SET n = 2000000000 WHERE id = 1")[0].Before
+	if _, published := before["doc"]; published == s.dialect.SpoilsVirtualJSON {
+		t.Errorf("the before image is %s", before)
+	}
 }
 
 func testKeys(t *testing.T, s *source) {

@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -263,6 +264,10 @@ func (s *source) replays(t *testing.T, table string, statements ...string) {
 		for _, c := range columns {
 			value := "null"
 			if text, ok := want[c["name"]]; ok {
+				if s.Is57() && c["type"] == "json" {
+					text = mendJSON(text)
+					got[c["name"]] = wholeDouble.ReplaceAll(got[c["name"]], []byte("$1"))
+				}
 				value = encode(t, c["type"], text)
 			}
 			if string(got[c["name"]]) != value {
@@ -270,6 +275,13 @@ func (s *source) replays(t *testing.T, table string, statements ...string) {
 			}
 		}
 	}
+}
+
+var wholeDouble = regexp.MustCompile(`\.0([,\]}]|$)`)
+
+// mendJSON escapes what MySQL 5.7 does not. That version also prints the double 1.0 as 1, so no ".0" can be compared.
+func mendJSON(text string) string {
+	return wholeDouble.ReplaceAllString(strings.NewReplacer("\n", `\n`, "\x1f", `\u001f`).Replace(text), "$1")
 }
 
 // selector is the expression that gives a column, @, in the form that encode takes.

@@ -8,6 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/quote"
 )
 
 // value converts the fields that column.expressions asked for to the value that the binlog would give.
@@ -115,16 +116,17 @@ func duration(text []byte) int64 {
 func appendCompact(dst, doc []byte) []byte {
 	quoted, start := false, 0
 	for i := 0; i < len(doc); i++ {
-		switch doc[i] {
-		case '\\':
+		switch b := doc[i]; {
+		case b == '\\':
 			i++
-		case '"':
+		case b == '"':
 			quoted = !quoted
-		case ' ':
-			if !quoted {
-				dst = append(dst, doc[start:i]...)
-				start = i + 1
-			}
+		case b == ' ' && !quoted:
+			dst = append(dst, doc[start:i]...)
+			start = i + 1
+		case b < ' ': // MySQL 5.7 does not escape 0x1F, nor the line breaks in base64
+			dst = quote.Contents(append(dst, doc[start:i]...), doc[i:i+1])
+			start = i + 1
 		}
 	}
 	return append(dst, doc[start:]...)

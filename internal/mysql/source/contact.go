@@ -40,8 +40,8 @@ func (c *Conn) contact() *position.Contact {
 	return contact
 }
 
-// FindContact is FindStart for the moment of a contact. It goes by the time if the contact's End is of no use on this server.
-func (c *Conn) FindContact(ctx context.Context, cfg config.Source, contact position.Contact) (Start, error) {
+// findContact finds the moment of a contact. It goes by the time if the contact's End is of no use on this server.
+func (c *Conn) findContact(ctx context.Context, cfg config.Source, contact position.Contact) (Start, error) {
 	if contact.End != nil && contact.Server == c.Identity {
 		start, found, err := c.findEnd(ctx, cfg, contact)
 		if found || err != nil {

@@ -55,18 +55,21 @@ func (c *Conn) Find(ctx context.Context, cfg config.Source, text string) (Start,
 }
 
 // CheckStart returns why a first run could not start on the server from cfg.Start.
-func (s Server) CheckStart(ctx context.Context, cfg config.Source) error {
+func (s Server) CheckStart(ctx context.Context, cfg config.Source, contact *position.Contact) error {
 	conn, err := s.Redial(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.FindStart(ctx, cfg)
+	_, err = conn.FindStart(ctx, cfg, contact)
 	return err
 }
 
-// FindStart is Find for source.start, where a fault of the text is a halt.
-func (c *Conn) FindStart(ctx context.Context, cfg config.Source) (Start, error) {
+// FindStart is Find for source.start, where a fault of the text is a halt. contact may be nil.
+func (c *Conn) FindStart(ctx context.Context, cfg config.Source, contact *position.Contact) (Start, error) {
+	if cfg.Start == config.StartLatest && contact.Holds(cfg.Hosts, c.Identity) {
+		return c.findContact(ctx, cfg, *contact)
+	}
 	start, err := c.Find(ctx, cfg, cfg.Start)
 	if err != nil && fault.Of(err).Component == "" {
 		err = fault.Halt(fault.Source, "source.start: %w", err)

@@ -2,11 +2,9 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/writer"
 )
 
@@ -18,11 +16,7 @@ func (r *run) connect(ctx context.Context, w *writer.Writer) (*source.Conn, erro
 		return source.Connect(ctx, cfg, stored.Position)
 	}
 	conn, contact, err := source.ConnectFirst(ctx, cfg)
-	if contact == nil {
-		return conn, err
-	}
-	// A contact no longer counts if source.url has been corrected to another database.
-	if first := stored.Contact; first != nil && (first.Server == contact.Server || slices.Contains(cfg.Hosts, first.Addr)) {
+	if contact == nil || stored.Contact.Holds(cfg.Hosts, contact.Server) {
 		return conn, err
 	}
 	if err := w.StoreContact(ctx, contact); err != nil {
@@ -32,13 +26,4 @@ func (r *run) connect(ctx context.Context, w *writer.Writer) (*source.Conn, erro
 		return nil, err
 	}
 	return conn, err
-}
-
-// findStart resolves source.start. contact may be nil.
-func (r *run) findStart(ctx context.Context, conn *source.Conn, contact *position.Contact) (source.Start, error) {
-	cfg := r.Config.Source
-	if contact != nil && cfg.Start == config.StartLatest {
-		return conn.FindContact(ctx, cfg, *contact)
-	}
-	return conn.FindStart(ctx, cfg)
 }

@@ -101,7 +101,7 @@ func (r *run) withFirstPosition(ctx context.Context, stored record.Record, conn 
 	if stored.Position != nil {
 		return stored, nil
 	}
-	start, err := r.findStart(ctx, conn, stored.Contact)
+	start, err := conn.FindStart(ctx, r.Config.Source, stored.Contact)
 	if err != nil {
 		return stored, err
 	}

@@ -78,8 +78,10 @@ func selector(sqlType string) string {
 
 func expectedJSON(sqlType, text string) (string, error) {
 	switch sqlType {
-	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "json":
+	case "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint":
 		return canonicalJSON(text)
+	case "json":
+		return canonicalJSON(strings.ReplaceAll(text, "\x1f", `\u001f`)) // which MySQL 5.7 does not escape
 	case "float", "double":
 		f, err := strconv.ParseFloat(text, 64)
 		if err != nil {

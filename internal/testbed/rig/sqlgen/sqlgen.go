@@ -34,6 +34,8 @@ func Defaults(t rig.T, checks int) {
 // Dialect is what a server offers.
 type Dialect struct {
 	MariaDB, Vectors, UUIDs bool
+	// MySQL57 avoids what SELECT gives wrongly there: a whole double in JSON, and in conda-forge's build a label in a wide character set.
+	MySQL57 bool
 	// Generated allows generated columns, which MariaDB leaves out of MINIMAL images.
 	Generated bool
 	Charsets  []string
@@ -47,6 +49,7 @@ func For(t rig.T, s *rig.MySQLServer) Dialect {
 		t.Fatalf("read the server's version: %v", err)
 	}
 	d := Dialect{MariaDB: s.MariaDB, Generated: true, Vectors: !s.MariaDB && major >= 9, UUIDs: s.MariaDB && (major > 10 || minor >= 7)}
+	d.MySQL57 = s.Is57()
 	const query = "SELECT character_set_name AS name FROM information_schema.character_sets WHERE character_set_name <> 'binary' ORDER BY 1"
 	for _, set := range s.Rows(t, query) {
 		d.Charsets = append(d.Charsets, set["name"])
@@ -188,7 +191,7 @@ func (b *Table) Change(t *rapid.T) string {
 		return b.Insert(t, 2) + " ON DUPLICATE KEY UPDATE n = n + 1"
 	case "patch":
 		if i := slices.IndexFunc(b.Columns, func(c Column) bool { return c.SQL == "JSON" }); i >= 0 {
-			return update + patch(t, Quote(b.Columns[i].Name)) + where
+			return update + b.dialect.patch(t, Quote(b.Columns[i].Name)) + where
 		}
 	}
 	set := []string{pick(t, "n = n + 1", "n = n")}
@@ -198,11 +201,11 @@ func (b *Table) Change(t *rapid.T) string {
 	return update + strings.Join(set, ", ") + where
 }
 
-func patch(t *rapid.T, column string) string {
+func (d Dialect) patch(t *rapid.T, column string) string {
 	doc := column
 	for range between(t, 1, 3) {
 		path := pick(t, "'$.a'", "'$.list[0]'", "'$.list[1]'", "'$.new'")
-		doc = pick(t, fmt.Sprintf("JSON_SET(%s, %s, %s)", doc, path, jsonValue(t, 0)), fmt.Sprintf("JSON_REMOVE(%s, %s)", doc, path))
+		doc = pick(t, fmt.Sprintf("JSON_SET(%s, %s, %s)", doc, path, d.jsonValue(t, 0)), fmt.Sprintf("JSON_REMOVE(%s, %s)", doc, path))
 	}
 	return column + " = " + doc
 }

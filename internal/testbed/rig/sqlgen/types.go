@@ -3,6 +3,7 @@ package sqlgen
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -160,6 +161,11 @@ func (d Dialect) labels(t *rapid.T, n int) string {
 	for i := range list {
 		list[i] = fmt.Sprintf("'%s%d'", stems[i%len(stems)], n-i)
 	}
+	if d.MySQL57 {
+		d.Charsets = slices.DeleteFunc(slices.Clone(d.Charsets), func(name string) bool {
+			return name == "ucs2" || name == "utf32" || strings.HasPrefix(name, "utf16")
+		})
+	}
 	return "(" + strings.Join(list, ",") + ")" + d.charset(t)
 }
 
@@ -175,15 +181,19 @@ func (d Dialect) set(t *rapid.T) Type {
 	return Type{"SET" + d.labels(t, n), orLimits(members, fmt.Sprint(most)), false}
 }
 
-func (Dialect) json(*rapid.T) Type {
+func (d Dialect) json(*rapid.T) Type {
+	limits := []string{"'null'", "'[]'", `'""'`, "'1.0'"}
+	if d.MySQL57 {
+		limits = limits[:3]
+	}
 	return Type{"JSON", orLimits(func(t *rapid.T) string {
 		// With padding, a patch is shorter than the document, so the server logs the patch.
 		return fmt.Sprintf("JSON_OBJECT('a', %s, 'list', JSON_ARRAY(1, %s), 'pad', REPEAT('p', %d))",
-			jsonValue(t, 2), jsonValue(t, 1), pick(t, 200, 200, 70000))
-	}, "'null'", "'[]'", `'""'`, "'1.0'"), false}
+			d.jsonValue(t, 2), d.jsonValue(t, 1), pick(t, 200, 200, 70000))
+	}, limits...), false}
 }
 
-func jsonValue(t *rapid.T, depth int) string {
+func (d Dialect) jsonValue(t *rapid.T, depth int) string {
 	switch kind := between(t, 0, 3+2*min(depth, 1)); kind {
 	case 0:
 		return pick(t, "1", "NULL", "TRUE", "-32769", "18446744073709551615",
@@ -191,13 +201,16 @@ func jsonValue(t *rapid.T, depth int) string {
 	case 1:
 		return text(t)
 	case 2:
+		if d.MySQL57 {
+			return pick(t, "0.1e0", "-1.5e-300", "1e300")
+		}
 		return double(t)
 	case 3:
 		return fmt.Sprint(rapid.Int64().Draw(t, "integer"))
 	case 4:
-		return fmt.Sprintf("JSON_ARRAY(%s, %s)", jsonValue(t, depth-1), jsonValue(t, depth-1))
+		return fmt.Sprintf("JSON_ARRAY(%s, %s)", d.jsonValue(t, depth-1), d.jsonValue(t, depth-1))
 	}
-	return fmt.Sprintf("JSON_OBJECT(%s, %s)", text(t), jsonValue(t, depth-1))
+	return fmt.Sprintf("JSON_OBJECT(%s, %s)", text(t), d.jsonValue(t, depth-1))
 }
 
 func spatial(t *rapid.T) Type {
