@@ -149,6 +149,10 @@ func (s Server) modeError(refusal error) error {
 	switch {
 	case strings.Contains(refusal.Error(), "anonymous transaction when @@GLOBAL.GTID_MODE = ON"):
 		return fault.Halt(fault.Source, text, s.Addr, errWrongMode, "without", "ON")
+	case strings.Contains(refusal.Error(), "anonymous transaction when AUTO_POSITION = 1"):
+		return fault.Halt(fault.Source, "source %s %w that were logged without GTIDs to a reader that goes by GTIDs. "+
+			"To have them, set gtid_mode to ON_PERMISSIVE there, and binlogd will say how to go on by file and offset. Otherwise %s",
+			s.Addr, errWrongMode, Remedy)
 	case strings.Contains(refusal.Error(), "GTID-transaction when @@GLOBAL.GTID_MODE = OFF"):
 		return fault.Halt(fault.Source, text, s.Addr, errWrongMode, "with", "OFF")
 	}

@@ -98,7 +98,7 @@ func (s search) confirm(ctx context.Context, w *position.Witness) error {
 	found, err := s.find(ctx, *w)
 	blank := !w.Known()
 	switch {
-	case errors.Is(err, errPurged), blank && (errors.Is(err, errNotLogged) || errors.Is(err, ErrRefused)):
+	case errors.Is(err, errPurged), errors.Is(err, errWrongMode), blank && (errors.Is(err, errNotLogged) || errors.Is(err, ErrRefused)):
 		return nil // the dump itself will tell whether the position is of any use
 	case errors.Is(err, errNotLogged) && s.server.Executed.Contains(w.GTID):
 		return s.server.otherHistory(w.GTID, "is not in its binlog")

@@ -69,7 +69,13 @@ func (s survey) reasonToLeave(current source.Server, earlier survey) error {
 	}
 	for _, before := range earlier.servers {
 		other, ok := s.find(before)
-		if ok && !other.Is(current) && before.AheadOf(current) && (other.Continues(pos) == nil || other.Supersedes(current, pos)) {
+		if !ok || other.Is(current) {
+			continue
+		}
+		if pos.ByFile() && !before.ReadOnly && other.Supersedes(current, pos) {
+			return fmt.Errorf("leaving a read-only server for the writable one at %s", other.Addr)
+		}
+		if before.AheadOf(current) && (other.Continues(pos) == nil || other.Supersedes(current, pos)) {
 			return fmt.Errorf("leaving a server that stays behind the one at %s", other.Addr)
 		}
 	}
