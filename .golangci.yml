@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [mutants, page, interop, upgrade]
+  build-tags: [mutants, page, interop, upgrade, large]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-definitions test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
+.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
 
 # Build bin/binlogd.
 build:
@@ -31,6 +31,10 @@ test-matrix:
 test-definitions:
 	go test -count=1 -v -timeout 0 -run RandomDDL ./test/definitions \
 		-seed $(or $(SEED),$$(date +%s)) -statements $(or $(STATEMENTS),10000)
+
+# Read a binlog file of over 4 GiB by file and offset. It needs 9 GiB of disk.
+test-large-file:
+	go test -tags large -count=1 -v -timeout 20m -run Past4GiB ./test/filepos
 
 # Put faults into the writer and the resume rule, and see that the simulation finds each.
 test-mutants:
@@ -60,7 +64,7 @@ test-upgrade:
 lint: $(GOLANGCI)
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) || exit; \
 		test -z "$$files" || { echo "run gofmt -w on:"; echo "$$files" | sort -u; exit 1; }
-	go vet -tags mutants,page,interop,upgrade ./...
+	go vet -tags mutants,page,interop,upgrade,large ./...
 	$(GOLANGCI) run ./...
 	cd peers/canal && go vet . && $(CURDIR)/$(GOLANGCI) run .
 
@@ -76,7 +80,8 @@ demo:
 # BINARY names another build to test. See docs/develop/testing.md.
 chaos:
 	@go build -o bin/chaos ./internal/testbed/chaos
-	@exec bin/chaos $(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
+	@$(if $(filter off,$(GTIDS)),BINLOGD_TEST_SETUP=no-gtids) exec bin/chaos \
+		$(if $(SEED),-seed $(SEED)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(LIMIT),-limit $(LIMIT)) $(if $(BINARY),-binary "$(BINARY)")
 
 # Break consumers of both releases and their NATS cluster, for longer than test-upgrade does: make chaos-consumers SEED=7 FAULTS=200.
 chaos-consumers:

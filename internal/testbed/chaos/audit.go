@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -23,7 +25,8 @@ func (c change) String() string {
 func audit(t rig.T, mysql *rig.MySQLServer, messages []rig.Message) {
 	got := make([]change, len(messages))
 	for i, m := range messages {
-		got[i] = change{gtid: m.GTID, table: m.Table, op: m.Op}
+		_, place, _ := strings.Cut(m.Transaction(), "@")
+		got[i] = change{gtid: cmp.Or(m.GTID, place), table: m.Table, op: m.Op}
 		if m.Before != nil {
 			must(t, "decode "+m.ID, json.Unmarshal(m.Before, &got[i].before))
 		}

@@ -18,8 +18,13 @@ func readBinlog(t rig.T, mysql *rig.MySQLServer) []change {
 	for _, file := range mysql.Rows(t, "SHOW BINARY LOGS") {
 		path := filepath.Join(mysql.DataDir, file["Log_name"])
 		must(t, "read "+path, replication.NewBinlogParser().ParseFile(path, 0, func(e *replication.BinlogEvent) error {
+			start := e.Header.LogPos - e.Header.EventSize
 			switch e := e.Event.(type) {
 			case *replication.GTIDEvent:
+				if e.GNO == 0 { // it has no GTID
+					gtid = fmt.Sprintf("%s:%d", file["Log_name"], start)
+					break
+				}
 				next, err := e.GTIDNext()
 				if err != nil {
 					return err

@@ -12,7 +12,7 @@ import (
 const restoreName = "source restored from a backup"
 
 // restore replaces the source with an older copy of itself, which then uses the
-// published GTIDs again. The replicas must halt without publishing any of that.
+// published GTIDs or offsets again. The replicas must halt without publishing any of that.
 // The true server comes back afterwards, so that the audit still holds.
 func (f *fault) restore(t rig.T) bool {
 	var took bool
@@ -26,8 +26,8 @@ func (f *fault) restore(t rig.T) bool {
 		f.writing.Lock()
 		defer f.writing.Unlock()
 		f.commitMarks(t, 1)
-		published := f.executed(t)
-		f.victim.AwaitStatus(t, "publish all", func(s api.Status) bool { return s.Position == published.String() })
+		published, end := f.executed(t), f.mysql.Position(t)
+		f.victim.AwaitStatus(t, "publish all", func(s api.Status) bool { return s.Position == end })
 		truth := f.mysql.Backup(t)
 		defer f.expectHalts(t)()
 
