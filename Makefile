@@ -77,7 +77,7 @@ demo:
 	@exec bin/demo $(if $(KEEP),-keep)
 
 # Cause random faults and audit the stream: make chaos SEED=7 FAULTS=200 LIMIT=5m.
-# BINARY names another build to test. See docs/develop/testing.md.
+# BINARY names another build to test, and GTIDS=off makes it read by file and offset. See docs/develop/testing.md.
 chaos:
 	@go build -o bin/chaos ./internal/testbed/chaos
 	@$(if $(filter off,$(GTIDS)),BINLOGD_TEST_SETUP=no-gtids) exec bin/chaos \

@@ -12,6 +12,8 @@ import (
 const (
 	offsetBits = 38
 	numberBits = 64 - offsetBits - 1
+	// maxNumber leaves room in Seq for the place after any other.
+	maxNumber = 1<<numberBits - 2
 
 	// FileStart is the offset of a file's first event.
 	FileStart = 4
@@ -40,8 +42,8 @@ func ParseLogFile(name string) (LogFile, error) {
 		return LogFile{}, fmt.Errorf("%q is not the name of a binlog file", name)
 	}
 	number, err := strconv.ParseUint(m[2], 10, numberBits)
-	if err != nil {
-		return LogFile{}, fmt.Errorf("binlog file %s has a number above %d, which needs gtid_mode = ON", name, 1<<numberBits-1)
+	if err != nil || number > maxNumber {
+		return LogFile{}, fmt.Errorf("binlog file %s has a number above %d, which needs gtid_mode = ON", name, maxNumber)
 	}
 	return LogFile{Base: m[1], Number: number}, nil
 }

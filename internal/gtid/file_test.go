@@ -7,7 +7,7 @@ import (
 
 func TestPlacesKeepTheirText(t *testing.T) {
 	for _, text := range []string{
-		"binlog.000042:1234", "binlog.000042:1234+", "My.Host-bin.1000000:4", "b.000001:274877906943", "b.33554431:274877906943+",
+		"binlog.000042:1234", "binlog.000042:1234+", "My.Host-bin.1000000:4", "b.000001:274877906943", "b.33554430:274877906943+",
 	} {
 		set, err := Parse(text)
 		if err != nil {
@@ -19,7 +19,7 @@ func TestPlacesKeepTheirText(t *testing.T) {
 			t.Errorf("%s is stored as %s and read as %s: %v", text, stored, read, err)
 		}
 	}
-	for _, text := range []string{"binlog.42:4", "binlog.000042", "binlog.000042:-4", "b.33554432:4", "b.000001:274877906944"} {
+	for _, text := range []string{"binlog.42:4", "binlog.000042", "binlog.000042:-4", "b.33554431:4", "b.000001:274877906944"} {
 		if set, err := Parse(text); err == nil {
 			t.Errorf("%s was read as %s", text, set)
 		}

@@ -11,7 +11,7 @@ import (
 func TestIDsWithoutGTIDsKeepTheirText(t *testing.T) {
 	place := position.Place{Server: uuid, File: "db 1.bin.000042", Created: 1798580000}
 	id := position.ID{GTID: gtid.LogFile{Base: "db 1.bin", Number: 42}.Transaction(1234), Table: "shop.orders", N: 2, Stamp: place.Stamp()}
-	const text = "STAMP@db%201%2Ebin.000042:1234/shop.orders/2"
+	const text = "1g82b99kwvked@db%201%2Ebin.000042:1234/shop.orders/2"
 	if parsed, err := position.ParseID(text); err != nil || parsed != id || id.String() != text {
 		t.Errorf("wrote %s and read %+v with %v, want %s", id, parsed, err, text)
 	}
