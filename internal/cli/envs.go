@@ -14,6 +14,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
+	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -130,6 +131,7 @@ NATS still has its stream, with the events, the consumers and records of the pos
 that starts as %[1]s would go on from those records, and ignore source.start. To remove them too:
   nats stream rm %[2]s
   nats stream rm OBJ_%[2]s    # the object store, if an event was ever too large for a message
+  nats stream rm %[3]s    # the tables' definitions, if they were followed
 `
 
 func (p Program) retireCommand() *cobra.Command {
@@ -164,7 +166,8 @@ func (p Program) retireCommand() *cobra.Command {
 			if err := env.Retire(ctx); err != nil {
 				return fmt.Errorf("cannot retire %s: %w", env.Name, err)
 			}
-			_, err = fmt.Fprintf(p.Stdout, retired, escape(env.Name), escape(event.StreamName(env.Name)))
+			name := escape(env.Name)
+			_, err = fmt.Fprintf(p.Stdout, retired, name, event.StreamName(name), streamspec.DefinitionsStream(name))
 			return err
 		})
 	}

@@ -53,6 +53,9 @@ func Open(ctx context.Context, o Options) (*Tracker, error) {
 		t.lineage, t.base = link.Lineage, found
 		return t, nil
 	}
+	if found == nil && link.Lineage != "" && link.Through == nil {
+		t.reportLoss()
+	}
 	if link.Through == nil {
 		link.Through = &o.Stored.Done
 	}

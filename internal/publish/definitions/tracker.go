@@ -3,6 +3,7 @@ package definitions
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -75,7 +76,7 @@ func (t *Tracker) load() (err error) {
 	if !errors.Is(err, errMissing) {
 		return err
 	}
-	t.Report("stream " + t.Log.name + " has lost table definitions, so they are read from the catalogue again")
+	t.reportLoss()
 	if err := t.Log.ensure(t.ctx, true); err != nil {
 		return err
 	}
@@ -83,6 +84,12 @@ func (t *Tracker) load() (err error) {
 		return err
 	}
 	return t.Log.writeBase(t.ctx, t.lineage, t.history, t.read, position.Definitions{})
+}
+
+func (t *Tracker) reportLoss() {
+	if !t.Precaution {
+		t.Report("stream " + t.Log.name + " has lost table definitions, so they are read from the catalogue again")
+	}
 }
 
 func (t *Tracker) adopt(f finding) {
@@ -113,10 +120,17 @@ func (t *Tracker) Follow(g gtid.GTID, sql string, in schema.Session) error {
 		t.checked[name] = check{}
 		delete(t.supplied, name)
 		if c.Dropped {
-			delete(t.checked, name)
+			t.forgetChecks(name)
 		}
 	}
 	return nil
+}
+
+func (t *Tracker) forgetChecks(dropped schema.Name) {
+	delete(t.checked, dropped)
+	if dropped.Name == "" {
+		maps.DeleteFunc(t.checked, func(name schema.Name, _ check) bool { return name.DB == dropped.DB })
+	}
 }
 
 // isBehind recognises the transaction at which a position by file ends. The server sends it again.
