@@ -54,20 +54,27 @@ func TestTheServersOwnUpkeepIsNoHalt(t *testing.T) {
 	f.expect(t, "2")
 }
 
-func TestAResetHaltsAndGivesNewIDs(t *testing.T) {
+// TestOnAServerOfTheirOwn has the cases that can share one, if they take turns.
+func TestOnAServerOfTheirOwn(t *testing.T) {
 	needsMySQL(t)
-	f := newFixture(t, newServer(t))
-	reset := "RESET MASTER"
+	server := newServer(t)
+	t.Run("a reset halts and gives new ids", func(t *testing.T) { reset(t, newFixture(t, server)) })
+	t.Run("a restore halts", func(t *testing.T) { restore(t, newFixture(t, server)) })
+	t.Run("a snapshot waits for what is published", func(t *testing.T) { snapshotDuringCommits(t, newFixture(t, server)) })
+}
+
+func reset(t *testing.T, f *fixture) {
+	statement := "RESET MASTER"
 	if f.mysql.MySQLAtLeast(8, 2) {
-		reset = "RESET BINARY LOGS AND GTIDS"
+		statement = "RESET BINARY LOGS AND GTIDS"
 	}
-	f.exec(t, reset)
+	f.exec(t, statement)
 	f.start(t, api.Streaming)
 	f.exec(t, "INSERT t (id) VALUES (1)")
 	f.expect(t, "1")
 	f.crash(t)
 	// The same offset gets another row, and the file grows past the position.
-	f.exec(t, "DO SLEEP(1)", reset, "INSERT t (id) VALUES (2)")
+	f.exec(t, "DO SLEEP(1)", statement, "INSERT t (id) VALUES (2)")
 	f.ledger.Insert(t, 100)
 	published := f.stream.Count(t)
 	f.start(t, api.Halted)
@@ -80,9 +87,7 @@ func TestAResetHaltsAndGivesNewIDs(t *testing.T) {
 	f.ledger.Audit(t, f.stream)
 }
 
-func TestARestoreHalts(t *testing.T) {
-	needsMySQL(t)
-	f := newFixture(t, newServer(t))
+func restore(t *testing.T, f *fixture) {
 	f.start(t, api.Streaming)
 	backup := f.mysql.Backup(t)
 	f.exec(t, "INSERT t (id) VALUES (1)")

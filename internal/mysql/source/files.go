@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
@@ -48,9 +50,10 @@ func (c *Conn) inspectFiles() error {
 	c.gtids = gtidSets{executed: c.Executed, logged: c.Logged, purged: c.Purged}
 	c.Executed, c.Logged, c.Purged = gtid.Set{}, gtid.Set{}, gtid.Set{}
 	files, err := c.Files()
-	if code(err) != 0 {
-		return nil // without the binlog or the grant, Problems has more to say than this error
-	} else if err != nil {
+	if code(err) == mysql.ER_NO_BINARY_LOGGING || code(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
+		return nil // Problems has more to say than this error
+	}
+	if err != nil {
 		return err
 	}
 	end, err := c.binlogEnd()

@@ -1,11 +1,14 @@
 package source
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/position"
 )
 
 // Replication is what a replica tells of the servers that it follows. It is zero for any other server.
@@ -15,6 +18,7 @@ type Replication struct {
 	// Delay is how far the server says that it is behind, in whole seconds.
 	Delay time.Duration
 	// Received holds the transactions that have reached it, and Applied those that it has committed.
+	// Without GTIDs they are places in the primary's binlog.
 	Received, Applied gtid.Set
 
 	// Hidden is set on MariaDB without the grant SLAVE MONITOR. Delay and Received are then unknown.
@@ -63,7 +67,20 @@ func (c *Conn) inspectReplication() error {
 		r.Delay = max(r.Delay, time.Duration(seconds)*time.Second)
 		r.Received = r.Received.Union(set)
 	}
+	// The offsets of several primaries make no one set, so then only Delay tells.
+	if c.LacksGTIDs() && len(channels) == 1 {
+		r.Received = primarysPlace(channels[0], "%s_log_file", "read_%s_log_pos")
+		r.Applied = primarysPlace(channels[0], "relay_%s_log_file", "exec_%s_log_pos")
+	}
 	return nil
+}
+
+// primarysPlace reads a place in the primary's binlog from two columns of a channel's status, in either spelling.
+func primarysPlace(channel map[string]string, file, offset string) gtid.Set {
+	column := func(name string) string {
+		return cmp.Or(channel[fmt.Sprintf(name, "source")], channel[fmt.Sprintf(name, "master")])
+	}
+	return position.Place{File: column(file), Offset: number(column(offset))}.Before()
 }
 
 // inferReplication goes by the counters that MariaDB shows to any account.

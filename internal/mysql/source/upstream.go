@@ -87,7 +87,9 @@ func (s Server) wasPromoted(read []position.Witness) bool {
 // sinceApplied does not rely on the server's own figure alone, which can stay at zero while parallel appliers are blocked.
 func (u *Upstream) sinceApplied(r Replication, now time.Time) time.Time {
 	var asOf time.Time
-	if r.Applied.Covers(u.unapplied) {
+	// Offsets go back when the server is pointed at another primary.
+	outdated := u.unapplied.Flavour() != r.Received.Flavour() || r.Received.Flavour() == gtid.File && !r.Received.Covers(u.unapplied)
+	if outdated || r.Applied.Covers(u.unapplied) {
 		u.unapplied, u.unappliedAt = r.Received, now
 	} else {
 		asOf = u.unappliedAt

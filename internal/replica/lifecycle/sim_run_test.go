@@ -10,7 +10,6 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/fault"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
@@ -81,13 +80,13 @@ func (r *run) work(ctx context.Context, w *writer.Writer) error {
 	if err := r.call(ctx, toSource, func() error { return nil }); err != nil {
 		return fault.Unreachable(fault.Source, err)
 	}
-	var start position.Position // source.start is earliest
+	start := r.source.earliest()
 	if pos := w.Record().Position; pos != nil {
 		start = *pos
 	}
 	r.reachIf(resumedInTransaction, len(start.Partial) > 0)
 	if last := start.Clock.Last; last.Open {
-		r.reachIf(resumedWithClockAhead, last.Micros > r.source.binlog[last.GTID.Seq-1].committed.UnixMicro())
+		r.reachIf(resumedWithClockAhead, last.Micros > r.source.find(last.GTID).committed.UnixMicro())
 	}
 	r.reachIf(resumedInXA, len(start.Prepared) > 0)
 	r.reachIf(searchedForXA, start.Reread != nil)

@@ -205,7 +205,10 @@ func (w *world) settle(since string, within time.Duration) {
 		case leader.State == api.Disconnected && view.Control.Disconnect != nil && view.Control.Disconnect.Until == nil:
 			w.connect()
 		case leader.State == api.Halted && w.reached[positionLost]:
-			w.order("go back to the start", func(c *record.Control) { c.Move = &record.Move{Rev: c.Rev, By: "operator"} })
+			start := w.source.earliest()
+			w.order("go back to the start", func(c *record.Control) {
+				c.Move = &record.Move{Rev: c.Rev, By: "operator", To: start.Done, Place: start.Place}
+			})
 		}
 	}
 }

@@ -32,15 +32,35 @@ type transaction struct {
 	events            [][]byte
 }
 
-// fakeSource is a MySQL or MariaDB server with one binlog file.
+// fakeSource is a MySQL or MariaDB server with one binlog file. If byFile is set, it is a MySQL without GTIDs.
 type fakeSource struct {
 	*world
-	mariaDB  bool
+	mariaDB bool
+	byFile  bool
+	// size counts the bytes of the file's transactions.
+	size     uint64
 	binlog   []transaction
 	executed gtid.Set
 	open     []transaction // prepared
 	// changes holds each committed change by its id.
 	changes map[string]change
+}
+
+// onlyFile is the binlog. Its transactions begin at offset headSize.
+var onlyFile = gtid.LogFile{Base: "binlog", Number: 1}
+
+const headSize, fileCreated = 100, 1
+
+func (s *fakeSource) earliest() position.Position {
+	if !s.byFile {
+		return position.Position{}
+	}
+	place := position.Place{File: onlyFile.String(), Created: fileCreated, Offset: headSize}
+	return position.Position{Done: place.Before(), Place: place}
+}
+
+func (s *fakeSource) find(g gtid.GTID) transaction {
+	return s.binlog[slices.IndexFunc(s.binlog, func(t transaction) bool { return t.gtid == g })]
 }
 
 // change is a committed row.
@@ -75,7 +95,14 @@ func (s *fakeSource) commit(t transaction, changed string) {
 		t.gtid = gtid.GTID{Flavour: gtid.MariaDB, Origin: "0", Seq: t.gtid.Seq}
 		t.committed = t.committed.Truncate(time.Second)
 	}
+	if s.byFile {
+		t.gtid = onlyFile.Transaction(headSize + s.size)
+	}
 	t.events = t.encode()
+	for _, e := range t.events {
+		s.size += uint64(len(e))
+		binary.LittleEndian.PutUint32(e[13:], uint32(headSize+s.size))
+	}
 	s.binlog = append(s.binlog, t)
 	s.executed.Add(t.gtid)
 	if t.prepare {
@@ -83,7 +110,8 @@ func (s *fakeSource) commit(t transaction, changed string) {
 	}
 	for i, table := range changed {
 		n := strings.Count(changed[:i+1], string(table))
-		s.changes[fmt.Sprintf("%s/d.%c/%d", t.gtid, table, n)] = change{place: len(s.changes), table: table, committed: t.committed}
+		id := position.ID{GTID: t.gtid, Table: "d." + string(table), N: uint64(n)}
+		s.changes[id.String()] = change{place: len(s.changes), table: table, committed: t.committed}
 	}
 	for i := range s.hosts {
 		if p := s.hosts[i].replica; p.alive() && p.run != nil {
@@ -139,6 +167,7 @@ const (
 	writeRowsEvent = 23
 	heartbeatEvent = 27
 	gtidEvent      = 33
+	anonymousEvent = 34
 	xaPrepareEvent = 38
 	mariaGTIDEvent = 162
 )
@@ -168,7 +197,7 @@ func (t transaction) encode() [][]byte {
 	case t.xid != 0:
 		return append(events, query("XA COMMIT X'%x',X'',1", t.xid))
 	}
-	if t.gtid.Flavour == gtid.MySQL {
+	if t.gtid.Flavour != gtid.MariaDB {
 		events = append(events, first)
 	}
 	tableID := []byte{1, 0, 0, 0, 0, 0, 0, 0}
@@ -182,9 +211,13 @@ func (t transaction) encode() [][]byte {
 func (t transaction) encodeGTID() []byte {
 	le := binary.LittleEndian
 	number := le.AppendUint64(nil, t.gtid.Seq)
+	committed := le.AppendUint64(make([]byte, 17), uint64(t.committed.UnixMicro()))
+	if t.gtid.Flavour == gtid.File {
+		return binlogEvent(anonymousEvent, make([]byte, 1+16+8), committed)
+	}
 	if t.gtid.Flavour == gtid.MySQL {
 		id := uuid.MustParse(sourceUUID)
-		return binlogEvent(gtidEvent, []byte{0}, id[:], number, le.AppendUint64(make([]byte, 17), uint64(t.committed.UnixMicro())))
+		return binlogEvent(gtidEvent, []byte{0}, id[:], number, committed)
 	}
 	const prepare, standaloneOutcome = 0x40, 0x81
 	var flags byte
@@ -235,8 +268,16 @@ type producer struct {
 }
 
 func (s *fakeSource) newProducer(start position.Position, limits sink.Limits) *producer {
-	d := &dump{source: s, from: start.From(), queued: [][]byte{
-		binlogEvent(rotateEvent, make([]byte, 8), []byte("binlog.1")), binlogEvent(formatEvent, make([]byte, 5)),
+	from, offset := start.From(), uint64(0)
+	if s.byFile {
+		// The server knows only the offset, so it may send a transaction that the position has.
+		_, offset = from.Place()
+		from = onlyFile.Before(offset)
+	}
+	format := binlogEvent(formatEvent, make([]byte, 5))
+	binary.LittleEndian.PutUint32(format, fileCreated)
+	d := &dump{source: s, from: from, queued: [][]byte{
+		binlogEvent(rotateEvent, binary.LittleEndian.AppendUint64(nil, offset), onlyFile.Append(nil)), format,
 	}}
 	return &producer{
 		world: s.world, start: start, reader: binlog.NewReader(d, binlog.Config{Start: start}),

@@ -161,6 +161,7 @@ func newWorld(seed uint64) *world {
 	w.source.changes = map[string]change{}
 	w.audit.marks, w.audit.lastMarks = map[string]string{}, map[rune]string{}
 	w.source.mariaDB = w.oneIn(3)
+	w.source.byFile = !w.source.mariaDB && seed%2 == 1
 	// Small batches and frequent records put more of their edges in a schedule. Small messages split the records.
 	w.stream.limits = sink.Limits{Message: 1 << 20, Count: 32, Age: 20 * time.Second, Batches: true}
 	if w.oneIn(4) {
