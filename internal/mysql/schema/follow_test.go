@@ -1,0 +1,175 @@
+package schema_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/mysql/schema"
+)
+
+// These tests pin rules that are easy to break. TestRandomDDL in test/definitions holds the package to real servers.
+
+var (
+	mysql   = schema.Server{Version: 80402}
+	mariaDB = schema.Server{MariaDB: true, Version: 101119}
+)
+
+// newState has the database d, whose default is latin1, and in it the table t.
+func newState(server schema.Server) *schema.State {
+	s := schema.NewState(server)
+	s.Apply(schema.Database("d", "latin1"))
+	follow(s, schema.Session{Server: server}, "CREATE TABLE t (id INT UNSIGNED PRIMARY KEY, a CHAR(4), b ENUM('x', 'y'))")
+	return s
+}
+
+func follow(s *schema.State, in schema.Session, statements ...string) {
+	in.DB, in.ServerCharset = "d", "utf8mb4"
+	for _, sql := range statements {
+		for _, c := range s.Follow(sql, in) {
+			s.Apply(c)
+		}
+	}
+}
+
+// describe gives each table with what a table map lacks of it.
+func describe(s *schema.State) string {
+	var tables []string
+	for c := range s.All() {
+		if c.Name.Name == "" {
+			continue
+		}
+		if c.Table == nil {
+			tables = append(tables, c.Name.Name+"(?)")
+			continue
+		}
+		var columns []string
+		for _, column := range c.Table.Columns {
+			columns = append(columns, describeColumn(column, c.Table.Key))
+		}
+		tables = append(tables, c.Name.Name+"("+strings.Join(columns, " ")+")")
+	}
+	return strings.Join(tables, " ")
+}
+
+func describeColumn(c schema.Column, key []string) string {
+	text := c.Name
+	if slices.Contains(key, c.Name) {
+		text = "*" + text
+	}
+	if c.Unsigned {
+		text += "+"
+	}
+	if c.Charset != "" && c.Charset != "latin1" {
+		text += ":" + c.Charset
+	}
+	if c.Labels != nil {
+		text += fmt.Sprint(c.Labels)
+	}
+	return text
+}
+
+const unchanged = "t(*id+ a b[x y])"
+
+var cases = []struct {
+	name string
+	in   schema.Session
+	sql  string // statements, one to a line
+	want string
+}{
+	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
+	{"names that swap", schema.Session{}, "ALTER TABLE t RENAME COLUMN a TO b, CHANGE b a SET('z')", "t(*id+ b a[z])"},
+	{"a key follows its column", schema.Session{}, "ALTER TABLE t CHANGE id n BIGINT", "t(*n a b[x y])"},
+	{"a unique key stands in", schema.Session{}, "ALTER TABLE t DROP PRIMARY KEY, MODIFY a CHAR(4) NOT NULL UNIQUE", "t(id+ *a b[x y])"},
+	{"a nullable one does not", schema.Session{}, "ALTER TABLE t DROP PRIMARY KEY, ADD UNIQUE (a)", "t(id+ a b[x y])"},
+	{"a default holds for new columns", schema.Session{}, "ALTER TABLE t CHARSET gbk, ADD c TEXT", "t(*id+ a b[x y] c:gbk)"},
+	{"conversion", schema.Session{}, "ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4", "t(*id+ a:utf8mb4 b:utf8mb4[x y])"},
+	{"the database's default", schema.Session{}, "ALTER DATABASE d COLLATE big5_bin\nCREATE TABLE u (s TEXT)", unchanged + " u(s:big5)"},
+	{"a versioned comment", schema.Session{}, "ALTER TABLE t /*!50700 DROP a, */ /* DROP id, */ DROP b", "t(*id+)"},
+	{"ANSI_QUOTES", schema.Session{SQLMode: 1 << 2}, `ALTER TABLE "t" CHANGE "a" "x""y" INT`, `t(*id+ x"y b[x y])`},
+	{"NO_BACKSLASH_ESCAPES", schema.Session{SQLMode: 1 << 20}, `ALTER TABLE t MODIFY b ENUM('\', 'n')`, `t(*id+ a b[\ n])`},
+	{
+		"gh-ost", schema.Session{},
+		"CREATE TABLE _t_gho LIKE t\nALTER TABLE _t_gho DROP a\nRENAME TABLE t TO _t_del, _t_gho TO t\nDROP TABLE _t_del", "t(*id+ b[x y])",
+	},
+	{"a swap", schema.Session{}, "CREATE TABLE u (n INT)\nRENAME TABLE t TO x, u TO t, x TO u", "t(n) u(*id+ a b[x y])"},
+	{"a table that exists", schema.Session{}, "CREATE TABLE IF NOT EXISTS t (n INT)", unchanged},
+	{"a dropped database", schema.Session{}, "DROP DATABASE d", ""},
+	{"a temporary table", schema.Session{}, "CREATE TEMPORARY TABLE t (n INT)\nDROP TEMPORARY TABLE t", unchanged},
+	{"a routine", schema.Session{}, "CREATE PROCEDURE p() BEGIN ALTER TABLE t DROP a; DROP TABLE t; END", unchanged},
+	{"a later syntax", schema.Session{}, "CREATE TABLE u (n INT)\nALTER TABLE u TRANSMUTE n", unchanged + " u(?)"},
+	{"a column that is not there", schema.Session{}, "ALTER TABLE t DROP c", "t(?)"},
+	{"a failed statement", schema.Session{Failed: true}, "ALTER TABLE t DROP a", "t(?)"},
+	{"a copy of an unknown table", schema.Session{}, "CREATE TABLE u LIKE other.t", unchanged + " u(?)"},
+	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
+	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},
+}
+
+func TestFollow(t *testing.T) {
+	for _, c := range cases {
+		if !c.in.MariaDB {
+			c.in.Server = mysql
+		}
+		s := newState(c.in.Server)
+		follow(s, c.in, strings.Split(c.sql, "\n")...)
+		if got := describe(s); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestLowerCaseTableNames(t *testing.T) {
+	for setting, want := range []string{"T(?) " + unchanged, "t(*id+ b[x y])"} {
+		server := mysql
+		server.LowerCase = setting
+		s := newState(server)
+		follow(s, schema.Session{Server: server}, "ALTER TABLE T DROP a")
+		if got := describe(s); got != want {
+			t.Errorf("lower_case_table_names = %d: got %s, want %s", setting, got, want)
+		}
+	}
+}
+
+// FuzzFollow checks that no text is a panic, that a look ahead misses no change to rows, and that what is stored reads back.
+func FuzzFollow(f *testing.F) {
+	for _, c := range cases {
+		for sql := range strings.SplitSeq(c.sql, "\n") {
+			f.Add(sql, c.in.SQLMode, c.in.MariaDB)
+		}
+	}
+	f.Add("CREATE TABLE v (a INT, s TIMESTAMP(6) AS ROW START, e TIMESTAMP(6) AS ROW END, PERIOD FOR SYSTEM_TIME (s, e), "+
+		"t TEXT COMPRESSED, UNIQUE (t), FOREIGN KEY (a) REFERENCES t (id) ON DELETE CASCADE) WITH SYSTEM VERSIONING", uint64(0), true)
+	f.Fuzz(func(t *testing.T, sql string, mode uint64, isMariaDB bool) {
+		sql = strings.ToValidUTF8(sql, "?")
+		in := schema.Session{Server: mysql, DB: "d", SQLMode: mode, ServerCharset: "utf8mb4"}
+		if isMariaDB {
+			in.Server = mariaDB
+		}
+		s := newState(in.Server)
+		before := describe(s)
+		for _, c := range s.Follow(sql, in) {
+			s.Apply(c)
+			requireStorable(t, c)
+		}
+		after := describe(s)
+		if after != before && !strings.Contains(after, "(?)") && len(schema.Touches(sql, in)) == 0 {
+			t.Errorf("it is said to touch nothing, and turns %s into %s", before, after)
+		}
+	})
+}
+
+func requireStorable(t *testing.T, c schema.Change) {
+	stored, err := json.Marshal(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var read schema.Change
+	if err := json.Unmarshal(stored, &read); err != nil {
+		t.Fatal(err)
+	}
+	if read.Name != c.Name || c.Table != nil && read.Table.SQL(c.Name) != c.Table.SQL(c.Name) {
+		t.Errorf("%+v reads back as %+v", c, read)
+	}
+}
