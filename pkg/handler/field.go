@@ -133,7 +133,11 @@ func setPlain(to reflect.Value, value []byte) bool {
 	return false
 }
 
+// unmarshal takes valid JSON, so a type that reads its own needs no decoder in front of it.
 func unmarshal(value []byte, to reflect.Value) bool {
+	if own, ok := reflect.TypeAssert[json.Unmarshaler](to.Addr()); ok {
+		return own.UnmarshalJSON(value) == nil
+	}
 	d := json.NewDecoder(bytes.NewReader(value))
 	d.UseNumber()
 	return d.Decode(to.Addr().Interface()) == nil
