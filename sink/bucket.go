@@ -14,6 +14,27 @@ const (
 	smallestBucket = 1 << 20
 )
 
+// ReserveBucket creates the bucket ahead of need, so that it has its place among the account's streams.
+// It takes no storage, and so fails if the account demands a size.
+func (l *Log) ReserveBucket(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	_, err := l.js.ObjectStore(ctx, l.Bucket())
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		_, err = l.js.CreateObjectStore(ctx, l.bucketConfig())
+	}
+	return err
+}
+
+func (l *Log) bucketConfig() jetstream.ObjectStoreConfig {
+	return jetstream.ObjectStoreConfig{
+		Bucket:      l.Bucket(),
+		Description: "Events too large for stream " + l.name(),
+		TTL:         l.info.Config.MaxAge,
+		Replicas:    l.info.Config.Replicas,
+	}
+}
+
 func (l *Log) openBucket(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
 	defer cancel()
@@ -38,12 +59,7 @@ func (l *Log) openBucket(ctx context.Context) (err error) {
 
 // createBucket sets no size unless the account demands one, since a full bucket stops the log.
 func (l *Log) createBucket(ctx context.Context) (jetstream.ObjectStore, error) {
-	want := jetstream.ObjectStoreConfig{
-		Bucket:      l.Bucket(),
-		Description: "Events too large for stream " + l.name(),
-		TTL:         l.info.Config.MaxAge,
-		Replicas:    l.info.Config.Replicas,
-	}
+	want := l.bucketConfig()
 	objects, err := l.js.CreateObjectStore(ctx, want)
 	if hasCode(err, codeNeedsLimit) {
 		// Reading the account's limits takes a permission that binlogd may lack. So it halves the size until the server agrees.

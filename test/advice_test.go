@@ -163,6 +163,9 @@ func TestCheckNamesTheGrantThatDefinitionsNeed(t *testing.T) {
 			t.Errorf("after the check the stream is %+v, %v", info, err)
 		}
 	}
+	if !source.Is57() {
+		source.Exec(t, "SET GLOBAL binlog_row_metadata = MINIMAL") // mend has followed the advice too
+	}
 	narrow := rig.NATS(t, `authorization {users: [{user: u, password: p, permissions: {publish: {deny: [
 		"binlogd.e.definitions.>", "$JS.API.STREAM.PURGE.BINLOGDEFS_e"]}}}]}`)
 	settings := rig.Settings{"env": "e", "source.url": source.URL(), "nats.url": narrow.URL(), "nats.user": "u", "nats.password": "p"}

@@ -164,7 +164,7 @@ func TestCheckPrintsTheSQLThatMendsASource(t *testing.T) {
 
 	found := []string{"fail source binlog: binlog_format is MIXED", "fail source grants: .*replication", "fail source grants: .*definition",
 		"warn source binlog: binlog_row_image", "warn source binlog: sync_binlog", "warn source tables: not checked",
-		"warn source gtids: gtid_(strict_)?mode is OFF"}
+		"warn source gtids: gtid_(strict_)?mode is OFF", "warn environment position: not checked"}
 	if !source.Is57() {
 		found = append(found, "warn source binlog: binlog_row_metadata .*optional", "warn source retention: .* only 1h")
 	}

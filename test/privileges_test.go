@@ -81,7 +81,7 @@ func TestLeastPrivileges(t *testing.T) {
 	a.Await(t, api.Streaming)
 	b := f.Start(t, "b")
 	const large = 6 << 20 // enough for the object's reader to meet flow control
-	mysql.Exec(t, "USE "+f.db, "CREATE TABLE big (v LONGTEXT)", fmt.Sprintf("INSERT INTO big VALUES (REPEAT('x', %d))", large))
+	mysql.Exec(t, "USE "+f.db, "CREATE TABLE big (id SERIAL, v LONGTEXT)", fmt.Sprintf("INSERT big (v) VALUES (REPEAT('x', %d))", large))
 	f.ledger.Insert(t, 3)
 	if out := invoke(t, mergedSettings(f.Settings, as("consumer")), "tail", "--all", "--count=2", "--json").exit(0, ""); len(out) < large {
 		t.Errorf("tail printed %d bytes, which is less than the large row", len(out))

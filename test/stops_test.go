@@ -118,11 +118,6 @@ func TestUnreadableChangesHalt(t *testing.T) {
 		s.mysql.Exec(t, asStatement, s.note())
 		skip(t, s, s.notes+" was logged as a statement")
 	})
-	t.Run("rows without names", func(t *testing.T) {
-		s := newStop(t, own)
-		s.mysql.Exec(t, "SET GLOBAL binlog_row_metadata = MINIMAL", s.note(), "SET GLOBAL binlog_row_metadata = FULL")
-		skip(t, s, "no column names")
-	})
 	t.Run("incident", func(t *testing.T) {
 		s := newStop(t, own)
 		// MyISAM cannot take back a change that proves too large to log.

@@ -62,8 +62,9 @@ func TestAFirstRunCanSkipItsFirstTransaction(t *testing.T) {
 	f.mysql.Exec(t, "SET SESSION binlog_format = STATEMENT", "INSERT "+f.db+".t VALUES (1)",
 		"SET SESSION binlog_format = ROW", "INSERT "+f.db+".t VALUES (2)")
 	r := f.Start(t, "a", rig.Settings{"source.start": start})
-	_, gtid, _ := strings.Cut(r.Await(t, api.Halted).Error, "position skip ")
-	if code, body := r.Request(t, "PUT", "/v1/position", `{"skip":"`+strings.TrimSuffix(gtid, "`")+`"}`); code != 200 {
+	_, rest, _ := strings.Cut(r.Await(t, api.Halted).Error, "position skip ")
+	gtid, _, _ := strings.Cut(rest, "`")
+	if code, body := r.Request(t, "PUT", "/v1/position", `{"skip":"`+gtid+`"}`); code != 200 {
 		t.Fatalf("%d %s", code, body)
 	}
 	f.stream.AwaitLast(t, f.db, "t", "insert", func(e event.Event) bool { return string(e.Key) == `{"id":2}` })

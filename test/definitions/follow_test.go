@@ -109,6 +109,10 @@ func (f *follower) compare(c, listed schema.Change) error {
 	if c.Table == nil {
 		return fmt.Errorf("it is unknown: %q", c.Unknown)
 	}
+	// A wrong name of a key shows only when a later statement uses it.
+	if listed.Table != nil && !slices.Equal(uniqueKeys(c.Table), uniqueKeys(listed.Table)) {
+		return fmt.Errorf("its unique keys are %q, want %q", uniqueKeys(c.Table), uniqueKeys(listed.Table))
+	}
 	body := f.maps[f.fromDDL.Key(listed.Name)]
 	if body == nil {
 		return nil // the server has ignored every row
@@ -136,6 +140,17 @@ func (f *follower) compare(c, listed schema.Change) error {
 		return err
 	}
 	return differences(got, want)
+}
+
+func uniqueKeys(t *schema.Table) []string {
+	var names []string
+	for _, x := range t.Indexes {
+		if x.Kind == schema.Unique {
+			names = append(names, x.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func differences(got, want row.Definition) error {

@@ -91,7 +91,11 @@ func (x tour) refusals() {
 		}
 		if op.RequestBody != nil {
 			x.call(400, line+` {"unknown": 1}`)
-			x.call(413, line+` {"by": "`+strings.Repeat("x", 64<<10)+`"}`)
+			limit := 64 << 10
+			if strings.HasPrefix(op.path, "/v1/schema/") {
+				limit = 2 << 20
+			}
+			x.call(413, line+` {"by": "`+strings.Repeat("x", limit)+`"}`)
 		}
 	}
 	for _, line := range []string{"GET /v1/snapshots/unknown", "DELETE /v1/snapshots/unknown", "GET /page/unknown",

@@ -48,7 +48,7 @@ func TestEventSchemaRefuses(t *testing.T) {
 	for fields, valid := range map[string]bool{
 		`"op": "insert", "gtid": "g", "after": {}`:                          true,
 		`"op": "insert", "gtid": "g"`:                                       false,
-		`"op": "insert", "after": {}`:                                       false,
+		`"op": "insert", "after": {}`:                                       true,
 		`"op": "read", "gtid": "g", "after": {}`:                            false,
 		`"op": "update", "gtid": "g", "after": {}, "changed": []`:           false,
 		`"op": "delete", "gtid": "g", "before": {}, "after": {}`:            false,

@@ -71,7 +71,9 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 	reached := e.cfg.Source
 	reached.Hosts = nil
 	for _, h := range e.hosts {
-		reached.Hosts = append(reached.Hosts, h.addr)
+		if !slices.ContainsFunc(h.findings, func(f Finding) bool { return f.Level == Fail && f.Item == string(source.TopicGrants) }) {
+			reached.Hosts = append(reached.Hosts, h.addr)
+		}
 	}
 	var flavour gtid.Flavour
 	if pos != nil {
@@ -79,7 +81,7 @@ func (e *environment) position(ctx context.Context, stored record.Record) {
 	}
 	servers := source.Survey(ctx, reached, flavour)
 	if len(servers) == 0 {
-		e.unchecked("position", "the source was not reached", "")
+		e.unchecked("position", "the source was not reached, or the account lacks a grant", "")
 		return
 	}
 	var refusals []error

@@ -44,8 +44,8 @@ func (c *Conn) Before(ctx context.Context, cfg config.Source, at time.Time) (gti
 	}
 	var done gtid.Set
 	err = c.scanFile(ctx, cfg, files[first].Name, func(scanner *binlog.Scanner, created time.Time, before gtid.Set) error {
-		if created.After(at) && c.hasPurgedAny() {
-			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, created.UTC().Format(time.RFC3339))
+		if since := created.Add(time.Second); since.After(at) && c.hasPurgedAny() {
+			return fmt.Errorf("source %s has no binlog from before %s; give a later time, or earliest", c.Addr, since.UTC().Format(time.RFC3339))
 		}
 		// On MySQL a file's head lacks what a restored dump has declared as purged.
 		for done = before.Union(c.Purged); !done.Covers(c.Executed); {

@@ -60,6 +60,9 @@ func OpenLog(ctx context.Context, nc *nats.Conn, c config.Config) (*Log, error) 
 	return l, l.refresh(ctx)
 }
 
+// Exists reports whether the stream was there at the last look.
+func (l *Log) Exists() bool { return l.stream != nil }
+
 func (l *Log) refresh(ctx context.Context) error {
 	stream, err := l.js.Stream(ctx, l.name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

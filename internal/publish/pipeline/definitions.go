@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
@@ -12,6 +14,8 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/sink"
 )
 
 var errCatalogueHidden = errors.New("the account has neither SELECT nor REFERENCES on any table; grant it one of them")
@@ -65,6 +69,9 @@ func (p *producer) openTracker(ctx context.Context, o definitions.Options) error
 		return err
 	}
 	o.Log, err = definitions.OpenLog(ctx, nc, p.Config)
+	if err == nil && o.Precaution && !o.Log.Exists() {
+		err = p.reserveBucket(ctx, nc)
+	}
 	if err == nil {
 		p.definitions, err = definitions.Open(ctx, o)
 	}
@@ -79,6 +86,15 @@ func (p *producer) openTracker(ctx context.Context, o definitions.Options) error
 		cancel(nil)
 	}
 	return nil
+}
+
+// reserveBucket keeps a mere precaution from taking the account's last stream, which a large event would need.
+func (p *producer) reserveBucket(ctx context.Context, nc *nats.Conn) error {
+	stream, err := sink.Open(ctx, nc, record.LogConfig(p.Config))
+	if err != nil {
+		return err
+	}
+	return stream.ReserveBucket(ctx)
 }
 
 // saveDefinitions stores what the reader has learnt up to a step, before anything of that is published.
