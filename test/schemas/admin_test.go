@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/bookmark"
@@ -46,6 +45,7 @@ func TestAdminAPI(t *testing.T) {
 	})
 	x.call(200, `POST /v1/switchover {"to": "b", "by": "me"}`)
 	x.moves()
+	x.definitions(env, settings)
 	queued := x.fillQueue()
 
 	b.Freeze(t)
@@ -62,13 +62,18 @@ func TestAdminAPI(t *testing.T) {
 	x.call(200, "GET /v1/status")
 	x.call(200, "GET /v1/activity")
 	x.call(200, "GET /v1/position")
+	x.call(409, getDefinition)
 	for _, await := range answers {
 		await()
 	}
 	x.requireAllSeen(t)
 }
 
-const addSnapshot = `POST /v1/snapshots {"tables": ["admin.t"]}`
+const (
+	addSnapshot   = `POST /v1/snapshots {"tables": ["admin.t"]}`
+	getDefinition = "GET /v1/schema/admin/t"
+	setDefinition = `PUT /v1/schema/admin/t {"sql": "CREATE TABLE t (id INT PRIMARY KEY)", "by": "me"}`
+)
 
 func (x tour) call(code int, line string, headers ...string) []byte {
 	x.t.Helper()
@@ -155,11 +160,27 @@ func (x tour) reads() {
 // moves leaves the environment disconnected.
 func (x tour) moves() {
 	x.call(409, `PUT /v1/position {"to": "latest"}`)
+	x.call(409, setDefinition)
 	x.call(200, `POST /v1/disconnect {"reason": "a test", "for": "1h", "by": "me"}`)
 	x.call(200, `POST /v1/connect {"by": "me"}`)
 	x.call(200, "POST /v1/disconnect")
 	x.call(200, `PUT /v1/position {"to": "earliest", "dry_run": true}`)
 	x.call(200, `PUT /v1/position {"to": "latest", "by": "me"}`)
+}
+
+// definitions needs a disconnected environment.
+func (x tour) definitions(env *rig.Env, settings rig.Settings) {
+	x.call(200, getDefinition)
+	x.call(404, "GET /v1/schema/admin/unknown")
+	x.call(200, setDefinition)
+
+	source := rig.NewProxy(x.t, shared.mysql.Addr)
+	source.Refuse()
+	x.replica = env.Start(x.t, "cut-off", settings, rig.Settings{"source.url": rig.SourceURL(source.Addr)})
+	defer x.replica.Stop(x.t)
+	x.replica.AwaitStatus(x.t, "know the position", func(s api.Status) bool { return s.Position != "" && s.Disconnect != nil })
+	x.call(503, getDefinition)
+	x.call(503, setDefinition)
 }
 
 // fillQueue asks for snapshots until one is refused, then makes room for two. It returns those left.
@@ -173,17 +194,30 @@ func (x tour) fillQueue() (ids []string) {
 	return ids[2:]
 }
 
+// orders returns what etcd has of them.
+func (x tour) orders() string {
+	stored, err := shared.etcd.Client(x.t).Get(x.t.Context(), "/binlogd/envs/admin/control")
+	check(x.t, err)
+	return fmt.Sprint(stored.Kvs)
+}
+
 // unconfirmed gives every order while the leader is frozen. They overlap, since
-// each waits long, but the move must be stored before the connect forbids it.
+// each waits long, but the move and the definition must be stored before the connect forbids them.
 func (x tour) unconfirmed(snapshot string) {
 	answers := []func(){x.begin(504, `PUT /v1/position {"to": "latest", "by": "the late mover"}`)}
-	etcd := shared.etcd.Client(x.t)
+	var stored string
 	rig.Eventually(x.t, "the move to be stored", func() error {
-		stored, err := etcd.Get(x.t.Context(), "/", clientv3.WithPrefix())
-		if err == nil && !strings.Contains(fmt.Sprint(stored.Kvs), "the late mover") {
+		if stored = x.orders(); !strings.Contains(stored, "the late mover") {
 			return errors.New("it is not in etcd")
 		}
-		return err
+		return nil
+	})
+	answers = append(answers, x.begin(504, setDefinition))
+	rig.Eventually(x.t, "the definition to be ordered", func() error {
+		if now := x.orders(); now == stored {
+			return errors.New("the orders are the same")
+		}
+		return nil
 	})
 	answers = append(answers, x.begin(504, "POST /v1/connect"))
 	x.replica.AwaitStatus(x.t, "show the connect", func(s api.Status) bool { return s.Disconnect == nil })
