@@ -106,6 +106,23 @@ func TestFirstStartBeforeAChange(t *testing.T) {
 	f.expect(t, "unchanged "+image, "altered "+image)
 }
 
+// Applications and container images run such statements whenever they start, and MySQL logs them even if they do nothing.
+func TestFirstStartBeforeIfNotExists(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE old "+columns)
+	f.mark(t) // so that there is a position
+	f.Settings["source.start"] = mysql.Position(t)
+	f.exec(t, "INSERT INTO old "+values, "CREATE TABLE IF NOT EXISTS old (other INT)", "INSERT INTO old VALUES (201, 'a', '')",
+		"CREATE TABLE IF NOT EXISTS young "+columns, "INSERT INTO young "+values,
+
+		"CREATE DATABASE IF NOT EXISTS "+f.Name+" CHARACTER SET greek",
+		"CREATE TABLE altered "+columns, "INSERT INTO altered "+values, "ALTER TABLE altered DROP word",
+
+		"CREATE DATABASE "+f.Name+"new CHARACTER SET cp1251", "USE "+f.Name+"new",
+		"CREATE TABLE IF NOT EXISTS migrated "+columns, "INSERT INTO migrated "+values, "ALTER TABLE migrated DROP word")
+	f.start(t).expect(t, "old "+image, `old {"id":201,"kind":"a","word":""}`, "young "+image, "altered "+image, "migrated "+image)
+}
+
 func TestUnloggedNewColumn(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, mysql, "CREATE TABLE t "+columns).start(t)

@@ -153,6 +153,9 @@ func (f *follower) create(op operation) {
 	switch {
 	case op.kind == createDatabase:
 		f.setDatabase(op)
+		if !op.conditional && f.err == nil {
+			f.dropUnknown(op.name)
+		}
 	case f.err != nil:
 		f.setUnknown(op.name, f.err)
 	case op.like != Name{}:
@@ -166,6 +169,19 @@ func (f *follower) create(op operation) {
 	default:
 		t, err := op.edit.apply(nil, f.databaseCharset(op.name), f.session)
 		f.setTable(op.name, t, err)
+	}
+}
+
+// dropUnknown settles that a new database has none of the tables that were in doubt, so that IF NOT EXISTS creates them.
+func (f *follower) dropUnknown(db Name) {
+	if f.emptied != nil {
+		return
+	}
+	tables := f.state.tables[db.DB]
+	for _, table := range slices.Sorted(maps.Keys(tables)) {
+		if tables[table].shared == nil {
+			f.set(Change{Name: Name{DB: db.DB, Name: table}, Dropped: true})
+		}
 	}
 }
 

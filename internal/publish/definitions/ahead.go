@@ -20,6 +20,9 @@ type ahead struct {
 	// last holds the last statement that touches each name, and dropped the last that drops each database.
 	last    map[schema.Name]loggedStatement
 	dropped map[schema.Name]loggedStatement
+	// ensured holds the last CREATE … IF NOT EXISTS of each name. Many applications run those whenever they start. They change
+	// nothing that exists, so they do not count as touches.
+	ensured map[schema.Name]loggedStatement
 }
 
 // lookAhead reads the binlog after the transactions in read, up to its present end. It reports whether there was none.
@@ -41,10 +44,12 @@ func (a *ahead) forget(read gtid.Set) {
 	if a.last == nil {
 		a.last = map[schema.Name]loggedStatement{}
 		a.dropped = map[schema.Name]loggedStatement{}
+		a.ensured = map[schema.Name]loggedStatement{}
 	}
 	isRead := func(_ schema.Name, s loggedStatement) bool { return read.Contains(s.transaction) }
 	maps.DeleteFunc(a.last, isRead)
 	maps.DeleteFunc(a.dropped, isRead)
+	maps.DeleteFunc(a.ensured, isRead)
 	a.scanned = read.Union(a.scanned)
 }
 
@@ -66,6 +71,10 @@ func (a *ahead) Follow(g gtid.GTID, sql string, in schema.Session) error {
 	for _, touch := range touches {
 		// A name can be a part of a long statement, which must not be kept alive.
 		name := schema.Name{DB: strings.Clone(touch.Name.DB), Name: strings.Clone(touch.Name.Name)}
+		if touch.IfAbsent {
+			a.ensured[name] = s
+			continue
+		}
 		a.last[name] = s
 		if touch.Tables {
 			a.dropped[name] = s

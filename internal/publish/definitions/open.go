@@ -114,9 +114,11 @@ func (t *Tracker) readCatalogue() error {
 		}
 	}
 	// A table that the catalogue no longer has may exist here.
-	for name, s := range t.catalogue.ahead.last {
-		if _, listed := t.state.Get(name); !listed && !t.read.Contains(s.transaction) {
-			t.state.Apply(schema.Change{Name: name, Unknown: unprovable(s)})
+	for _, named := range []map[schema.Name]loggedStatement{t.catalogue.ahead.last, t.catalogue.ahead.ensured} {
+		for name, s := range named {
+			if _, listed := t.state.Get(name); !listed && !t.read.Contains(s.transaction) {
+				t.state.Apply(schema.Change{Name: name, Unknown: unprovable(s)})
+			}
 		}
 	}
 	return nil
