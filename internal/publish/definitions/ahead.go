@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 )
 
@@ -95,18 +95,25 @@ type loggedStatement struct {
 	text        string
 }
 
-// The texts in a statement can be a password or a column's default, so messages leave them out.
-var (
-	singleQuoted = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*(?:'|$)`)
-	doubleQuoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*(?:"|$)`)
-)
-
+// newLoggedStatement leaves out strings and comments, which can hold a password or a column's default.
 func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatement {
-	text := singleQuoted.ReplaceAllString(sql[:min(len(sql), 4*longestText)], "'…'")
-	if !in.Mode().ANSIQuotes {
-		text = doubleQuoted.ReplaceAllString(text, "'…'")
+	var text strings.Builder
+	lexer := statement.NewLexer(sql, in.Mode())
+	var last statement.Token
+	for t := lexer.Next(); t.Kind != statement.End && text.Len() <= longestText; last, t = t, lexer.Next() {
+		if text.Len() > 0 && !last.Is("(", ".") && !t.Is(",", "(", ")", ".") {
+			text.WriteByte(' ')
+		}
+		switch {
+		case t.Kind == statement.Quoted:
+			text.WriteString(schema.QuoteName(t.Text))
+		case t.Kind == statement.Literal, strings.HasPrefix(t.Text, "0x"), strings.HasPrefix(t.Text, "0b"):
+			text.WriteString("'…'")
+		default:
+			text.WriteString(t.Text)
+		}
 	}
-	return loggedStatement{transaction: g, text: clip(strings.Join(strings.Fields(text), " "))}
+	return loggedStatement{transaction: g, text: clip(text.String())}
 }
 
 func (s loggedStatement) String() string {
