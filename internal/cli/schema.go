@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,9 @@ func (p Program) schemaSetCommand() *cobra.Command {
 		text, err := config.ReadText(path)
 		if err != nil {
 			return usagef("--file %s: %w", path, err)
+		}
+		if slices.Contains(text[:min(len(text), 2)], 0) {
+			return usagef("--file %s looks like UTF-16 without a byte order mark; save it as UTF-8", path)
 		}
 		if !utf8.Valid(text) {
 			return usagef("--file %s is not UTF-8; save it as that", path)

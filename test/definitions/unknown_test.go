@@ -72,6 +72,8 @@ func TestSchemaSetIsTheWayOn(t *testing.T) {
 			f.awaitHalt(t, "plain")
 		}
 	}
+	out, _ := f.setSchema(t, "plain", strings.Join(strings.Split(files[0].text, ""), "\x00")+"\x00")
+	mention(t, out, "UTF-16")
 	for _, file := range files {
 		f.awaitHalt(t, file.table)
 		if out, err := f.setSchema(t, file.table, file.text); err != nil {
