@@ -157,3 +157,18 @@ func TestAccountThatSeesNoDefinitions(t *testing.T) {
 	f.whileDown(t)
 	f.expect(t, "t "+image)
 }
+
+// The catalogue shows an emoji as '?', so REFERENCES cannot tell such a label from a question mark.
+func TestLabelsThatNeedSelect(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE t (answer ENUM('yes', '?', x'F09F918D')) CHARACTER SET utf8mb4")
+	user := f.account(t, ", REFERENCES")
+	f.start(t).exec(t, "INSERT INTO t VALUES (1), (2), (3)")
+	mention(t, f.awaitHalt(t, "labels"), "binlogd schema set")
+
+	f.unlogged(t, "GRANT SELECT ON "+f.Name+".* TO "+user)
+	f.whileDown(t)
+	f.expect(t, `t {"answer":"yes"}`, `t {"answer":"?"}`, `t {"answer":"👍"}`)
+	f.whileDown(t, "INSERT INTO t VALUES (3)", "DROP TABLE t")
+	f.expect(t, `t {"answer":"👍"}`)
+}

@@ -213,13 +213,30 @@ func (t *Table) Exact() bool {
 	return !slices.ContainsFunc(t.Columns, func(c Column) bool { return len(c.Inexact) > 0 })
 }
 
+// WithLabelsOf returns t with the inexact labels that other, which reads like it, has exactly. If there are none, that is t itself.
+func (t *Table) WithLabelsOf(other *Table) *Table {
+	for i, c := range t.Columns[:min(len(t.Columns), len(other.Columns))] {
+		theirs := other.Columns[i]
+		for _, label := range c.Inexact {
+			if !c.Garbled && !slices.Contains(theirs.Inexact, label) {
+				t = t.withLabel(i, label, theirs.Labels[label])
+			}
+		}
+	}
+	return t
+}
+
 // WithLabel returns a copy of t in which an inexact label is replaced by the bytes that the server stores for it.
 func (t *Table) WithLabel(column, label int, stored []byte) *Table {
+	return t.withLabel(column, label, Label(decode(t.Columns[column].Charset, string(stored))))
+}
+
+func (t *Table) withLabel(column, label int, text Label) *Table {
 	exact := *t
 	exact.Columns = slices.Clone(t.Columns)
 	c := &exact.Columns[column]
 	c.Labels = slices.Clone(c.Labels)
-	c.Labels[label] = Label(decode(c.Charset, string(stored)))
+	c.Labels[label] = text
 	c.Inexact = slices.DeleteFunc(slices.Clone(c.Inexact), func(i int) bool { return i == label })
 	if len(c.Inexact) == 0 {
 		c.Inexact = nil

@@ -57,7 +57,13 @@ func (t *Tracker) Define(g gtid.GTID, m *row.TableMap, opening binlog.Opening) (
 		}
 		return def, err
 	}
-	return def, t.confirm(g, m, opening, held.Table)
+	if err := t.confirm(g, m, opening, held.Table); err != nil {
+		return def, err
+	}
+	if confirmed := t.held(name); confirmed.Table != held.Table && !held.Table.Exact() {
+		return confirmed.Table.Definition(m)
+	}
+	return def, nil
 }
 
 // held returns what is known of a table. An operator's definition outlasts a CREATE … SELECT that was not understood.
@@ -93,12 +99,31 @@ func (t *Tracker) lookUp(g gtid.GTID, m *row.TableMap, opening binlog.Opening, w
 	if misfit != nil {
 		return def, unknownError(name, why, fmt.Sprintf("the rows do not fit what it has now (%v)", misfit))
 	}
-	t.found(present)
-	if len(t.changes) > 0 {
-		t.changes = append(t.changes, present) // the finding alone would come before this transaction's own DDL
-	}
+	t.foundForRows(present)
 	t.checked[t.state.Key(name)] = check{opening: opening, round: t.round.number}
 	return def, nil
+}
+
+// foundForRows is found in the middle of a transaction.
+func (t *Tracker) foundForRows(c schema.Change) {
+	t.found(c)
+	if len(t.changes) > 0 {
+		t.changes = append(t.changes, c) // the finding alone would come before this transaction's own DDL
+	}
+}
+
+// completeLabels takes the labels that the server did not give at first. The account may have been granted SELECT since,
+// or a row may use them now.
+func (t *Tracker) completeLabels(g gtid.GTID, name schema.Name, held, present *schema.Table) error {
+	completed := held.WithLabelsOf(present)
+	if completed == held {
+		return nil
+	}
+	_, touched, err := t.touchedAfter(g, name)
+	if err == nil && !touched {
+		t.foundForRows(schema.Change{Name: name, Table: completed})
+	}
+	return err
 }
 
 // confirm makes sure that no unlogged DDL has given the table another definition that fits the same table map.
@@ -121,8 +146,9 @@ func (t *Tracker) confirm(g gtid.GTID, m *row.TableMap, opening binlog.Opening, 
 	}
 	passed := check{opening: opening, round: t.round.number}
 	if present.Table != nil && present.Table.ReadsLike(held) {
+		err := t.completeLabels(g, name, held, present.Table)
 		t.checked[name] = passed
-		return nil
+		return err
 	}
 	_, touched, err := t.touchedAfter(g, name)
 	switch {
