@@ -108,6 +108,32 @@ func TestFirstStartBeforeAChange(t *testing.T) {
 	f.expect(t, "unchanged "+image, "altered "+image)
 }
 
+// The run that begins the definitions then halts without having published anything.
+func TestSchemaSetAtTheFirstTransaction(t *testing.T) {
+	t.Parallel()
+	server := serverWithoutMetadata(t) // on which no other test's transaction comes first
+	for _, moved := range []bool{false, true} {
+		t.Run(fmt.Sprint("moved=", moved), func(t *testing.T) {
+			f := newFixture(t, server, "CREATE TABLE t "+columns)
+			f.mark(t) // so that there is a position
+			before := server.Position(t)
+			f.exec(t, "INSERT INTO t "+values, "ALTER TABLE t CHANGE kind sort ENUM('b', 'a')")
+			if moved {
+				f.start(t).moveTo(t, before)
+			} else {
+				f.Settings["source.start"] = before
+				f.replica = f.Start(t, "a")
+			}
+			f.awaitHalt(t, "binlogd schema set")
+			if out, err := f.setSchema(t, "t", "CREATE TABLE t "+columns); err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			f.replica.Await(t, api.Streaming)
+			f.expect(t, "t "+image)
+		})
+	}
+}
+
 // Applications and container images run such statements whenever they start, and MySQL logs them even if they do nothing.
 func TestFirstStartBeforeIfNotExists(t *testing.T) {
 	t.Parallel()

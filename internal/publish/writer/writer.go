@@ -226,6 +226,11 @@ func (w *Writer) finish(ctx context.Context, cause error) {
 	// A run that is retried every second, and never gets anywhere, must not fill etcd.
 	gotNowhere := w.appendFailed && !w.live && !w.moved && w.start.Seq != 0
 	err := w.writeLastRecord(ctx, cause)
+	// A run that halts at its first transaction has reported no batch, and an order that ends the halt starts from the reading.
+	if pos := w.record.Position; w.fenced && pos != nil {
+		reading.Position = pos.Summary()
+		w.Progress.SetReading(reading)
+	}
 	if w.fenced && !gotNowhere && !w.Term.SessionLost() {
 		err = errors.Join(err, w.saveCheckpoint(context.WithoutCancel(ctx)))
 	}
