@@ -82,6 +82,8 @@ var cases = []struct {
 	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
 	{"names that swap", schema.Session{}, "ALTER TABLE t RENAME COLUMN a TO b, CHANGE b a SET('z')", "t(*id+ b a[z])"},
 	{"a key follows its column", schema.Session{}, "ALTER TABLE t CHANGE id n BIGINT", "t(*n a b[x y])"},
+	{"a key outlasts its column's replacement", schema.Session{}, "ALTER TABLE t DROP id, ADD id INT", "t(a b[x y] *id)"},
+	{"a key goes to the first of its name", schema.Session{}, "ALTER TABLE t CHANGE id n INT, ADD id INT FIRST", "t(*id n a b[x y])"},
 	{"a unique key stands in", schema.Session{}, "ALTER TABLE t DROP PRIMARY KEY, MODIFY a CHAR(4) NOT NULL UNIQUE", "t(id+ *a b[x y])"},
 	{"a nullable one does not", schema.Session{}, "ALTER TABLE t DROP PRIMARY KEY, ADD UNIQUE (a)", "t(id+ a b[x y])"},
 	{"a default holds for new columns", schema.Session{}, "ALTER TABLE t CHARSET gbk, ADD c TEXT", "t(*id+ a b[x y] c:gbk)"},

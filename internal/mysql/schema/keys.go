@@ -67,8 +67,8 @@ func (ed *editor) keptIndexes() []Index {
 		parts := x.Parts
 		x.Parts = nil
 		for _, part := range parts {
-			if name := ed.newName(part.Column); name != "" || part.Column == "" {
-				x.Parts = append(x.Parts, Part{Column: name, Prefix: part.Prefix})
+			if part, ok := ed.keptPart(part); ok {
+				x.Parts = append(x.Parts, part)
 			}
 		}
 		x.Hash = false // MariaDB forgets USING HASH, and keeps a hash only where it needs one
@@ -77,6 +77,26 @@ func (ed *editor) keptIndexes() []Index {
 		}
 	}
 	return kept
+}
+
+// keptPart returns what becomes of a part of an old index. The server gives it to the first column that had its name, or is
+// added under that name. So a key outlasts DROP id, ADD id.
+func (ed *editor) keptPart(part Part) (Part, bool) {
+	if part.Column == "" {
+		return part, true
+	}
+	kept := ed.newName(part.Column)
+	for _, c := range ed.new.Columns {
+		switch {
+		case c.Name == kept:
+			return Part{Column: c.Name, Prefix: part.Prefix}, true
+		case sameName(c.Name, part.Column) && !slices.Contains(ed.newNames, c.Name):
+			// The part keeps its length, which for a longer string is a prefix.
+			old := &ed.old.Columns[ed.old.column(part.Column)]
+			return Part{Column: c.Name, Prefix: old.keyBytes(part.Prefix) / maxCharBytes(cmp.Or(old.Charset, binary))}, true
+		}
+	}
+	return Part{}, false
 }
 
 // addedIndexes returns the edit's indexes, but for those that IF NOT EXISTS makes the server ignore.
