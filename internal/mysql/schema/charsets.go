@@ -44,6 +44,16 @@ func (p *parser) charsetClause(set *string) bool {
 	return true
 }
 
+// defaultCharsetClause is charsetClause for the default of a table or database. There MySQL 5.7 takes COLLATE DEFAULT for
+// CHARACTER SET DEFAULT.
+func (p *parser) defaultCharsetClause(set *string) bool {
+	if p.session.is57() && (p.accept("COLLATE", "DEFAULT") || p.accept("COLLATE", "=", "DEFAULT")) {
+		*set = inherited
+		return true
+	}
+	return p.charsetClause(set)
+}
+
 func (p *parser) charsetNamed(name string) string {
 	if name == "utf8" && p.session.UTF8IsMB4 {
 		return utf8mb4

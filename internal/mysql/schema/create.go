@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-var errQuery = errors.New("its columns come from a query")
+var (
+	errQuery         = errors.New("its columns come from a query")
+	errTemporaryCopy = errors.New("it may be a copy of a temporary table, whose character set the server does not log")
+)
 
 // ParseTable reads one CREATE TABLE that a person has supplied. defaultCharset is that of its database.
 func ParseTable(sql string, s Session, defaultCharset string) (Name, *Table, error) {
@@ -66,12 +69,22 @@ func (p *parser) createTable() operation {
 		for p.err == nil && (p.tableOption(op.edit) || p.accept(",")) {
 		}
 		p.skipPartitioning()
+		if p.hidesCharset(op.edit) {
+			p.fail(errTemporaryCopy)
+		}
 	}
 	if p.token.Is("AS", "SELECT", "IGNORE", "REPLACE", "(") {
 		p.fail(errQuery)
 	}
 	p.expectEnd()
 	return op
+}
+
+// hidesCharset recognises what the server logs for CREATE TABLE … LIKE a temporary table. That reads as if the table had its
+// database's character set, and it has the temporary one's. Since MySQL 8.0, every table map would show the difference.
+func (p *parser) hidesCharset(e *edit) bool {
+	in := p.session
+	return (in.MariaDB || in.is57()) && p.shown && in.ThreadSpecific && e.engine != "" && e.charset == ""
 }
 
 func (p *parser) expectEnd() {
@@ -98,10 +111,10 @@ func (p *parser) elements(e *edit, conditional bool) {
 func (p *parser) tableOption(e *edit) bool {
 	switch {
 	case p.accept("DEFAULT"):
-		if !p.charsetClause(&e.charset) {
+		if !p.defaultCharsetClause(&e.charset) {
 			p.unexpected()
 		}
-	case p.charsetClause(&e.charset):
+	case p.defaultCharsetClause(&e.charset):
 	case p.accept("ENGINE"), p.accept("STORAGE", "ENGINE"):
 		p.accept("=")
 		e.engine = strings.ToLower(p.nameOrString())

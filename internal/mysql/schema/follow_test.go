@@ -14,6 +14,7 @@ import (
 
 var (
 	mysql   = schema.Server{Version: 80402}
+	mysql57 = schema.Server{Version: 50720}
 	mariaDB = schema.Server{MariaDB: true, Version: 101119}
 )
 
@@ -76,7 +77,7 @@ const unchanged = "t(*id+ a b[x y])"
 var cases = []struct {
 	name string
 	in   schema.Session
-	sql  string // statements, one to a line
+	sql  string // statements, one to a line; \r is a line break within one
 	want string
 }{
 	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
@@ -89,6 +90,14 @@ var cases = []struct {
 	{"a default holds for new columns", schema.Session{}, "ALTER TABLE t CHARSET gbk, ADD c TEXT", "t(*id+ a b[x y] c:gbk)"},
 	{"conversion", schema.Session{}, "ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4", "t(*id+ a:utf8mb4 b:utf8mb4[x y])"},
 	{"the database's default", schema.Session{}, "ALTER DATABASE d COLLATE big5_bin\nCREATE TABLE u (s TEXT)", unchanged + " u(s:big5)"},
+	{
+		"COLLATE DEFAULT on 5.7", schema.Session{Server: mysql57},
+		"ALTER DATABASE d COLLATE DEFAULT\nCREATE TABLE u (s TEXT) CHARSET gbk COLLATE DEFAULT", unchanged + " u(s:utf8mb4)",
+	},
+	{
+		"a copy of a temporary table", schema.Session{Server: mysql57, ThreadSpecific: true},
+		"CREATE TABLE `u` (\r  `s` text\r) ENGINE=InnoDB\nCREATE TABLE `v` (\r  `s` text\r)", unchanged + " u(?) v(s)",
+	},
 	{"a versioned comment", schema.Session{}, "ALTER TABLE t /*!50700 DROP a, */ /* DROP id, */ DROP b", "t(*id+)"},
 	{"ANSI_QUOTES", schema.Session{SQLMode: 1 << 2}, `ALTER TABLE "t" CHANGE "a" "x""y" INT`, `t(*id+ x"y b[x y])`},
 	{"NO_BACKSLASH_ESCAPES", schema.Session{SQLMode: 1 << 20}, `ALTER TABLE t MODIFY b ENUM('\', 'n')`, `t(*id+ a b[\ n])`},
@@ -111,11 +120,13 @@ var cases = []struct {
 
 func TestFollow(t *testing.T) {
 	for _, c := range cases {
-		if !c.in.MariaDB {
+		if c.in.Version == 0 {
 			c.in.Server = mysql
 		}
 		s := newState(c.in.Server)
-		follow(s, c.in, strings.Split(c.sql, "\n")...)
+		for sql := range strings.SplitSeq(c.sql, "\n") {
+			follow(s, c.in, strings.ReplaceAll(sql, "\r", "\n"))
+		}
 		if got := describe(s); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}

@@ -191,7 +191,7 @@ func (p *parser) databaseOptions() (set string) {
 	for !p.atEnd() && p.err == nil {
 		p.accept("DEFAULT")
 		switch {
-		case p.charsetClause(&set):
+		case p.defaultCharsetClause(&set):
 		case p.acceptAny("ENCRYPTION", "COMMENT"), p.accept("READ", "ONLY"):
 			p.skipOptionValue()
 		case !p.skipAssignment():

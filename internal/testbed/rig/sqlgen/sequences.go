@@ -89,7 +89,7 @@ func (w *Workload) temporary() {
 		return
 	}
 	w.run("ALTER TABLE "+name+w.pick(" ADD hidden3 TEXT FIRST", " DROP hidden1", " CONVERT TO CHARACTER SET latin2"), table)
-	if w.chance(40) {
+	if w.chance(40) && w.since(0) { // other servers log nothing of the copy's character set
 		like := w.freeTable()
 		w.run("CREATE TABLE "+w.tableName(like)+" LIKE "+name, like)
 	}
