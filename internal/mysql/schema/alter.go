@@ -63,6 +63,9 @@ func (p *parser) alterClause(op *operation) bool {
 	case p.accept("RENAME"):
 		p.renameClause(op)
 	case p.accept("CONVERT", "TO"):
+		if p.session.is57() {
+			e.charset = "" // there the later clause gives the table's default
+		}
 		for p.charsetClause(&e.convertTo) {
 		}
 	case p.accept("ALTER"):

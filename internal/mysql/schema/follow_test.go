@@ -95,6 +95,10 @@ var cases = []struct {
 		"ALTER DATABASE d COLLATE DEFAULT\nCREATE TABLE u (s TEXT) CHARSET gbk COLLATE DEFAULT", unchanged + " u(s:utf8mb4)",
 	},
 	{
+		"conversion after a default on 5.7", schema.Session{Server: mysql57},
+		"ALTER TABLE t CHARSET big5, CONVERT TO CHARSET gbk\nALTER TABLE t ADD c TEXT", "t(*id+ a:gbk b:gbk[x y] c:gbk)",
+	},
+	{
 		"a copy of a temporary table", schema.Session{Server: mysql57, ThreadSpecific: true},
 		"CREATE TABLE `u` (\r  `s` text\r) ENGINE=InnoDB\nCREATE TABLE `v` (\r  `s` text\r)", unchanged + " u(?) v(s)",
 	},
