@@ -72,6 +72,8 @@ func TestSchemaSetIsTheWayOn(t *testing.T) {
 			f.awaitHalt(t, "plain")
 		}
 	}
+	out, _ := f.setSchema(t, "plain", strings.Join(strings.Split(files[0].text, ""), "\x00")+"\x00")
+	mention(t, out, "UTF-16")
 	for _, file := range files {
 		f.awaitHalt(t, file.table)
 		if out, err := f.setSchema(t, file.table, file.text); err != nil {
@@ -104,6 +106,49 @@ func TestFirstStartBeforeAChange(t *testing.T) {
 	}
 	f.replica.Await(t, api.Streaming)
 	f.expect(t, "unchanged "+image, "altered "+image)
+}
+
+// The run that begins the definitions then halts without having published anything.
+func TestSchemaSetAtTheFirstTransaction(t *testing.T) {
+	t.Parallel()
+	server := serverWithoutMetadata(t) // on which no other test's transaction comes first
+	for _, moved := range []bool{false, true} {
+		t.Run(fmt.Sprint("moved=", moved), func(t *testing.T) {
+			f := newFixture(t, server, "CREATE TABLE t "+columns)
+			f.mark(t) // so that there is a position
+			before := server.Position(t)
+			f.exec(t, "INSERT INTO t "+values, "ALTER TABLE t CHANGE kind sort ENUM('b', 'a')")
+			if moved {
+				f.start(t).moveTo(t, before)
+			} else {
+				f.Settings["source.start"] = before
+				f.replica = f.Start(t, "a")
+			}
+			f.awaitHalt(t, "binlogd schema set")
+			if out, err := f.setSchema(t, "t", "CREATE TABLE t "+columns); err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			f.replica.Await(t, api.Streaming)
+			f.expect(t, "t "+image)
+		})
+	}
+}
+
+// Applications and container images run such statements whenever they start, and MySQL logs them even if they do nothing.
+func TestFirstStartBeforeIfNotExists(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE old "+columns)
+	f.mark(t) // so that there is a position
+	f.Settings["source.start"] = mysql.Position(t)
+	f.exec(t, "INSERT INTO old "+values, "CREATE TABLE IF NOT EXISTS old (other INT)", "INSERT INTO old VALUES (201, 'a', '')",
+		"CREATE TABLE IF NOT EXISTS young "+columns, "INSERT INTO young "+values,
+
+		"CREATE DATABASE IF NOT EXISTS "+f.Name+" CHARACTER SET greek",
+		"CREATE TABLE altered "+columns, "INSERT INTO altered "+values, "ALTER TABLE altered DROP word",
+
+		"CREATE DATABASE "+f.Name+"new CHARACTER SET cp1251", "USE "+f.Name+"new",
+		"CREATE TABLE IF NOT EXISTS migrated "+columns, "INSERT INTO migrated "+values, "ALTER TABLE migrated DROP word")
+	f.start(t).expect(t, "old "+image, `old {"id":201,"kind":"a","word":""}`, "young "+image, "altered "+image, "migrated "+image)
 }
 
 func TestUnloggedNewColumn(t *testing.T) {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 )
 
@@ -20,6 +20,9 @@ type ahead struct {
 	// last holds the last statement that touches each name, and dropped the last that drops each database.
 	last    map[schema.Name]loggedStatement
 	dropped map[schema.Name]loggedStatement
+	// ensured holds the last CREATE … IF NOT EXISTS of each name. Many applications run those whenever they start. They change
+	// nothing that exists, so they do not count as touches.
+	ensured map[schema.Name]loggedStatement
 }
 
 // lookAhead reads the binlog after the transactions in read, up to its present end. It reports whether there was none.
@@ -41,10 +44,12 @@ func (a *ahead) forget(read gtid.Set) {
 	if a.last == nil {
 		a.last = map[schema.Name]loggedStatement{}
 		a.dropped = map[schema.Name]loggedStatement{}
+		a.ensured = map[schema.Name]loggedStatement{}
 	}
 	isRead := func(_ schema.Name, s loggedStatement) bool { return read.Contains(s.transaction) }
 	maps.DeleteFunc(a.last, isRead)
 	maps.DeleteFunc(a.dropped, isRead)
+	maps.DeleteFunc(a.ensured, isRead)
 	a.scanned = read.Union(a.scanned)
 }
 
@@ -66,6 +71,10 @@ func (a *ahead) Follow(g gtid.GTID, sql string, in schema.Session) error {
 	for _, touch := range touches {
 		// A name can be a part of a long statement, which must not be kept alive.
 		name := schema.Name{DB: strings.Clone(touch.Name.DB), Name: strings.Clone(touch.Name.Name)}
+		if touch.IfAbsent {
+			a.ensured[name] = s
+			continue
+		}
 		a.last[name] = s
 		if touch.Tables {
 			a.dropped[name] = s
@@ -86,18 +95,25 @@ type loggedStatement struct {
 	text        string
 }
 
-// The texts in a statement can be a password or a column's default, so messages leave them out.
-var (
-	singleQuoted = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*(?:'|$)`)
-	doubleQuoted = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*(?:"|$)`)
-)
-
+// newLoggedStatement leaves out strings and comments, which can hold a password or a column's default.
 func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatement {
-	text := singleQuoted.ReplaceAllString(sql[:min(len(sql), 4*longestText)], "'…'")
-	if !in.Mode().ANSIQuotes {
-		text = doubleQuoted.ReplaceAllString(text, "'…'")
+	var text strings.Builder
+	lexer := statement.NewLexer(sql, in.Mode())
+	var last statement.Token
+	for t := lexer.Next(); t.Kind != statement.End && text.Len() <= longestText; last, t = t, lexer.Next() {
+		if text.Len() > 0 && !last.Is("(", ".") && !t.Is(",", "(", ")", ".") {
+			text.WriteByte(' ')
+		}
+		switch {
+		case t.Kind == statement.Quoted:
+			text.WriteString(schema.QuoteName(t.Text))
+		case t.Kind == statement.Literal, strings.HasPrefix(t.Text, "0x"), strings.HasPrefix(t.Text, "0b"):
+			text.WriteString("'…'")
+		default:
+			text.WriteString(t.Text)
+		}
 	}
-	return loggedStatement{transaction: g, text: clip(strings.Join(strings.Fields(text), " "))}
+	return loggedStatement{transaction: g, text: clip(text.String())}
 }
 
 func (s loggedStatement) String() string {
