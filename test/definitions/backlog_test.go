@@ -1,6 +1,7 @@
 package definitions
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/testbed/rig"
@@ -171,4 +172,23 @@ func TestLabelsThatNeedSelect(t *testing.T) {
 	f.expect(t, `t {"answer":"yes"}`, `t {"answer":"?"}`, `t {"answer":"👍"}`)
 	f.whileDown(t, "INSERT INTO t VALUES (3)", "DROP TABLE t")
 	f.expect(t, `t {"answer":"👍"}`)
+}
+
+func TestATableThatOlderGrantsHidIsNotTakenForNew(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE seen (n INT)", "CREATE TABLE t "+columns)
+	user := f.account(t, "")
+	f.unlogged(t, "GRANT SELECT ON seen TO "+user)
+	f.start(t).unlogged(t, "GRANT SELECT ON "+f.Name+".* TO "+user)
+	f.whileDown(t, "CREATE TABLE IF NOT EXISTS t "+strings.Replace(columns, "kind", "stale", 1), "INSERT INTO t "+values)
+	f.expect(t, "t "+image)
+}
+
+func TestAMigrationInARoutineIsFollowed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE t "+columns, "CREATE TABLE old (n INT)",
+		"CREATE PROCEDURE migrate() BEGIN CREATE TEMPORARY TABLE work (n INT); DROP TABLE old; "+
+			"ALTER TABLE t MODIFY word VARCHAR(9); INSERT INTO t "+values+"; ALTER TABLE t DROP kind; END")
+	f.start(t).whileDown(t, "CALL migrate()")
+	f.expect(t, "t "+image)
 }

@@ -103,7 +103,7 @@ func (f *fixture) depose(t *testing.T, how func(rig.T)) {
 
 // filled is the statements that make a table of (id, v) with so many rows.
 func filled(table string, rows int) []string {
-	return []string{"CREATE TABLE " + table + " (id INT PRIMARY KEY, v INT)", "INSERT INTO " + table + " SELECT n, 0 FROM " + rig.Numbers(rows)}
+	return []string{"CREATE TABLE " + table + " (id INT PRIMARY KEY, v INT)", "INSERT " + table + " SELECT n, 0 FROM " + rig.Numbers(rows)}
 }
 
 // ask queues a snapshot of the fixture's tables of that pattern. more holds further fields of the request.

@@ -98,7 +98,7 @@ func TestKindsOfKey(t *testing.T) {
 	g := newGate(t, f)
 	f.start(t)
 	for i, table := range tables {
-		f.exec(t, fmt.Sprintf("CREATE TABLE t%d (%s)", i, table[0]), fmt.Sprintf("INSERT INTO t%d SELECT %s FROM %s", i, table[1], rig.Numbers(150)))
+		f.exec(t, fmt.Sprintf("CREATE TABLE t%d (%s)", i, table[0]), fmt.Sprintf("INSERT t%d SELECT %s FROM %s", i, table[1], rig.Numbers(150)))
 	}
 	// The binlog and a chunk must also agree on which key is which, or deleted rows would be read.
 	var names []string
@@ -132,7 +132,7 @@ func TestChunksAreBoundedInBytes(t *testing.T) {
 	// The large rows come where a chunk expects small ones, and one is longer than a packet.
 	const long = 17_000_000
 	f := newFixture(t, shared.mysql, "CREATE TABLE t (v LONGTEXT, id INT PRIMARY KEY)",
-		fmt.Sprintf("INSERT INTO t SELECT REPEAT('~', CASE n WHEN 70 THEN %d WHEN 71 THEN 2000000 ELSE 1 END), n FROM %s", long, rig.Numbers(100)))
+		fmt.Sprintf("INSERT t SELECT REPEAT('~', CASE n WHEN 70 THEN %d WHEN 71 THEN 2000000 ELSE 1 END), n FROM %s", long, rig.Numbers(100)))
 	f.Plain = true
 	f.awaitState(t, f.start(t).ask(t, "t"), api.Done)
 	rows := rig.NewStream(t, shared.nats.Conn(t), f.Name).Read(t, 100)

@@ -77,7 +77,7 @@ func TestTooManyKeysToReadAgainFailOnlyTheirTable(t *testing.T) {
 	t.Parallel()
 	// A dozen keys of this length take the room of thousands of integers.
 	f := newFixture(t, shared.mysql, append(filled("z", 1),
-		"CREATE TABLE t (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT)", "INSERT INTO t SELECT LPAD(n, 2999, '0'), 0 FROM "+rig.Numbers(12))...)
+		"CREATE TABLE t (id VARCHAR(3000) CHARSET ascii PRIMARY KEY, v INT)", "INSERT t SELECT LPAD(n, 2999, '0'), 0 FROM "+rig.Numbers(12))...)
 	g := newGate(t, f)
 	id := f.start(t).ask(t, "*")
 	g.next(t)

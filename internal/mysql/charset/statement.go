@@ -25,7 +25,8 @@ var (
 	// createLayout is the layout of SHOW CREATE TABLE.
 	createLayout = regexp.MustCompile("(?s)^CREATE (OR REPLACE )?TABLE [^\n]+ \\(\n  (`[^\n]+`|\"[^\n]+\"|\\S+) [a-z].*\n\\)")
 	// serverLine is a line between the parentheses of that layout. The server says of each column whether it can be NULL, but for long ones.
-	serverLine = regexp.MustCompile("^  (?:(?:`.+`|\".+\"|\\S+) (?:[a-z].*(?: NULL| DEFAULT | GENERATED | AUTO_INCREMENT)|[a-z]*(?:text|blob))" +
+	serverLine = regexp.MustCompile("^  (?:(?:`.+`|\".+\"|\\S+) " +
+		"(?:[a-z].*(?: NULL| DEFAULT | GENERATED | AUTO_INCREMENT)|[a-z]*(?:text|blob))" +
 		"|(?:[A-Z]+ )?KEY |CONSTRAINT |PERIOD FOR )")
 	// spacedLabels is how people write labels, and the server does not.
 	spacedLabels = regexp.MustCompile("^  (?:`[^`]+`|\\w+) (?:enum|set)\\('[^'\\\\]*', '")

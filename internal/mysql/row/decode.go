@@ -73,7 +73,7 @@ func (f *field) refuseInexact(value uint64) error {
 	for _, i := range f.inexact {
 		if f.Type == TypeEnum && value == uint64(i+1) || f.Type == TypeSet && value>>i&1 != 0 {
 			return fmt.Errorf("%w: a row uses label %d, %q, in which a ? may stand for another character; "+
-				"supply the table's definition with binlogd schema set", ErrInexactLabel, i+1, f.Labels[i])
+				"grant the account SELECT on the table, or write the labels out for binlogd schema set", ErrInexactLabel, i+1, f.Labels[i])
 		}
 	}
 	return nil

@@ -139,7 +139,7 @@ func (c *Column) checkLayout(logged row.LoggedColumn, d row.Dialect) error {
 		return fmt.Errorf("is of the type %s in the binlog", typeName(logged.Type))
 	case logged.Length != want.length:
 		return fmt.Errorf("has the length %d in the binlog, not %d", logged.Length, want.length)
-	case logged.Scale != want.scale && !(logged.OldTemporal && d.MariaDB):
+	case logged.Scale != want.scale && (!logged.OldTemporal || !d.MariaDB):
 		return fmt.Errorf("has %d fractional digits in the binlog", logged.Scale)
 	case c.isText() && logged.PrefixSize() != want.size, c.hasLabels() && logged.Size() != want.size:
 		return errors.New("has another size in the binlog")

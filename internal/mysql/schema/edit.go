@@ -71,6 +71,7 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 	ed.new = &Table{
 		Charset:   cmp.Or(e.charset, e.convertTo, old.Charset),
 		Engine:    strings.Clone(cmp.Or(e.engine, old.Engine)),
+		Shadowed:  old.Shadowed,
 		Versioned: old.Versioned && !e.dropVersioning || e.addVersioning,
 	}
 	if ed.new.Charset == inherited {

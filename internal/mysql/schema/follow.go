@@ -82,15 +82,21 @@ func (f *follower) result() []Change {
 	return changes
 }
 
-// absent reports whether n certainly does not exist.
+// absent reports whether n certainly does not exist. It goes by what the catalogue showed when it was read, since grants change.
 func (f *follower) absent(n Name) bool {
 	if c, ok := f.pending[n]; ok {
 		return c.Dropped
 	}
-	if _, ok := f.state.Get(n); ok || IsSystem(n.DB) || f.state.server.Hides != nil && f.state.server.Hides(n.DB) {
+	if _, ok := f.state.Get(n); ok || IsSystem(n.DB) {
 		return false
 	}
-	return n.Name == "" || f.databaseCharset(n) != ""
+	if n.Name != "" {
+		db, _ := f.get(Name{DB: n.DB})
+		return db.Charset != "" && !db.Partial
+	}
+	listing, _ := f.state.Get(Name{})
+	server := f.state.server
+	return listing.Sight == "" || listing.Sight == server.Sight && !server.Hides(n.DB)
 }
 
 // databaseCharset returns the default of the database that n is in, or "" if it is not known.
@@ -105,12 +111,12 @@ func (f *follower) table(n Name) (*Table, error) {
 	switch {
 	case f.err != nil:
 		return nil, f.err
-	case f.session.ThreadSpecific:
-		return nil, errTemporary
 	case !ok:
 		return nil, errNoTable
 	case c.Table == nil:
 		return nil, errors.New(c.Unknown)
+	case f.session.ThreadSpecific && c.Table.Shadowed:
+		return nil, errTemporary
 	}
 	return c.Table, nil
 }
@@ -121,6 +127,12 @@ func (f *follower) follow(op operation) {
 		f.create(op)
 	case alterTable:
 		f.alter(op)
+	case createTemporary:
+		if c, _ := f.get(op.name); c.Table != nil {
+			shadowed := *c.Table
+			shadowed.Shadowed = true
+			f.setTable(op.name, &shadowed, nil)
+		}
 	case optimizeTable:
 		if t, err := f.table(op.name); err == nil && t.Engine == innoDB {
 			f.alter(operation{name: op.name, edit: &edit{}})
@@ -201,7 +213,7 @@ func (f *follower) alter(op operation) {
 		f.setTable(op.name, t, err)
 		return
 	}
-	if f.session.Failed || f.session.ThreadSpecific {
+	if f.session.Failed || errors.Is(err, errTemporary) {
 		f.setUnknown(op.name, err)
 	} else {
 		f.set(Change{Name: op.name, Dropped: true})
@@ -238,7 +250,9 @@ func (f *follower) setDatabase(op operation) {
 	case op.charset == "":
 		f.setUnknown(op.name, errors.New("the server's character set is not known"))
 	default:
-		f.set(Change{Name: op.name, Charset: op.charset})
+		old, _ := f.get(op.name)
+		partial := op.kind == alterDatabase && (old.Charset == "" || old.Partial)
+		f.set(Change{Name: op.name, Charset: op.charset, Partial: partial})
 	}
 }
 

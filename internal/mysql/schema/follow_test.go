@@ -113,6 +113,8 @@ var cases = []struct {
 	{"a table that exists", schema.Session{}, "CREATE TABLE IF NOT EXISTS t (n INT)", unchanged},
 	{"a dropped database", schema.Session{}, "DROP DATABASE d", ""},
 	{"a temporary table", schema.Session{}, "CREATE TEMPORARY TABLE t (n INT)\nDROP TEMPORARY TABLE t", unchanged},
+	{"a routine that has used one", schema.Session{ThreadSpecific: true}, "ALTER TABLE t DROP a", "t(*id+ b[x y])"},
+	{"one that hides the table", schema.Session{ThreadSpecific: true}, "CREATE TEMPORARY TABLE t (a INT)\nALTER TABLE t DROP a", "t(?)"},
 	{"a routine", schema.Session{}, "CREATE PROCEDURE p() BEGIN ALTER TABLE t DROP a; DROP TABLE t; END", unchanged},
 	{"a later syntax", schema.Session{}, "CREATE TABLE u (n INT)\nALTER TABLE u TRANSMUTE n", unchanged + " u(?)"},
 	{"a column that is not there", schema.Session{}, "ALTER TABLE t DROP c", "t(?)"},

@@ -29,6 +29,7 @@ type operationKind uint8
 
 const (
 	createTable operationKind = iota + 1
+	createTemporary
 	alterTable
 	// optimizeTable rebuilds a table of InnoDB, which on MariaDB can change its hidden columns.
 	optimizeTable
@@ -96,6 +97,9 @@ func (p *parser) create() []operation {
 	switch {
 	case p.accept("TABLE"):
 		return []operation{p.createTable()}
+	case p.accept("TEMPORARY", "TABLE"):
+		p.ifNotExists()
+		return []operation{{kind: createTemporary, name: p.tableName()}}
 	case p.accept("SEQUENCE"):
 		return []operation{p.createSequence()}
 	case p.acceptAny("DATABASE", "SCHEMA"):
@@ -219,7 +223,7 @@ func Touches(sql string, in Session) []Touch {
 	for _, op := range ops {
 		renames := op.to != Name{}
 		harmless := op.kind == alterTable && !renames && op.edit != nil && !op.edit.bearsOnRows() && err == nil
-		if harmless || op.kind == optimizeTable || op.kind == dropView {
+		if harmless || op.kind == optimizeTable || op.kind == dropView || op.kind == createTemporary {
 			continue
 		}
 		creates := op.kind == createTable || op.kind == createDatabase

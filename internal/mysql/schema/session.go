@@ -20,6 +20,8 @@ type Server struct {
 	UTF8IsMB4 bool
 	// Hides reports whether the catalogue may leave out tables of a database. If it is nil, none are left out.
 	Hides func(db string) bool `json:"-"`
+	// Sight differs between grants that show different databases. It is empty if all are shown.
+	Sight string
 }
 
 func (s Server) is57() bool { return !s.MariaDB && s.Version < 80000 }

@@ -9,13 +9,17 @@ import (
 	"strings"
 )
 
-// Change is the whole new state of one table or database. Exactly one field besides Name is set.
+// Change is the whole new state of one table or database. Exactly one field besides Name and Partial is set.
 type Change struct {
 	Name Name `json:"name"`
 	// Table is a table's definition.
 	Table *Table `json:"table,omitempty"`
 	// Charset is a database's default character set.
 	Charset string `json:"charset,omitempty"`
+	// Partial is set on a database that may have tables which the state lacks.
+	Partial bool `json:"partial,omitempty"`
+	// Sight is set without a Name if the state may lack databases. It is the [Server.Sight] that they were listed under.
+	Sight string `json:"sight,omitempty"`
 	// Dropped is set if Name does not exist. A database takes its tables with it.
 	Dropped bool `json:"dropped,omitempty"`
 	// Unknown says why the definition is not known. It quotes no literal of a statement.

@@ -23,6 +23,8 @@ type Table struct {
 	Engine string `json:"engine"`
 	// Versioned is set by MariaDB's WITH SYSTEM VERSIONING.
 	Versioned bool `json:"versioned,omitempty"`
+	// Shadowed is set once a temporary table of the same name has been logged, as only a session that logs statements does.
+	Shadowed bool `json:"shadowed,omitempty"`
 	// Period is MariaDB's application-time period.
 	Period Period `json:"period,omitzero"`
 }

@@ -25,7 +25,7 @@ func (c *Conn) SchemaServer() (schema.Server, error) {
 	}
 	s := schema.Server{
 		MariaDB: c.MariaDB, Version: c.versionNumber(), LowerCase: reader.LowerCase, Charsets: reader.Dialect.Charsets,
-		Hides: func(db string) bool { return !grants.seesInto(db) },
+		Hides: func(db string) bool { return !grants.seesInto(db) }, Sight: grants.sight(),
 	}
 	rows, err := c.Query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('explicit_defaults_for_timestamp', 'old_mode')")
 	for _, row := range rows {
@@ -90,8 +90,12 @@ func (c *Conn) Definitions(s schema.Server, each func(schema.Change)) error {
 	if err != nil {
 		return err
 	}
+	if s.Sight != "" {
+		each(schema.Change{Sight: s.Sight})
+	}
 	for _, db := range databases {
 		if !schema.IsSystem(db.Name.DB) {
+			db.Partial = s.Hides(db.Name.DB)
 			each(db)
 		}
 	}

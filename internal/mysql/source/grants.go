@@ -1,6 +1,8 @@
 package source
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -155,6 +157,17 @@ func (g *Grants) seesDatabases(scope filter.Scope) bool {
 		}
 	}
 	return g.global.showTables() || g.global.Any("SHOW DATABASES")
+}
+
+// sight digests the grants that decide which databases are shown whole. It is empty if all are.
+func (g *Grants) sight() string {
+	if g.global.showTables() && len(g.revoked) == 0 {
+		return ""
+	}
+	patterns := maps.Clone(g.databases)
+	maps.DeleteFunc(patterns, func(_ string, grant databaseGrant) bool { return !grant.privileges.showTables() })
+	text := fmt.Appendf(nil, "%t %q %q", g.global.showTables(), slices.Sorted(maps.Keys(patterns)), slices.Sorted(maps.Keys(g.revoked)))
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
 // HidesColumns reports whether a table is granted only column by column. No query tells whether it has other, invisible ones.

@@ -76,7 +76,8 @@ func (l *Log) decode(seq uint64, compressed []byte) (entry, error) {
 	}
 	switch {
 	case e.Version > formatVersion:
-		return e, fault.Halt(fault.NATS, "message %d of stream %s has format version %d, and this release knows %d; run the release that wrote it",
+		return e, fault.Halt(fault.NATS,
+			"message %d of stream %s has format version %d, and this release knows %d; run the release that wrote it",
 			seq, l.name, e.Version, formatVersion)
 	case err != nil:
 		return e, fault.Halt(fault.NATS, "message %d of stream %s is damaged (%w); delete that stream, and binlogd reads the catalogue again",

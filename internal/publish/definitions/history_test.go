@@ -136,7 +136,8 @@ func TestAFindingHoldsFromItsPlaceWhereverItIsStored(t *testing.T) {
 	f.base("L", 1, position.Definitions{}, withColumn("t", "a"))
 	f.ddl("L", 5, "c")
 	for _, column := range []string{"mistaken", "b"} {
-		f.check(f.log.append(t.Context(), entry{Lineage: "L", Finding: &finding{From: through(3), Change: withColumn("t", column), By: "operator"}}))
+		supplied := finding{From: through(3), Change: withColumn("t", column), By: "operator"}
+		f.check(f.log.append(t.Context(), entry{Lineage: "L", Finding: &supplied}))
 	}
 	link := position.Definitions{Lineage: "L"}
 	f.expect(link, "a a b b c c")

@@ -103,6 +103,7 @@ func (t *Tracker) readCatalogue() error {
 	}
 	if err != nil && ctx.Err() != nil && t.ctx.Err() == nil {
 		t.history = newHistory(t.Reader.Schema) // each table is then looked up when it is needed
+		t.state.Apply(schema.Change{Sight: "none"})
 		return nil
 	} else if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 // entriesPerBase bounds what a successor must read besides a base.
 const entriesPerBase = 1000
 
-// Tracker holds the definitions at the place that a run has read up to. It is the Follower and the Definer of its reader, and is for one goroutine.
+// Tracker holds the definitions at the place that a run has read up to. It is its reader's Definer, and is for one goroutine.
 type Tracker struct {
 	Options
 	ctx       context.Context // the run's, since the binlog's reader has none to pass

@@ -125,6 +125,7 @@ func (p *producer) saveDefinitions(ctx context.Context, step *binlog.Step) error
 type untracked struct{ reason string }
 
 func (u untracked) Define(_ gtid.GTID, m *row.TableMap, _ binlog.Opening) (row.Definition, error) {
-	return row.Definition{}, fmt.Errorf("a change to table %q was logged without column names, as binlog_row_metadata was not FULL, and %w: %s",
+	return row.Definition{}, fmt.Errorf(
+		"a change to table %q was logged without column names, as binlog_row_metadata was not FULL, and %w: %s",
 		m.DB+"."+m.Name, binlog.ErrNoDefinitions, u.reason)
 }
