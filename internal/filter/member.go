@@ -36,6 +36,11 @@ func (m Member) MatchTable(db, table string, fold bool) bool {
 // MatchName reports whether m's last part matches a name.
 func (m Member) MatchName(name string) bool { return m.name.match(strings.ToLower(name)) }
 
+// Names returns the three names with their stars, and without quotes. m matches them.
+func (m Member) Names() (db, table, name string) {
+	return strings.Join(m.table.db, "*"), strings.Join(m.table.table, "*"), strings.Join(m.name, "*")
+}
+
 func (m Member) String() string {
 	return m.table.db.String() + "." + m.table.table.String() + "." + m.name.String()
 }

@@ -7,23 +7,32 @@ func ddl(action string, table Table) Statement {
 }
 
 func (p *parser) create() Statement {
+	replaces := p.token.Is("OR")
 	p.skip("OR", "REPLACE", "ONLINE", "OFFLINE", "UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR")
+	var s Statement
 	switch {
 	case p.accept("TABLE"):
 		p.skipIfExists()
-		return p.createTable(ddl(Create, p.table()))
+		s = p.createTable(ddl(Create, p.table()))
 	case p.accept("DATABASE", "SCHEMA"):
 		p.skipIfExists()
-		return ddl(Create, Table{DB: p.name()})
+		s = ddl(Create, Table{DB: p.name()})
 	case p.accept("INDEX"):
 		return p.index()
+	default:
+		return s
 	}
-	return Statement{}
+	s.Targets[0].Replaces = replaces
+	return s
 }
 
 // createTable looks for a query that fills the table. In row format the server
 // logs the bare definition instead, and then the rows.
 func (p *parser) createTable(s Statement) Statement {
+	p.accept("(")
+	if p.accept("LIKE") {
+		s.Targets[0].Like = p.table()
+	}
 	for p.token.Kind != End {
 		switch {
 		case p.accept("SELECT", "TABLE"):
@@ -83,11 +92,13 @@ func (p *parser) alterTable(table Table) Statement {
 			}
 		case !p.accept("TABLE"):
 		case clause.Is("WITH"): // EXCHANGE PARTITION p WITH TABLE t
-			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Alter, Effects: Effects{BringsRows: true}})
+			s.Targets[0].Like = p.table()
+			s.Targets = append(s.Targets, Target{Table: s.Targets[0].Like, Action: Alter, Like: table, Effects: Effects{BringsRows: true}})
 		case clause.Is("TO"): // CONVERT PARTITION p TO TABLE t
-			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create})
+			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create, Like: table})
 		default: // CONVERT TABLE t TO PARTITION p
-			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Drop})
+			s.Targets[0].Like = p.table()
+			s.Targets = append(s.Targets, Target{Table: s.Targets[0].Like, Action: Drop})
 		}
 	}
 	return s

@@ -45,6 +45,10 @@ type Target struct {
 	Table
 	Action string
 	From   Table // of a Rename
+	// Like is a table whose columns this one has, or whose rows it takes.
+	Like Table
+	// Replaces is set by MariaDB's CREATE OR REPLACE.
+	Replaces bool
 	Effects
 }
 
@@ -56,6 +60,8 @@ type Statement struct {
 	Name string
 	// Opens is set on the CREATE TABLE whose rows follow in the same transaction.
 	Opens bool
+	// Empties is set on a Write that is a DELETE without any condition.
+	Empties bool
 	// Bookkeeping is set on a Write of one table.
 	Bookkeeping Bookkeeping
 }

@@ -18,9 +18,13 @@ func (p *parser) write() Statement {
 		first = *p
 		s.Targets = p.tableList("SET")
 	case p.accept("DELETE"):
+		plain := p.token.Is("FROM")
 		if p.seek("FROM") {
 			p.advance()
 			first = *p
+			rest := first
+			rest.table()
+			s.Empties = plain && first.token.IsName() && rest.token.Kind == End
 			s.Targets = p.tableList("WHERE", "ORDER", "LIMIT", "RETURNING")
 		}
 	case p.accept("LOAD"):
