@@ -422,6 +422,17 @@ components:
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
         warnings: {type: array, items: {type: string}}
         snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+        hidden_by_descent:
+          type: array
+          description: The columns that are hidden for having come from a hidden one. Absent if there are none.
+          items: {$ref: "#/components/schemas/HiddenColumn"}
+    HiddenColumn:
+      type: object
+      required: [column, from, action]
+      properties:
+        column: {type: string, description: "db.table.column, as the settings take it."}
+        from: {type: string, description: "The column that a setting hides, or empty if the binlog did not show where the values came from."}
+        action: {type: string, enum: [omit, mask, hash]}
     Member:
       type: object
       required: [node, state, admin, version, settings, leader]

@@ -38,6 +38,7 @@ tables:
 #   mask_text: '***'
 #   hash_columns: [shop.*.email]
 #   hash_key_file: /run/secrets/hash-key
+#   reveal_columns: [shop.orders.last_four]
 #   omit_ops: [shop.audit_log.delete]
 
 # snapshot:
@@ -61,6 +62,7 @@ nats:
   # timeout: 3s
   # format: binlogd             # or debezium
   # bigint_as_string: false
+  # mariadb_native_types: false
   # partitions: none            # or up to 256
   # These apply when binlogd creates the stream, and never to one that exists.
   stream:

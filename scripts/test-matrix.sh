@@ -17,7 +17,7 @@ run_tests() {
 		go test -count=1 -parallel 4 "${values[@]}" || status=1
 		go test -count=1 -parallel 4 -run "$by_version" ./test/transactions ./test/snapshots ./test || status=1
 	else
-		go test -count=1 -parallel 4 "${values[@]}" ./test/transactions ./test/snapshots ./test/filepos || status=1
+		go test -count=1 -parallel 4 "${values[@]}" ./test/transactions ./test/snapshots ./test/filepos ./test/definitions || status=1
 		go test -count=1 -parallel 4 -run "$takeovers" ./test || status=1
 	fi
 	return $status

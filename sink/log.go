@@ -15,6 +15,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -134,6 +137,28 @@ func (l *Log) fetchInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
 		return nil, fmt.Errorf("stream %s has no leader", l.name())
 	}
 	return info, nil
+}
+
+// Tables lists the tables of a database that have events in the stream. It may be called from any goroutine.
+func (l *Log) Tables(ctx context.Context, db string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, event.StreamName(l.cfg.Env))
+	if err != nil {
+		return nil, explain(err)
+	}
+	ofDatabase := strings.TrimSuffix(event.Subject(l.cfg.Env, db, "", ""), "%.") + ">"
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(ofDatabase))
+	if err != nil {
+		return nil, explain(err)
+	}
+	tables := map[string]bool{}
+	for subject := range info.State.Subjects {
+		if topic, ok := event.ParseSubject(subject); ok && topic.Table.Table != "" {
+			tables[topic.Table.Table] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(tables)), nil
 }
 
 func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {

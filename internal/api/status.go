@@ -49,6 +49,25 @@ type Status struct {
 	Warnings []string `json:"warnings"`
 	// Snapshots lists those that are queued or running, and the last few that are over.
 	Snapshots []Snapshot `json:"snapshots"`
+	// Hidden lists the columns that are hidden for having come from a hidden one.
+	Hidden []HiddenColumn `json:"hidden_by_descent,omitempty"`
+}
+
+// HiddenColumn is a column that is hidden by descent. Columns are written as the settings take them.
+type HiddenColumn struct {
+	Column string `json:"column"`
+	// From is empty if the binlog did not show where its values came from.
+	From string `json:"from"`
+	// Action is "omit", "mask" or "hash".
+	Action string `json:"action"`
+}
+
+func (c HiddenColumn) String() string {
+	how := map[string]string{"omit": "omitted", "mask": "masked", "hash": "hashed"}[c.Action]
+	if c.From == "" {
+		return c.Column + " is " + how + ", since a query that the binlog does not show has filled it"
+	}
+	return c.Column + " is " + how + ", since it may hold the values of " + c.From
 }
 
 // Member is one running replica.

@@ -44,6 +44,9 @@ func formatStatus(s api.Status) string {
 			field("snapshot", snapshot.ID+" "+describeSnapshot(snapshot))
 		}
 	}
+	for _, column := range s.Hidden {
+		field("hidden", column.String())
+	}
 	field("asked", s.Node+" ("+string(s.State)+")")
 
 	if len(s.Members) > 0 {

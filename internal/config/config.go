@@ -44,28 +44,18 @@ type Config struct {
 // which disagree can be told apart. It gives no secret away.
 func (c Config) Fingerprint() string {
 	hosts := slices.Sorted(slices.Values(c.Source.Hosts))
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %t %d %s",
-		hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.BigintAsString, c.NATS.Partitions, c.Shape.Digest()))
+	text := fmt.Appendf(nil, "%q %d %q %q %t %d %s",
+		hosts, c.Source.ServerID, c.Tables, c.NATS.Format, c.NATS.BigintAsString, c.NATS.Partitions, c.Shape.Digest())
+	if c.NATS.MariaDBNativeTypes { // without it, a replica must agree with one of a release that lacks the setting
+		text = append(text, " native"...)
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:4])
 }
 
 // Selection digests the settings that choose what is published. Records store it, so it must not change between releases.
 func (c Config) Selection() string {
 	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest()+c.NATS.Format)))
-}
-
-// PublishedWhole returns a test for the selected tables of which the settings hide nothing.
-// fold is for a server whose names have no case.
-func (c Config) PublishedWhole(fold bool) func(db, table string) bool {
-	selected := c.Tables
-	if fold {
-		selected = selected.Fold()
-	}
-	rules := slices.Concat(c.Shape.Omit, c.Shape.Mask, c.Shape.Hash, c.Shape.OmitOps)
-	return func(db, table string) bool {
-		hasRule := slices.ContainsFunc(rules, func(m filter.Member) bool { return m.MatchTable(db, table, true) })
-		return selected.Match(db, table) && !hasRule
-	}
 }
 
 // ErrServerIDTaken means that another environment holds a server-id.
@@ -117,6 +107,8 @@ type NATS struct {
 	Format  string // FormatBinlogd or FormatDebezium
 	// BigintAsString quotes the integers of columns that are too wide for a float64.
 	BigintAsString bool
+	// MariaDBNativeTypes publishes MariaDB's UUID, INET4, INET6 and JSON as such, and not as they are stored.
+	MariaDBNativeTypes bool
 	// Partitions is zero if subjects end in the operation.
 	Partitions int
 	Stream     Stream

@@ -108,6 +108,8 @@ func (d *draft) mainKeys() []key {
 		{"nats.timeout", PartNATS | replica, 0, "3s", into(&d.NATS.Timeout, parseTimeout), "`duration` allowed for a request to NATS"},
 		{"nats.format", replica, 0, FormatBinlogd, into(&d.NATS.Format, oneOf(FormatBinlogd, FormatDebezium)),
 			"`format` of events: binlogd or debezium"},
+		{"nats.mariadb_native_types", replica, toggle, "false", into(&d.NATS.MariaDBNativeTypes, parseBool),
+			"write MariaDB's UUID, INET4 and INET6 as their text, and its JSON as the document"},
 		{"nats.bigint_as_string", replica, toggle, "false", into(&d.NATS.BigintAsString, parseBool),
 			"write BIGINT values as JSON strings, which JavaScript does not round"},
 		{"nats.partitions", replica, 0, "none", into(&d.NATS.Partitions, parsePartitions),

@@ -26,10 +26,15 @@ const (
 type Shape struct {
 	// Omit, Mask and Hash name columns. The first of them that matches holds.
 	Omit, Mask, Hash []filter.Member
-	MaskText         string
-	HashKey          HashKey
-	OmitOps          []filter.Member
+	// Reveal names columns that are not hidden for having come from a hidden one.
+	Reveal   []filter.Member
+	MaskText string
+	HashKey  HashKey
+	OmitOps  []filter.Member
 }
+
+// Hiding lists the patterns that hide columns.
+func (r Shape) Hiding() []filter.Member { return slices.Concat(r.Omit, r.Mask, r.Hash) }
 
 // HashKey is a secret that does not show in formatted output.
 type HashKey []byte
@@ -46,7 +51,11 @@ func (r Shape) Digest() string {
 		return ""
 	}
 	mac := hmac.New(sha256.New, r.HashKey)
-	for _, patterns := range [][]filter.Member{r.Omit, r.Mask, r.Hash, r.OmitOps} {
+	lists := [][]filter.Member{r.Omit, r.Mask, r.Hash, r.OmitOps}
+	if len(r.Reveal) > 0 { // records hold digests that were made without it
+		lists = append(lists, r.Reveal)
+	}
+	for _, patterns := range lists {
 		var texts []string
 		for _, p := range patterns {
 			texts = append(texts, p.String())
@@ -66,6 +75,8 @@ func (d *draft) shapeKeys() []key {
 		{"shape.mask_text", replica, 0, "***", into(&r.MaskText, parseMaskText), "`text` that stands for a masked value"},
 		{"shape.hash_columns", replica, list, "", into(&r.Hash, parseColumns), "db.table.column `patterns` whose values become keyed hashes"},
 		{"shape.hash_key", replica, secret, "", into(&r.HashKey, parseHashKey), "secret `key` of those hashes"},
+		{"shape.reveal_columns", replica, list, "", into(&r.Reveal, parseColumns),
+			"db.table.column `patterns` to publish although they came from a hidden column"},
 		{"shape.omit_ops", replica, list, "", into(&r.OmitOps, parseOps), "db.table.op `patterns` of events to leave out"},
 	}
 }

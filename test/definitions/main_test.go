@@ -1,5 +1,6 @@
 // Package definitions checks, through the built binary, that a server without row metadata gives the same events as one
-// with it, and that no row is read under a wrong definition.
+// with it, and that no row is read under a wrong definition. It also checks what else depends on following DDL: that hidden
+// columns stay hidden, and that tables are published as SELECT shows them.
 package definitions
 
 import (
@@ -10,21 +11,24 @@ import (
 	"sync/atomic"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// The servers that tests share. This MySQL logs no row metadata.
+// The servers that tests share. mysql logs no row metadata, and full logs all that it can.
 var (
-	mysql *rig.MySQLServer
-	etcd  *rig.EtcdServers
-	nats  *rig.NATSServers
+	mysql, full *rig.MySQLServer
+	etcd        *rig.EtcdServers
+	nats        *rig.NATSServers
 )
 
 func TestMain(m *testing.M) {
 	rig.Main(m, func(t rig.T) {
 		mysql = serverWithoutMetadata(t)
+		full = serverWithMetadata(t)
 		etcd = rig.Etcd(t)
 		nats = rig.NATS(t)
 	})
@@ -117,15 +121,60 @@ func rows(messages []rig.Message) []string {
 	return described
 }
 
-// expect waits for all that has been logged, and requires the rows since its last call. A halt fails it.
-func (f *fixture) expect(t *testing.T, want ...string) {
+// news waits for all that has been logged, and returns the events since its last call. A halt fails it.
+func (f *fixture) news(t *testing.T) []rig.Message {
 	t.Helper()
 	mark := f.mark(t)
 	if f.cursor == nil {
 		f.cursor = f.stream(t).Cursor(t, f.replica)
 	}
-	if got := rows(f.cursor.Until(t, func(m rig.Message) bool { return m.DB == mark })); !slices.Equal(got, want) {
-		t.Fatalf("the stream has the rows\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	messages := f.cursor.Until(t, func(m rig.Message) bool { return m.DB == mark })
+	return slices.DeleteFunc(messages, func(m rig.Message) bool { return m.DB == mark })
+}
+
+// expect requires the rows that the news insert.
+func (f *fixture) expect(t *testing.T, want ...string) {
+	t.Helper()
+	requireLines(t, rows(f.news(t)), want)
+}
+
+func requireLines(t *testing.T, got, want []string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// crash kills the replica, and spares the next one the wait for its lease.
+func (f *fixture) crash(t *testing.T) {
+	t.Helper()
+	client := etcd.Client(t)
+	leader, err := client.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
+	check(t, err)
+	f.replica.Kill(t)
+	_, err = client.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease))
+	check(t, err)
+}
+
+// snapshot returns the rows that a snapshot of the fixture's database reads.
+func (f *fixture) snapshot(t *testing.T) []rig.Message {
+	t.Helper()
+	f.replica.Post(t, "/v1/snapshots", `{"tables": ["`+f.Name+`.*"]}`)
+	f.replica.AwaitStatus(t, "end the snapshot", func(s api.Status) bool { return s.Snapshots[len(s.Snapshots)-1].State.Over() })
+	return f.news(t)
+}
+
+// onBoth runs a test on a server without row metadata, and on one with it.
+func onBoth(t *testing.T, test func(t *testing.T, server *rig.MySQLServer)) {
+	t.Parallel()
+	for name, server := range map[string]*rig.MySQLServer{"without metadata": mysql, "with metadata": full} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if server == full {
+				server.SkipOn57(t, "row metadata")
+			}
+			test(t, server)
+		})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
@@ -29,14 +28,7 @@ func (f *fixture) outlive(t *testing.T, interrupt func()) {
 func TestDefinitionsOutliveAKilledLeader(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, mysql)
-	f.outlive(t, func() {
-		client := etcd.Client(t)
-		leader, err := client.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
-		check(t, err)
-		f.replica.Kill(t)
-		_, err = client.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease))
-		check(t, err)
-	})
+	f.outlive(t, func() { f.crash(t) })
 }
 
 func TestDefinitionsOutliveAWipedEtcd(t *testing.T) {

@@ -184,6 +184,7 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	long := strings.Repeat("W", 150)
 	f := newFixture(t)
 	f.Settings["admin.token"] = token
+	f.Settings["shape.mask_columns"] = "shop.people.card"
 	a := f.Start(t, hostile("a")+long)
 	a.Await(t, api.Streaming)
 	const consumer = `<img&amp;"'` // NATS forbids spaces and >
@@ -211,6 +212,10 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	f.sees("#to", hostile("b"))
 	f.inspect("hostile-confirm")
 	f.click("#cancel")
+
+	f.until(`!document.querySelector("#hidden-card").checkVisibility()`)
+	f.mysql.Exec(t, "CREATE TABLE shop.people (card TEXT, `"+hostile("copy")+"` TEXT AS (card))")
+	f.sees("#hidden", hostile("copy"), "is masked, since it may hold the values of shop.people.card")
 
 	t.Log("snapshots show their progress, and why a table failed")
 	f.until(`!document.querySelector("#snapshots-card").checkVisibility()`)

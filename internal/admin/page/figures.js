@@ -4,6 +4,7 @@ import { Chart } from "./chart.js";
 import { consumers, consumerWarnings } from "./consumers.js";
 import { alarm, el, fill, memberLink, quiet, table, text } from "./dom.js";
 import { bytes, capital, clock, count, duration, rate, unknown } from "./format.js";
+import { showHidden } from "./hidden.js";
 import { showSnapshots } from "./snapshots.js";
 
 const rateChart = new Chart("rate-chart", 10, (n) => `${rate(n)}/s`);
@@ -82,6 +83,7 @@ export function showFigures(status, activity) {
   const warnings = [status.leader && activity.unavailable, ...status.warnings].filter(Boolean);
   fill("warnings", ...consumerWarnings(activity), ...warnings.map((w) => el("li", {}, text(w))));
   showSnapshots(status);
+  showHidden(status.hidden_by_descent ?? []);
   showRate(activity);
   showLag(status, activity);
   fill("tables", ...tables(activity));

@@ -56,7 +56,7 @@ func Run(ctx context.Context, cfg config.Config) []Finding {
 	}
 	needsDefinitions := func() bool {
 		sources.Wait()
-		return slices.ContainsFunc(hosts, func(h host) bool { return h.conn != nil && !h.conn.LogsNames() })
+		return slices.ContainsFunc(hosts, func(h host) bool { return h.conn != nil && h.conn.NeedsDefinitions(cfg) })
 	}
 	wg.Go(func() { etcd = checkEtcd(ctx, cfg) })
 	wg.Go(func() { nats = checkNATS(ctx, cfg, needsDefinitions) })

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/sink"
 )
@@ -55,6 +56,7 @@ func checkEnvironment(ctx context.Context, cfg config.Config, hosts []host, etcd
 		e.position(ctx, stored)
 	}
 	e.serverID(ctx, cmp.Or(cfg.Source.ServerID, stored.ServerID, e.view.ServerID))
+	e.hiddenColumns(stored.Descent.Links)
 	for _, m := range e.view.MemberList() {
 		if m.Settings != cfg.Fingerprint() {
 			e.add(Warn, "members", "replica "+m.Node+" runs with another source, server-id, table filter or format",
@@ -112,7 +114,7 @@ func (e *environment) canStart(ctx context.Context, server source.Server, stored
 	if err != nil {
 		return err
 	}
-	prints := server.Fingerprints(e.cfg.PublishedWhole(server.FoldsNames()))
+	prints := shape.NewRules(e.cfg, stored.Descent.Links).Fingerprints(server)
 	_, err = server.Recognise(ctx, e.cfg.Source, pos, prints)
 	return err
 }
@@ -151,4 +153,18 @@ func (e *environment) serverID(ctx context.Context, id uint32) {
 		}
 	}
 	e.passIfClean(item, fmt.Sprintf("no clash with %d was found", id))
+}
+
+// hiddenColumns lists what is hidden by descent, or will be once a run has searched the catalogue.
+func (e *environment) hiddenColumns(links *record.Links) {
+	const item = "shape"
+	rules := shape.NewRules(e.cfg, links)
+	for _, h := range e.hosts {
+		if learnt, err := rules.FollowComputed(h.computed); e.answered(item, err) {
+			rules = learnt
+		}
+	}
+	for _, column := range rules.Descendants() {
+		e.add(Pass, item, column.String(), "")
+	}
 }

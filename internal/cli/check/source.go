@@ -17,6 +17,8 @@ type host struct {
 	privileges source.Privileges
 	// replicas is nil if the account may not list them.
 	replicas map[uint32]string
+	// computed is nil unless the settings hide columns.
+	computed []source.Computed
 }
 
 func checkHost(ctx context.Context, cfg config.Config, addr string) host {
@@ -37,6 +39,7 @@ func checkHost(ctx context.Context, cfg config.Config, addr string) host {
 		h.durability()
 		h.clock()
 		h.catalog(cfg.Tables)
+		h.mariaDBTables(cfg)
 		h.hiddenColumns(cfg.Shape)
 	}
 	return h
@@ -102,7 +105,7 @@ func (h *host) requirements(cfg config.Config) bool {
 			return false
 		}
 		if item.topic == source.TopicGrants && len(failures) == 0 {
-			h.definitions(cfg.Tables)
+			h.definitions(cfg)
 		}
 		h.problems(Warn, name, about(item.topic, warnings))
 		h.passIfClean(name, item.pass)

@@ -22,10 +22,10 @@ func (h *host) grantRemedy() string {
 func (h *host) grantReferences() string { return "GRANT REFERENCES ON *.* TO " + h.conn.Account + ";" }
 
 // definitions looks for selected tables that the account may not see, if binlogd has to read their definitions.
-func (h *host) definitions(f filter.Filter) {
+func (h *host) definitions(cfg config.Config) {
 	const item = string(source.TopicGrants)
-	c := h.conn
-	if c.LogsNames() {
+	c, f := h.conn, cfg.Tables
+	if !c.NeedsDefinitions(cfg) {
 		return
 	}
 	if c.FoldsNames() {
@@ -56,6 +56,9 @@ func (h *host) definitions(f filter.Filter) {
 		names = append(names, scope.String())
 	}
 	p := c.DefinitionsProblem("every table in " + strings.Join(names, ", "))
+	if c.LogsNames() {
+		p.Cause = "nats.mariadb_native_types is set, and the account may not read the definition of every table in " + strings.Join(names, ", ")
+	}
 	if certain {
 		h.problems(Fail, item, []source.Problem{p})
 		return
@@ -124,19 +127,41 @@ func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {
 	}
 }
 
+// mariaDBTables looks for selected tables that MariaDB does not log as it shows them.
+func (h *host) mariaDBTables(cfg config.Config) {
+	if !h.conn.MariaDB {
+		return
+	}
+	if tables, err := h.conn.VersionedByTransaction(cfg.Tables); h.answered("versioning", err) && len(tables) > 0 {
+		h.add(Fail, "versioning", "versioned by transaction id, and so logged only as statements: "+source.Names(tables),
+			"Version them by TIMESTAMP(6) columns, or list them in tables.exclude")
+	}
+	if cfg.NATS.MariaDBNativeTypes {
+		return
+	}
+	if tables, err := h.conn.WithNativeTypes(cfg.Tables); h.answered("types", err) && len(tables) > 0 {
+		h.add(Warn, "types", "UUID, INET4 and INET6 are published as base64, and JSON as a string, in tables such as "+source.Names(tables),
+			"Set nats.mariadb_native_types to publish them as SELECT shows them, once the consumers expect that")
+	}
+}
+
 // hiddenColumns looks for misspelt patterns, which would publish what was meant to be hidden.
 func (h *host) hiddenColumns(rules config.Shape) {
-	patterns := slices.Concat(rules.Omit, rules.Mask, rules.Hash)
+	patterns := rules.Hiding()
 	if len(patterns) == 0 {
 		return
 	}
 	columns, err := h.conn.Query("SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS")
+	if err == nil {
+		h.computed, err = h.conn.Computed()
+	}
 	if !h.answered("shape", err) {
 		return
 	}
 	for _, p := range patterns {
 		if !slices.ContainsFunc(columns, func(c []string) bool { return p.MatchName(c[2]) && p.MatchTable(c[0], c[1], true) }) {
-			h.add(Warn, "shape", p.String()+" hides no column that the account can see", "Check its spelling, unless the column is yet to be added")
+			h.add(Warn, "shape", p.String()+" hides no column that the account can see",
+				"Check its spelling, unless the column is yet to be added or has been renamed")
 		}
 	}
 	h.passIfClean("shape", "each pattern hides a column")

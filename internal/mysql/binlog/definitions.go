@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ type Follower interface {
 // An error without marks is a halt on the transaction.
 type Definer interface {
 	Define(g gtid.GTID, m *row.TableMap, opening Opening) (row.Definition, error)
+	// Complete is Define for a map with full metadata, by which the table would be own.
+	Complete(g gtid.GTID, m *row.TableMap, opening Opening, own *row.Table) (row.Definition, error)
+	// Held returns what is known of a table, or nil.
+	Held(name schema.Name) *schema.Table
 }
 
 // Opening tells apart the times that the server has opened a table. Rows under one opening have one definition.
@@ -32,13 +37,24 @@ type Opening struct {
 }
 
 // follow passes on a statement that is neither a transaction's frame nor half of an ALTER.
-func (r *Reader) follow(e event, q query, sql string, kind statement.Kind) error {
-	mayBeDDL := kind == statement.DDL || kind == statement.Write || kind == statement.Other
+func (r *Reader) follow(e event, q query, sql string, s statement.Statement) error {
+	mayBeDDL := s.Kind == statement.DDL || s.Kind == statement.Write || s.Kind == statement.Other
 	if r.cfg.Follower == nil || !mayBeDDL || r.txn.partialAlter {
 		return nil
 	}
 	r.tables.statements++
-	return r.cfg.Follower.Follow(r.txn.gtid, sql, q.schemaSession(e, r.cfg.Schema))
+	r.fingerprint.public = nil // the statement may change which tables are
+	in := q.schemaSession(e, r.cfg.Schema)
+	in.Filled = in.Filled || in.ThreadSpecific || r.txn.open || s.Opens
+	return r.cfg.Follower.Follow(r.txn.gtid, sql, in)
+}
+
+// held returns what is known of a table, which may be nothing.
+func (r *Reader) held(name schema.Name) *schema.Table {
+	if r.cfg.Definer == nil {
+		return &schema.Table{}
+	}
+	return cmp.Or(r.cfg.Definer.Held(name), &schema.Table{})
 }
 
 // table returns the table for the rows that follow a map in the present transaction.
@@ -46,21 +62,24 @@ func (r *Reader) table(tableMap []byte, id uint64) (*compiled, error) {
 	c := &r.tables
 	now := validity{opening: Opening{file: c.files, id: id}, statements: c.statements}
 	t := c.known[string(tableMap)]
-	if t != nil && t.yearLacksSign == c.dialect.YearLacksSign && (t.definition == "" || t.validity == now) {
+	if t != nil && t.yearLacksSign == c.dialect.YearLacksSign && (t.definition == "" && !t.incomplete || t.validity == now) {
 		return t, nil
 	}
-	var lack error
-	if t == nil || t.definition == "" {
-		t, lack = c.compile(tableMap, "", c.dialect.YearLacksSign)
-		if r.cfg.Definer == nil || !errors.Is(lack, row.ErrNoNames) && !errors.Is(lack, row.ErrNoScale) {
-			return t, lack
-		}
+	t, lack := c.compile(tableMap, "", c.dialect.YearLacksSign)
+	undefined := errors.Is(lack, row.ErrNoNames) || errors.Is(lack, row.ErrNoScale)
+	if r.cfg.Definer == nil || !undefined && (lack != nil || !t.incomplete) {
+		return t, lack
 	}
 	m, err := row.ParseTableMap(tableMap, c.dialect)
 	if err != nil {
 		return nil, err
 	}
-	def, err := r.cfg.Definer.Define(r.txn.gtid, m, now.opening)
+	var def row.Definition
+	if undefined {
+		def, err = r.cfg.Definer.Define(r.txn.gtid, m, now.opening)
+	} else {
+		def, err = r.cfg.Definer.Complete(r.txn.gtid, m, now.opening, t.table)
+	}
 	if errors.Is(err, ErrNoDefinitions) && errors.Is(lack, row.ErrNoScale) {
 		return nil, lack
 	} else if err != nil {
@@ -87,7 +106,7 @@ type validity struct {
 	statements uint64
 }
 
-// bind reads a table map under a definition in JSON, or under its own if that is empty.
+// bind reads a table map under a definition in JSON, or under its own if that is empty. It returns nil for a sequence.
 func bind(tableMap []byte, definition string, d row.Dialect) (*row.Table, error) {
 	if definition == "" {
 		return row.ParseTable(tableMap, d)
@@ -97,7 +116,7 @@ func bind(tableMap []byte, definition string, d row.Dialect) (*row.Table, error)
 		return nil, fmt.Errorf("decode a definition: %w", err)
 	}
 	m, err := row.ParseTableMap(tableMap, d)
-	if err != nil {
+	if err != nil || def.Sequence {
 		return nil, err
 	}
 	return m.Bind(def)

@@ -41,6 +41,8 @@ type Config struct {
 	Follower Follower
 	Definer  Definer
 	Schema   schema.Server
+	// NativeTypes makes the reader find out which columns have MariaDB's native types.
+	NativeTypes bool
 	// OnlyStatements makes a reader that passes over all changes, and halts on none.
 	OnlyStatements bool
 }
@@ -131,7 +133,7 @@ func NewReader(events Events, cfg Config) *Reader {
 	}
 	return &Reader{
 		events: events, cfg: cfg, byFile: cfg.Start.ByFile(),
-		tables:      tableCache{dialect: cfg.Dialect, filter: cfg.Tables},
+		tables:      tableCache{dialect: cfg.Dialect, filter: cfg.Tables, native: cfg.NativeTypes},
 		spool:       spool{dir: cfg.SpoolDir},
 		fingerprint: fingerprinter{Fingerprints: cfg.Fingerprints},
 		prepared:    map[string]preparedXA{},

@@ -38,6 +38,9 @@ func (q query) schemaSession(e event, s schema.Server) schema.Session {
 		DB:             string(q.db),
 		Failed:         binary.LittleEndian.Uint16(e.body[errorCodeOffset:]) != 0,
 		ThreadSpecific: e.flags&flagThreadSpecific != 0,
+		ServerID:       e.server,
+		// MySQL lists the databases that a client's own CREATE TABLE changes. For its own text it lists none.
+		Filled: !s.MariaDB,
 	}
 	r := wire.NewReader(q.status)
 	for r.Len() > 0 {
@@ -55,6 +58,7 @@ func (q query) schemaSession(e event, s schema.Server) schema.Session {
 		case statusExplicitDefaults:
 			in.ImplicitTimestamps = r.Byte() == 0
 		default:
+			in.Filled = in.Filled && code != statusUpdatedDatabases
 			if !skipStatus(&r, code) {
 				return in
 			}

@@ -22,8 +22,9 @@ type Rows struct {
 // Statement is the effect of DDL or TRUNCATE on one selected table.
 type Statement struct {
 	statement.Target
-	Op  row.Op
-	SQL string
+	Op   row.Op
+	SQL  string
+	Mode statement.Mode
 	// N counts the statement's effects on this table, selected or not, from 1.
 	N uint64
 }

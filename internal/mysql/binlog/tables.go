@@ -17,6 +17,7 @@ const cacheBytes = 16 << 20
 type tableCache struct {
 	dialect row.Dialect // of the present file
 	filter  filter.Filter
+	native  bool // as in Config
 	known   map[string]*compiled
 	size    int
 	// files and statements count those that have been read. Either ends the validity of a definition.
@@ -40,7 +41,9 @@ type compiled struct {
 	validity      validity
 	yearLacksSign bool
 	table         *row.Table // nil if it is not selected
-	size          int
+	// incomplete is set if the map's own definition may not tell all.
+	incomplete bool
+	size       int
 }
 
 func (c *tableCache) add(body []byte) error {
@@ -85,7 +88,10 @@ func (c *tableCache) compile(tableMap []byte, definition string, yearLacksSign b
 		if err != nil {
 			return nil, err
 		}
+	}
+	if t.table != nil {
 		t.size += t.table.Size()
+		t.incomplete = definition == "" && c.dialect.MariaDB && t.table.MayDiffer(c.native)
 	}
 	c.remember(t)
 	return t, nil

@@ -110,8 +110,12 @@ func (r *Reader) query(e event) error {
 	if err != nil {
 		return err
 	}
-	if err := r.follow(e, q, sql, s.Kind); err != nil {
+	if err := r.follow(e, q, sql, s); err != nil {
 		return err
+	}
+	// That is how MySQL 5.7 logs that a restart has emptied such a table.
+	if s.Empties && r.held(s.Targets[0].Table).Engine == "memory" {
+		s.Kind = statement.Truncate
 	}
 	switch s.Kind {
 	case statement.Begin:
@@ -137,7 +141,7 @@ func (r *Reader) query(e event) error {
 		return r.settle(e, s.Name, s.Kind == statement.XACommit)
 	case statement.DDL, statement.Truncate:
 		r.txn.open = r.txn.open || s.Opens
-		r.addStatement(s, sql)
+		r.addStatement(s, sql, r.mode(q))
 	case statement.Write:
 		if err := r.refuseWrite(s); err != nil {
 			return err
@@ -150,16 +154,21 @@ func (r *Reader) query(e event) error {
 	return nil
 }
 
-// classify converts before it tokenizes: in some character sets the second byte of a letter can be a backslash or a backtick.
-func (r *Reader) classify(q query) (string, statement.Statement, error) {
-	mode, collation := q.session()
+func (r *Reader) mode(q query) statement.Mode {
+	mode, _ := q.session()
 	mode.MariaDB = r.cfg.Dialect.MariaDB
 	mode.Brackets = mode.Brackets && mode.MariaDB
+	return mode
+}
+
+// classify converts before it tokenizes: in some character sets the second byte of a letter can be a backslash or a backtick.
+func (r *Reader) classify(q query) (string, statement.Statement, error) {
+	_, collation := q.session()
 	sql, err := charset.Decode(cmp.Or(r.cfg.Dialect.Charsets[collation], "utf8mb4"), q.text)
 	if err != nil {
 		return "", statement.Statement{}, err
 	}
-	s := statement.Parse(sql, string(q.db), mode)
+	s := statement.Parse(sql, string(q.db), r.mode(q))
 	if r.cfg.LowerCase == 1 { // the server's names are in lower case, however they were typed
 		for i := range s.Targets {
 			t := &s.Targets[i]
@@ -178,7 +187,7 @@ func (r *Reader) selected(t statement.Table) bool {
 	return r.cfg.Tables.Match(t.DB, t.Name)
 }
 
-func (r *Reader) addStatement(s statement.Statement, sql string) {
+func (r *Reader) addStatement(s statement.Statement, sql string, mode statement.Mode) {
 	if r.txn.partialAlter {
 		return
 	}
@@ -190,7 +199,7 @@ func (r *Reader) addStatement(s statement.Statement, sql string) {
 	for _, t := range s.Targets {
 		counts[t.Table]++
 		if r.selected(t.Table) || r.selected(t.From) {
-			r.spool.statements = append(r.spool.statements, Statement{Target: t, Op: op, SQL: sql, N: counts[t.Table]})
+			r.spool.statements = append(r.spool.statements, Statement{Target: t, Op: op, SQL: sql, Mode: mode, N: counts[t.Table]})
 		}
 	}
 }

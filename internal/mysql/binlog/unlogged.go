@@ -28,6 +28,9 @@ func (r *Reader) refuseWrite(s statement.Statement) error {
 	for _, t := range s.Targets {
 		selected := r.selected(t.Table)
 		switch {
+		case selected && r.held(t.Table).VersionedByTransaction():
+			return fmt.Errorf("table %s.%s is system-versioned by transaction id, so MariaDB logs its changes as statements in any "+
+				"binlog_format; version it by TIMESTAMP(6) columns, or list it in tables.exclude", t.DB, t.Name)
 		case selected && s.Bookkeeping == statement.NotBookkeeping:
 			return fmt.Errorf("a change to %s.%s %w, %s", t.DB, t.Name, errStatement, remedy)
 		case selected && (s.Bookkeeping == statement.LikeBookkeeping || r.cfg.Tables.Names(t.DB, t.Name)):

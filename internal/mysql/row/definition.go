@@ -14,6 +14,9 @@ type Definition struct {
 	Columns []ColumnDefinition
 	// Key indexes Columns, in key order. It is empty without a primary key.
 	Key []int
+	// Sequence is set on MariaDB's sequences, which it logs as tables of one row.
+	Sequence   bool       `json:",omitempty"`
+	Versioning Versioning `json:",omitzero"`
 }
 
 // ColumnDefinition is one column of a Definition.
@@ -21,7 +24,8 @@ type ColumnDefinition struct {
 	Name     string
 	Unsigned bool
 	// Point is set on a spatial column that is declared as POINT.
-	Point bool
+	Point  bool
+	Native Native `json:",omitempty"`
 	// Virtual is set on a generated column that is not stored. Only JSON from MySQL 5.7 needs it.
 	Virtual bool
 	// Charset names the character set of a string column. It is "binary" for BINARY, VARBINARY and BLOB.
@@ -139,6 +143,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 			t.Columns[i] = f.Column
 		}
 	}
+	t.version(def.Versioning)
 	return t, nil
 }
 
@@ -147,7 +152,7 @@ func (f *field) bind(logged LoggedColumn, def ColumnDefinition, d Dialect) (err 
 	f.inexact = def.Inexact
 	f.Column = Column{
 		Type: logged.Type, Nullable: logged.Nullable, Length: logged.Length, Scale: logged.Scale,
-		Name: def.Name, Unsigned: def.Unsigned, Point: def.Point, Labels: def.Labels,
+		Name: def.Name, Unsigned: def.Unsigned, Point: def.Point, Native: def.Native, Labels: def.Labels,
 	}
 	binaryType, isString := f.Type.binaryTwin()
 	switch {

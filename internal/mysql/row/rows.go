@@ -15,11 +15,14 @@ const largeEvent = 4 << 20
 // Rows walks the rows of one rows event. The zero value is ready for Reset, and
 // one that is reused stops allocating once its buffers have grown.
 type Rows struct {
-	table   *Table
-	partial bool
-	in      wire.Reader
-	size    int
-	err     error
+	table *Table
+	// logged is the event's operation, and op that of the current row.
+	logged, op Op
+	past       bool
+	partial    bool
+	in         wire.Reader
+	size       int
+	err        error
 
 	before, after image
 
@@ -44,6 +47,7 @@ type image struct {
 // body, which must not change while they are in use.
 func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
 	r.table = t
+	r.logged = op
 	r.partial = partialJSON
 	r.in = wire.NewReader(body)
 	r.size = len(body)
@@ -107,21 +111,28 @@ func (r *Rows) Next() bool {
 			r.err = r.readImage(&r.after, diffs)
 		}
 	}
+	r.past = !r.settleOp()
 	return r.err == nil
 }
 
+// IsPast reports whether the row is only the history of a system-versioned table.
+func (r *Rows) IsPast() bool { return r.past }
+
+// Op returns what has happened to the row. In a system-versioned table, that need not be the event's operation.
+func (r *Rows) Op() Op { return r.op }
+
 // Before returns the row before an update or delete, and otherwise nil. It has a
 // value for each of the table's Columns, valid until the next Next or Reset.
-func (r *Rows) Before() []Value { return r.visible(&r.before) }
+func (r *Rows) Before() []Value { return r.visible(&r.before, Insert) }
 
 // After is like Before, for the row after an insert or update.
-func (r *Rows) After() []Value { return r.visible(&r.after) }
+func (r *Rows) After() []Value { return r.visible(&r.after, Delete) }
 
 // Err returns what made Next stop early.
 func (r *Rows) Err() error { return r.err }
 
-func (r *Rows) visible(m *image) []Value {
-	if m.logged == nil {
+func (r *Rows) visible(m *image, unless Op) []Value {
+	if r.op == unless {
 		return nil
 	}
 	return m.values[:len(r.table.Columns)]

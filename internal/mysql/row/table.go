@@ -39,6 +39,8 @@ type Table struct {
 
 	fields    []field // Columns, then those that only the server can see
 	jsonCount int
+	// rowEnd indexes the field with the end of a system-versioned row. It is nil for any other table.
+	rowEnd *int
 }
 
 // Column describes one column.
@@ -48,7 +50,8 @@ type Column struct {
 	Unsigned bool
 	Nullable bool
 	// Point is set on a spatial column that is declared as POINT.
-	Point bool
+	Point  bool
+	Native Native
 	// Length is the precision of a DECIMAL, the bits of a BIT, or the most bytes
 	// of a CHAR, VARCHAR, BINARY or VARBINARY.
 	Length int

@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 )
 
@@ -48,6 +49,8 @@ type column struct {
 	charset     charset.Charset
 	// primary is set on the columns of the key that the server counts as primary.
 	primary bool
+	// endsRow is set on the end of a system-versioned row. Each unique key has it, and it is the same in all rows that SELECT shows.
+	endsRow bool
 }
 
 type keyPart struct {
@@ -76,8 +79,10 @@ func Describe(conn *source.Conn, name source.Table, secrecy Secrecy) (*Table, er
 	if err != nil {
 		return nil, classify(err)
 	}
-	t.chooseKey(indexes)
-	if t.key == nil {
+	if hashed := t.chooseKey(indexes); t.key == nil && hashed != "" {
+		return nil, Refuse("its only unique key of NOT NULL columns, %q, is a hash, in whose order it cannot be read; "+
+			"add a primary key", hashed)
+	} else if t.key == nil {
 		return nil, Refuse("it has no primary key, nor a unique key of NOT NULL columns, to read it by; add one")
 	}
 	var hashKey config.HashKey
@@ -95,15 +100,6 @@ func Describe(conn *source.Conn, name source.Table, secrecy Secrecy) (*Table, er
 
 func (t *Table) readColumns(conn *source.Conn) error {
 	where := fmt.Sprintf(" WHERE TABLE_SCHEMA = _utf8mb4 x'%x' AND TABLE_NAME = _utf8mb4 x'%x'", t.Schema.DB, t.Schema.Name)
-	if conn.MariaDB {
-		kind, err := conn.Query("SELECT TABLE_TYPE FROM information_schema.TABLES" + where)
-		if err != nil {
-			return err
-		}
-		if len(kind) > 0 && kind[0][0] == "SYSTEM VERSIONED" {
-			return Refuse("it is system-versioned, so its events hold past rows and hidden columns that a snapshot cannot match")
-		}
-	}
 	rows, err := conn.Query("SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, COLUMN_KEY, " +
 		"COALESCE(CHARACTER_OCTET_LENGTH, NUMERIC_PRECISION), COALESCE(DATETIME_PRECISION, NUMERIC_SCALE), IS_NULLABLE " +
 		"FROM information_schema.COLUMNS" + where + " ORDER BY ORDINAL_POSITION")
@@ -117,6 +113,29 @@ func (t *Table) readColumns(conn *source.Conn) error {
 		}
 		t.columns = append(t.columns, c)
 		t.Schema.Columns = append(t.Schema.Columns, c.Column)
+	}
+	if conn.MariaDB {
+		return t.readDefinition(conn)
+	}
+	return nil
+}
+
+// readDefinition finds what MariaDB's information_schema does not show, or not to every account.
+func (t *Table) readDefinition(conn *source.Conn) error {
+	shown, err := conn.Query("SHOW CREATE TABLE " + quoteTable(t.Schema.DB, t.Schema.Name))
+	if err != nil {
+		return err
+	}
+	def, err := schema.ParseShown(shown[0][1], schema.Server{MariaDB: true})
+	if err != nil || len(def.Columns) != len(t.columns) {
+		return nil // the binlog's rows get no more from it either
+	}
+	if def.VersionedByTransaction() {
+		return Refuse("it is system-versioned by transaction id, so its changes are logged as statements, and cannot be published")
+	}
+	for i, c := range def.Columns {
+		t.Schema.Columns[i].Native = c.Native()
+		t.columns[i].endsRow = c.Generated == schema.RowEnd
 	}
 	return nil
 }
@@ -179,10 +198,11 @@ func packedSize(sqlType string) int {
 }
 
 // chooseKey takes the first unique index that holds no NULL. The server lists the one that it counts as primary first.
-func (t *Table) chooseKey(parts []map[string]string) {
+// It returns the name of any that would do but for being a hash, as MariaDB makes of values that are too long to sort.
+func (t *Table) chooseKey(parts []map[string]string) (hashed string) {
 	for len(parts) > 0 {
 		name := parts[0]["key_name"]
-		usable, primary := true, true
+		usable, primary, sorted := true, true, true
 		var key []keyPart
 		for ; len(parts) > 0 && parts[0]["key_name"] == name; parts = parts[1:] {
 			p := parts[0]
@@ -191,11 +211,17 @@ func (t *Table) chooseKey(parts []map[string]string) {
 				usable = false
 				continue
 			}
+			if t.columns[at].endsRow {
+				continue
+			}
 			key = append(key, keyPart{column: &t.columns[at], at: at, descending: p["collation"] == "D"})
 			primary = primary && t.columns[at].primary
-			usable = usable && (primary || p["index_type"] != "HASH") // MariaDB hashes values that are too long to sort
+			sorted = sorted && (primary || p["index_type"] != "HASH")
 		}
-		if !usable {
+		if usable && !sorted {
+			hashed = name
+		}
+		if !usable || !sorted {
 			continue
 		}
 		t.index = name
@@ -206,8 +232,9 @@ func (t *Table) chooseKey(parts []map[string]string) {
 				t.Schema.Key = append(t.Schema.Key, part.at)
 			}
 		}
-		return
+		break
 	}
+	return hashed
 }
 
 func (t *Table) digestOrder(hashKey config.HashKey) string {

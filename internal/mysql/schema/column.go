@@ -116,6 +116,11 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 		c.Generated = p.generation()
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		c.versioned = true
+	case p.session.MariaDB && p.token.Is("CHECK"):
+		// A column has one check, so any other takes the place of the one that JSON implies.
+		ahead := *p
+		c.JSON = ahead.accept("CHECK", "(", "JSON_VALID", "(") && sameName(ahead.take(), c.Name) && ahead.accept(")", ")")
+		return p.skipColumnAttribute()
 	case p.token.Is("REFERENCES"):
 		p.skipReference()
 		c.references = true

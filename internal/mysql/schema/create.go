@@ -121,10 +121,14 @@ func (p *parser) tableOption(e *edit) bool {
 	case p.accept("START", "TRANSACTION"): // MySQL logs it before the rows of a CREATE TABLE … SELECT
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		e.addVersioning = true
+	case p.accept("SEQUENCE"):
+		p.accept("=")
+		e.sequence = new(p.token.Is("1"))
+		p.skipOptionValue()
 	case p.accept("DATA", "DIRECTORY"), p.accept("INDEX", "DIRECTORY"), p.acceptAny(
 		"AUTOEXTEND_SIZE", "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMMENT", "COMPRESSION", "CONNECTION", "DELAY_KEY_WRITE",
 		"ENCRYPTION", "ENGINE_ATTRIBUTE", "INSERT_METHOD", "KEY_BLOCK_SIZE", "MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_CHECKSUM",
-		"PASSWORD", "ROW_FORMAT", "SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "SEQUENCE", "STATS_AUTO_RECALC", "STATS_PERSISTENT",
+		"PASSWORD", "ROW_FORMAT", "SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "STATS_AUTO_RECALC", "STATS_PERSISTENT",
 		"STATS_SAMPLE_PAGES", "STORAGE", "TABLESPACE", "TABLE_CHECKSUM", "TRANSACTIONAL", "UNION"):
 		p.skipOptionValue()
 	default:
@@ -148,7 +152,7 @@ func (p *parser) skipPartitioning() {
 
 // createSequence reads what follows MariaDB's CREATE SEQUENCE. A sequence is a table of one row, whose changes are logged.
 func (p *parser) createSequence() operation {
-	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{}}
+	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{sequence: new(true)}}
 	op.name = p.tableName()
 	for _, c := range []Column{
 		{Name: "next_not_cached_value", Type: "bigint"},

@@ -59,7 +59,41 @@ func (t *Table) Definition(m *row.TableMap) (row.Definition, error) {
 	for _, name := range t.Key {
 		def.Key = append(def.Key, slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }))
 	}
+	t.Complete(&def)
 	return def, nil
+}
+
+// Complete adds to a definition that t fits what even full metadata does not show.
+func (t *Table) Complete(def *row.Definition) {
+	def.Sequence = t.Sequence
+	for i, c := range t.Columns {
+		def.Columns[i].Native = c.Native()
+	}
+	switch end := t.generated(RowEnd); {
+	case t.Versioned && end < 0:
+		def.Versioning = row.Versioning{End: len(t.Columns) + 1}
+	case t.Versioned && t.Columns[end].Type == "timestamp":
+		def.Versioning = row.Versioning{End: end, Declared: true}
+	}
+}
+
+// Native returns the column's type if that is one of MariaDB's own, and otherwise zero.
+func (c *Column) Native() row.Native {
+	switch {
+	case c.Type == "uuid":
+		return row.NativeUUID
+	case c.Type == "inet4", c.Type == "inet6":
+		return row.NativeInet
+	case c.Type == "longtext" && c.JSON && c.Charset != binary:
+		return row.NativeJSON
+	}
+	return 0
+}
+
+// VersionedByTransaction reports whether MariaDB stamps the table's rows with transaction ids. It logs their changes only as statements.
+func (t *Table) VersionedByTransaction() bool {
+	end := t.generated(RowEnd)
+	return end >= 0 && t.Columns[end].Type == "bigint"
 }
 
 func (c *Column) definition(logged row.LoggedColumn, d row.Dialect) row.ColumnDefinition {

@@ -25,6 +25,7 @@ type edit struct {
 
 	charset, convertTo, engine    string
 	addVersioning, dropVersioning bool
+	sequence                      *bool // nil if it stays as it is
 
 	period            Period
 	periodConditional bool
@@ -50,7 +51,7 @@ func (e *edit) bearsOnRows() bool {
 	clauses := len(e.columns) + len(e.droppedColumns) + len(e.renamedColumns) +
 		len(e.droppedIndexes) + len(e.droppedConstraints) + len(e.droppedPeriods)
 	return clauses > 0 || e.charset != "" || e.convertTo != "" || e.addVersioning || e.dropVersioning || e.period != Period{} ||
-		slices.ContainsFunc(e.indexes, func(x indexSpec) bool { return x.isUnique() })
+		e.sequence != nil || slices.ContainsFunc(e.indexes, func(x indexSpec) bool { return x.isUnique() })
 }
 
 // editor builds the table that an edit makes of old.
@@ -73,9 +74,13 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 		Engine:    strings.Clone(cmp.Or(e.engine, old.Engine)),
 		Shadowed:  old.Shadowed,
 		Versioned: old.Versioned && !e.dropVersioning || e.addVersioning,
+		Sequence:  *cmp.Or(e.sequence, &old.Sequence),
 	}
 	if ed.new.Charset == inherited {
 		ed.new.Charset = databaseCharset
+	}
+	if ed.new.Charset == "" && ed.new.Sequence { // the catalogue shows none, and it has no text
+		ed.new.Charset = binary
 	}
 	if ed.new.Charset == "" {
 		return nil, errDatabaseCharset

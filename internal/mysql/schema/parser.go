@@ -79,13 +79,13 @@ func (p *parser) fail(err error) {
 	}
 }
 
-// unexpected fails at the present token. It quotes no string, since that could be a password.
+// unexpected fails at the present token. It quotes no literal, since that could be a password or a hidden value.
 func (p *parser) unexpected() {
-	switch p.token.Kind {
-	case statement.End:
+	switch {
+	case p.token.Kind == statement.End:
 		p.fail(errors.New("the statement ends where binlogd expects more"))
-	case statement.Literal:
-		p.fail(errors.New("binlogd does not understand a string in the statement"))
+	case p.token.Kind == statement.Literal, p.atDigit():
+		p.fail(errors.New("binlogd does not understand a literal in the statement"))
 	default:
 		p.fail(fmt.Errorf("binlogd does not understand the statement at %.64q", p.token.Text))
 	}

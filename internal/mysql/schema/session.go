@@ -39,6 +39,10 @@ type Session struct {
 	Failed bool
 	// ThreadSpecific is set if the statement may have used a temporary table, which hides any other of its name.
 	ThreadSpecific bool
+	// Filled is set if a CREATE TABLE may stand for one whose text the server has replaced, as it does if a query fills the table.
+	Filled bool
+	// ServerID is that of the server where the statement first ran.
+	ServerID uint32
 }
 
 // The bits of sql_mode that change the meaning of DDL.

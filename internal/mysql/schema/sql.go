@@ -27,6 +27,9 @@ func (t *Table) SQL(n Name) string {
 	}
 	sql := fmt.Sprintf("CREATE TABLE %s.%s (\n  %s\n) ENGINE=%s DEFAULT CHARSET=%s",
 		QuoteName(n.DB), QuoteName(n.Name), strings.Join(lines, ",\n  "), QuoteName(t.Engine), t.Charset)
+	if t.Sequence {
+		sql += " SEQUENCE=1"
+	}
 	if t.Versioned {
 		sql += " WITH SYSTEM VERSIONING"
 	}
@@ -60,6 +63,9 @@ func (c *Column) sql(tableCharset string) string {
 	}
 	if c.AutoIncrement && c.NotNull {
 		sql += " AUTO_INCREMENT"
+	}
+	if c.JSON {
+		sql += " CHECK (json_valid(" + QuoteName(c.Name) + "))"
 	}
 	return sql
 }

@@ -87,6 +87,16 @@ func (s *State) Get(n Name) (Change, bool) {
 	return e.change(n), ok
 }
 
+// Tables lists what a database has, in the order of the names.
+func (s *State) Tables(db string) []Change {
+	db = s.Key(Name{DB: db}).DB
+	var tables []Change
+	for _, name := range slices.Sorted(maps.Keys(s.tables[db])) {
+		tables = append(tables, s.tables[db][name].change(Name{DB: db, Name: name}))
+	}
+	return tables
+}
+
 // Apply makes c the state of its name.
 func (s *State) Apply(c Change) {
 	// A name can be a part of a long statement, which must not be kept alive.
@@ -146,8 +156,8 @@ func (s *State) All() iter.Seq[Change] {
 			}
 		}
 		for _, db := range slices.Sorted(maps.Keys(s.tables)) {
-			for _, name := range slices.Sorted(maps.Keys(s.tables[db])) {
-				if c, ok := s.Get(Name{DB: db, Name: name}); ok && !yield(c) {
+			for _, c := range s.Tables(db) {
+				if !yield(c) {
 					return
 				}
 			}

@@ -25,6 +25,8 @@ type Table struct {
 	Versioned bool `json:"versioned,omitempty"`
 	// Shadowed is set once a temporary table of the same name has been logged, as only a session that logs statements does.
 	Shadowed bool `json:"shadowed,omitempty"`
+	// Sequence is set on MariaDB's sequences.
+	Sequence bool `json:"sequence,omitempty"`
 	// Period is MariaDB's application-time period.
 	Period Period `json:"period,omitzero"`
 }
@@ -48,6 +50,8 @@ type Column struct {
 	Garbled       bool `json:"garbled,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
 	Compressed    bool `json:"compressed,omitempty"`
+	// JSON is set on a LONGTEXT that MariaDB checks to be JSON, which is all that its type of that name means.
+	JSON bool `json:"json,omitempty"`
 	// Generated is one of the constants below, or empty.
 	Generated string `json:"generated,omitempty"`
 }

@@ -146,6 +146,7 @@ func (p *parser) typeName(c *columnSpec) string {
 	case "json":
 		if p.session.MariaDB {
 			c.Charset = utf8mb4
+			c.JSON = true
 			return "longtext"
 		}
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 )
 
+// ErrUnreadable means that LookAhead has met an event that it cannot read.
+var ErrUnreadable = errors.New("the binlog further on cannot be read for DDL")
+
 // LookAhead gives the reader's Follower the statements from its Start to the binlog's present end, over a connection
 // of its own. It asks enough after each transaction.
 func (s Server) LookAhead(ctx context.Context, cfg config.Source, reader binlog.Config, enough func() bool) error {
@@ -36,7 +39,7 @@ func (s Server) LookAhead(ctx context.Context, cfg config.Source, reader binlog.
 			return nil
 		case fault.Of(err).Component == fault.Decode:
 			// The run has yet to get there, so the way past that event is no way past this halt.
-			return errors.New("the binlog further on cannot be read for DDL: " + errors.Unwrap(fault.Of(err).Err).Error())
+			return fmt.Errorf("%w: %s", ErrUnreadable, errors.Unwrap(fault.Of(err).Err).Error())
 		case err != nil:
 			return fmt.Errorf("look ahead for DDL: %w", err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/filter"
 )
@@ -73,6 +74,11 @@ func (c *Conn) Problems() ([]Problem, error) {
 
 // LogsNames reports whether the server puts the names of columns, and all else that their values need, into its binlog.
 func (s Server) LogsNames() bool { return s.Variables["binlog_row_metadata"] == "FULL" }
+
+// NeedsDefinitions reports whether any table's rows can need more than the server logs with them.
+func (s Server) NeedsDefinitions(c config.Config) bool {
+	return !s.LogsNames() || s.MariaDB && c.NATS.MariaDBNativeTypes
+}
 
 // settingProblems is told whether replicas may follow the server, which a change could then stop.
 func (s Server) settingProblems(followed bool) []Problem {

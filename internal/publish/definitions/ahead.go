@@ -95,7 +95,7 @@ type loggedStatement struct {
 	text        string
 }
 
-// newLoggedStatement leaves out strings and comments, which can hold a password or a column's default.
+// newLoggedStatement leaves out comments, strings and all numbers but lengths, which can hold a password or a column's default.
 func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatement {
 	var text strings.Builder
 	lexer := statement.NewLexer(sql, in.Mode())
@@ -107,7 +107,7 @@ func newLoggedStatement(g gtid.GTID, sql string, in schema.Session) loggedStatem
 		switch {
 		case t.Kind == statement.Quoted:
 			text.WriteString(schema.QuoteName(t.Text))
-		case t.Kind == statement.Literal, strings.HasPrefix(t.Text, "0x"), strings.HasPrefix(t.Text, "0b"):
+		case t.Kind == statement.Literal, t.IsNumber() && (len(t.Text) > len("65535") || !last.Is("(", ",")):
 			text.WriteString("'…'")
 		default:
 			text.WriteString(t.Text)

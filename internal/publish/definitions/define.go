@@ -86,6 +86,9 @@ func (t *Tracker) lookUp(g gtid.GTID, m *row.TableMap, opening binlog.Opening, w
 	if err != nil {
 		return row.Definition{}, err
 	}
+	if present.Unknown != "" {
+		return row.Definition{}, unknownError(name, why, present.Unknown)
+	}
 	later, touched, err := t.touchedAfter(g, name)
 	switch {
 	case err != nil:
@@ -93,7 +96,7 @@ func (t *Tracker) lookUp(g gtid.GTID, m *row.TableMap, opening binlog.Opening, w
 	case touched:
 		return row.Definition{}, unknownError(name, why, "it has been changed since by "+later.String())
 	case present.Table == nil:
-		return row.Definition{}, unknownError(name, why, cmp.Or(present.Unknown, "it does not have the table"))
+		return row.Definition{}, unknownError(name, why, "it does not have the table")
 	}
 	def, misfit := present.Table.Definition(m)
 	if misfit != nil {

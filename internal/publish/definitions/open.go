@@ -29,7 +29,7 @@ type Options struct {
 	Report func(text string)
 }
 
-// precautionTime is how long a run waits for a catalogue that it may never need.
+// precautionTime is how long a run reads ahead to prove definitions that it may never need.
 const precautionTime = time.Second
 
 // Open returns the tracker for a run, which lasts as long as ctx. If the position has no lineage to go on with, Open
@@ -90,20 +90,20 @@ func (t *Tracker) begin(earlier *located, at gtid.Set, continues position.Defini
 
 // readCatalogue takes every definition from the catalogue. Those that the binlog ahead touches are unknown.
 func (t *Tracker) readCatalogue() error {
+	t.history = newHistory(t.Reader.Schema)
+	end, err := t.catalogue.readAll(t.ctx, t.state.Apply)
+	if err != nil {
+		return err
+	}
 	ctx := t.ctx
-	if t.Precaution {
+	if t.Precaution && len(t.Config.Shape.Hiding()) == 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, precautionTime)
 		defer cancel()
 	}
-	t.history = newHistory(t.Reader.Schema)
-	end, err := t.catalogue.readAll(ctx, t.state.Apply)
-	if err == nil {
-		_, err = t.catalogue.lookAhead(ctx, t.read, nil)
-	}
+	_, err = t.catalogue.lookAhead(ctx, t.read, nil)
 	if err != nil && ctx.Err() != nil && t.ctx.Err() == nil {
-		t.history = newHistory(t.Reader.Schema) // each table is then looked up when it is needed
-		t.state.Apply(schema.Change{Sight: "none"})
+		t.keepOnlyNames()
 		return nil
 	} else if err != nil {
 		return err
@@ -123,6 +123,16 @@ func (t *Tracker) readCatalogue() error {
 		}
 	}
 	return nil
+}
+
+// keepOnlyNames leaves each table to be looked up when it is needed. Sequences stay, since little about them can change.
+func (t *Tracker) keepOnlyNames() {
+	for c := range t.state.All() {
+		if c.Table == nil || !c.Table.Sequence {
+			t.state.Apply(schema.Change{Name: c.Name, Unknown: "binlogd has not needed it so far"})
+		}
+	}
+	t.state.Apply(schema.Change{Sight: "none"})
 }
 
 func unprovable(s loggedStatement) string {

@@ -33,6 +33,7 @@ type Tracker struct {
 	changes []schema.Change
 	applied []finding
 	unsaved []entry
+	removed removed
 
 	checked map[schema.Name]check
 	round   round
@@ -101,6 +102,7 @@ func (t *Tracker) adopt(f finding) {
 
 // Follow takes a statement of transaction g.
 func (t *Tracker) Follow(g gtid.GTID, sql string, in schema.Session) error {
+	t.removed = removed{}
 	if t.isBehind(g) {
 		return nil
 	}
@@ -115,6 +117,7 @@ func (t *Tracker) Follow(g gtid.GTID, sql string, in schema.Session) error {
 		} else if c.Unknown != "" {
 			c.Unknown = clip(c.Unknown) + ", in " + newLoggedStatement(g, sql, in).String()
 		}
+		t.noteRemoved(c)
 		t.state.Apply(c)
 		t.changes = append(t.changes, c)
 		t.checked[name] = check{}

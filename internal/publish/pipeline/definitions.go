@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go"
@@ -11,42 +10,27 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
-	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
-var errCatalogueHidden = errors.New("the account has neither SELECT nor REFERENCES on any table; grant it one of them")
-
-// followsDefinitions reports whether a run from pos tries to follow the tables' definitions.
-func followsDefinitions(conn *source.Conn, pos position.Position) (bool, error) {
-	if !logsDefinitions(conn.Server) || pos.Definitions.Lineage != "" {
-		return true, nil
-	}
-	return conn.SeesDefinitions()
-}
-
-func logsDefinitions(s source.Server) bool { return s.Variables["binlog_row_metadata"] == "FULL" }
-
 // startReader makes the reader with its tracker, and returns what the position must hold for that. Call it only once the
 // server is shown to have the position's history.
 //
-// Under full metadata a tracker is only a precaution, in case that is switched off. So there the run does without one
-// if the account or NATS does not allow it.
+// Under full metadata few tables need a tracker, so there the run does without one if NATS does not allow it.
 func (p *producer) startReader(ctx context.Context, stored position.Position) (link position.Definitions, err error) {
 	cfg := p.readerConfig
-	precaution := logsDefinitions(p.server)
-	err = errCatalogueHidden
-	if p.follows {
-		err = p.openTracker(ctx, definitions.Options{
-			Config: p.Config, Source: p.server, Reader: cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportIncident,
-		})
-	}
+	precaution := !p.server.NeedsDefinitions(p.Config)
+	err = p.openTracker(ctx, definitions.Options{
+		Config: p.Config, Source: p.server, Reader: cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportOnce,
+	})
+	cfg.Follower = p
 	switch {
 	case err == nil:
-		cfg.Follower, cfg.Definer = p.definitions, p.definitions
+		cfg.Definer = p.definitions
 		link = p.definitions.Link()
 	case ctx.Err() != nil || !precaution:
 		return link, err
@@ -54,7 +38,7 @@ func (p *producer) startReader(ctx context.Context, stored position.Position) (l
 		return link, err // a passing fault is no reason to give up a lineage
 	default:
 		p.Log.Debug("table definitions are not followed, which matters only without full row metadata", "reason", err)
-		cfg.Definer = untracked{reason: err.Error()}
+		cfg.Definer = untracked{reason: err.Error(), report: p.reportOnce}
 	}
 	p.reader = binlog.NewReader(p.dump, cfg)
 	return link, nil
@@ -122,7 +106,16 @@ func (p *producer) saveDefinitions(ctx context.Context, step *binlog.Step) error
 }
 
 // untracked is the Definer of a run without a tracker.
-type untracked struct{ reason string }
+type untracked struct {
+	reason string
+	report func(string)
+}
+
+func (u untracked) Complete(_ gtid.GTID, m *row.TableMap, _ binlog.Opening, own *row.Table) (row.Definition, error) {
+	return definitions.Infer(m, own, u.report)
+}
+
+func (untracked) Held(schema.Name) *schema.Table { return nil }
 
 func (u untracked) Define(_ gtid.GTID, m *row.TableMap, _ binlog.Opening) (row.Definition, error) {
 	return row.Definition{}, fmt.Errorf(

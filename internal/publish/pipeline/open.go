@@ -12,10 +12,10 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 	"github.com/binlogd/binlogd/internal/publish/writer"
 )
@@ -33,7 +33,8 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		return nil, nil, err
 	}
 	stored.Position = &pos
-	prints := server.Fingerprints(r.Config.PublishedWhole(server.FoldsNames()))
+	rules := shape.NewRules(r.Config, stored.Descent.Links)
+	prints := rules.Fingerprints(server)
 
 	unswitched := pos
 	if server.OffersGTIDs(pos) {
@@ -60,7 +61,7 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		err = g.warnAtStart(conn)
 	}
 	if err == nil {
-		p, err = r.newProducer(conn, replica, stored, prints)
+		p, err = r.newProducer(conn, replica, stored, rules)
 	}
 	if err != nil {
 		stopSearch()
@@ -69,6 +70,9 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		return nil, nil, err
 	}
 
+	if err := p.catchUpDescent(ctx); err != nil {
+		return nil, nil, err
+	}
 	pos.Definitions, err = p.startReader(ctx, unswitched)
 	if err != nil {
 		return nil, nil, err
@@ -77,7 +81,8 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 	g.witnesses = slices.Clone(witnesses)
 	g.observeUpstream(server, time.Now())
 	w.Begin(writer.Source{
-		Position: pos, ServerID: replica.ServerID, Snapshots: stored.Snapshots, Executed: server.Executed, Rewound: p.rewind.active(),
+		Position: pos, ServerID: replica.ServerID, Snapshots: stored.Snapshots, Descent: p.descent,
+		Executed: server.Executed, Rewound: p.rewind.active(),
 	})
 	return p, g, nil
 }
@@ -117,7 +122,7 @@ func (r *run) withFirstPosition(ctx context.Context, stored record.Record, conn 
 }
 
 // newProducer asks the server for its binlog from the record's position.
-func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored record.Record, prints binlog.Fingerprints) (*producer, error) {
+func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored record.Record, rules *shape.Rules) (*producer, error) {
 	encoder, err := format.New(r.Config)
 	if err != nil {
 		return nil, err
@@ -130,10 +135,6 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	if err != nil {
 		return nil, err
 	}
-	follows, err := followsDefinitions(conn, *stored.Position)
-	if err != nil {
-		return nil, err
-	}
 	start, rewind := planRewind(stored, r.Config.Selection(), conn.Server)
 	dump, err := conn.Dump(replica, start)
 	if err != nil {
@@ -142,16 +143,18 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	cfg.Tables = r.Config.Tables
 	cfg.Start = start
 	cfg.SpoolDir = r.Config.SpoolDir
-	cfg.Fingerprints = prints
+	cfg.NativeTypes = r.Config.NATS.MariaDBNativeTypes && conn.MariaDB
 	p := &producer{
-		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, follows: follows,
+		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, descent: stored.Descent,
 		queue: newQueue(r.stream.Limits(), start.Clock), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
-		counts: map[string]uint64{}, unlogged: map[statement.Table]bool{},
+		counts: map[string]uint64{}, reported: map[string]bool{},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),
 	}
+	p.rules.Store(rules)
+	p.readerConfig.Fingerprints = shape.Fingerprints(conn.Server, p.rules.Load)
 	p.snapshots = snapshot.NewMerger(snapshot.Options{
 		Config: r.Config, Server: conn.Server, Start: start, Published: stored.Position.Touched(),
-		Snapshots: stored.Snapshots, Stream: reads{p}, Log: r.Log,
+		Snapshots: stored.Snapshots, Hides: p.hides, Stream: reads{p}, Log: r.Log,
 	})
 	return p, nil
 }

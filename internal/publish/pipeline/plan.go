@@ -33,7 +33,7 @@ func (p *producer) plan(t *row.Table) *plan {
 	if known := p.plans[t]; known != nil {
 		return known
 	}
-	shaped := shape.Rules(p.Config.Shape).Table(t)
+	shaped := p.rules.Load().Table(t)
 	made := &plan{Table: shaped, key: position.TableKey(t.DB, t.Name), format: p.encoder.Table(shaped.Shaped)}
 	for op := range made.omitted {
 		made.omitted[op] = p.omits(t.DB, t.Name, row.Op(op))
@@ -60,7 +60,7 @@ func (p *producer) makeRoom(size int) {
 }
 
 func (p *producer) omits(db, table string, op row.Op) bool {
-	return !p.encoder.Has(op) || shape.Rules(p.Config.Shape).Omits(db, table, op, p.server.FoldsNames())
+	return !p.encoder.Has(op) || p.rules.Load().Omits(db, table, op, p.server.FoldsNames())
 }
 
 // rowRoute chooses the subject for shaped images.

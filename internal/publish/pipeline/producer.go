@@ -3,16 +3,18 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 )
 
@@ -28,13 +30,15 @@ type producer struct {
 	rewind  rewind
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Merger
-	// unlogged holds the unselected tables whose statement-format changes have been warned of.
-	unlogged map[statement.Table]bool
+	// reported holds what this run has warned of.
+	reported map[string]bool
+	// rules changes with DDL, and snapshots read it. descent is what has been put on record of it.
+	rules   atomic.Pointer[shape.Rules]
+	descent record.Descent
 
 	// These are for startReader.
 	dump         *source.Dump
 	readerConfig binlog.Config
-	follows      bool
 	// definitions is nil if the run follows none.
 	definitions      *definitions.Tracker
 	closeDefinitions func()
@@ -65,7 +69,8 @@ func (p *producer) produce(ctx context.Context) error {
 		step.Place.Server, step.Witness.At.Server = p.server.Identity, p.server.Identity
 		p.snapshots.BeginStep()
 		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
-		switch {
+		switch err = p.saveDescent(ctx); {
+		case err != nil:
 		case first:
 			err = p.accepted(ctx, step)
 		case step.Kind == binlog.Finished && !p.rewind.skips(step.GTID):
@@ -92,6 +97,22 @@ func (p *producer) close() {
 	p.held.drop()
 }
 
+// isNews reports whether a subject has yet to be warned of, and notes that it has been. A run has room for only so many.
+func (p *producer) isNews(subject string) bool {
+	const most = 20
+	if p.reported[subject] || len(p.reported) == most {
+		return false
+	}
+	p.reported[subject] = true
+	return true
+}
+
+func (p *producer) reportOnce(text string) {
+	if p.isNews(text) {
+		p.reportIncident(text)
+	}
+}
+
 // accepted takes the first step, by which the server agrees to the position.
 func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 	if step.Kind != binlog.NewFile {
@@ -112,8 +133,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		p.reportIncident(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
 			"its changes are not in the stream", step.GTID, step.XID))
 	}
-	if t := step.Unlogged; t.Name != "" && len(p.unlogged) < 10 && !p.unlogged[t] {
-		p.unlogged[t] = true
+	if t := step.Unlogged; t.Name != "" && p.isNews(position.TableKey(t.DB, t.Name)) {
 		p.reportIncident(fmt.Sprintf("transaction %s changed %s.%s in statement format. That is not selected, "+
 			"but if it is a view or has triggers, their changes to selected tables are not in the stream; "+
 			"make sure that every session has binlog_format = ROW", step.GTID, t.DB, t.Name))
@@ -149,50 +169,20 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	return p.queue.putStep(ctx, step)
 }
 
-// statement publishes DDL or a TRUNCATE. It concerns the rows of every partition, so each gets a copy.
-func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
-	id := position.ID{GTID: step.GTID, Table: position.TableKey(s.DB, s.Name), N: s.N}
-	done, parts := p.start.Stored(id.GTID, id.Table)
-	p.counts[id.Table] = s.N
-	if s.N <= done {
-		return nil
-	}
-	if err := p.snapshots.Statement(ctx, s); err != nil || p.omits(s.DB, s.Name, s.Op) {
-		return err
-	}
-	copies := max(p.Config.NATS.Partitions, 1)
-	for partition := range copies {
-		if s.N == done+1 && partition < parts {
-			continue
-		}
-		if copies > 1 {
-			id.Part = partition + 1
-		}
-		meta := p.draft(step, p.route(s.DB, s.Name, s.Op, partition), id)
-		p.next.about = format.Pointer{Op: s.Op, DB: s.DB, Table: s.Name}
-		p.next.Data = p.encoder.AppendStatement(p.next.Data, meta, format.Statement{
-			Op: s.Op, DB: s.DB, Table: s.Name, Action: s.Action, SQL: s.SQL, FromDB: s.From.DB, FromTable: s.From.Name,
-		})
-		if err := p.hold(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // decode publishes a rows event. Rows that are left out are counted too, so that ids do not depend on the settings.
 func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Rows) error {
 	if err := p.rows.Reset(rows.Table, rows.Op, rows.PartialJSON, rows.Body); err != nil {
 		return binlog.Halt(step.GTID, err)
 	}
-	c := change{step: step, plan: p.plan(rows.Table), op: rows.Op}
+	c := change{step: step, plan: p.plan(rows.Table)}
 	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
 	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
 	for ; p.rows.Next(); p.origin.Row++ {
 		c.id.N++
-		if c.id.N <= done {
+		if c.id.N <= done || p.rows.IsPast() {
 			continue
 		}
+		c.op = p.rows.Op()
 		c.stored = 0
 		if c.id.N == done+1 {
 			c.stored = parts

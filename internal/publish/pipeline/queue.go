@@ -85,21 +85,33 @@ func (q *queue) putStep(ctx context.Context, step *binlog.Step) error {
 
 // saveSnapshots asks for a record with list in it, before any later message.
 func (q *queue) saveSnapshots(ctx context.Context, list record.Snapshots) error {
-	if err := q.lockWithRoom(ctx); err != nil {
-		return err
-	}
-	q.batcher.SaveSnapshots(list)
-	q.mu.Unlock()
-	signal(q.ready)
-	return nil
+	return q.note(ctx, func() { q.batcher.SaveSnapshots(list) })
+}
+
+// saveDescent asks for a record with d in it, before any later message.
+func (q *queue) saveDescent(ctx context.Context, d record.Descent) error {
+	return q.note(ctx, func() { q.batcher.SaveDescent(d) })
 }
 
 // requestRecord asks for a record before any later message.
-func (q *queue) requestRecord(ctx context.Context) error {
+func (q *queue) requestRecord(ctx context.Context) error { return q.note(ctx, q.batcher.RequestRecord) }
+
+// awaitStored returns once the stream has all that was put. The writer takes a batch only when it has stored the one before.
+func (q *queue) awaitStored(ctx context.Context) error {
+	for range 3 {
+		if err := q.requestRecord(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note calls the batcher once it has room, and wakes the writer.
+func (q *queue) note(ctx context.Context, call func()) error {
 	if err := q.lockWithRoom(ctx); err != nil {
 		return err
 	}
-	q.batcher.RequestRecord()
+	call()
 	q.mu.Unlock()
 	signal(q.ready)
 	return nil

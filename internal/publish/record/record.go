@@ -29,6 +29,8 @@ type Record struct {
 	// Control holds the operators' orders, which are already applied to Position and Snapshots.
 	Control   Control   `json:"control,omitzero"`
 	Snapshots Snapshots `json:"snapshots,omitempty"`
+	// Descent can be ahead of Position, and is never behind it.
+	Descent Descent `json:"descent,omitzero"`
 }
 
 // PositionUnder returns a copy of the position for a run whose settings have the given selection digest.

@@ -1,9 +1,11 @@
-// Package shape leaves columns and operations out of the stream, and masks values.
+// Package shape decides what is published of a row: it leaves out columns and operations, and masks values.
+// It follows hidden values through DDL into other columns, which are then hidden by descent.
 //
 // Invariants:
 //   - A shaped table and its rows take the place of the real ones before anything
 //     is formatted, so no format, key, object or error can show what is hidden.
 //   - A key is published whole or not at all.
+//   - A column that may hold a hidden one's values is hidden too, from the statement that makes it on, and for good.
 //   - A hash does not depend on the format, so a consumer with the hash key can compute it.
 package shape
 
@@ -14,48 +16,10 @@ import (
 	"hash"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/record"
 )
-
-// Rules applies the settings under shape.
-type Rules config.Shape
-
-func matches(patterns []filter.Member, db, table, name string, fold bool) bool {
-	return slices.ContainsFunc(patterns, func(p filter.Member) bool { return p.MatchName(name) && p.MatchTable(db, table, fold) })
-}
-
-// Omits reports whether a table's events of one kind are left out.
-// Set fold for a server that ignores the case of tables' names.
-func (r Rules) Omits(db, table string, op row.Op, fold bool) bool {
-	return matches(r.OmitOps, db, table, op.String(), fold)
-}
-
-type action uint8
-
-const (
-	keep action = iota
-	omit
-	mask
-	keyedHash
-)
-
-// actionFor ignores case on any server, since hiding too much does less harm than hiding too little.
-func (r Rules) actionFor(db, table, column string) action {
-	for i, patterns := range [][]filter.Member{r.Omit, r.Mask, r.Hash} {
-		if matches(patterns, db, table, column, true) {
-			return omit + action(i)
-		}
-	}
-	return keep
-}
-
-// Hides reports whether the values of any of a table's columns must appear nowhere.
-func (r Rules) Hides(db, table string, columns ...string) bool {
-	return slices.ContainsFunc(columns, func(c string) bool { return r.actionFor(db, table, c) != keep })
-}
 
 // Table shapes one table's rows, for one goroutine.
 type Table struct {
@@ -67,18 +31,21 @@ type Table struct {
 	mac     hash.Hash
 
 	before, after []row.Value
-	digests, text []byte
+	// arena holds the values that Apply has made.
+	arena, text []byte
 }
 
 type column struct {
 	from   int // among the columns of the real table
 	scale  int
 	action action
+	native row.Native // zero unless the value is converted
 }
 
 // Table prepares for the rows of t. Whatever the rules, it leaves out the hidden row id of Aliyun RDS.
-func (r Rules) Table(t *row.Table) *Table {
-	if !slices.ContainsFunc(t.Columns, func(c row.Column) bool { return c.IsRowID() || r.Hides(t.DB, t.Name, c.Name) }) {
+func (r *Rules) Table(t *row.Table) *Table {
+	differs := func(c row.Column) bool { return c.IsRowID() || r.native && c.Native != 0 || r.Hides(t.DB, t.Name, c.Name) }
+	if !slices.ContainsFunc(t.Columns, differs) {
 		return &Table{Shaped: t}
 	}
 	s := &Table{
@@ -88,13 +55,20 @@ func (r Rules) Table(t *row.Table) *Table {
 		mac:     hmac.New(sha256.New, r.HashKey),
 	}
 	for i, c := range t.Columns {
-		a := r.actionFor(t.DB, t.Name, c.Name)
-		if a == omit || c.IsRowID() {
+		name := record.Column{DB: t.DB, Table: t.Name, Name: c.Name}
+		a := r.actionFor(name)
+		// A mask gives all rows one key, so a key gets one only where a setting asks for that.
+		if a == omit || c.IsRowID() || a == mask && r.byName(name) != mask && slices.Contains(t.Key, i) {
 			continue
 		}
-		s.columns = append(s.columns, column{from: i, scale: c.Scale, action: a})
+		if !r.native {
+			c.Native = 0
+		}
+		s.columns = append(s.columns, column{from: i, scale: c.Scale, action: a, native: c.Native})
 		if a != keep {
 			c = row.Column{Name: c.Name, Type: row.TypeText}
+		} else if c.Native != 0 {
+			c = row.Column{Name: c.Name, Type: c.Native.Type(), Nullable: c.Nullable}
 		}
 		s.Shaped.Columns = append(s.Shaped.Columns, c)
 	}
@@ -127,9 +101,10 @@ func (s *Table) Apply(before, after []row.Value) (_, _ []row.Value) {
 	if s.columns == nil {
 		return before, after
 	}
-	s.digests = s.digests[:0]
+	s.arena = s.arena[:0]
 	if row.Size(before)+row.Size(after) > keepRow {
 		// Otherwise every table would keep its last large event alive.
+		defer func() { s.arena = nil }()
 		return s.image(make([]row.Value, len(s.columns)), before), s.image(make([]row.Value, len(s.columns)), after)
 	}
 	return s.image(s.before, before), s.image(s.after, after)
@@ -141,6 +116,9 @@ func (s *Table) image(dst, src []row.Value) []row.Value {
 	}
 	for i, c := range s.columns {
 		v := src[c.from]
+		if c.native != 0 && c.action != mask {
+			v, s.arena = c.native.Convert(v, s.arena)
+		}
 		switch {
 		case v.Kind == row.Absent:
 		case c.action == mask:
@@ -171,7 +149,7 @@ func (s *Table) digest(v *row.Value, scale int) []byte {
 		_, _ = s.mac.Write(text)
 	}
 	s.text = s.mac.Sum(s.text[:0])
-	start := len(s.digests)
-	s.digests = hex.AppendEncode(s.digests, s.text)
-	return s.digests[start:]
+	start := len(s.arena)
+	s.arena = hex.AppendEncode(s.arena, s.text)
+	return s.arena[start:]
 }

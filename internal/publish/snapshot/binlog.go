@@ -89,11 +89,11 @@ type loggedTable struct {
 // watch prepares for the rows of another version of the table.
 func (m *Merger) watch(table *row.Table) {
 	m.logged = loggedTable{table: table, tokens: scan.NewTokens(nil)}
-	if m.rules.Hides(table.DB, table.Name, m.current.Scan.Key...) {
-		if m.rules.HashKey == nil {
+	if m.secrecy.Hides(table.DB, table.Name, m.current.Scan.Key...) {
+		if m.secrecy.HashKey == nil {
 			return // no key may go on record, and the table is about to be refused
 		}
-		m.logged.tokens = scan.NewTokens(m.rules.HashKey)
+		m.logged.tokens = scan.NewTokens(m.secrecy.HashKey)
 	}
 	for _, name := range m.current.Scan.Key {
 		m.logged.key = append(m.logged.key, slices.IndexFunc(table.Columns, func(c row.Column) bool { return c.Name == name }))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
@@ -16,6 +17,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // items is the table of all these tests.
@@ -106,7 +108,8 @@ func newHarness(t *testing.T) *harness {
 
 // takeOver replaces the Merger by one that knows only what is stored.
 func (h *harness) takeOver() {
-	h.merger = NewMerger(Options{Snapshots: h.stored, Stream: h, Log: slog.New(slog.DiscardHandler)})
+	hides := shape.NewRules(config.Config{}, nil).Hides
+	h.merger = NewMerger(Options{Snapshots: h.stored, Hides: hides, Stream: h, Log: slog.New(slog.DiscardHandler)})
 	h.step(func() error { return nil })
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
-	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
@@ -46,8 +45,10 @@ type Options struct {
 	// Published holds the transactions of which anything is in the stream.
 	Published gtid.Set
 	Snapshots record.Snapshots
-	Stream    Stream
-	Log       *slog.Logger
+	// Hides is as in [scan.Secrecy], at the place that the binlog has been read up to. It must be safe for concurrent use.
+	Hides  func(db, table string, columns ...string) bool
+	Stream Stream
+	Log    *slog.Logger
 }
 
 // Merger merges the chunks of one run's snapshots with the binlog, one snapshot after another.
@@ -55,7 +56,7 @@ type Options struct {
 // The binlog's goroutine brackets each step with BeginStep and EndStep, and reports the step's
 // changes in between. The goroutine of Run brings the chunks, which are published between steps.
 type Merger struct {
-	rules     shape.Rules
+	secrecy   scan.Secrecy
 	selected  filter.Filter
 	published gtid.Set // by earlier runs
 	stream    Stream
@@ -86,7 +87,7 @@ type xaCommit struct {
 // NewMerger returns a Merger that publishes nothing until it is given to Run.
 func NewMerger(o Options) *Merger {
 	m := &Merger{
-		rules:     shape.Rules(o.Config.Shape),
+		secrecy:   scan.Secrecy{Hides: o.Hides, HashKey: o.Config.Shape.HashKey},
 		selected:  selection(o.Config, o.Server),
 		published: o.Published,
 		stream:    o.Stream,

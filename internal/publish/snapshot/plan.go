@@ -18,7 +18,7 @@ import (
 var errNoTable = errors.New("no table was found that is selected by tables.include and tables.exclude, and on which the account has SELECT")
 
 // Check returns an api.ErrInvalid if a request is mistaken, as far as can be told beforehand. It changes conn's session.
-func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
+func Check(conn *source.Conn, cfg config.Config, rules *shape.Rules, r api.SnapshotRequest) error {
 	if err := scan.Prepare(conn); err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func Check(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) error {
 	// Describing thousands of tables would outlast the request. If the range does not fit a later table, that fails when it is read.
 	const most = 100
 	for _, name := range tables[:min(len(tables), most)] {
-		table, err := scan.Describe(conn, name, secrecy(cfg))
+		table, err := scan.Describe(conn, name, scan.Secrecy{Hides: rules.Hides, HashKey: rules.HashKey})
 		if err == nil {
 			err = table.CheckRange(keyRange(r))
 		}
@@ -100,10 +100,10 @@ func matching(server source.Server, tables []source.Table, patterns ...string) (
 }
 
 // estimateRows adds up how many rows a request will read. A table that cannot be read counts as empty.
-func estimateRows(conn *source.Conn, cfg config.Config, tables []source.Table, r api.SnapshotRequest) (uint64, error) {
+func estimateRows(conn *source.Conn, secrecy scan.Secrecy, tables []source.Table, r api.SnapshotRequest) (uint64, error) {
 	var rows uint64
 	for _, table := range tables {
-		n, err := scan.Estimate(conn, table, keyRange(r), secrecy(cfg))
+		n, err := scan.Estimate(conn, table, keyRange(r), secrecy)
 		if err != nil && !scan.IsRefusal(err) {
 			return 0, err
 		}
@@ -143,7 +143,3 @@ func nameScopes(scopes []filter.Scope) string {
 }
 
 func keyRange(r api.SnapshotRequest) scan.Range { return scan.Range{From: r.From, To: r.To} }
-
-func secrecy(cfg config.Config) scan.Secrecy {
-	return scan.Secrecy{Hides: shape.Rules(cfg.Shape).Hides, HashKey: cfg.Shape.HashKey}
-}

@@ -127,7 +127,7 @@ func (r *reader) readSnapshot(ctx context.Context) error {
 }
 
 func (r *reader) begin(ctx context.Context, tables []source.Table, request api.SnapshotRequest) error {
-	rows, err := estimateRows(r.conn, r.cfg, tables, request)
+	rows, err := estimateRows(r.conn, r.merger.secrecy, tables, request)
 	if err != nil {
 		return err
 	}
@@ -223,7 +223,7 @@ func (r *reader) describe(ctx context.Context) error {
 	if !needed {
 		return nil
 	}
-	table, err := scan.Describe(r.conn, d.name, secrecy(r.cfg))
+	table, err := scan.Describe(r.conn, d.name, r.merger.secrecy)
 	switch {
 	case scan.IsRefusal(err):
 		d.refusal = err

@@ -34,6 +34,8 @@ type Batch struct {
 	endsWithPrepare bool
 	// snapshots is how the snapshots stand after the batch. It is nil if the ids of the events say that.
 	snapshots record.Snapshots
+	// descent is what the next record must say of hidden columns. It is nil if that has not changed.
+	descent *record.Descent
 }
 
 // entry is an event whose text lies in the batch's buffers.

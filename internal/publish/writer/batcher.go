@@ -79,7 +79,7 @@ func batchCapacity(limits sink.Limits) capacity {
 
 // Batcher gathers the binlog's events and steps into batches.
 //
-// For each transaction call Begin, then Add for each event, then AddStep. Add, AddStep and SaveSnapshots may be called
+// For each transaction call Begin, then Add for each event, then AddStep. Those that add or save may be called
 // only while it is not Full. It is not safe for concurrent use, except that Begin may run beside Take.
 type Batcher struct {
 	capacity capacity
@@ -192,6 +192,12 @@ func (br *Batcher) RequestRecord() { br.filling.needsRecord = true }
 // SaveSnapshots asks for a record with list in it, before any later message.
 func (br *Batcher) SaveSnapshots(list record.Snapshots) {
 	br.filling.snapshots = list
+	br.filling.needsRecord = true
+}
+
+// SaveDescent asks for a record with d in it, before any later message.
+func (br *Batcher) SaveDescent(d record.Descent) {
+	br.filling.descent = &d
 	br.filling.needsRecord = true
 }
 

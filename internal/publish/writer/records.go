@@ -54,7 +54,11 @@ func (w *Writer) persist(ctx context.Context) error {
 		w.live = true
 		w.Live()
 	}
-	if !w.unsaved || w.Now().Sub(w.savedAt) < w.recordInterval() {
+	interval := w.recordInterval()
+	if w.unlisted {
+		interval /= 20
+	}
+	if !w.unsaved || w.Now().Sub(w.savedAt) < interval {
 		return nil
 	}
 	// The stream has the position, so only the loss of the term ends the run here.
@@ -126,6 +130,7 @@ func (w *Writer) append(ctx context.Context, messages []sink.Message) error {
 
 func (w *Writer) saveCheckpoint(ctx context.Context) error {
 	w.savedAt = w.Now()
+	w.unlisted = false
 	err := w.Term.SaveCheckpoint(ctx, record.Checkpoint{Record: w.storedRecord(), Stream: w.created, Seq: w.Log.Last()})
 	w.unsaved = err != nil
 	return fault.In(fault.Etcd, err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/publish/progress"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -16,7 +17,7 @@ func (w *Writer) Write(ctx context.Context, b *Batch) error {
 	if !w.fenced {
 		// A run that fails before it gets anywhere leaves no trace, however often it is retried.
 		caughtUp := b.idle && w.record.Position.Done.Covers(w.backlog)
-		if !b.hasChanges() && b.snapshots == nil && !caughtUp {
+		if !b.hasChanges() && b.snapshots == nil && b.descent == nil && !caughtUp {
 			b.advance(w.record.Position) // only the place in the binlog can have moved
 			return nil
 		}
@@ -59,6 +60,9 @@ func (w *Writer) advance(b *Batch) {
 	pos := w.record.Position
 	b.advance(pos)
 	w.record.Snapshots = b.advanceSnapshots(w.record.Snapshots)
+	if b.descent != nil {
+		w.setDescent(*b.descent)
+	}
 	if g := w.record.LastPublished; !g.IsZero() && b.passes(g) {
 		w.adoptSelection()
 	}
@@ -80,6 +84,15 @@ func (w *Writer) advance(b *Batch) {
 		w.listing.spent += w.recordSize
 		w.unrecorded.urgent = true
 	}
+}
+
+func (w *Writer) setDescent(d record.Descent) {
+	if d.Links != w.record.Descent.Links {
+		w.record.Position.ForgetDigests() // they cover only tables without hidden columns
+		w.unlisted = true
+	}
+	w.unrecorded.urgent = w.unrecorded.urgent || d != w.record.Descent
+	w.record.Descent = d
 }
 
 // tailIsLong reports whether half a batch has followed the last record. Another record then bounds what a successor

@@ -81,6 +81,8 @@ type Writer struct {
 	// unsaved is set while etcd's copy is out of date. savedAt is when the run last tried to update it.
 	unsaved bool
 	savedAt time.Time
+	// unlisted is set while it lacks hidden columns, which the status takes from there.
+	unlisted bool
 
 	// streaming is set from Begin until the run finishes. Events may follow a record that is written meanwhile.
 	streaming bool
@@ -185,6 +187,7 @@ type Source struct {
 	Position  position.Position
 	ServerID  uint32
 	Snapshots record.Snapshots
+	Descent   record.Descent
 	// Executed is all that the server had committed when the run connected.
 	Executed gtid.Set
 	// Rewound means that the server will send the record's LastPublished transaction again.
@@ -200,6 +203,7 @@ func (w *Writer) Begin(s Source) {
 	w.record.Position = &s.Position
 	w.record.ServerID = s.ServerID
 	w.record.Snapshots = s.Snapshots
+	w.setDescent(s.Descent)
 	w.backlog = s.Executed.Minus(s.Position.Done)
 	w.streaming = true
 	w.dropContact()

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 // Alive reports whether the loop is turning. A turn makes a few requests to etcd at most.
@@ -27,7 +28,18 @@ func (o *Observer) Status(ctx context.Context) api.Status {
 	if s := o.State(); s.View.Leader != "" && !s.Leading() {
 		_ = o.AskLeader(ctx, s.View.Leader, false) // without an answer, the last reading ages
 	}
-	return o.status(o.State(), time.Now())
+	status := o.status(o.State(), time.Now())
+	status.Hidden = o.Rules().Descendants()
+	return status
+}
+
+// Rules returns what is hidden, as far as etcd's copy of the position tells.
+func (o *Observer) Rules() *shape.Rules {
+	var links *record.Links
+	if c := o.State().View.Checkpoint; c != nil {
+		links = c.Descent.Links
+	}
+	return shape.NewRules(o.Config, links)
 }
 
 func (o *Observer) status(s State, now time.Time) api.Status {

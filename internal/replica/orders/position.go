@@ -140,7 +140,7 @@ func (o *Service) connect(ctx context.Context, cfg config.Source, old *position.
 	if c := o.observer.State().View.Checkpoint; c != nil {
 		stored.Selection = c.Selection
 	}
-	prints := conn.Fingerprints(o.config.PublishedWhole(conn.FoldsNames()))
+	prints := o.observer.Rules().Fingerprints(conn.Server)
 	related, err = conn.HasHistory(ctx, cfg, stored.PositionUnder(o.config.Selection()), prints)
 	flavour := gtid.MySQL
 	if conn.LacksGTIDs() || related && old.ByFile() {

@@ -73,7 +73,7 @@ func (o *Service) checkSnapshot(ctx context.Context, r api.SnapshotRequest) erro
 	conn, err := source.Connect(ctx, o.config.Source, nil)
 	if err == nil {
 		defer conn.Close()
-		err = snapshot.Check(conn, o.config, r)
+		err = snapshot.Check(conn, o.config, o.observer.Rules(), r)
 	}
 	if err != nil && !errors.Is(err, api.ErrInvalid) {
 		return fmt.Errorf("%w: the tables cannot be looked up: %w", api.ErrUnavailable, err)

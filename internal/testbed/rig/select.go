@@ -26,7 +26,8 @@ func (s *MySQLServer) Select(t T, dbs ...string) Tables {
 	t.Helper()
 	tables := Tables{}
 	for _, db := range dbs {
-		const query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'"
+		const query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ? AND " +
+			"table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"
 		for _, table := range s.Rows(t, query, db) {
 			tables[event.Table{DB: db, Table: table["name"]}] = s.SelectTable(t, db, table["name"])
 		}
