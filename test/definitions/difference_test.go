@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -156,7 +157,8 @@ func (r *randomRun) startLate(t *testing.T) *reader {
 		name := sqlgen.Quote(table.DB) + "." + sqlgen.Quote(table.Table)
 		// The catalogue shows '?' for what it cannot show of a label, and binlogd rightly halts at such a table.
 		shown := r.server.Rows(t, "SHOW COLUMNS FROM "+name)
-		if slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
+		followed, _ := r.follower.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
+		if unshowable(followed) || slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
 			r.server.Exec(t, "SET foreign_key_checks = 0", "DROP TABLE "+name, "CREATE TABLE "+name+" (c1 INT)")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/config"
@@ -45,9 +46,11 @@ func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
 	}
 }
 
-func (f *follower) catchUp(t *testing.T) {
+func (f *follower) catchUp(t *testing.T) { f.follow(t, f.tail.events(t)) }
+
+func (f *follower) follow(t *testing.T, events [][]byte) {
 	clear(f.maps)
-	for _, e := range f.tail.events(t) {
+	for _, e := range events {
 		switch e[typeOffset] {
 		case queryEvent:
 			sql, in := parseQuery(t, e, f.server)
@@ -74,9 +77,13 @@ func (f *follower) catchUp(t *testing.T) {
 // takes the catalogue's definition, so that each is reported once.
 func (f *follower) check(t *testing.T, table event.Table) error {
 	f.catchUp(t)
-	name := schema.Name{DB: table.DB, Name: table.Table}
-	listed, err := f.conn.Definition(f.server, name)
+	listed, err := f.conn.Definition(f.server, schema.Name{DB: table.DB, Name: table.Table})
 	check(t, err)
+	return f.judge(listed)
+}
+
+func (f *follower) judge(listed schema.Change) error {
+	name := listed.Name
 	followed, _ := f.fromDDL.Get(name)
 	resumed, _ := f.fromCatalogue.Get(name)
 
@@ -84,10 +91,10 @@ func (f *follower) check(t *testing.T, table event.Table) error {
 	if err := f.compare(followed, listed); err != nil {
 		faults = append(faults, fmt.Errorf("from DDL: %w", err))
 		f.fromDDL.Apply(listed)
-	} else if err := f.compare(resumed, listed); err != nil {
+	} else if err := f.compare(resumed, listed); err != nil && !strings.Contains(resumed.Unknown, implicitIndex) {
 		faults = append(faults, fmt.Errorf("from the catalogue and then DDL: %w", err))
 	}
-	if inexact(listed) {
+	if inexact(listed) || unshowable(followed) {
 		listed = followed
 	} else if err := f.compare(listed, listed); err != nil {
 		faults = append(faults, fmt.Errorf("from the catalogue: %w", err))
@@ -99,9 +106,18 @@ func (f *follower) check(t *testing.T, table event.Table) error {
 	return nil
 }
 
+// implicitIndex is part of the one reason for which a table from the catalogue may become unknown. The catalogue does not tell an
+// index that was made for a foreign key from one that was declared, and only the former yields its name to a new key.
+const implicitIndex = "whether the server had made the index"
+
 // inexact reports whether a definition has labels that the catalogue cannot show.
 func inexact(c schema.Change) bool {
 	return c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool { return len(column.Inexact) > 0 })
+}
+
+// unshowable reports whether CONVERT TO has left a table with labels that are no text. The catalogue masks those, or cuts them short.
+func unshowable(c schema.Change) bool {
+	return c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool { return column.Bytes != nil })
 }
 
 // compare holds a definition to the table's map if that has full metadata, and otherwise to the catalogue's definition.
@@ -109,7 +125,10 @@ func (f *follower) compare(c, listed schema.Change) error {
 	if c.Table == nil {
 		return fmt.Errorf("it is unknown: %q", c.Unknown)
 	}
-	// A wrong name of a key shows only when a later statement uses it.
+	if inexact(c) {
+		return errors.New("it has a label that is not known for certain")
+	}
+	// A wrong name or order of keys shows only after a later statement.
 	if listed.Table != nil && !slices.Equal(uniqueKeys(c.Table), uniqueKeys(listed.Table)) {
 		return fmt.Errorf("its unique keys are %q, want %q", uniqueKeys(c.Table), uniqueKeys(listed.Table))
 	}
@@ -135,6 +154,11 @@ func (f *follower) compare(c, listed schema.Change) error {
 			return nil
 		}
 		want, err = listed.Table.Definition(bare)
+		for i, column := range c.Table.Columns {
+			if err == nil && column.Bytes != nil { // see unshowable
+				want.Columns[i].Labels = got.Columns[i].Labels
+			}
+		}
 	}
 	if err != nil {
 		return err
@@ -142,15 +166,21 @@ func (f *follower) compare(c, listed schema.Change) error {
 	return differences(got, want)
 }
 
+// uniqueKeys describes them in the server's order. The place of a key on an expression depends on whether that can be NULL.
+// The reader does not work that out, since such a key never stands in for a primary one, so those come last.
 func uniqueKeys(t *schema.Table) []string {
-	var names []string
+	var onColumns, onExpressions []string
 	for _, x := range t.Indexes {
-		if x.Kind == schema.Unique {
-			names = append(names, x.Name)
+		switch {
+		case x.Kind != schema.Unique && x.Kind != schema.Primary:
+		case slices.ContainsFunc(x.Parts, func(part schema.Part) bool { return part.Column == "" }):
+			onExpressions = append(onExpressions, fmt.Sprint(x.Name, x.Parts))
+		default:
+			onColumns = append(onColumns, fmt.Sprint(x.Name, x.Parts))
 		}
 	}
-	slices.Sort(names)
-	return names
+	slices.Sort(onExpressions)
+	return append(onColumns, onExpressions...)
 }
 
 func differences(got, want row.Definition) error {

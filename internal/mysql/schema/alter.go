@@ -4,12 +4,13 @@ import "cmp"
 
 // alterTable reads what follows ALTER TABLE.
 func (p *parser) alterTable() []operation {
-	op := operation{kind: alterTable, conditional: p.ifExists(), edit: &edit{}}
+	op := operation{kind: alterTable, conditional: p.ifExists(), edit: &edit{idle: true}}
 	op.name = p.tableName()
 	p.session.DB = cmp.Or(p.session.DB, op.name.DB)
 	p.skipWait()
 	var others []operation
 	for !p.atEnd() {
+		op.edit.idle = op.edit.idle && p.atIdleClause()
 		switch {
 		case p.accept("CONVERT", "PARTITION"):
 			p.name()
@@ -31,6 +32,15 @@ func (p *parser) alterTable() []operation {
 		}
 	}
 	return append([]operation{op}, others...)
+}
+
+// atIdleClause reports whether what comes next leaves an edit idle.
+func (p *parser) atIdleClause() bool {
+	ahead := *p
+	ahead.advance()
+	ahead.accept("=")
+	return p.token.Is(",", "LOCK", "ENABLE", "DISABLE", "WITH", "WITHOUT") && !ahead.token.Is("SYSTEM") ||
+		p.token.Is("ALGORITHM") && !ahead.token.Is("COPY") || p.token.Is("RENAME") && !ahead.token.Is("COLUMN", "INDEX", "KEY")
 }
 
 // atPartitionClause reports whether a clause about partitions or tablespaces comes next. None of them changes a definition.
@@ -64,6 +74,9 @@ func (p *parser) alterClause(op *operation) bool {
 		p.renameClause(op)
 	case p.accept("CONVERT", "TO"):
 		for p.charsetClause(&e.convertTo) {
+		}
+		if p.session.is57() {
+			e.charset = "" // there the last clause decides
 		}
 	case p.accept("ALTER"):
 		p.skipAlterClause()

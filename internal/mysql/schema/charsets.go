@@ -44,6 +44,16 @@ func (p *parser) charsetClause(set *string) bool {
 	return true
 }
 
+// defaultCharsetClause is charsetClause for the default of a table or database, which in MySQL 5.7 COLLATE DEFAULT resets.
+func (p *parser) defaultCharsetClause(set *string) bool {
+	resets := p.session.is57() && (p.at("COLLATE", "DEFAULT") || p.at("COLLATE", "=", "DEFAULT"))
+	ok := p.charsetClause(set)
+	if resets {
+		*set = inherited
+	}
+	return ok
+}
+
 func (p *parser) charsetNamed(name string) string {
 	if name == "utf8" && p.session.UTF8IsMB4 {
 		return utf8mb4
@@ -80,7 +90,7 @@ func decode(set, text string) string {
 	return string(c.Append(nil, []byte(text)))
 }
 
-// repertoire gives the bytes of the characters of a set. Of a set from before Unicode it knows those of one or two bytes.
+// repertoire gives the bytes of the characters of a set.
 type repertoire struct {
 	set   string
 	codes map[rune]string // built on first use
@@ -95,6 +105,10 @@ func (r *repertoire) encode(c rune) (string, bool) {
 		return string(c), true
 	case r.set == utf8mb3:
 		return string(c), !beyondBMP(c)
+	case r.set == "sjis" && c == '\\':
+		return "\x81\x5f", true
+	case r.set == "gb18030" && beyondBMP(c):
+		return gb18030Code(0x90, int(c-0x10000)), true
 	case c < utf8.RuneSelf && decode(r.set, string(c)) == string(c):
 		return string(c), true
 	}
@@ -131,12 +145,28 @@ func (r *repertoire) build() {
 			r.codes[c] = string(code)
 		}
 	}
+	wide := maxCharBytes(r.set) > 1
 	for first := range 256 {
-		add(byte(first))
-		for second := 0; second < 256 && first >= utf8.RuneSelf && maxCharBytes(r.set) > 1; second++ {
+		if !wide || first != 0x80 { // the server converts nothing to that byte
+			add(byte(first))
+		}
+		copies := r.set == "cp932" && (first == 0xED || first == 0xEE) // of characters that have a later code
+		for second := 0; second < 256 && first >= utf8.RuneSelf && wide && !copies; second++ {
 			add(byte(first), byte(second))
 		}
 	}
+	const eucRow, gb18030BMP = 94, 39420
+	for n := 0; n < eucRow*eucRow && maxCharBytes(r.set) == 3; n++ {
+		add(0x8F, byte(0xA1+n/eucRow), byte(0xA1+n%eucRow))
+	}
+	for n := 0; n < gb18030BMP && r.set == "gb18030"; n++ {
+		add([]byte(gb18030Code(0x81, n))...)
+	}
+}
+
+// gb18030Code returns the nth code of four bytes, counted from the first with a certain lead byte.
+func gb18030Code(lead, n int) string {
+	return string([]byte{byte(lead + n/12600), byte('0' + n/1260%10), byte(0x81 + n/10%126), byte('0' + n%10)})
 }
 
 // has reports whether a character is certain to survive conversion into the set.

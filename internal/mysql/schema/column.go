@@ -11,6 +11,8 @@ type columnSpec struct {
 	literals []literal
 	// textLength is the n of TEXT(n).
 	textLength int
+	// sized is set if a TEXT has such an n.
+	sized bool
 	// null is set if the column is declared NULL.
 	null bool
 	// These are the keys that the definition declares.
@@ -42,7 +44,7 @@ func (p *parser) columnDefinition(e *edit, c columnSpec) {
 
 	add := func(x Index) {
 		x.Parts = []Part{{Column: c.Name}}
-		e.indexes = append(e.indexes, indexSpec{Index: x, conditional: c.conditional})
+		e.indexes = append(e.indexes, indexSpec{Index: x, conditional: c.conditional, references: x.Implicit})
 	}
 	if c.primary {
 		add(Index{Kind: Primary})
@@ -90,13 +92,13 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 	case p.accept("NOT", "NULL"):
 		c.NotNull = true
 	case p.accept("AUTO_INCREMENT"):
-		c.NotNull, c.AutoIncrement = true, true
+		c.NotNull, c.AutoIncrement = c.NotNull || !p.shown, true // a later NULL undoes it, and the server does not show that NULL
 	case p.accept("NULL"):
 		c.NotNull, c.null = false, true
 	case p.accept("SERIAL", "DEFAULT", "VALUE"):
 		c.setSerial()
 	case p.accept("PRIMARY", "KEY"), p.accept("KEY"):
-		c.primary = true
+		c.primary, c.NotNull = true, true
 	case p.accept("UNIQUE"):
 		p.accept("KEY")
 		c.unique = true

@@ -51,7 +51,7 @@ func (t *Table) markMaybeImplicit(specs []indexSpec) {
 
 // createTable reads what follows CREATE TABLE.
 func (p *parser) createTable() operation {
-	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{}}
+	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{shown: p.shown}}
 	op.name = p.tableName()
 	switch {
 	case p.accept("LIKE"):
@@ -98,14 +98,15 @@ func (p *parser) elements(e *edit, conditional bool) {
 func (p *parser) tableOption(e *edit) bool {
 	switch {
 	case p.accept("DEFAULT"):
-		if !p.charsetClause(&e.charset) {
+		if !p.defaultCharsetClause(&e.charset) {
 			p.unexpected()
 		}
-	case p.charsetClause(&e.charset):
+	case p.defaultCharsetClause(&e.charset):
 	case p.accept("ENGINE"), p.accept("STORAGE", "ENGINE"):
 		p.accept("=")
 		e.engine = strings.ToLower(p.nameOrString())
 	case p.accept("START", "TRANSACTION"): // MySQL logs it before the rows of a CREATE TABLE … SELECT
+		e.selects = true
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		e.addVersioning = true
 	case p.accept("DATA", "DIRECTORY"), p.accept("INDEX", "DIRECTORY"), p.acceptAny(

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"unique"
 )
 
@@ -32,6 +33,10 @@ type edit struct {
 
 	// ordered is set if indexes are in the server's order already, and copies for CREATE TABLE … LIKE.
 	ordered, copies bool
+	// idle is set if the clauses at most rename the table, or switch its keys on or off. The server then does not define it anew.
+	idle bool
+	// shown is set if the server has logged a CREATE TABLE of its own, and selects if that says that it is for a CREATE TABLE … SELECT.
+	shown, selects bool
 }
 
 // reference names a column or index that is dropped, or renamed to another name.
@@ -84,6 +89,9 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 			return nil, err
 		}
 	}
+	if in.is57() {
+		ed.new.markSharedLabels()
+	}
 	ed.new.detach()
 	return ed.new, nil
 }
@@ -131,7 +139,7 @@ func (ed *editor) keepColumns() error {
 		}
 		var err error
 		if n := ed.replacement(c.Name); n >= 0 {
-			c, err = ed.columns[n].resolve(ed.new.Charset, ed.convertTo, ed.session)
+			c, err = ed.resolve(&ed.columns[n])
 		} else {
 			if n := find(ed.renamedColumns, c.Name); n >= 0 {
 				c.Name = ed.renamedColumns[n].to
@@ -218,9 +226,47 @@ func (ed *editor) insertColumn(spec *columnSpec) error {
 			return missingColumn(spec.after)
 		}
 	}
-	c, err := spec.resolve(ed.new.Charset, ed.convertTo, ed.session)
+	c, err := ed.resolve(spec)
 	ed.new.Columns = slices.Insert(ed.new.Columns, at, c)
 	return err
+}
+
+// resolve returns the column that a clause defines. Beside a CONVERT TO, MySQL 8 sizes a TEXT or BLOB by the column that it replaces.
+func (ed *editor) resolve(spec *columnSpec) (Column, error) {
+	c, err := spec.resolve(ed.new.Charset, ed.convertTo, ed.session)
+	at := ed.old.column(spec.replaces)
+	resized := spec.isText() && spec.Type != "longtext" && !spec.sized
+	if at >= 0 && ed.convertTo != "" && resized && !ed.session.MariaDB && !ed.session.is57() {
+		old := &ed.old.Columns[at]
+		c.Type = textType(old.displayWidth() / int64(maxCharBytes(old.Charset)) * int64(maxCharBytes(c.Charset)))
+	}
+	return c, err
+}
+
+// displayWidth returns MySQL's width of a column. It may be too low for a number, but the table map shows what depends on it.
+func (c *Column) displayWidth() int64 {
+	width := c.Length
+	switch {
+	case c.Type == "json":
+		return 1<<32 - 1
+	case c.isText(), c.isSpatial():
+		return c.textCapacity()
+	case c.Type == "decimal":
+		width += min(c.Scale, 1)
+		if !c.Unsigned {
+			width++
+		}
+	case c.Type == "enum":
+		for _, label := range c.Labels {
+			width = max(width, utf8.RuneCountInString(string(label)))
+		}
+	case c.Type == "set":
+		width = len(c.Labels) - 1
+		for _, label := range c.Labels {
+			width += utf8.RuneCountInString(string(label))
+		}
+	}
+	return int64(width)
 }
 
 // checkColumns refuses what no server would have accepted. It shows that the statement met another table than is known here.

@@ -13,6 +13,7 @@ var (
 	errTemporary       = errors.New("the statement may have meant a temporary table")
 	errExistence       = errors.New("it is not known whether it existed before")
 	errDatabaseCharset = errors.New("the character set of its database is not known")
+	errTableCharset    = errors.New("the server has logged its CREATE TABLE without its character set")
 	errNoTable         = errors.New("no earlier definition of it is known")
 )
 
@@ -152,10 +153,17 @@ func (f *follower) create(op operation) {
 	}
 	switch {
 	case op.kind == createDatabase:
+		if f.err == nil && len(f.state.tables[op.name.DB]) > 0 {
+			f.dropDatabase(op.name) // it is new, so the tables that might have been in it are not
+		}
 		f.setDatabase(op)
 	case f.err != nil:
 		f.setUnknown(op.name, f.err)
 	case op.like != Name{}:
+		// MariaDB marks whatever drops a table. In row format it never logs the copy of a temporary table as a LIKE.
+		if op.replaces && !f.absent(op.name) {
+			f.session.ThreadSpecific = false
+		}
 		t, err := f.table(op.like)
 		if err != nil {
 			f.setUnknown(op.name, fmt.Errorf("it is a copy of %s.%s, whose definition is not known", op.like.DB, op.like.Name))
@@ -163,10 +171,19 @@ func (f *follower) create(op operation) {
 		}
 		t, err = (&edit{copies: true}).apply(t, "", f.session)
 		f.setTable(op.name, t, err)
+	case f.hidesCharset(op.edit):
+		f.setUnknown(op.name, errTableCharset)
 	default:
 		t, err := op.edit.apply(nil, f.databaseCharset(op.name), f.session)
 		f.setTable(op.name, t, err)
 	}
+}
+
+// hidesCharset reports whether a CREATE TABLE that the server wrote may be of a table with another default than its database's.
+// The server writes the default only if the client gave one, so not for a copy of a temporary table. In some modes it never does.
+func (f *follower) hidesCharset(e *edit) bool {
+	copies := f.session.ThreadSpecific && e.engine != "" && !e.selects // it names the engine of every such copy
+	return e.shown && e.charset == "" && (copies || f.session.SQLMode&modesWithoutOptions != 0)
 }
 
 func (f *follower) alter(op operation) {
@@ -178,7 +195,7 @@ func (f *follower) alter(op operation) {
 		return
 	}
 	t, err := f.table(op.name)
-	if err == nil && op.edit != nil {
+	if err == nil && op.edit != nil && !op.edit.idle {
 		t, err = f.edit(t, op)
 	}
 	if op.to == (Name{}) {

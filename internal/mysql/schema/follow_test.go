@@ -14,6 +14,7 @@ import (
 
 var (
 	mysql   = schema.Server{Version: 80402}
+	mysql57 = schema.Server{Version: 50720}
 	mariaDB = schema.Server{MariaDB: true, Version: 101119}
 )
 
@@ -28,7 +29,7 @@ func newState(server schema.Server) *schema.State {
 func follow(s *schema.State, in schema.Session, statements ...string) {
 	in.DB, in.ServerCharset = "d", "utf8mb4"
 	for _, sql := range statements {
-		for _, c := range s.Follow(sql, in) {
+		for _, c := range s.Follow(strings.ReplaceAll(sql, "\r", "\n"), in) {
 			s.Apply(c)
 		}
 	}
@@ -71,12 +72,17 @@ func describeColumn(c schema.Column, key []string) string {
 	return text
 }
 
-const unchanged = "t(*id+ a b[x y])"
+const (
+	unchanged   = "t(*id+ a b[x y])"
+	lateNotNull = "CREATE TABLE u (m INT UNIQUE, n INT NOT NULL UNIQUE, PRIMARY KEY (m))\n"
+	// shownTable is laid out as the server does it.
+	shownTable = "CREATE TABLE `u` (\r  `s` text\r)"
+)
 
 var cases = []struct {
 	name string
 	in   schema.Session
-	sql  string // statements, one to a line
+	sql  string // statements, one to a line, with \r for a line break inside one
 	want string
 }{
 	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
@@ -97,19 +103,67 @@ var cases = []struct {
 	{"a swap", schema.Session{}, "CREATE TABLE u (n INT)\nRENAME TABLE t TO x, u TO t, x TO u", "t(n) u(*id+ a b[x y])"},
 	{"a table that exists", schema.Session{}, "CREATE TABLE IF NOT EXISTS t (n INT)", unchanged},
 	{"a dropped database", schema.Session{}, "DROP DATABASE d", ""},
+	{"a new database", schema.Session{}, "CREATE DATABASE d\nCREATE TABLE IF NOT EXISTS t (n INT)", "t(n)"},
 	{"a temporary table", schema.Session{}, "CREATE TEMPORARY TABLE t (n INT)\nDROP TEMPORARY TABLE t", unchanged},
 	{"a routine", schema.Session{}, "CREATE PROCEDURE p() BEGIN ALTER TABLE t DROP a; DROP TABLE t; END", unchanged},
 	{"a later syntax", schema.Session{}, "CREATE TABLE u (n INT)\nALTER TABLE u TRANSMUTE n", unchanged + " u(?)"},
 	{"a column that is not there", schema.Session{}, "ALTER TABLE t DROP c", "t(?)"},
 	{"a failed statement", schema.Session{Failed: true}, "ALTER TABLE t DROP a", "t(?)"},
 	{"a copy of an unknown table", schema.Session{}, "CREATE TABLE u LIKE other.t", unchanged + " u(?)"},
+	{"a key passes to a namesake", schema.Session{}, "ALTER TABLE t ADD id INT, DROP id", "t(a b[x y] *id)"},
+	{"a namesake comes first", schema.Session{}, "ALTER TABLE t RENAME COLUMN id TO n, ADD id INT FIRST", "t(*id n+ a b[x y])"},
+	{
+		"a namesake has a prefix", schema.Session{},
+		"CREATE TABLE u (n INT NOT NULL UNIQUE)\nALTER TABLE u DROP n, ADD n CHAR(9) NOT NULL", unchanged + " u(n)",
+	},
+	{
+		"an ENUM leaves a prefix", schema.Session{},
+		"CREATE TABLE u (n ENUM('xy') NOT NULL UNIQUE)\nALTER TABLE u MODIFY n CHAR(9) NOT NULL", unchanged + " u(n)",
+	},
+	{"a key is ranked before a later one", schema.Session{}, lateNotNull + "ALTER TABLE u DROP PRIMARY KEY", unchanged + " u(m *n)"},
+	{
+		"a rename sorts no keys", schema.Session{},
+		"CREATE TABLE u (m INT UNIQUE, n INT UNIQUE, PRIMARY KEY (n))\nALTER TABLE u RENAME v\n" +
+			"ALTER TABLE v DROP PRIMARY KEY, MODIFY m INT NOT NULL", unchanged + " v(*m n)",
+	},
+	{
+		"OPTIMIZE sorts them", schema.Session{},
+		"CREATE TABLE u (m INT UNIQUE, n INT UNIQUE, PRIMARY KEY (n))\nOPTIMIZE TABLE u\n" +
+			"ALTER TABLE u DROP PRIMARY KEY, MODIFY m INT NOT NULL", unchanged + " u(m *n)",
+	},
+	{
+		"a prefix that fills a TEXT", schema.Session{},
+		"CREATE TABLE u (s TINYTEXT NOT NULL, n INT NOT NULL, UNIQUE (s(255)), UNIQUE (n))", unchanged + " u(*s n)",
+	},
+	{"a copy of a temporary table", schema.Session{ThreadSpecific: true}, shownTable + " ENGINE=InnoDB", unchanged + " u(?)"},
+	{"a mode that hides options", schema.Session{SQLMode: 1 << 18}, shownTable + " START TRANSACTION", unchanged + " u(?)"},
+	{"a table from a query", schema.Session{ThreadSpecific: true}, shownTable + " ENGINE=InnoDB START TRANSACTION", unchanged + " u(s)"},
+	{"a backslash in sjis", schema.Session{ClientCharset: "sjis"}, `ALTER TABLE t MODIFY b ENUM('\t')`, "t(?)"},
+	{"a label that a set lacks", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('€') CHARSET gbk", "t(*id+ a b:gbk[?])"},
+	{"a label of three bytes", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('é') CHARSET ujis", "t(*id+ a b:ujis[é])"},
+	{"a label is padded", schema.Session{}, "ALTER TABLE t MODIFY b ENUM(0x61) CHARSET utf16", "t(*id+ a b:utf16[a])"},
+	{"labels keep their bytes", schema.Session{}, "ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged},
+	{
+		"5.7 cuts a converted label", schema.Session{Server: mysql57},
+		"ALTER TABLE t MODIFY b ENUM('xy') CHARSET utf16le\nALTER TABLE t CONVERT TO CHARSET latin1", "t(*id+ a b[x])",
+	},
+	{
+		"5.7 finds such a prefix partial", schema.Session{Server: mysql57},
+		"CREATE TABLE u (s TINYTEXT NOT NULL, n INT NOT NULL, UNIQUE (s(255)), UNIQUE (n))", unchanged + " u(s *n)",
+	},
+	{"COLLATE DEFAULT in 5.7", schema.Session{Server: mysql57}, "CREATE TABLE u (s TEXT) CHARSET gbk COLLATE DEFAULT", unchanged + " u(s)"},
+	{"Oracle's types", schema.Session{Server: mariaDB, SQLMode: 1 << 9}, "CREATE TABLE u (r RAW(2), c CLOB, d DATE)", unchanged + " u(r:binary c d)"},
+	{
+		"a copy that replaces", schema.Session{Server: mariaDB, ThreadSpecific: true},
+		"CREATE TABLE u (n INT)\nCREATE OR REPLACE TABLE t LIKE u", "t(n) u(n)",
+	},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},
 }
 
 func TestFollow(t *testing.T) {
 	for _, c := range cases {
-		if !c.in.MariaDB {
+		if c.in.Version == 0 {
 			c.in.Server = mysql
 		}
 		s := newState(c.in.Server)
@@ -117,6 +171,25 @@ func TestFollow(t *testing.T) {
 		if got := describe(s); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
+	}
+}
+
+// These show in a table map, so a mistake in them is a halt.
+func TestLayout(t *testing.T) {
+	for sql, want := range map[string]string{
+		"ALTER TABLE t MODIFY a LONG VARBINARY, CONVERT TO CHARSET utf8mb4": "`a` tinyblob",
+		"ALTER TABLE t MODIFY a LONGBLOB, CONVERT TO CHARSET utf8mb4":       "`a` longblob",
+		"ALTER TABLE t MODIFY a MEDIUMTEXT":                                 "`a` mediumtext",
+	} {
+		s := newState(mysql)
+		follow(s, schema.Session{Server: mysql}, sql)
+		if c, _ := s.Get(schema.Name{DB: "d", Name: "t"}); !strings.Contains(c.Table.SQL(c.Name), want) {
+			t.Errorf("%s: got %s, want %s", sql, c.Table.SQL(c.Name), want)
+		}
+	}
+	shown, err := schema.ParseShown("CREATE TABLE `t` (\n  `n` int AUTO_INCREMENT,\n  KEY `n` (`n`)\n) DEFAULT CHARSET=latin1", mysql)
+	if err != nil || shown.Columns[0].NotNull {
+		t.Errorf("a column that is shown without NOT NULL is read as %+v, %v", shown, err)
 	}
 }
 

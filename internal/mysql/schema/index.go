@@ -7,6 +7,8 @@ type indexSpec struct {
 	Index
 	// conditional is set by MariaDB's IF NOT EXISTS.
 	conditional bool
+	// references is set if it is for a column's REFERENCES, which MariaDB does not count as adding an index.
+	references bool
 }
 
 // atConstraint tells a key, a constraint or a period from a column. VECTOR and PERIOD are not reserved, so they can name one.

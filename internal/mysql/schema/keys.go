@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-
-	"github.com/binlogd/binlogd/internal/mysql/row"
 )
 
 const primaryName = "PRIMARY"
@@ -25,6 +23,7 @@ func (ed *editor) setIndexes() error {
 		if err := ed.settleIndex(&t.Indexes[i]); err != nil {
 			return err
 		}
+		t.Indexes[i].rank = ed.rank(t.Indexes[i]) // now, before a later primary key makes its columns NOT NULL
 	}
 	if err := t.dropRedundantIndexes(len(kept)); err != nil {
 		return err
@@ -33,9 +32,12 @@ func (ed *editor) setIndexes() error {
 		return err
 	}
 	if ed.sortsIndexes(len(added) > 0) {
-		slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(t.rank(a), t.rank(b)) })
+		slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(a.rank, b.rank) })
 	}
-	t.Key = t.chooseKey(ed.session.MariaDB)
+	for i := range t.Indexes {
+		t.Indexes[i].rank = 0
+	}
+	t.Key = t.chooseKey(ed.session.Server)
 	return nil
 }
 
@@ -67,8 +69,8 @@ func (ed *editor) keptIndexes() []Index {
 		parts := x.Parts
 		x.Parts = nil
 		for _, part := range parts {
-			if name := ed.newName(part.Column); name != "" || part.Column == "" {
-				x.Parts = append(x.Parts, Part{Column: name, Prefix: part.Prefix})
+			if part, ok := ed.keptPart(part); ok {
+				x.Parts = append(x.Parts, part)
 			}
 		}
 		x.Hash = false // MariaDB forgets USING HASH, and keeps a hash only where it needs one
@@ -77,6 +79,27 @@ func (ed *editor) keptIndexes() []Index {
 		}
 	}
 	return kept
+}
+
+// keptPart returns what becomes of a part of an old index, or false if it is dropped. The server takes the first column that
+// had the part's name or is added under it. An added one is indexed for as many characters as the old one was.
+func (ed *editor) keptPart(part Part) (Part, bool) {
+	at := ed.old.column(part.Column)
+	if at < 0 { // an expression
+		return part, true
+	}
+	kept, namesake := ed.new.column(ed.newName(part.Column)), ed.new.column(part.Column)
+	added := namesake >= 0 && !slices.Contains(ed.newNames, ed.new.Columns[namesake].Name)
+	old := &ed.old.Columns[at]
+	bytes, width := old.keyBytes(part.Prefix), maxCharBytes(old.Charset)
+	if added && (kept < 0 || namesake < kept) {
+		return Part{Column: part.Column, Prefix: bytes / width}, true
+	}
+	// MySQL takes an ENUM or SET for a string, and so the size of its value for a prefix.
+	if old.hasLabels() && !ed.session.MariaDB && int64(bytes) != old.displayWidth()*int64(width) {
+		part.Prefix = bytes / width
+	}
+	return Part{Column: ed.newName(part.Column), Prefix: part.Prefix}, kept >= 0
 }
 
 // addedIndexes returns the edit's indexes, but for those that IF NOT EXISTS makes the server ignore.
@@ -113,7 +136,7 @@ func (ed *editor) settleIndex(x *Index) error {
 		}
 		c := &t.Columns[at]
 		part.Column = c.Name
-		if whole := c.isShortString() && part.Prefix >= c.Length; whole || !c.isShortString() && !c.isText() {
+		if whole := c.isShortString() && part.Prefix >= c.Length; whole || !c.isShortString() && !c.isText() && !c.isSpatial() {
 			part.Prefix = 0
 		}
 		c.NotNull = c.NotNull || x.Kind == Primary
@@ -126,7 +149,24 @@ func (ed *editor) settleIndex(x *Index) error {
 		x.Parts = x.Parts[:last]
 	}
 	x.Hash = ed.session.MariaDB && x.Kind == Unique && t.Engine != "memory" && t.Engine != "heap" && (x.Hash || t.needsHash(*x))
+	t.prefixSpatialParts(x)
 	return nil
+}
+
+// The lengths in a key of a POINT, and of any other spatial type if the key names none.
+const pointBytes, spatialBytes = 25, 8
+
+// prefixSpatialParts gives a spatial column in an ordinary index the length that the server does. With it, MariaDB needs no hash next time.
+func (t *Table) prefixSpatialParts(x *Index) {
+	for i, part := range x.Parts {
+		switch at := t.column(part.Column); {
+		case at < 0 || x.Kind == Spatial:
+		case t.Columns[at].Type == "point":
+			x.Parts[i].Prefix = pointBytes
+		case t.Columns[at].isSpatial() && part.Prefix == 0:
+			x.Parts[i].Prefix = spatialBytes
+		}
+	}
 }
 
 // needsHash reports whether a unique key is too long for its engine.
@@ -143,7 +183,7 @@ func (t *Table) needsHash(x Index) bool {
 			continue
 		}
 		c := &t.Columns[at]
-		if part.Prefix == 0 && (c.isText() || c.logged() == row.TypeGeometry && c.Type != "point") {
+		if part.Prefix == 0 && (c.isText() || c.isSpatial() && c.Type != "point") {
 			return true
 		}
 		size += c.keyBytes(part.Prefix)
@@ -158,7 +198,7 @@ const hiddenTimeBytes = 7
 func (c *Column) keyBytes(prefix int) int {
 	digits := func(n int) int { return n/9*4 + (n%9+1)/2 }
 	switch {
-	case c.isShortString(), c.isText():
+	case c.isShortString(), c.isText(), c.isSpatial():
 		return cmp.Or(prefix, c.Length) * maxCharBytes(c.Charset)
 	case c.hasLabels():
 		return c.labelBytes()
@@ -174,7 +214,7 @@ func (c *Column) keyBytes(prefix int) int {
 func (t *Table) dropRedundantIndexes(kept int) error {
 	begins := func(short, long Index) bool {
 		return len(short.Parts) <= len(long.Parts) && slices.Equal(short.Parts, long.Parts[:len(short.Parts)]) &&
-			(long.Kind == "" || long.isUnique())
+			(long.Kind == "" || long.isUnique() && !long.Hash)
 	}
 	redundant := make([]bool, len(t.Indexes))
 	for i, x := range t.Indexes {
@@ -235,21 +275,23 @@ func (ed *editor) sortsIndexes(adds bool) bool {
 	if ed.ordered && ed.new.index(primaryName) <= 0 {
 		return false
 	}
-	if !ed.session.MariaDB || adds || ed.copies {
+	adds = adds && slices.ContainsFunc(ed.indexes, func(x indexSpec) bool { return !x.references })
+	if !ed.session.MariaDB || adds || ed.copies || len(ed.old.Columns) == 0 {
 		return true
 	}
 	if len(ed.old.Key) == 0 || find(ed.droppedIndexes, ed.old.Indexes[0].Name) >= 0 {
 		return false
 	}
 	return slices.ContainsFunc(ed.old.Indexes[0].Parts, func(part Part) bool {
-		at := ed.new.column(ed.newName(part.Column))
+		part, _ = ed.keptPart(part)
+		at := ed.new.column(part.Column)
 		return at < 0 || !ed.new.Columns[at].NotNull
 	})
 }
 
 // rank gives an index its place in the server's order.
-func (t *Table) rank(x Index) int {
-	const unique, partial, nullable, hashed, plain, fulltext = 1, 1, 2, 4, 9, 10
+func (ed *editor) rank(x Index) int {
+	const unique, virtual, partial, nullable, hashed, plain, fulltext = 1, 1, 2, 4, 9, 10, 11
 	switch {
 	case x.Kind == Primary:
 		return 0
@@ -257,28 +299,48 @@ func (t *Table) rank(x Index) int {
 		return fulltext
 	case x.Kind != Unique:
 		return plain
+	case x.Hash:
+		return hashed
 	}
-	flags := 0
-	if x.Hash {
-		flags = hashed
-	}
+	t, flags := ed.new, 0
 	for _, part := range x.Parts {
 		at := t.column(part.Column)
 		if at < 0 || !t.Columns[at].NotNull {
 			flags |= nullable
 		}
-		if part.Prefix > 0 {
+		if at >= 0 && ed.isPartial(&t.Columns[at], part.Prefix) {
 			flags |= partial
+		}
+		if !ed.session.MariaDB && (at < 0 || t.Columns[at].Generated == Virtual) {
+			flags |= virtual
 		}
 	}
 	return unique + flags
 }
 
+// isPartial reports whether the server sorts a key as one on a part of a column.
+// MySQL 5.7 measures a TEXT that the statement defines by the length that it is given there.
+func (ed *editor) isPartial(c *Column, prefix int) bool {
+	n := slices.IndexFunc(ed.columns, func(spec columnSpec) bool { return spec.Name == c.Name })
+	if ed.session.is57() && c.isText() && n >= 0 {
+		return prefix != ed.columns[n].textLength
+	}
+	if ed.session.MariaDB && c.isSpatial() {
+		return prefix != spatialBytes
+	}
+	return !c.fillsKey(prefix, ed.session.Server)
+}
+
+// fillsKey reports whether the server takes a prefix to be all of a column.
+func (c *Column) fillsKey(prefix int, s Server) bool {
+	return prefix == 0 || c.isText() && int64(c.keyBytes(prefix)) == c.textCapacity() || c.Type == "point" && s.is57()
+}
+
 // chooseKey returns the columns of the primary key, or else of the unique key that the server uses as such.
 // MySQL takes the first that can serve, and MariaDB considers only the first index.
-func (t *Table) chooseKey(mariaDB bool) []string {
-	at := slices.IndexFunc(t.Indexes, t.canBeKey)
-	if at < 0 || mariaDB && at > 0 {
+func (t *Table) chooseKey(s Server) []string {
+	at := slices.IndexFunc(t.Indexes, func(x Index) bool { return t.canBeKey(x, s) })
+	if at < 0 || s.MariaDB && at > 0 {
 		return nil
 	}
 	var key []string
@@ -290,7 +352,7 @@ func (t *Table) chooseKey(mariaDB bool) []string {
 	return key
 }
 
-func (t *Table) canBeKey(x Index) bool {
+func (t *Table) canBeKey(x Index, s Server) bool {
 	if x.Kind != Unique || x.Hash {
 		return x.Kind == Primary
 	}
@@ -300,8 +362,7 @@ func (t *Table) canBeKey(x Index) bool {
 			return true
 		}
 		c := &t.Columns[at]
-		whole := part.Prefix == 0 || c.isText() && int64(c.keyBytes(part.Prefix)) == c.textCapacity()
-		return !c.NotNull || !whole || c.Generated == Virtual || c.logged() == row.TypeGeometry
+		return !c.NotNull || !c.fillsKey(part.Prefix, s) || c.Generated == Virtual
 	})
 }
 

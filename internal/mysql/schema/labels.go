@@ -132,6 +132,9 @@ func interpret(bytes, set string) (label string, exact bool) {
 	if set == binary {
 		return bytes, true
 	}
+	if unit := len(encodeWide(set, 0)); isWide(set) { // the server pads the first character
+		bytes = strings.Repeat("\x00", (unit-len(bytes)%unit)%unit) + bytes
+	}
 	label = decode(set, bytes)
 	invalid := !utf8.ValidString(label) || strings.Count(label, "?") > strings.Count(bytes, "?") ||
 		set == utf8mb3 && strings.ContainsFunc(label, beyondBMP)
@@ -142,7 +145,7 @@ func interpret(bytes, set string) (label string, exact bool) {
 }
 
 // narrow puts '?' for the characters that a set lacks, as the server does.
-// The multi-byte sets from before Unicode have substitutes for some of them, so there the result is not exact.
+// It has a substitute for one of them in cp932, so there the result is not exact.
 func narrow(text string, to *repertoire) (narrowed string, exact bool) {
 	narrowed = strings.Map(func(c rune) rune {
 		if to.has(c) {
@@ -150,7 +153,7 @@ func narrow(text string, to *repertoire) (narrowed string, exact bool) {
 		}
 		return '?'
 	}, text)
-	return narrowed, narrowed == text || maxCharBytes(to.set) == 1 || isUTF8(to.set) || isWide(to.set)
+	return narrowed, to.set != "cp932" || !strings.ContainsRune(text, '\u6661')
 }
 
 // masked puts '?' for all but ASCII.
@@ -167,20 +170,54 @@ func masked(text string) string {
 func (c *Column) reinterpretLabels(to string, s Server) {
 	from := repertoire{set: c.Charset}
 	old := *c
-	c.Labels, c.Inexact = nil, nil
+	c.Labels, c.Inexact, c.Bytes = nil, nil, nil
+	var all []Label
+	target, intact := repertoire{set: to}, true
 	for i, label := range old.Labels {
 		bytes, exact := from.encodeAll(string(label))
-		// Bytes that were no text have been lost in decoding. MySQL 5.7 mixes those of a wide set with their hexadecimal digits.
-		lost := old.Garbled && !isUTF8(from.set) && strings.ContainsAny(string(label), "?\uFFFD") || s.is57() && isWide(from.set)
+		if old.Bytes != nil {
+			bytes, exact = string(old.Bytes[i]), true
+		}
+		if s.is57() && !isWide(to) {
+			if isWide(from.set) { // it reads on into the hexadecimal digits that it has decoded the label from
+				bytes += strings.ToUpper(hex.EncodeToString([]byte(bytes)))[len(bytes):]
+			}
+			bytes, _, _ = strings.Cut(bytes, "\x00") // as in setLabels
+		}
 		text := decode(to, bytes)
-		if !exact || lost {
+		if !exact {
 			text = "?"
 		}
-		if !exact || lost || slices.Contains(old.Inexact, i) {
+		if !exact || slices.Contains(old.Inexact, i) {
 			c.Inexact = append(c.Inexact, i)
 		}
-		c.Garbled = c.Garbled || text != string(label) || !exact || to == utf8mb3 && strings.ContainsFunc(text, beyondBMP)
-		c.Labels = append(c.Labels, Label(text))
+		again, _ := target.encodeAll(text)
+		intact = intact && again == bytes && (to == binary || utf8.ValidString(text)) &&
+			(to != utf8mb3 || !strings.ContainsFunc(text, beyondBMP))
+		c.Garbled = c.Garbled || text != string(label) || !intact
+		c.Labels, all = append(c.Labels, Label(text)), append(all, Label(bytes))
+	}
+	if !intact {
+		c.Bytes = all
+	}
+}
+
+// markSharedLabels marks the labels that MySQL 5.7 spoils. It stores equal lists once, and those of a wide character set
+// in hexadecimal, which it then decodes once for each column.
+func (t *Table) markSharedLabels() {
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		if !isWide(c.Charset) || !c.hasLabels() {
+			continue
+		}
+		shares := func(other Column) bool {
+			return other.Name != c.Name && other.Charset == c.Charset && slices.Equal(other.Labels, c.Labels)
+		}
+		for n := range c.Labels {
+			if c.Labels[n] != "" && !slices.Contains(c.Inexact, n) && slices.ContainsFunc(t.Columns, shares) {
+				c.Inexact = append(slices.Clip(c.Inexact), n)
+			}
+		}
 	}
 }
 

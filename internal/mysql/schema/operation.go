@@ -19,6 +19,8 @@ type operation struct {
 	like Name
 	// conditional is set by IF EXISTS and IF NOT EXISTS.
 	conditional bool
+	// replaces is set by the OR REPLACE of a createTable.
+	replaces bool
 	// edit is nil for a copy, a drop and a plain rename.
 	edit *edit
 	// charset is what a createDatabase or alterDatabase sets.
@@ -30,7 +32,7 @@ type operationKind uint8
 const (
 	createTable operationKind = iota + 1
 	alterTable
-	// optimizeTable rebuilds a table of InnoDB, which on MariaDB can change its hidden columns.
+	// optimizeTable rebuilds a table of InnoDB, which can change the order of its keys, and on MariaDB its hidden columns.
 	optimizeTable
 	dropTable
 	// dropView shows that no table has a name. A CREATE TABLE IF NOT EXISTS is logged even if a view was in its way.
@@ -44,6 +46,10 @@ const (
 func parse(sql string, in Session) ([]operation, error) {
 	p := newParser(sql, in)
 	p.shown = p.token.Is("CREATE") && charset.WrittenByServer([]byte(sql))
+	// These sets have a second code for the backslash, which escapes nothing. Decoding has made the two alike.
+	if (in.ClientCharset == "sjis" || in.ClientCharset == "ujis") && !p.shown && p.findsAhead(hasBackslash) {
+		p.fail(errors.New("a backslash in a string can mean two things in the character set " + in.ClientCharset))
+	}
 	ops := slices.DeleteFunc(p.statement(), func(op operation) bool { return op.name.DB == "" })
 	return ops, p.err
 }
@@ -61,7 +67,7 @@ func (p *parser) statement() []operation {
 		return p.drop()
 	case p.accept("RENAME", "TABLE"), p.accept("RENAME", "TABLES"):
 		return p.rename()
-	case p.session.MariaDB && (p.accept("OPTIMIZE", "TABLE") || p.accept("OPTIMIZE", "TABLES")):
+	case p.accept("OPTIMIZE", "TABLE"), p.accept("OPTIMIZE", "TABLES"):
 		return p.tableList(optimizeTable)
 	}
 	return nil
@@ -82,12 +88,11 @@ func (p *parser) statementVariables() {
 
 // dependsOnMode reports whether the rest of the statement could mean something else under another sql_mode.
 func (p *parser) dependsOnMode() bool {
-	for ahead := *p; ahead.token.Kind != statement.End; ahead.advance() {
-		if t := ahead.token; t.Is("REAL") || t.Kind == statement.Literal && strings.Contains(t.Text, `\`) {
-			return true
-		}
-	}
-	return false
+	return p.findsAhead(func(t statement.Token) bool { return t.Is("REAL") || hasBackslash(t) })
+}
+
+func hasBackslash(t statement.Token) bool {
+	return t.Kind == statement.Literal && strings.Contains(t.Text, `\`)
 }
 
 func (p *parser) create() []operation {
@@ -95,7 +100,9 @@ func (p *parser) create() []operation {
 	p.acceptAny("ONLINE", "OFFLINE")
 	switch {
 	case p.accept("TABLE"):
-		return []operation{p.createTable()}
+		op := p.createTable()
+		op.replaces = replace
+		return []operation{op}
 	case p.accept("SEQUENCE"):
 		return []operation{p.createSequence()}
 	case p.acceptAny("DATABASE", "SCHEMA"):
@@ -191,7 +198,7 @@ func (p *parser) databaseOptions() (set string) {
 	for !p.atEnd() && p.err == nil {
 		p.accept("DEFAULT")
 		switch {
-		case p.charsetClause(&set):
+		case p.defaultCharsetClause(&set):
 		case p.acceptAny("ENCRYPTION", "COMMENT"), p.accept("READ", "ONLY"):
 			p.skipOptionValue()
 		case !p.skipAssignment():

@@ -42,6 +42,16 @@ func (p *parser) at(phrase ...string) bool {
 	return ahead.accept(phrase...)
 }
 
+// findsAhead reports whether any token from here on matches.
+func (p *parser) findsAhead(matches func(statement.Token) bool) bool {
+	for ahead := *p; ahead.token.Kind != statement.End; ahead.advance() {
+		if matches(ahead.token) {
+			return true
+		}
+	}
+	return false
+}
+
 // accept takes a phrase if all of it comes next.
 func (p *parser) accept(phrase ...string) bool {
 	if !p.token.Is(phrase[0]) {

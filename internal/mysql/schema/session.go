@@ -47,6 +47,9 @@ const (
 	modeMSSQL              = 1 << 10
 	modeMaxDB              = 1 << 12
 	modeNoBackslashEscapes = 1 << 20
+	// Under any of these the server writes no character set for a table: POSTGRESQL, ORACLE, MSSQL, DB2, MAXDB,
+	// NO_TABLE_OPTIONS, MYSQL323, MYSQL40 and ANSI.
+	modesWithoutOptions = 0b11111<<8 | 1<<14 | 0b111<<16
 )
 
 // Mode says how the session's statements are split into tokens.

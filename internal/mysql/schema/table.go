@@ -46,6 +46,8 @@ type Column struct {
 	Garbled       bool `json:"garbled,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
 	Compressed    bool `json:"compressed,omitempty"`
+	// Bytes holds each label as the server stores it, if CONVERT TO has left some that Labels cannot give back.
+	Bytes []Label `json:"bytes,omitempty"`
 	// Generated is one of the constants below, or empty.
 	Generated string `json:"generated,omitempty"`
 }
@@ -102,6 +104,8 @@ type Index struct {
 	Implicit bool `json:"implicit,omitempty"`
 	// MaybeImplicit is set if the index looks implicit in the catalogue, which does not say whether it is.
 	MaybeImplicit bool `json:"maybe_implicit,omitempty"`
+	// rank is set only while a table's indexes are put in order.
+	rank int
 }
 
 // The kinds of Index.

@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -42,6 +42,9 @@ var synonyms = map[string]string{
 	"character": "char", "varcharacter": "varchar", "geomcollection": "geometrycollection",
 }
 
+// oracleTypes are further synonyms under MariaDB's sql_mode ORACLE.
+var oracleTypes = map[string]string{"varchar2": "varchar", "raw": "varbinary", "clob": "longtext", "number": "decimal"}
+
 // binaryTypes gives the text type that each binary one is, in the character set "binary".
 var binaryTypes = map[string]string{
 	"binary": "char", "varbinary": "varchar", "tinyblob": "tinytext", "blob": "text", "mediumblob": "mediumtext", "longblob": "longtext",
@@ -50,6 +53,8 @@ var binaryTypes = map[string]string{
 func (c *Column) logged() row.Type { return columnTypes[c.Type].logged }
 
 func (c *Column) isText() bool { return c.logged() == row.TypeText }
+
+func (c *Column) isSpatial() bool { return c.logged() == row.TypeGeometry }
 
 // isShortString is false for MariaDB's UUID and its like, although they are logged as BINARY.
 func (c *Column) isShortString() bool { return c.Type == "char" || c.Type == "varchar" }
@@ -105,11 +110,7 @@ func (p *parser) typeName(c *columnSpec) string {
 	if p.accept("NATIONAL") || p.token.Is("NCHAR", "NVARCHAR") {
 		c.Charset = utf8mb3
 	}
-	qualified := p.accept("MARIADB_SCHEMA", ".") // the type then means the same in every mode
-	name := strings.ToLower(p.take())
-	if !qualified {
-		p.refuseRemapped(name)
-	}
+	name := p.imitatedType()
 	if synonym, ok := synonyms[name]; ok {
 		name = synonym
 	}
@@ -152,13 +153,34 @@ func (p *parser) typeName(c *columnSpec) string {
 	return name
 }
 
-// refuseRemapped fails on the types that mean something else in the modes that imitate other databases.
-func (p *parser) refuseRemapped(name string) {
+// imitatedType takes a type's first word, and translates it if it means something else in a mode that imitates another database.
+func (p *parser) imitatedType() string {
 	oracle := p.session.MariaDB && p.session.SQLMode&modeOracle != 0
-	maxDB := p.session.SQLMode&modeMaxDB != 0
-	if oracle && (name == "date" || name == "blob") || maxDB && name == "timestamp" {
-		p.fail(errors.New("sql_mode ORACLE or MAXDB changes the meaning of the type " + name))
+	remapped := "" // the type that stands for DATETIME
+	switch {
+	case p.accept("MARIADB_SCHEMA", "."):
+	case p.accept("ORACLE_SCHEMA", "."):
+		remapped = "date"
+	case p.accept("MAXDB_SCHEMA", "."):
+		remapped = "timestamp"
+	case oracle:
+		remapped = "date"
+	case p.session.SQLMode&modeMaxDB != 0:
+		remapped = "timestamp"
 	}
+	name := strings.ToLower(p.take())
+	sized := p.token.Is("(")
+	switch {
+	case name == remapped && name != "":
+		return "datetime"
+	case !oracle:
+		return name
+	case name == "blob" && !sized:
+		return "longblob"
+	case name == "number" && !sized:
+		return "double"
+	}
+	return cmp.Or(oracleTypes[name], name)
 }
 
 // setSize takes the numbers after a type's name. A negative one was not given.
@@ -189,7 +211,7 @@ func (c *columnSpec) setSize(length, scale int, s Server) {
 	case "time", "datetime", "timestamp":
 		c.Scale = max(length, 0)
 	case "text":
-		c.textLength = max(length, 0)
+		c.textLength, c.sized = max(length, 0), length >= 0
 		if length == 0 && !s.MariaDB && s.Version >= 80000 {
 			c.Type = "tinytext"
 		}

@@ -32,6 +32,13 @@ func (w *Workload) alterTable() {
 	opening := w.mariaDB(5, "SET STATEMENT max_statement_time = 100, lock_wait_timeout = 50 FOR ") +
 		"ALTER " + w.mariaDB(10, "IGNORE ") + "TABLE " + w.mariaDB(10, "IF EXISTS ")
 	w.run(opening+w.tableName(table)+w.mariaDB(8, " NOWAIT", " WAIT 5")+" "+strings.Join(clauses, ", "), tables...)
+	// MariaDB leaves the old table behind if it copies it to a new name, and the old name needs escaping in a file's.
+	if len(tables) > 1 && w.dialect.MariaDB {
+		w.list()
+		if slices.Contains(w.tables, table) && slices.Contains(w.tables, tables[1]) {
+			w.discard(table)
+		}
+	}
 }
 
 func (w *Workload) alterClauses(table event.Table) []string {
@@ -44,10 +51,12 @@ func (w *Workload) alterClauses(table event.Table) []string {
 	renames := w.since(0) || w.dialect.MariaDB
 	for range element(w, []int{1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 6}) {
 		left := len(a.untouched)
+		// MariaDB keeps the dropped bounds of system time where they were, and its catalogue does not show where that is.
+		droppable := left > 0 && !(a.untouched[0].generated && a.untouched[0].is("timestamp"))
 		w.oneOf(
 			choice{only(len(a.fields) < mostFields, 20), a.add}, choice{only(len(a.fields) < mostFields, 3), a.addList},
-			choice{only(left > 0 && len(a.fields) > 1, 13), a.drop}, choice{only(left > 0, 24), a.change},
-			choice{only(left > 0 && renames, 6), a.rename}, choice{only(left > 1, 4), a.swap}, choice{only(left > 0, 3), a.replace},
+			choice{only(droppable && len(a.fields) > 1, 13), a.drop}, choice{only(left > 0, 24), a.change},
+			choice{only(left > 0 && renames, 6), a.rename}, choice{only(left > 1, 4), a.swap}, choice{only(droppable, 3), a.replace},
 			choice{only(left > 0, 3), a.alterColumn}, choice{12, a.addKey}, choice{only(len(a.indexes) > 0, 12), a.changeKey},
 			choice{5, a.convert}, choice{9, a.option}, choice{only(w.dialect.MariaDB, 4), a.conditional},
 		)

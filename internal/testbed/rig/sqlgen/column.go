@@ -121,6 +121,8 @@ func (w *Workload) generatedColumn(name string, others []field) (string, field) 
 	return text + w.maybe(only(!w.dialect.MariaDB, 40), " NOT NULL") + w.maybe(15, " UNIQUE"), f
 }
 
+var longPrefixes = []int{1, 10, 10, 63, 85}
+
 // keyParts draws the columns of an index, or nothing if no column can be in one.
 func (w *Workload) keyParts(fields []field) string {
 	var parts []string
@@ -133,7 +135,7 @@ func (w *Workload) keyParts(fields []field) string {
 		switch {
 		case f.long() && w.dialect.MariaDB && w.chance(30): // a unique key then has a hidden column for a hash
 		case f.long() || f.short() && f.length > 100:
-			part += fmt.Sprintf("(%d)", element(w, []int{1, 10, 10, 63, 85}))
+			part += fmt.Sprintf("(%d)", element(w, longPrefixes))
 		case f.short() && w.chance(35): // a prefix that is the whole column does not count as one
 			part += fmt.Sprintf("(%d)", element(w, []int{f.length, w.between(1, f.length)}))
 		}

@@ -41,7 +41,9 @@ func (w *Workload) creating() (string, event.Table) {
 
 func (w *Workload) createTable() {
 	opening, table := w.creating()
-	w.run(opening+w.tableBody()+w.tableOptions(), table)
+	if w.run(opening+w.tableBody()+w.tableOptions(), table) && w.session.generatesKeys && w.masksLabels(table) {
+		w.discard(table)
+	}
 }
 
 func (w *Workload) tableBody() string {
@@ -109,7 +111,20 @@ func (w *Workload) createSelect() {
 		w.maybe(50, ", 1 AS e1, 'é' AS e2", ", CAST(200 AS UNSIGNED) e3, NULL AS e4, 1.5 + 1",
 			", CONVERT('x' USING latin2) AS e5, DATE '2020-01-02' e6")
 	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " (e7 ENUM('x', 'é') DEFAULT 'é', UNIQUE (e7))")
-	w.run(opening+w.maybe(40, w.defaultCharset())+w.pick(" ", " AS ", " IGNORE ")+"SELECT "+list+" FROM "+w.tableName(from), table, from)
+	statement := opening + w.maybe(40, w.defaultCharset()) + w.pick(" ", " AS ", " IGNORE ") + "SELECT " + list + " FROM " + w.tableName(from)
+	if w.session.hidesOptions() || w.masksLabels(from) {
+		w.run(statement+" LIMIT 0", table, from)
+		w.discard(table)
+		return
+	}
+	w.run(statement, table, from)
+}
+
+// discard drops tables that the binlog does not tell enough of, before they get rows. binlogd rightly halts at those in a backlog.
+func (w *Workload) discard(tables ...event.Table) {
+	for _, table := range tables {
+		w.run("DROP TABLE IF EXISTS "+w.tableName(table), table)
+	}
 }
 
 func (w *Workload) dropTables() {
@@ -122,7 +137,9 @@ func (w *Workload) dropTables() {
 	for i, table := range tables {
 		names[i] = w.tableName(table)
 	}
-	w.run(opening+strings.Join(names, ", ")+w.maybe(10, " RESTRICT", " CASCADE"), tables...)
+	if !w.run(opening+strings.Join(names, ", ")+w.maybe(10, " RESTRICT", " CASCADE"), tables...) && w.server.Is57() {
+		w.discard(tables...) // it logs all their names with its error, whichever it has dropped
+	}
 }
 
 func (w *Workload) renameTables() {
@@ -142,8 +159,10 @@ func (w *Workload) renameTables() {
 	w.run(opening+strings.Join(pairs, ", "), moves...)
 }
 
+var databaseSuffixes = []string{"1", "2", "a b", "é"}
+
 func (w *Workload) changeDatabase() {
-	db := w.prefix + w.pick("1", "2", "a b", "é")
+	db := w.prefix + w.pick(databaseSuffixes...)
 	keyword := w.pick("DATABASE", "SCHEMA")
 	name := " " + w.name(db)
 	exists := slices.Contains(w.databases, db)

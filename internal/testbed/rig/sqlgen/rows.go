@@ -33,6 +33,13 @@ func (w *Workload) fields(table event.Table) []field {
 	return fields
 }
 
+// masksLabels reports whether the server shows a label of a table with a '?'. Where it writes a CREATE TABLE for the binlog,
+// nothing tells whether that stands for another character.
+func (w *Workload) masksLabels(table event.Table) bool {
+	columns := w.server.Rows(w.t, "SHOW COLUMNS FROM "+qualified(table))
+	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") })
+}
+
 // indexes asks the server for the names of a table's indexes.
 func (w *Workload) indexes(table event.Table) []string {
 	var names []string

@@ -34,6 +34,9 @@ func (w *Workload) ghost() {
 // percona alters a table as pt-online-schema-change does. That copies it with the server's own CREATE TABLE.
 func (w *Workload) percona() {
 	table := w.table()
+	if w.session.generatesKeys && w.masksLabels(table) {
+		return
+	}
 	fresh, old := beside(table, "_new"), beside(table, "_old")
 	shown := w.server.Rows(w.t, "SHOW CREATE TABLE "+qualified(table))[0]["Create Table"]
 	_, body, _ := strings.Cut(shown, " (\n")
@@ -92,6 +95,7 @@ func (w *Workload) temporary() {
 	if w.chance(40) {
 		like := w.freeTable()
 		w.run("CREATE TABLE "+w.tableName(like)+" LIKE "+name, like)
+		w.discard(like) // it is logged without the character set that it inherits
 	}
 	if !w.run(w.pick("DROP TEMPORARY TABLE ", "DROP TABLE ")+name, table) {
 		w.run("DROP TEMPORARY TABLE "+name, table)

@@ -20,6 +20,8 @@ type session struct {
 	wanted string
 	// variables is the last SET of other variables.
 	variables string
+	// generatesKeys is set if MySQL adds a primary key to a new table that has none.
+	generatesKeys bool
 }
 
 func (s session) String() string {
@@ -38,6 +40,12 @@ func (s session) ansiQuotes() bool {
 	return s.has("ANSI_QUOTES", "ANSI", "ORACLE", "MAXDB", "POSTGRESQL")
 }
 
+// hidesOptions reports whether the server leaves the character set out of a CREATE TABLE that it writes for the binlog.
+// It writes one for CREATE TABLE … SELECT, and when it adds a primary key.
+func (s session) hidesOptions() bool {
+	return s.has("ANSI", "ORACLE", "MAXDB", "POSTGRESQL", "NO_TABLE_OPTIONS")
+}
+
 func (w *Workload) changeSession() {
 	modes := []string{
 		w.maybe(20, "ANSI_QUOTES", "ANSI"), w.maybe(20, "NO_BACKSLASH_ESCAPES"), w.maybe(15, "REAL_AS_FLOAT"),
@@ -50,7 +58,8 @@ func (w *Workload) changeSession() {
 	w.session.db = element(w, w.databases)
 	w.session.variables = "SET character_set_server = " + w.charset() + ", explicit_defaults_for_timestamp = " + w.pick("ON", "OFF")
 	if w.since(30) {
-		w.session.variables += ", sql_generate_invisible_primary_key = " + fmt.Sprint(w.chance(12))
+		w.session.generatesKeys = w.chance(12) && !w.session.hidesOptions()
+		w.session.variables += ", sql_generate_invisible_primary_key = " + fmt.Sprint(w.session.generatesKeys)
 	}
 	if w.dialect.MariaDB {
 		w.session.variables += ", system_versioning_alter_history = KEEP"
@@ -62,7 +71,8 @@ func (w *Workload) changeSession() {
 
 // encode returns a statement in the session's character set, or in UTF-8 if that lacks one of its characters.
 func (w *Workload) encode(text string) (encoded, charset string) {
-	if w.session.wanted == "" {
+	// The server would write a backslash with sjis's second code for it, which binlogd cannot tell from the first once it is decoded.
+	if w.session.wanted == "" || w.session.wanted == "sjis" && strings.Contains(text, `\`) {
 		return text, "utf8mb4"
 	}
 	converted := fmt.Sprintf("CONVERT(_utf8mb4 X'%x' USING %s)", text, w.session.wanted)

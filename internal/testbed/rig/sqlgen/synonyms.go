@@ -105,7 +105,11 @@ func (w *Workload) shortTextType() (string, field) {
 }
 
 func (w *Workload) longSize() string {
-	return fmt.Sprintf("(%d)", element(w, []int{0, 1, 63, 64, 85, 86, 255, 256, 16383, 16384, 21846, 65535, 65536, 5592406, 16777216}))
+	size := element(w, []int{0, 1, 63, 64, 85, 86, 255, 256, 16383, 16384, 21846, 65535, 65536, 5592406, 16777216})
+	if w.server.Is57() && slices.Contains(longPrefixes, size) { // it can crash at a unique key whose prefix is of just that size
+		size++
+	}
+	return fmt.Sprintf("(%d)", size)
 }
 
 func (w *Workload) longTextType() (string, field) {
@@ -136,7 +140,11 @@ func (w *Workload) labelType() (string, field) {
 		}
 	}
 	stems := []string{"a", "B", "new", ""}
+	charset := w.columnCharset()
 	if w.chance(50) {
+		if w.session.connection == "binary" { // the servers differ over bytes that are no text in the column's character set
+			charset = " CHARACTER SET " + w.pick("latin1", "binary", "koi8r")
+		}
 		awkward := []string{"é", "Ж", "表", "ｶ", "€", "🐋", "it's", `"`, `\`, "a\nb", "\t", "q%", " a", ")", "`", "*/", "--"}
 		stems = append(stems, shuffled(w, awkward)[:2]...)
 	}
@@ -150,7 +158,10 @@ func (w *Workload) labelType() (string, field) {
 	if name == "ENUM" && w.chance(8) {
 		labels[w.rand.IntN(n)] = w.literal(w.pick("", "a,b", "NULL"))
 	}
-	return name + "(" + strings.Join(labels, ", ") + ")" + w.columnCharset(), field{family: strings.ToLower(name)}
+	if w.server.Is57() && n < 8 { // it spoils the labels of two columns in a wide character set if they are the same
+		labels = append(labels, w.literal(w.unique("u")))
+	}
+	return name + "(" + strings.Join(labels, ", ") + ")" + charset, field{family: strings.ToLower(name)}
 }
 
 // shapes has a value for each spatial type.

@@ -68,6 +68,10 @@ func NewWorkload(t rig.T, server *rig.MySQLServer, prefix string, seed uint64) *
 	w.ddl = w.connect()
 	w.dml = w.connect()
 	server.Exec(t, "CREATE DATABASE "+w.home())
+	// A reader that starts after the workload could not otherwise tell whether the first CREATE DATABASE IF NOT EXISTS did anything.
+	for _, suffix := range databaseSuffixes {
+		server.Exec(t, "CREATE DATABASE "+Quote(prefix+suffix), "DROP DATABASE "+Quote(prefix+suffix))
+	}
 	w.must(w.dml, Session)
 	w.must(w.ddl, "USE "+w.home())
 	w.session.db = w.home()
