@@ -6,10 +6,7 @@ import (
 	"strings"
 )
 
-var (
-	errQuery         = errors.New("its columns come from a query")
-	errTemporaryCopy = errors.New("it may be a copy of a temporary table, whose character set the server does not log")
-)
+var errQuery = errors.New("its columns come from a query")
 
 // ParseTable reads one CREATE TABLE that a person has supplied. defaultCharset is that of its database.
 func ParseTable(sql string, s Session, defaultCharset string) (Name, *Table, error) {
@@ -54,7 +51,7 @@ func (t *Table) markMaybeImplicit(specs []indexSpec) {
 
 // createTable reads what follows CREATE TABLE.
 func (p *parser) createTable() operation {
-	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{}}
+	op := operation{kind: createTable, conditional: p.ifNotExists(), edit: &edit{shown: p.shown}}
 	op.name = p.tableName()
 	switch {
 	case p.accept("LIKE"):
@@ -69,22 +66,12 @@ func (p *parser) createTable() operation {
 		for p.err == nil && (p.tableOption(op.edit) || p.accept(",")) {
 		}
 		p.skipPartitioning()
-		if p.hidesCharset(op.edit) {
-			p.fail(errTemporaryCopy)
-		}
 	}
 	if p.token.Is("AS", "SELECT", "IGNORE", "REPLACE", "(") {
 		p.fail(errQuery)
 	}
 	p.expectEnd()
 	return op
-}
-
-// hidesCharset recognises what the server logs for CREATE TABLE … LIKE a temporary table. That reads as if the table had its
-// database's character set, and it has the temporary one's. Since MySQL 8.0, every table map would show the difference.
-func (p *parser) hidesCharset(e *edit) bool {
-	in := p.session
-	return (in.MariaDB || in.is57()) && p.shown && in.ThreadSpecific && e.engine != "" && e.charset == ""
 }
 
 func (p *parser) expectEnd() {
@@ -119,6 +106,7 @@ func (p *parser) tableOption(e *edit) bool {
 		p.accept("=")
 		e.engine = strings.ToLower(p.nameOrString())
 	case p.accept("START", "TRANSACTION"): // MySQL logs it before the rows of a CREATE TABLE … SELECT
+		e.selects = true
 	case p.accept("WITH", "SYSTEM", "VERSIONING"):
 		e.addVersioning = true
 	case p.accept("SEQUENCE"):

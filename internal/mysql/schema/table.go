@@ -52,6 +52,8 @@ type Column struct {
 	Compressed    bool `json:"compressed,omitempty"`
 	// JSON is set on a LONGTEXT that MariaDB checks to be JSON, which is all that its type of that name means.
 	JSON bool `json:"json,omitempty"`
+	// Bytes holds each label as the server stores it, if CONVERT TO has left some that Labels cannot give back.
+	Bytes []Label `json:"bytes,omitempty"`
 	// Generated is one of the constants below, or empty.
 	Generated string `json:"generated,omitempty"`
 }
@@ -108,6 +110,8 @@ type Index struct {
 	Implicit bool `json:"implicit,omitempty"`
 	// MaybeImplicit is set if the index looks implicit in the catalogue, which does not say whether it is.
 	MaybeImplicit bool `json:"maybe_implicit,omitempty"`
+	// rank is set only while a table's indexes are put in order.
+	rank int
 }
 
 // The kinds of Index.
