@@ -199,7 +199,12 @@ func (r *reader) all(t *testing.T) []rig.Message {
 func (r *reader) expect(t *testing.T, want []rig.Message) {
 	got := r.all(t)
 	if len(got) != len(want) {
-		t.Fatalf("seed %d: %s has published %d events, want %d", *seed, r.Name, len(got), len(want))
+		i := 0
+		for i < min(len(got), len(want))-1 && got[i].ID == want[i].ID {
+			i++
+		}
+		t.Fatalf("seed %d: %s has published %d events, want %d. They part at\n got %.1000s\nwant %.1000s",
+			*seed, r.Name, len(got), len(want), got[i].Data, want[i].Data)
 	}
 	lastDDL := map[event.Table]string{}
 	for i, w := range want {

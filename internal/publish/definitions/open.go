@@ -23,14 +23,11 @@ type Options struct {
 	Reader binlog.Config
 	// Stored is the position on record. Start is the one that the run reads from, which may be of another flavour.
 	Stored, Start position.Position
-	// Precaution means that the server logs full metadata, so definitions are needed only if that is switched off.
+	// Precaution means that the server logs full metadata, so rows can be read without definitions.
 	Precaution bool
 	// Report tells operators of something that has happened.
 	Report func(text string)
 }
-
-// precautionTime is how long a run reads ahead to prove definitions that it may never need.
-const precautionTime = time.Second
 
 // Open returns the tracker for a run, which lasts as long as ctx. If the position has no lineage to go on with, Open
 // begins one. Close the tracker afterwards.
@@ -92,20 +89,10 @@ func (t *Tracker) begin(earlier *located, at gtid.Set, continues position.Defini
 func (t *Tracker) readCatalogue() error {
 	t.history = newHistory(t.Reader.Schema)
 	end, err := t.catalogue.readAll(t.ctx, t.state.Apply)
+	if err == nil {
+		_, err = t.catalogue.lookAhead(t.ctx, t.read, nil)
+	}
 	if err != nil {
-		return err
-	}
-	ctx := t.ctx
-	if t.Precaution && len(t.Config.Shape.Hiding()) == 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, precautionTime)
-		defer cancel()
-	}
-	_, err = t.catalogue.lookAhead(ctx, t.read, nil)
-	if err != nil && ctx.Err() != nil && t.ctx.Err() == nil {
-		t.keepOnlyNames()
-		return nil
-	} else if err != nil {
 		return err
 	}
 	t.round = round{end: end, number: 1, all: true}
@@ -123,16 +110,6 @@ func (t *Tracker) readCatalogue() error {
 		}
 	}
 	return nil
-}
-
-// keepOnlyNames leaves each table to be looked up when it is needed. Sequences stay, since little about them can change.
-func (t *Tracker) keepOnlyNames() {
-	for c := range t.state.All() {
-		if c.Table == nil || !c.Table.Sequence {
-			t.state.Apply(schema.Change{Name: c.Name, Unknown: "binlogd has not needed it so far"})
-		}
-	}
-	t.state.Apply(schema.Change{Sight: "none"})
 }
 
 func unprovable(s loggedStatement) string {
