@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -77,12 +76,12 @@ func Open(ctx context.Context, nc *nats.Conn, cfg Config) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
-	var wanted []string
+	wanted := map[string]json.RawMessage{}
 	if !l.info.Config.AllowBatchPublish && streamspec.HasFastIngest(nc) {
-		wanted = append(wanted, "allow_batched")
+		wanted["allow_batched"] = json.RawMessage("true")
 	}
 	if !l.info.Config.AllowDirect && l.remote {
-		wanted = append(wanted, "allow_direct")
+		wanted["allow_direct"] = json.RawMessage("true")
 	}
 	if len(wanted) > 0 {
 		if err := l.enable(ctx, wanted); err != nil {
@@ -139,35 +138,13 @@ func (l *Log) fetchInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return info, nil
 }
 
-// Tables lists the tables of a database that have events in the stream. It may be called from any goroutine.
-func (l *Log) Tables(ctx context.Context, db string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
-	defer cancel()
-	stream, err := l.js.Stream(ctx, event.StreamName(l.cfg.Env))
-	if err != nil {
-		return nil, explain(err)
-	}
-	ofDatabase := strings.TrimSuffix(event.Subject(l.cfg.Env, db, "", ""), "%.") + ">"
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(ofDatabase))
-	if err != nil {
-		return nil, explain(err)
-	}
-	tables := map[string]bool{}
-	for subject := range info.State.Subjects {
-		if topic, ok := event.ParseSubject(subject); ok && topic.Table.Table != "" {
-			tables[topic.Table.Table] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(tables)), nil
-}
-
 func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timeout)
 	defer cancel()
 	want := jetstream.StreamConfig{
 		Name:              l.name(),
 		Description:       "MySQL changes, written by binlogd",
-		Subjects:          streamspec.Subjects(l.cfg.Env),
+		Subjects:          slices.Concat(streamspec.Subjects(l.cfg.Env), streamspec.NoticeSubjects(l.cfg.Env)),
 		MaxAge:            l.cfg.MaxAge,
 		MaxBytes:          l.cfg.MaxBytes,
 		Replicas:          l.cfg.Replicas,
@@ -196,16 +173,14 @@ func (l *Log) create(ctx context.Context) (*jetstream.StreamInfo, error) {
 // enable edits the stream's configuration as JSON, so that fields which this
 // client does not know keep their values. A refusal is no error: the log then
 // works one message at a time, or reads only from the stream's leader.
-func (l *Log) enable(ctx context.Context, fields []string) error {
+func (l *Log) enable(ctx context.Context, fields map[string]json.RawMessage) error {
 	var current struct {
 		Config map[string]json.RawMessage `json:"config"`
 	}
 	if err := l.request(ctx, "STREAM.INFO", nil, &current); err != nil {
 		return err
 	}
-	for _, field := range fields {
-		current.Config[field] = json.RawMessage("true")
-	}
+	maps.Copy(current.Config, fields)
 	var updated jetstream.StreamInfo
 	if err := l.request(ctx, "STREAM.UPDATE", current.Config, &updated); err == nil {
 		l.info.Config = updated.Config

@@ -30,6 +30,8 @@ type SnapshotRequest struct {
 	To   Bound `json:"to,omitempty"`
 	// Rate limits the rows a second. Zero leaves that to the setting snapshot.rate.
 	Rate int `json:"rate,omitempty"`
+	// For makes it a backfill: the rows go only to the consumer of this name.
+	For string `json:"for,omitempty"`
 }
 
 // Bound holds values for the first columns of a key, written as in events.
@@ -69,7 +71,7 @@ type Snapshot struct {
 
 	// Table is the one being read.
 	Table string `json:"table,omitempty"`
-	// Rows counts the read events. RowsEstimate is the source's guess at all of them.
+	// Rows counts those that have been published. RowsEstimate is the source's guess at all of them.
 	Rows         uint64 `json:"rows"`
 	RowsEstimate uint64 `json:"rows_estimate"`
 	TablesTotal  int    `json:"tables_total"`

@@ -12,7 +12,6 @@ import (
 
 	"github.com/binlogd/binlogd/internal/admin"
 	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/replica/orders"
 	"github.com/binlogd/binlogd/internal/replica/worker"
 )
 
@@ -60,7 +59,7 @@ func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin
 	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log})
 	observer := w.Observer()
 	routes := admin.Handler(admin.Options{
-		Replica: observer, Orders: orders.New(cfg, observer), Metrics: observer.Metrics(),
+		Replica: observer, Orders: w.Orders(), Metrics: observer.Metrics(),
 		Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log,
 	})
 

@@ -45,10 +45,11 @@ func (p Program) snapshotCommand() *cobra.Command {
 	}
 	cmd.Example = "  binlogd snapshot shop.orders\n" +
 		"  binlogd snapshot shop.orders --from 1000 --to 1999 --rate 500\n" +
-		"  binlogd snapshot 'shop.*' --detach"
+		"  binlogd snapshot 'shop.*' --for search --detach"
 	cmd.Flags().StringArrayVar((*[]string)(&o.From), "from", nil, "`value` of the first key to read; repeat it for a key's further columns")
 	cmd.Flags().StringArrayVar((*[]string)(&o.To), "to", nil, "`value` of the last key to read, likewise")
 	cmd.Flags().IntVar(&o.Rate, "rate", 0, "most `rows` a second (default: the replicas' snapshot.rate)")
+	cmd.Flags().StringVar(&o.For, "for", "", "send the rows only to the consumer whose durable has this `name`")
 	cmd.Flags().BoolVar(&detach, "detach", false, "do not wait for the end")
 
 	cancel := remoteCommand(p, "cancel ID", "End a snapshot where it is, or the warning about one that has failed",
@@ -148,6 +149,9 @@ func formatSnapshots(list api.Snapshots) string {
 		patterns := strings.Join(s.Tables, ", ")
 		if patterns == "" {
 			patterns = "all"
+		}
+		if s.For != "" {
+			patterns += " for " + s.For
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", escape(s.ID), stamp(s.Asked), escape(patterns), escape(describeSnapshot(s)))
 	}

@@ -107,11 +107,16 @@ func lower(patterns []pattern) []pattern {
 	return out
 }
 
-func list(patterns []pattern) string {
-	texts := make([]string, len(patterns))
-	for i, p := range patterns {
-		texts[i] = p.db.String() + "." + p.table.String()
+// Patterns returns what New would take to make the filter again.
+func (f Filter) Patterns() (include, exclude []string) { return texts(f.includes()), texts(f.exclude) }
+
+func list(patterns []pattern) string { return strings.Join(texts(patterns), ", ") }
+
+func texts(patterns []pattern) []string {
+	var all []string
+	for _, p := range patterns {
+		all = append(all, p.db.String()+"."+p.table.String())
 	}
-	slices.Sort(texts)
-	return strings.Join(slices.Compact(texts), ", ")
+	slices.Sort(all)
+	return slices.Compact(all)
 }

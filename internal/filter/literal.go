@@ -9,6 +9,9 @@ func Literal(text string) (db, table string) {
 	return p.db.literal(), p.table.literal()
 }
 
+// Quote returns the pattern that matches just one table.
+func Quote(db, table string) string { return glob{db}.String() + "." + glob{table}.String() }
+
 // Join writes names as one pattern, in which their stars are wildcards.
 func Join(names ...string) string {
 	texts := make([]string, len(names))

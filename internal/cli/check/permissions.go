@@ -132,9 +132,23 @@ func (n *natsCheck) permissions(stream *jetstream.StreamInfo) {
 		n.need(Warn, pattern, "an event too large for a message can stall binlogd")
 	}
 	n.need(Warn, n.api("CONSUMER.LIST"), "consumers' backlogs are not measured")
+	for _, pattern := range streamspec.NoticeSubjects(n.cfg.Env) {
+		n.need(Warn, pattern, "there are no notices and no backfills")
+	}
+	n.backfillRequests()
 	n.peers()
 	n.definitions()
 	n.passIfClean("permissions", "nothing that was tried is refused")
+}
+
+func (n *natsCheck) backfillRequests() {
+	subject := event.BackfillRequestSubject(n.cfg.Env)
+	sub, err := n.conn.SubscribeSync(subject) // outside the replicas' queue group, so it takes no request from them
+	if n.refused(err, "Subscription", subject) {
+		n.lacks(Warn, "subscribe", subject, "consumers cannot ask for a backfill")
+	} else if err == nil {
+		_ = sub.Unsubscribe()
+	}
 }
 
 // definitions tries what the stream of table definitions needs.

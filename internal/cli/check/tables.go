@@ -77,7 +77,7 @@ func (h *host) catalog(f filter.Filter) {
 	selected := h.conn.Select(f, all)
 	seesAll := h.privileges.Any("SELECT", "REFERENCES")
 	if len(selected) == 0 && !seesAll {
-		h.unchecked("tables", "the account sees no selected table, so patterns, keys and cascades are unknown",
+		h.unchecked("tables", "the account sees no selected table, so patterns and keys are unknown, and cascades get no notices",
 			h.grantRemedy(), h.grantReferences())
 		return
 	}
@@ -97,15 +97,6 @@ func (h *host) catalog(f filter.Filter) {
 			"Add primary keys, or list the tables in tables.exclude")
 	}
 	h.passIfClean("keys", "each has a primary key")
-
-	if problems, err := h.conn.Cascades(f); h.answered("cascades", err) {
-		h.problems(Warn, "cascades", problems)
-	}
-	if hidden, err := h.conn.HiddenRules(f); h.answered("cascades", err) && len(hidden) > 0 {
-		h.unchecked("cascades", "the account may not see the rules of the foreign keys of "+source.Names(hidden),
-			"", h.grantReferences())
-	}
-	h.passIfClean("cascades", "no foreign key changes them unlogged")
 }
 
 func (h *host) patterns(f filter.Filter, all []source.Table, seesAll bool) {

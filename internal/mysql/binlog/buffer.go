@@ -166,6 +166,11 @@ func (b *spillBuffer) reader() *bufio.Reader {
 	return b.store.in
 }
 
+// secondReader is reader for use while that one is.
+func (b *spillBuffer) secondReader() *bufio.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(b, 0, b.onDisk), 256<<10)
+}
+
 func (b *spillBuffer) truncate(n int64) {
 	b.onDisk = min(b.onDisk, n)
 	b.buf = b.buf[:n-b.onDisk]

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
@@ -27,6 +28,8 @@ type Definer interface {
 	Complete(g gtid.GTID, m *row.TableMap, opening Opening, own *row.Table) (row.Definition, error)
 	// Held returns what is known of a table, or nil.
 	Held(name schema.Name) *schema.Table
+	// IsParent reports whether foreign keys lead from a table to a selected one.
+	IsParent(g gtid.GTID, name schema.Name) (bool, error)
 }
 
 // Opening tells apart the times that the server has opened a table. Rows under one opening have one definition.
@@ -38,6 +41,9 @@ type Opening struct {
 
 // follow passes on a statement that is neither a transaction's frame nor half of an ALTER.
 func (r *Reader) follow(e event, q query, sql string, s statement.Statement) error {
+	if s.Kind == statement.Truncate {
+		r.noteChange(s.Targets[0].Table)
+	}
 	mayBeDDL := s.Kind == statement.DDL || s.Kind == statement.Write || s.Kind == statement.Other
 	if r.cfg.Follower == nil || !mayBeDDL || r.txn.partialAlter {
 		return nil
@@ -58,9 +64,8 @@ func (r *Reader) held(name schema.Name) *schema.Table {
 }
 
 // table returns the table for the rows that follow a map in the present transaction.
-func (r *Reader) table(tableMap []byte, id uint64) (*compiled, error) {
-	c := &r.tables
-	now := validity{opening: Opening{file: c.files, id: id}, statements: c.statements}
+func (r *Reader) table(c *tableCache, tableMap []byte, id uint64) (*compiled, error) {
+	now := r.validity(id)
 	t := c.known[string(tableMap)]
 	if t != nil && t.yearLacksSign == c.dialect.YearLacksSign && (t.definition == "" && !t.incomplete || t.validity == now) {
 		return t, nil
@@ -95,6 +100,36 @@ func (r *Reader) table(tableMap []byte, id uint64) (*compiled, error) {
 	}
 	t.validity = now
 	return t, nil
+}
+
+func (r *Reader) validity(id uint64) validity {
+	return validity{opening: Opening{file: r.tables.files, id: id}, statements: r.tables.statements}
+}
+
+// parent compiles an unselected table if its changes can cascade to a selected one. That it cannot be read is no halt.
+func (r *Reader) parent(unselected *compiled, tableMap []byte, id uint64) (*compiled, error) {
+	now := r.validity(id)
+	if unselected.parentChecked == now && !unselected.isParent {
+		return unselected, nil
+	}
+	db, table, err := row.TableName(tableMap)
+	if err != nil {
+		return nil, err
+	}
+	if unselected.parentChecked != now {
+		unselected.isParent, err = r.cfg.Definer.IsParent(r.txn.gtid, schema.Name{DB: string(db), Name: string(table)})
+		unselected.parentChecked = now
+	}
+	if err != nil || !unselected.isParent {
+		return unselected, err
+	}
+	r.parents.dialect, r.parents.native = r.tables.dialect, r.tables.native
+	t, err := r.table(&r.parents, tableMap, id)
+	if err != nil && fault.Of(err).Component == "" {
+		r.spool.addOpaque(schema.Name{DB: string(db), Name: string(table)})
+		return unselected, nil
+	}
+	return t, err
 }
 
 // ErrNoDefinitions is wrapped by a Definer that has none at all.

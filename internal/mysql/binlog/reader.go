@@ -45,6 +45,10 @@ type Config struct {
 	NativeTypes bool
 	// OnlyStatements makes a reader that passes over all changes, and halts on none.
 	OnlyStatements bool
+	// OnChange, unless it is nil, is told by such a reader of each table that a transaction changes. A zero one is any.
+	OnChange func(gtid.GTID, statement.Table)
+	// Cascades makes the reader keep the changes of the tables that the Definer counts as parents.
+	Cascades bool
 }
 
 // Kind says what a Step is.
@@ -95,7 +99,13 @@ type Step struct {
 func (s *Step) Statements() []Statement { return s.changes.statements }
 
 // Rows yields the step's rows events.
-func (s *Step) Rows() iter.Seq2[Rows, error] { return s.changes.rows() }
+func (s *Step) Rows() iter.Seq2[Rows, error] { return s.changes.rows((*spillBuffer).reader) }
+
+// RowsAgain is Rows, and may be used inside a loop over that.
+func (s *Step) RowsAgain() iter.Seq2[Rows, error] { return s.changes.rows((*spillBuffer).secondReader) }
+
+// Opaque lists the unselected tables that the step has changed in ways that cannot be read, and that may have cascaded.
+func (s *Step) Opaque() []statement.Table { return s.changes.opaque }
 
 // Reader assembles steps.
 type Reader struct {
@@ -114,7 +124,9 @@ type Reader struct {
 	origins       origins
 	payload       payload
 	tables        tableCache
-	inflated      []byte
+	// parents compiles the unselected tables whose changes can cascade to selected ones.
+	parents  tableCache
+	inflated []byte
 
 	txn         transaction
 	fingerprint fingerprinter
@@ -261,6 +273,7 @@ func (r *Reader) handle(e event) error {
 		if !r.txn.reread && !r.cfg.OnlyStatements {
 			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
 		}
+		r.noteChange(statement.Table{})
 		r.finish(e)
 	default:
 		if e.flags&flagIgnorable == 0 && !holdsNoChange(e.kind) {

@@ -11,12 +11,16 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 )
 
-// Rows is one rows event of a selected table.
+// Rows is one rows event of a selected table, or of a Parent.
 type Rows struct {
 	Table       *row.Table
 	Op          row.Op
 	PartialJSON bool
 	Body        []byte // for row.Rows.Reset
+	// Unchecked is set if the session had foreign_key_checks off.
+	Unchecked bool
+	// Parent is set if the table is not selected, and the rows matter only for what they cascade to.
+	Parent bool
 }
 
 // Statement is the effect of DDL or TRUNCATE on one selected table.
@@ -29,9 +33,24 @@ type Statement struct {
 	N uint64
 }
 
-// A spooled entry starts with its size, its table's slot, its operation and a flag.
-// The flag marks rows with partial JSON, or a table map in which YEAR lacks a sign.
+// A spooled entry starts with its size, its table's slot, its operation and its flags.
 const entryHeader = 4 + 1 + 1 + 1
+
+// The flags of an entry. All but flagYear are those of Rows, and a table map has flagParent too.
+const (
+	flagPartialJSON = 1 << iota
+	flagUnchecked
+	flagParent
+	// flagYear marks a table map in which YEAR lacks a sign.
+	flagYear
+)
+
+func flag(set bool, bit byte) byte {
+	if set {
+		return bit
+	}
+	return 0
+}
 
 // mapOp is the operation of an entry that puts a table map in a slot. One with definitionOp comes before it, unless
 // the map holds the definition.
@@ -45,8 +64,9 @@ const slots, slotBytes = 64, 4 << 20
 // as well, so that no compiled table has to stay in memory for its sake.
 type spool struct {
 	dir        string
-	cache      *tableCache
+	caches     caches
 	statements []Statement
+	opaque     []statement.Table
 	entries    spillBuffer
 	savepoints savepoints
 	tables     []*compiled // by slot
@@ -79,22 +99,26 @@ func (s *spool) add(t *compiled, rows Rows) error {
 		s.tables = append(s.tables, t)
 		s.mapped += t.size
 		if t.definition != "" {
-			s.begin(len(t.definition), slot, definitionOp, false)
+			s.begin(len(t.definition), slot, definitionOp, 0)
 			s.entries.buf = append(s.entries.buf, t.definition...)
 		}
-		s.begin(len(t.tableMap), slot, mapOp, t.yearLacksSign)
+		s.begin(len(t.tableMap), slot, mapOp, flag(t.yearLacksSign, flagYear)|flag(rows.Parent, flagParent))
 		s.entries.buf = append(s.entries.buf, t.tableMap...)
 	}
-	s.begin(len(rows.Body), slot, byte(rows.Op), rows.PartialJSON)
+	flags := flag(rows.PartialJSON, flagPartialJSON) | flag(rows.Unchecked, flagUnchecked) | flag(rows.Parent, flagParent)
+	s.begin(len(rows.Body), slot, byte(rows.Op), flags)
 	return s.entries.write(rows.Body)
 }
 
-func (s *spool) begin(size, slot int, op byte, flag bool) {
-	buf := append(binary.LittleEndian.AppendUint32(s.entries.buf, uint32(size)), byte(slot), op, 0)
-	if flag {
-		buf[len(buf)-1] = 1
+func (s *spool) begin(size, slot int, op, flags byte) {
+	s.entries.buf = append(binary.LittleEndian.AppendUint32(s.entries.buf, uint32(size)), byte(slot), op, flags)
+}
+
+// addOpaque notes a parent whose changed rows cannot be read.
+func (s *spool) addOpaque(t statement.Table) {
+	if !slices.Contains(s.opaque, t) {
+		s.opaque = append(s.opaque, t)
 	}
-	s.entries.buf = buf
 }
 
 // truncate drops what was added since size returned n.
@@ -114,7 +138,7 @@ func (s *spool) detach() (*spool, error) {
 	if err != nil {
 		return nil, err
 	}
-	held := &spool{cache: s.cache, statements: s.statements, entries: entries}
+	held := &spool{caches: s.caches, statements: s.statements, opaque: s.opaque, entries: entries}
 	s.reset()
 	return held, nil
 }
@@ -126,14 +150,14 @@ func (s *spool) reset() {
 	if s.hadHugeEvent {
 		collect()
 	}
-	s.statements, s.hadHugeEvent = nil, false
+	s.statements, s.opaque, s.hadHugeEvent = nil, nil, false
 }
 
-// rows yields the events in order. Each body is valid until the next.
-func (s *spool) rows() iter.Seq2[Rows, error] {
+// rows yields the events in order. Each body is valid until the next. reader gives what is on disk.
+func (s *spool) rows(reader func(*spillBuffer) *bufio.Reader) iter.Seq2[Rows, error] {
 	return func(yield func(Rows, error) bool) {
-		r := replay{cache: s.cache}
-		if s.entries.onDisk > 0 && !r.disk(&s.entries, yield) {
+		r := replay{caches: s.caches}
+		if s.entries.onDisk > 0 && !r.disk(reader(&s.entries), s.entries.onDisk, yield) {
 			return
 		}
 		for rest := s.entries.buf; len(rest) > 0; {
@@ -148,9 +172,12 @@ func (s *spool) rows() iter.Seq2[Rows, error] {
 
 func entrySize(header []byte) int { return entryHeader + int(binary.LittleEndian.Uint32(header)) }
 
+// caches holds the selected tables apart from the unselected parents.
+type caches struct{ selected, parents *tableCache }
+
 // replay reads a spool's entries back. Its methods report whether to go on.
 type replay struct {
-	cache  *tableCache
+	caches caches
 	tables [slots]*row.Table
 	filled int
 	// definition is that of the table map which comes next.
@@ -158,16 +185,23 @@ type replay struct {
 }
 
 func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
-	slot, op, flag, body := b[4], b[5], b[6] != 0, b[entryHeader:]
+	slot, op, flags, body := b[4], b[5], b[6], b[entryHeader:]
 	switch op {
 	case mapOp:
 	case definitionOp:
 		r.definition = string(body)
 		return true
 	default:
-		return yield(Rows{Table: r.tables[slot], Op: row.Op(op), PartialJSON: flag, Body: body}, nil)
+		return yield(Rows{
+			Table: r.tables[slot], Op: row.Op(op), Body: body,
+			PartialJSON: flags&flagPartialJSON != 0, Unchecked: flags&flagUnchecked != 0, Parent: flags&flagParent != 0,
+		}, nil)
 	}
-	t, err := r.cache.compile(body, r.definition, flag)
+	cache := r.caches.selected
+	if flags&flagParent != 0 {
+		cache = r.caches.parents
+	}
+	t, err := cache.compile(body, r.definition, flags&flagYear != 0)
 	r.definition = ""
 	if err != nil {
 		yield(Rows{}, diskError(err)) // it compiled before it was spooled
@@ -179,9 +213,8 @@ func (r *replay) entry(b []byte, yield func(Rows, error) bool) bool {
 	return true
 }
 
-func (r *replay) disk(t *spillBuffer, yield func(Rows, error) bool) bool {
-	in := t.reader()
-	for left := t.onDisk; left > 0; {
+func (r *replay) disk(in *bufio.Reader, size int64, yield func(Rows, error) bool) bool {
+	for left := size; left > 0; {
 		entry, err := readEntry(in)
 		if err != nil {
 			yield(Rows{}, diskError(err))

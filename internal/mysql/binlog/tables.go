@@ -43,7 +43,10 @@ type compiled struct {
 	table         *row.Table // nil if it is not selected
 	// incomplete is set if the map's own definition may not tell all.
 	incomplete bool
-	size       int
+	// isParent holds for an unselected table while parentChecked does.
+	isParent      bool
+	parentChecked validity
+	size          int
 }
 
 func (c *tableCache) add(body []byte) error {
@@ -139,7 +142,7 @@ func (c *tableCache) endStatement() {
 
 // rows spools a rows event if its table is selected.
 func (r *Reader) rows(e event) error {
-	const endOfStatement, noTable = 0x01, 0xffffff
+	const endOfStatement, noForeignKeyChecks, noTable = 0x01, 0x02, 0xffffff
 	in := wire.NewReader(e.body)
 	id, flags := in.Uint(6), in.Uint(2)
 	rows, hasExtra, deflated := rowsForm(e.kind)
@@ -160,7 +163,12 @@ func (r *Reader) rows(e event) error {
 	} else if !ok {
 		return fmt.Errorf("rows refer to table id %d, which no table map has described", id)
 	}
-	t, err := r.table(tableMap, id)
+	rows.Unchecked = flags&noForeignKeyChecks != 0
+	t, err := r.table(&r.tables, tableMap, id)
+	if err == nil && t.table == nil && r.cfg.Cascades && rows.Op != row.Insert && !rows.Unchecked {
+		rows.Parent = true
+		t, err = r.parent(t, tableMap, id)
+	}
 	if err != nil || t.table == nil {
 		return err
 	}
@@ -170,7 +178,7 @@ func (r *Reader) rows(e event) error {
 			return err
 		}
 	}
-	r.spool.cache = &r.tables
+	r.spool.caches = caches{selected: &r.tables, parents: &r.parents}
 	return r.spool.add(t, rows)
 }
 

@@ -65,12 +65,23 @@ func (r *Reader) apply(e event) error {
 		return r.query(e)
 	}
 	if !r.txn.wanted {
+		if e.kind == tableMapEvent && r.cfg.OnChange != nil {
+			const idAndFlags = 8
+			db, name, _ := row.TableName(e.body[min(idAndFlags, len(e.body)):]) // a damaged one is any
+			r.noteChange(statement.Table{DB: string(db), Name: string(name)})
+		}
 		return nil
 	}
 	if e.kind == tableMapEvent {
 		return r.tables.add(e.body)
 	}
 	return r.rows(e)
+}
+
+func (r *Reader) noteChange(t statement.Table) {
+	if r.cfg.OnChange != nil {
+		r.cfg.OnChange(r.txn.gtid, t)
+	}
 }
 
 // finish ends the transaction, with whatever the spool holds as its changes.
@@ -137,8 +148,11 @@ func (r *Reader) query(e event) error {
 			return err
 		}
 		r.spool.truncate(size)
-	case statement.XACommit, statement.XARollback:
-		return r.settle(e, s.Name, s.Kind == statement.XACommit)
+	case statement.XACommit:
+		r.noteChange(statement.Table{}) // its rows may lie before what is read
+		return r.settle(e, s.Name, true)
+	case statement.XARollback:
+		return r.settle(e, s.Name, false)
 	case statement.DDL, statement.Truncate:
 		r.txn.open = r.txn.open || s.Opens
 		r.addStatement(s, sql, r.mode(q))

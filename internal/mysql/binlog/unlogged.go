@@ -27,6 +27,9 @@ func (r *Reader) refuseWrite(s statement.Statement) error {
 	}
 	for _, t := range s.Targets {
 		selected := r.selected(t.Table)
+		if !selected && r.cfg.Cascades {
+			r.spool.addOpaque(t.Table)
+		}
 		switch {
 		case selected && r.held(t.Table).VersionedByTransaction():
 			return fmt.Errorf("table %s.%s is system-versioned by transaction id, so MariaDB logs its changes as statements in any "+

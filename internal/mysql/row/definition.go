@@ -135,6 +135,9 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 			return nil, t.columnError(i, err)
 		}
 		f.hidesNegativeZero = m.dialect.MariaDB
+		if m.Metadata.Collations != nil {
+			f.collation = m.Metadata.Collations[i]
+		}
 		if f.Type == TypeJSON {
 			t.jsonCount++
 			f.spoiltByUpdate = m.dialect.SpoilsVirtualJSON && def.Columns[i].Virtual

@@ -115,6 +115,9 @@ func (r *Rows) Next() bool {
 	return r.err == nil
 }
 
+// More reports whether another row follows the current one.
+func (r *Rows) More() bool { return r.in.Len() > 0 }
+
 // IsPast reports whether the row is only the history of a system-versioned table.
 func (r *Rows) IsPast() bool { return r.past }
 

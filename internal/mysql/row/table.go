@@ -73,6 +73,8 @@ type field struct {
 	spoiltByUpdate bool
 	charset        charset.Charset
 	inexact        []int // as in ColumnDefinition
+	// collation is zero unless the table map has it.
+	collation uint64
 	Column
 }
 
@@ -88,3 +90,9 @@ func (t *Table) Size() int {
 	}
 	return size
 }
+
+// Collation returns the id of a column's collation, or zero if the table map does not say.
+func (t *Table) Collation(column int) uint64 { return t.fields[column].collation }
+
+// Versioned reports whether the table is system-versioned.
+func (t *Table) Versioned() bool { return t.rowEnd != nil }

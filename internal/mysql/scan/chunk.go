@@ -71,11 +71,12 @@ func (c *Chunk) Cursor(i int) []byte {
 	return c.table.tokens.Of(c.keys[i*n : (i+1)*n])
 }
 
-func (c *Chunk) size() int { return len(c.arena) + row.ValueSize*(len(c.values)+len(c.keys)) }
+// Size returns the bytes of memory that the rows take, which is seldom less than those of their JSON.
+func (c *Chunk) Size() int { return len(c.arena) + row.ValueSize*(len(c.values)+len(c.keys)) }
 
 // NextLimit returns how many rows like these fill a chunk.
 func (c *Chunk) NextLimit() int {
-	return min(max(c.rows*chunkBytes/max(c.size(), 1), 1), 8*max(c.rows, FirstLimit/8), maxRows)
+	return min(max(c.rows*chunkBytes/max(c.Size(), 1), 1), 8*max(c.rows, FirstLimit/8), maxRows)
 }
 
 var errFull = errors.New("the chunk is full")
@@ -94,13 +95,13 @@ func (c *Chunk) Read(conn *source.Conn, t *Table, query string) error {
 		}
 		c.add(fields)
 		// Stop here and not at the next row, which would be read whole however large it is.
-		c.truncated = c.size() > 2*chunkBytes
+		c.truncated = c.Size() > 2*chunkBytes
 		if c.truncated {
 			return errFull
 		}
 		return nil
 	})
-	if c.size() >= hugeRow {
+	if c.Size() >= hugeRow {
 		debug.FreeOSMemory()
 	}
 	if c.truncated {

@@ -12,6 +12,9 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+// ErrGone is the refusal of a table that does not exist.
+const ErrGone = refusal("it was dropped or renamed")
+
 // Refuse formats a reason to give up on a table, which a second try would not change.
 func Refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
@@ -35,7 +38,7 @@ func classify(err error) error {
 	case mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR:
 		return Refuse("the account may not read all of it; grant the account SELECT on it")
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR:
-		return Refuse("it was dropped or renamed")
+		return ErrGone
 	}
 	// The server's text may quote a key.
 	return Refuse("the source refused to read it, with error %d (SQLSTATE %s)", answer.Code, answer.State)

@@ -11,6 +11,7 @@ func (p *parser) alterTable() []operation {
 	var others []operation
 	for !p.atEnd() {
 		op.edit.idle = op.edit.idle && p.atIdleClause()
+		op.edit.movesRows = op.edit.movesRows || p.atMovingClause()
 		switch {
 		case p.accept("CONVERT", "PARTITION"):
 			p.name()
@@ -41,6 +42,12 @@ func (p *parser) atIdleClause() bool {
 	ahead.accept("=")
 	return p.token.Is(",", "LOCK", "ENABLE", "DISABLE", "WITH", "WITHOUT") && !ahead.token.Is("SYSTEM") ||
 		p.token.Is("ALGORITHM") && !ahead.token.Is("COPY") || p.token.Is("RENAME") && !ahead.token.Is("COLUMN", "INDEX", "KEY")
+}
+
+// atMovingClause reports whether what comes next removes rows or brings some in.
+func (p *parser) atMovingClause() bool {
+	return p.token.Is("DISCARD", "IMPORT") || p.at("CONVERT", "TABLE") || p.at("CONVERT", "PARTITION") ||
+		p.at("DROP", "PARTITION") || p.at("TRUNCATE", "PARTITION") || p.at("EXCHANGE", "PARTITION")
 }
 
 // atPartitionClause reports whether a clause about partitions or tablespaces comes next. None of them changes a definition.
@@ -119,7 +126,9 @@ func (p *parser) dropClause(e *edit) {
 		e.droppedIndexes = append(e.droppedIndexes, p.reference())
 	case p.accept("CONSTRAINT"):
 		e.droppedConstraints = append(e.droppedConstraints, p.reference().name)
-	case p.accept("FOREIGN", "KEY"), p.accept("CHECK"):
+	case p.accept("FOREIGN", "KEY"):
+		e.droppedForeignKeys = append(e.droppedForeignKeys, p.reference())
+	case p.accept("CHECK"):
 		p.reference()
 	case p.accept("SYSTEM", "VERSIONING"):
 		e.dropVersioning = true

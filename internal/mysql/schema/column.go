@@ -16,8 +16,13 @@ type columnSpec struct {
 	// null is set if the column is declared NULL.
 	null bool
 	// These are the keys that the definition declares.
-	primary, unique, references bool
-	versioned                   bool
+	primary, unique bool
+	references      *ForeignKey
+	// constraint is the last name that was given to one.
+	constraint string
+	versioned  bool
+	// hasDefault is set by any default but NULL.
+	hasDefault bool
 
 	// replaces is the column that a CHANGE or MODIFY defines anew.
 	replaces string
@@ -52,8 +57,10 @@ func (p *parser) columnDefinition(e *edit, c columnSpec) {
 	if c.unique && (!c.primary || !p.session.MariaDB) {
 		add(Index{Kind: Unique})
 	}
-	if c.references && (p.session.MariaDB || p.session.Version >= 90000) { // earlier versions of MySQL ignore it
+	if c.references != nil && (p.session.MariaDB || p.session.Version >= 90000) { // earlier versions of MySQL ignore it
 		add(Index{Implicit: true})
+		c.references.Columns = []string{intern(c.Name)}
+		e.foreignKeys = append(e.foreignKeys, foreignSpec{ForeignKey: *c.references})
 	}
 }
 
@@ -124,8 +131,15 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 		c.JSON = ahead.accept("CHECK", "(", "JSON_VALID", "(") && sameName(ahead.take(), c.Name) && ahead.accept(")", ")")
 		return p.skipColumnAttribute()
 	case p.token.Is("REFERENCES"):
-		p.skipReference()
-		c.references = true
+		c.references = new(p.foreignKey())
+		c.references.Name = c.constraint
+	case p.accept("CONSTRAINT"):
+		if !p.token.Is("CHECK", "REFERENCES") {
+			c.constraint = p.name()
+		}
+	case p.accept("DEFAULT"):
+		c.hasDefault = !p.token.Is("NULL")
+		p.skipValue()
 	default:
 		return p.skipColumnAttribute()
 	}
@@ -135,14 +149,10 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 // skipColumnAttribute passes over an attribute that has no bearing on rows, and reports whether there was one.
 func (p *parser) skipColumnAttribute() bool {
 	switch {
-	case p.accept("DEFAULT"), p.accept("ON", "UPDATE"):
+	case p.accept("ON", "UPDATE"):
 		p.skipValue()
 	case p.acceptAny("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		p.skipOptionValue()
-	case p.accept("CONSTRAINT"):
-		if !p.token.Is("CHECK", "REFERENCES") {
-			p.name()
-		}
 	case p.accept("CHECK"):
 		p.skipGroup()
 	case p.acceptAny("SIGNED", "BINARY", "VISIBLE", "INVISIBLE", "ENFORCED"): // BINARY chooses a collation, not a character set

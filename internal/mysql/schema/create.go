@@ -16,7 +16,7 @@ func ParseTable(sql string, s Session, defaultCharset string) (Name, *Table, err
 
 // ParseShown reads the output of SHOW CREATE TABLE, from a session with no sql_mode.
 func ParseShown(sql string, s Server) (*Table, error) {
-	p := newParser(sql, Session{Server: s})
+	p := newParser(sql, Session{Server: s, DB: "."}) // no parent is in that database, so none loses its own
 	p.shown = true
 	_, t, err := parseTable(p, "", true)
 	return t, err
@@ -33,6 +33,9 @@ func parseTable(p *parser, defaultCharset string, ordered bool) (Name, *Table, e
 	e := ops[0].edit
 	e.ordered = ordered
 	t, err := e.apply(nil, canonical(defaultCharset), p.session)
+	if err == nil {
+		e.setForeignKeys(t, nil, ops[0].name, p.session)
+	}
 	if err == nil && p.shown {
 		t.markMaybeImplicit(e.indexes)
 	}

@@ -24,6 +24,11 @@ type edit struct {
 	renamedIndexes     []reference
 	droppedConstraints []string
 
+	foreignKeys        []foreignSpec
+	droppedForeignKeys []reference
+	// movesRows is set if rows can go or come, as with a partition or under IGNORE.
+	movesRows bool
+
 	charset, convertTo, engine    string
 	addVersioning, dropVersioning bool
 	sequence                      *bool // nil if it stays as it is

@@ -128,6 +128,7 @@ func (f *follower) follow(op operation) {
 		f.create(op)
 	case alterTable:
 		f.alter(op)
+		f.followParent(op)
 	case createTemporary:
 		if c, _ := f.get(op.name); c.Table != nil {
 			shadowed := *c.Table
@@ -187,6 +188,9 @@ func (f *follower) create(op operation) {
 		f.setUnknown(op.name, errTableCharset)
 	default:
 		t, err := op.edit.apply(nil, f.databaseCharset(op.name), f.session)
+		if err == nil {
+			op.edit.setForeignKeys(t, nil, op.name, f.session)
+		}
 		f.setTable(op.name, t, err)
 	}
 }
@@ -219,6 +223,9 @@ func (f *follower) alter(op operation) {
 	} else {
 		f.set(Change{Name: op.name, Dropped: true})
 	}
+	if err == nil {
+		t = t.moved(op.name, op.to)
+	}
 	f.setTable(op.to, t, err)
 }
 
@@ -238,7 +245,11 @@ func (f *follower) edit(t *Table, op operation) (*Table, error) {
 			return nil, errDatabaseCharset
 		}
 	}
-	return op.edit.apply(t, f.databaseCharset(op.name), f.session)
+	edited, err := op.edit.apply(t, f.databaseCharset(op.name), f.session)
+	if err == nil {
+		op.edit.setForeignKeys(edited, t, op.name, f.session)
+	}
+	return edited, err
 }
 
 func (f *follower) setDatabase(op operation) {

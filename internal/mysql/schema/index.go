@@ -48,8 +48,16 @@ func (p *parser) constraint(e *edit) {
 	p.indexName(&x)
 	p.indexParts(&x)
 	if x.Implicit {
+		key := foreignSpec{ForeignKey: p.foreignKey(), conditional: x.conditional}
 		x.Name = cmp.Or(symbol, x.Name)
-		p.skipReference()
+		key.Name = symbol
+		if p.session.MariaDB {
+			key.Name = x.Name
+		}
+		for _, part := range x.Parts {
+			key.Columns = append(key.Columns, intern(part.Column))
+		}
+		e.foreignKeys = append(e.foreignKeys, key)
 	} else {
 		x.Name = cmp.Or(x.Name, symbol)
 		p.indexOptions(&x)
@@ -122,22 +130,6 @@ func (p *parser) indexOptions(x *indexSpec) {
 		default:
 			return
 		}
-	}
-}
-
-// skipReference passes over the parent of a foreign key, and its rules.
-func (p *parser) skipReference() {
-	p.expect("REFERENCES")
-	p.tableName()
-	if p.token.Is("(") {
-		p.skipGroup()
-	}
-	if p.accept("MATCH") {
-		p.name()
-	}
-	for p.accept("ON", "DELETE") || p.accept("ON", "UPDATE") {
-		p.acceptAny("SET", "NO")
-		p.name()
 	}
 }
 

@@ -122,11 +122,16 @@ func (p *parser) create() []operation {
 }
 
 func (p *parser) alter() []operation {
-	for p.acceptAny("ONLINE", "OFFLINE", "IGNORE") {
+	ignores := false
+	for p.token.Is("ONLINE", "OFFLINE", "IGNORE") {
+		ignores = ignores || p.token.Is("IGNORE")
+		p.advance()
 	}
 	switch {
 	case p.accept("TABLE"):
-		return p.alterTable()
+		ops := p.alterTable()
+		ops[0].edit.movesRows = ops[0].edit.movesRows || ignores
+		return ops
 	case p.accept("SEQUENCE"):
 		op := operation{kind: alterTable, conditional: p.ifExists()}
 		op.name = p.tableName()
@@ -135,7 +140,7 @@ func (p *parser) alter() []operation {
 			return []operation{op}
 		}
 	case p.acceptAny("DATABASE", "SCHEMA"):
-		op := operation{kind: alterDatabase, name: p.session.fold(Name{DB: p.session.DB})}
+		op := operation{kind: alterDatabase, name: p.session.Fold(Name{DB: p.session.DB})}
 		if !p.atDatabaseOption() {
 			op.name = p.databaseName()
 		}
@@ -185,7 +190,7 @@ func (p *parser) rename() []operation {
 	return ops
 }
 
-func (p *parser) databaseName() Name { return p.session.fold(Name{DB: p.name()}) }
+func (p *parser) databaseName() Name { return p.session.Fold(Name{DB: p.name()}) }
 
 // atDatabaseOption tells an option from a database's name. Some of their first words are not reserved.
 func (p *parser) atDatabaseOption() bool {
@@ -220,6 +225,8 @@ type Touch struct {
 	Tables bool
 	// IfAbsent is set if the statement creates Name only if it does not exist. Earlier rows then have the definition that later ones have.
 	IfAbsent bool
+	// ForeignKeys is set if it changes only those, and so not how rows are read.
+	ForeignKeys bool
 }
 
 // Touches lists the names whose rows may be read differently after a statement, whatever the state.
@@ -230,6 +237,9 @@ func Touches(sql string, in Session) []Touch {
 	for _, op := range ops {
 		renames := op.to != Name{}
 		harmless := op.kind == alterTable && !renames && op.edit != nil && !op.edit.bearsOnRows() && err == nil
+		if harmless && len(op.edit.foreignKeys)+len(op.edit.droppedForeignKeys) > 0 {
+			touches = append(touches, Touch{Name: op.name, ForeignKeys: true})
+		}
 		if harmless || op.kind == optimizeTable || op.kind == dropView || op.kind == createTemporary {
 			continue
 		}

@@ -143,7 +143,7 @@ func (p *parser) tableName() Name {
 	if n.Name == "" {
 		return Name{} // it must not pass for a database
 	}
-	return p.session.fold(n)
+	return p.session.Fold(n)
 }
 
 func (p *parser) ifExists() bool { return p.accept("IF", "EXISTS") }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/statement"
@@ -50,12 +51,12 @@ func parseStatements(statements []string, in Session, wanted Name, defaultCharse
 	for _, sql := range statements {
 		for _, t := range statement.Parse(sql, wanted.DB, in.Mode()).Targets {
 			switch {
-			case t.Action == statement.Alter && in.fold(t.Table).Name == in.fold(wanted).Name && len(Touches(sql, in)) > 0:
+			case t.Action == statement.Alter && in.Fold(t.Table).Name == in.Fold(wanted).Name && changesRows(sql, in):
 				return nil, errors.New("it alters the table; give one CREATE TABLE that has those changes in it")
 			case t.Action != statement.Create || t.Name == "":
-			case in.fold(t.Table) == in.fold(wanted):
+			case in.Fold(t.Table) == in.Fold(wanted):
 				exact = append(exact, sql)
-			case in.fold(t.Table).Name == in.fold(wanted).Name:
+			case in.Fold(t.Table).Name == in.Fold(wanted).Name:
 				named = append(named, sql)
 			default:
 				others = append(others, sql)
@@ -77,4 +78,8 @@ func parseStatements(statements []string, in Session, wanted Name, defaultCharse
 	}
 	_, table, err := ParseTable(found[0], in, defaultCharset)
 	return table, err
+}
+
+func changesRows(sql string, in Session) bool {
+	return slices.ContainsFunc(Touches(sql, in), func(t Touch) bool { return !t.ForeignKeys })
 }

@@ -58,6 +58,11 @@ const (
 	modesWithoutOptions = 0b11111<<8 | 1<<14 | 0b111<<16
 )
 
+func (s Session) isStrict() bool {
+	const strictTransTables, strictAllTables = 1 << 21, 1 << 22
+	return s.SQLMode&(strictTransTables|strictAllTables) != 0
+}
+
 // Mode says how the session's statements are split into tokens.
 func (s Session) Mode() statement.Mode {
 	return statement.Mode{

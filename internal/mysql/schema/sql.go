@@ -25,6 +25,9 @@ func (t *Table) SQL(n Name) string {
 	for _, x := range t.Indexes {
 		lines = append(lines, x.sql(t.Period))
 	}
+	for _, k := range t.ForeignKeys {
+		lines = append(lines, k.sql(n))
+	}
 	sql := fmt.Sprintf("CREATE TABLE %s.%s (\n  %s\n) ENGINE=%s DEFAULT CHARSET=%s",
 		QuoteName(n.DB), QuoteName(n.Name), strings.Join(lines, ",\n  "), QuoteName(t.Engine), t.Charset)
 	if t.Sequence {
@@ -81,6 +84,8 @@ func (c *Column) typeSQL() string {
 	switch {
 	case c.Type == "decimal":
 		sql += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
+	case c.Rounds != "":
+		sql += "(" + c.Rounds + ")"
 	case c.Length > 0, c.isShortString():
 		sql += fmt.Sprintf("(%d)", c.Length)
 	case c.Scale > 0:
@@ -130,6 +135,29 @@ func (x Index) sql(period Period) string {
 	sql += " (" + strings.Join(parts, ",") + ")"
 	if x.Hash {
 		sql += " USING HASH"
+	}
+	return sql
+}
+
+func (k ForeignKey) sql(child Name) string {
+	list := func(names []string) string {
+		quoted := make([]string, len(names))
+		for i, name := range names {
+			quoted[i] = QuoteName(name)
+		}
+		return " (" + strings.Join(quoted, ",") + ")"
+	}
+	parent := k.ParentOf(child)
+	sql := "CONSTRAINT " + QuoteName(k.Name) + " FOREIGN KEY" + list(k.Columns) +
+		" REFERENCES " + QuoteName(parent.DB) + "." + QuoteName(parent.Name)
+	if k.Referenced != nil {
+		sql += list(k.Referenced)
+	}
+	if k.OnDelete != "" {
+		sql += " ON DELETE " + strings.ToUpper(k.OnDelete)
+	}
+	if k.OnUpdate != "" {
+		sql += " ON UPDATE " + strings.ToUpper(k.OnUpdate)
 	}
 	return sql
 }

@@ -67,9 +67,10 @@ func NewState(s Server) *State {
 }
 
 // Key returns n folded as lower_case_table_names says. The names that a State returns are folded, and those that it takes need not be.
-func (s *State) Key(n Name) Name { return s.server.fold(n) }
+func (s *State) Key(n Name) Name { return s.server.Fold(n) }
 
-func (s Server) fold(n Name) Name {
+// Fold returns a name as the server compares it.
+func (s Server) Fold(n Name) Name {
 	if s.LowerCase == 0 {
 		return n
 	}
@@ -144,6 +145,19 @@ func (s *State) release(e entry) {
 	e.shared.users--
 	if e.shared.users == 0 {
 		delete(s.shared, e.shared.digest)
+	}
+}
+
+// Unordered yields the tables in any order.
+func (s *State) Unordered() iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		for db, tables := range s.tables {
+			for name, e := range tables {
+				if !yield(e.change(Name{DB: db, Name: name})) {
+					return
+				}
+			}
+		}
 	}
 }
 

@@ -16,7 +16,8 @@ type Table struct {
 	// Key names the columns of the key that the server logs as primary, which may be a unique one.
 	Key []string `json:"key,omitempty"`
 	// Indexes are in the server's order, which decides what Key is.
-	Indexes []Index `json:"indexes,omitempty"`
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Charset is the default for new columns.
 	Charset string `json:"charset"`
 	// Engine is in lower case. It is taken to be InnoDB if no statement has named it.
@@ -50,6 +51,8 @@ type Column struct {
 	Garbled       bool `json:"garbled,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
 	Compressed    bool `json:"compressed,omitempty"`
+	// Rounds is the "M,D" of a FLOAT or DOUBLE that has them.
+	Rounds string `json:"rounds,omitempty"`
 	// JSON is set on a LONGTEXT that MariaDB checks to be JSON, which is all that its type of that name means.
 	JSON bool `json:"json,omitempty"`
 	// Bytes holds each label as the server stores it, if CONVERT TO has left some that Labels cannot give back.
@@ -146,6 +149,14 @@ func sameName(a, b string) bool {
 // column returns the place of a column, or -1.
 func (t *Table) column(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return sameName(c.Name, name) })
+}
+
+// Column returns the column of a name, or nil.
+func (t *Table) Column(name string) *Column {
+	if i := t.column(name); i >= 0 {
+		return &t.Columns[i]
+	}
+	return nil
 }
 
 // index returns the place of an index, or -1.

@@ -99,6 +99,9 @@ func (p *parser) dataType(c *columnSpec) {
 		p.expect(")")
 	}
 	c.setSize(length, scale, p.session.Server)
+	if scale >= 0 && (c.Type == "float" || c.Type == "double") {
+		c.Rounds = fmt.Sprintf("%d,%d", length, scale)
+	}
 }
 
 // typeName reads the words of a type, and sets what they imply besides.

@@ -72,41 +72,19 @@ func (c *Conn) Keyless(tables []Table) ([]Table, error) {
 	return c.without(tables, "SELECT DISTINCT TABLE_SCHEMA, TABLE_NAME FROM information_schema.COLUMNS WHERE COLUMN_KEY = 'PRI'")
 }
 
-const rulesQuery = "SELECT CONSTRAINT_SCHEMA, TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS"
-
-// Cascades returns one problem if foreign keys change selected tables without
-// the binlog showing it. It knows only of the rules that the account can see.
-func (c *Conn) Cascades(tables filter.Filter) ([]Problem, error) {
-	canLog := !c.MariaDB && c.AtLeast(9, 6)
-	if canLog && c.Variables["innodb_native_foreign_keys"] != "ON" {
-		return nil, nil
-	}
-	children, err := c.tables(rulesQuery + " WHERE DELETE_RULE IN ('CASCADE', 'SET NULL') OR UPDATE_RULE IN ('CASCADE', 'SET NULL')")
-	children = c.Select(tables, children)
-	if len(children) == 0 {
-		return nil, err
-	}
-	remedy := "Make those changes with statements of their own, let consumers infer them from the parent's event, or use MySQL 9.6 or later"
-	if canLog {
-		remedy = "Restart the server without innodb_native_foreign_keys"
-	}
-	return []Problem{{
-		Cause: "foreign keys with CASCADE or SET NULL change " + Names(children) +
-			"; the server does not log those changes, so they are not published",
-		Remedy: remedy,
-	}}, nil
+// LogsCascades reports whether the server logs the rows that foreign keys change.
+func (s Server) LogsCascades() bool {
+	return !s.MariaDB && s.AtLeast(9, 6) && s.Variables["innodb_native_foreign_keys"] != "ON"
 }
 
-// HiddenRules lists the selected tables whose foreign keys Cascades cannot
-// assess: MariaDB shows an account with only SELECT the keys, but not their rules.
-func (c *Conn) HiddenRules(tables filter.Filter) ([]Table, error) {
-	if !c.MariaDB {
-		return nil, nil
+// Parents lists the tables that each table's foreign keys refer to.
+func (c *Conn) Parents() (map[Table][]Table, error) {
+	rows, err := c.Query("SELECT DISTINCT TABLE_SCHEMA, TABLE_NAME, REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME " +
+		"FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL")
+	parents := map[Table][]Table{}
+	for _, row := range rows {
+		child := Table{DB: row[0], Name: row[1]}
+		parents[child] = append(parents[child], Table{DB: row[2], Name: row[3]})
 	}
-	children, err := c.tables("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE " +
-		"WHERE REFERENCED_TABLE_NAME IS NOT NULL")
-	if err != nil {
-		return nil, err
-	}
-	return c.without(c.Select(tables, children), rulesQuery)
+	return parents, err
 }

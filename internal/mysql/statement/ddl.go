@@ -95,7 +95,7 @@ func (p *parser) alterTable(table Table) Statement {
 			s.Targets[0].Like = p.table()
 			s.Targets = append(s.Targets, Target{Table: s.Targets[0].Like, Action: Alter, Like: table, Effects: Effects{BringsRows: true}})
 		case clause.Is("TO"): // CONVERT PARTITION p TO TABLE t
-			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create, Like: table})
+			s.Targets = append(s.Targets, Target{Table: p.table(), Action: Create, Like: table, Effects: Effects{BringsRows: true}})
 		default: // CONVERT TABLE t TO PARTITION p
 			s.Targets[0].Like = p.table()
 			s.Targets = append(s.Targets, Target{Table: s.Targets[0].Like, Action: Drop})

@@ -23,6 +23,8 @@ type ahead struct {
 	// ensured holds the last CREATE … IF NOT EXISTS of each name. Many applications run those whenever they start. They change
 	// nothing that exists, so they do not count as touches.
 	ensured map[schema.Name]loggedStatement
+	// rekeyed holds the last statement that changes only a table's foreign keys, which is no touch either.
+	rekeyed map[schema.Name]loggedStatement
 }
 
 // lookAhead reads the binlog after the transactions in read, up to its present end. It reports whether there was none.
@@ -45,11 +47,13 @@ func (a *ahead) forget(read gtid.Set) {
 		a.last = map[schema.Name]loggedStatement{}
 		a.dropped = map[schema.Name]loggedStatement{}
 		a.ensured = map[schema.Name]loggedStatement{}
+		a.rekeyed = map[schema.Name]loggedStatement{}
 	}
 	isRead := func(_ schema.Name, s loggedStatement) bool { return read.Contains(s.transaction) }
 	maps.DeleteFunc(a.last, isRead)
 	maps.DeleteFunc(a.dropped, isRead)
 	maps.DeleteFunc(a.ensured, isRead)
+	maps.DeleteFunc(a.rekeyed, isRead)
 	a.scanned = read.Union(a.scanned)
 }
 
@@ -71,11 +75,14 @@ func (a *ahead) Follow(g gtid.GTID, sql string, in schema.Session) error {
 	for _, touch := range touches {
 		// A name can be a part of a long statement, which must not be kept alive.
 		name := schema.Name{DB: strings.Clone(touch.Name.DB), Name: strings.Clone(touch.Name.Name)}
-		if touch.IfAbsent {
+		switch {
+		case touch.IfAbsent:
 			a.ensured[name] = s
-			continue
+		case touch.ForeignKeys:
+			a.rekeyed[name] = s
+		default:
+			a.last[name] = s
 		}
-		a.last[name] = s
 		if touch.Tables {
 			a.dropped[name] = s
 		}

@@ -247,10 +247,7 @@ func (t *Tracker) Sweep() error {
 // nextToSweep goes round the selected tables.
 func (t *Tracker) nextToSweep() []schema.Name {
 	if len(t.unswept) == 0 {
-		selection := t.Config.Tables
-		if t.Source.FoldsNames() {
-			selection = selection.Fold()
-		}
+		selection := t.selection()
 		for c := range t.state.All() {
 			if c.Name.Name != "" && selection.Match(c.Name.DB, c.Name.Name) {
 				t.unswept = append(t.unswept, c.Name)

@@ -34,6 +34,7 @@ type Options struct {
 func Open(ctx context.Context, o Options) (*Tracker, error) {
 	t := &Tracker{
 		Options: o, ctx: ctx, read: o.Start.From().Clone(), checked: map[schema.Name]check{},
+		unproved:  map[schema.Name]unproved{},
 		catalogue: catalogue{cfg: o.Config, server: o.Source, reader: o.Reader},
 		nextSweep: time.Now().Add(sweepEvery / 2),
 	}
@@ -99,6 +100,8 @@ func (t *Tracker) readCatalogue() error {
 	for c := range t.state.All() {
 		if s, touched := t.catalogue.ahead.touches(c.Name, t.read); touched {
 			t.state.Apply(schema.Change{Name: c.Name, Unknown: unprovable(s)})
+		} else if _, rekeyed := t.catalogue.ahead.rekeyed[c.Name]; rekeyed && c.Table != nil {
+			t.state.Apply(schema.Change{Name: c.Name, Table: c.Table.Doubted()})
 		}
 	}
 	// A table that the catalogue no longer has may exist here.

@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/cascade"
 )
 
 // entriesPerBase bounds what a successor must read besides a base.
@@ -34,6 +35,12 @@ type Tracker struct {
 	applied []finding
 	unsaved []entry
 	removed removed
+	// hadStatement is set by a statement while any table is unproved.
+	hadStatement bool
+
+	// graph is nil until it is needed, and again after any change.
+	graph    *cascade.Graph
+	unproved map[schema.Name]unproved
 
 	checked map[schema.Name]check
 	round   round
@@ -93,9 +100,15 @@ func (t *Tracker) reportLoss() {
 	}
 }
 
+func (t *Tracker) apply(c schema.Change) {
+	t.state.Apply(c)
+	t.graph = nil
+	delete(t.unproved, t.state.Key(c.Name))
+}
+
 func (t *Tracker) adopt(f finding) {
 	name := t.state.Key(f.Change.Name)
-	t.state.Apply(f.Change)
+	t.apply(f.Change)
 	t.supplied[name] = f.By != ""
 	delete(t.checked, name)
 }
@@ -103,6 +116,7 @@ func (t *Tracker) adopt(f finding) {
 // Follow takes a statement of transaction g.
 func (t *Tracker) Follow(g gtid.GTID, sql string, in schema.Session) error {
 	t.removed = removed{}
+	t.hadStatement = len(t.unproved) > 0
 	if t.isBehind(g) {
 		return nil
 	}
@@ -118,7 +132,7 @@ func (t *Tracker) Follow(g gtid.GTID, sql string, in schema.Session) error {
 			c.Unknown = clip(c.Unknown) + ", in " + newLoggedStatement(g, sql, in).String()
 		}
 		t.noteRemoved(c)
-		t.state.Apply(c)
+		t.apply(c)
 		t.changes = append(t.changes, c)
 		t.checked[name] = check{}
 		delete(t.supplied, name)
@@ -145,6 +159,10 @@ func (t *Tracker) Pass(g gtid.GTID) {
 		t.unsaved = append(t.unsaved, entry{Lineage: t.lineage, DDL: &ddl{Transaction: g, Changes: t.changes}})
 	}
 	t.changes, t.applied = nil, nil
+	if t.hadStatement { // it may be the one that a proof has waited for
+		t.hadStatement = false
+		t.graph = nil
+	}
 	if !t.isBehind(g) {
 		t.read.Add(g)
 	}

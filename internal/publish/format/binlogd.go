@@ -58,8 +58,7 @@ func appendHead(dst []byte, m Meta, op row.Op, names []byte) []byte {
 	if len(m.GTID) > 0 {
 		dst = append(append(append(dst, `,"gtid":"`...), m.GTID...), '"')
 	}
-	dst = row.CalendarOf(m.Time).AppendDateTime(append(dst, `,"ts":"`...), 'T', 6)
-	return append(dst, `Z"`...)
+	return appendTime(dst, m.Time)
 }
 
 func appendNames(dst []byte, db, table string) []byte {

@@ -31,13 +31,15 @@ func (p *producer) startReader(ctx context.Context, stored position.Position) (l
 	switch {
 	case err == nil:
 		cfg.Definer = p.definitions
+		p.cascades = p.notices.muted == "" && !p.server.LogsCascades()
+		cfg.Cascades = p.cascades
 		link = p.definitions.Link()
 	case ctx.Err() != nil || !precaution:
 		return link, err
 	case stored.Definitions.Lineage != "" && !fault.Of(err).Halt:
 		return link, err // a passing fault is no reason to give up a lineage
 	default:
-		p.Log.Debug("table definitions are not followed, which matters only without full row metadata", "reason", err)
+		p.untracked = err.Error()
 		cfg.Definer = untracked{reason: err.Error(), report: p.reportOnce}
 	}
 	p.reader = binlog.NewReader(p.dump, cfg)
@@ -68,6 +70,19 @@ func (p *producer) openTracker(ctx context.Context, o definitions.Options) error
 		p.definitions.Close()
 		nc.Close()
 		cancel(nil)
+	}
+	return nil
+}
+
+// noticeWarnings says which notices the run cannot give.
+func (p *producer) noticeWarnings() []string {
+	switch {
+	case p.notices.muted != "":
+		return []string{p.notices.muted}
+	case p.server.LogsCascades():
+		return nil
+	case p.definitions == nil:
+		return []string{"foreign keys can change rows without a notice, since the tables' definitions are not followed: " + p.untracked}
 	}
 	return nil
 }
@@ -114,6 +129,8 @@ type untracked struct {
 func (u untracked) Complete(_ gtid.GTID, m *row.TableMap, _ binlog.Opening, own *row.Table) (row.Definition, error) {
 	return definitions.Infer(m, own, u.report)
 }
+
+func (untracked) IsParent(gtid.GTID, schema.Name) (bool, error) { return false, nil }
 
 func (untracked) Held(schema.Name) *schema.Table { return nil }
 

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"github.com/binlogd/binlogd/internal/fault"
@@ -10,7 +9,6 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 )
@@ -20,7 +18,13 @@ import (
 // Follow makes the producer its reader's Follower.
 func (p *producer) Follow(g gtid.GTID, sql string, in schema.Session) error {
 	var tables iter.Seq[schema.Change]
-	if p.definitions != nil {
+	if p.definitions == nil {
+		p.rewritten = schema.NewState(in.Server).Rewritten(sql, in)
+	} else {
+		var err error
+		if p.rewritten, err = p.definitions.Rewritten(g, sql, in); err != nil {
+			return err
+		}
 		if err := p.definitions.Follow(g, sql, in); err != nil {
 			return err
 		}
@@ -68,19 +72,13 @@ func (p *producer) saveDescent(ctx context.Context) error {
 	return p.queue.saveDescent(ctx, p.descent)
 }
 
-// catchUpDescent learns what the binlog from the run's start will not teach.
-func (p *producer) catchUpDescent(ctx context.Context) error {
+// catchUpDescent learns what the binlog will not teach. unread means that some of that was passed over.
+func (p *producer) catchUpDescent(ctx context.Context, unread bool) error {
 	if !p.rules.Load().HidesAny() {
 		p.descent = record.Descent{Links: p.descent.Links}
 		return nil
 	}
-	if unread := p.descent.Unread; unread != nil {
-		if err := p.followSkipped(ctx, *unread); err != nil {
-			return err
-		}
-		p.descent = record.Descent{}
-	}
-	if p.descent.Searched != p.Config.Shape.Digest() {
+	if unread || p.descent.Searched != p.Config.Shape.Digest() {
 		if err := p.searchCatalogue(ctx); err != nil {
 			return err
 		}
@@ -107,53 +105,4 @@ func (p *producer) searchCatalogue(ctx context.Context) error {
 	}
 	p.descent.Searched = p.Config.Shape.Digest()
 	return p.setRules(p.rules.Load().FollowComputed(columns))
-}
-
-// followSkipped reads the DDL that an order has moved the position past, as far as the source still has it.
-func (p *producer) followSkipped(ctx context.Context, from gtid.Set) error {
-	to := p.start.Done
-	sameFlavour := (from.Flavour() == gtid.File) == p.start.ByFile()
-	if sameFlavour && from.Covers(to) {
-		return nil
-	}
-	missed := !sameFlavour || !from.Covers(p.server.Purged)
-	f := &skippedFollower{producer: p, read: p.server.Purged.Clone()}
-	if sameFlavour {
-		f.read = f.read.Union(from)
-	}
-	cfg := p.readerConfig
-	cfg.Start = position.Position{Done: f.read.Clone(), Retired: p.start.Retired}
-	cfg.Follower = f
-	err := p.server.LookAhead(ctx, p.Config.Source, cfg, func() bool { return f.read.Covers(to) || f.isPast })
-	// A binlog that cannot be read is one reason to pass over it.
-	if err != nil && !errors.Is(err, source.ErrRefused) && !errors.Is(err, source.ErrUnreadable) {
-		return err
-	}
-	if missed || err != nil {
-		p.reportIncident("the position was set past a part of the binlog that could not be read for DDL; " +
-			"if a hidden column was renamed or copied there, add its new name to the settings that hide columns")
-	}
-	return nil
-}
-
-// skippedFollower learns from the transactions before the producer's start.
-type skippedFollower struct {
-	*producer
-	read gtid.Set
-	// isPast is set once a position by file and offset has been passed.
-	isPast bool
-}
-
-func (f *skippedFollower) Follow(g gtid.GTID, sql string, in schema.Session) error {
-	if !f.start.Done.Contains(g) {
-		return nil
-	}
-	return f.learn(g, shape.DDL{SQL: sql, Session: in})
-}
-
-func (f *skippedFollower) Pass(g gtid.GTID) {
-	f.isPast = g.Flavour == gtid.File && !f.start.Done.Contains(g)
-	if !f.read.Contains(g) {
-		f.read.Add(g)
-	}
 }

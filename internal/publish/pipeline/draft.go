@@ -32,6 +32,8 @@ type draft struct {
 	object *object
 	about  format.Pointer
 	origin format.Origin
+	// notice is set if it is no event. lastEvent is set on an event that only notices follow in its transaction.
+	notice, lastEvent bool
 }
 
 // draft starts the next message of a transaction.
@@ -40,6 +42,7 @@ func (p *producer) draft(step *binlog.Step, r *writer.Route, id position.ID) for
 	id.Stamp = p.stamp
 	d.Event = writer.Event{Route: r, ID: id, IDText: id.Append(d.IDText[:0]), Data: d.Data[:0], Time: step.Time}
 	d.origin = p.origin
+	d.notice, d.lastEvent = false, false
 	return p.meta(d)
 }
 
@@ -151,11 +154,11 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 	if d.Route == nil {
 		return nil
 	}
-	if !p.fits(d) {
-		p.point(d)
+	if !d.notice && !p.fits(d) {
+		p.point(d, p.encoder.AppendPointer)
 	}
 	d.Commit = commit
-	if commit {
+	if !d.notice && (commit || d.lastEvent) {
 		d.Data = p.encoder.MarkCommit(d.Data)
 		if d.object != nil {
 			d.object.data = p.encoder.MarkCommit(d.object.data)
@@ -171,7 +174,7 @@ func (p *producer) release(ctx context.Context, commit bool) error {
 
 // point moves an event to the object store. The name is new each time, so
 // that a former leader cannot replace an object under a consumer's hands.
-func (p *producer) point(d *draft) {
+func (p *producer) point(d *draft, appendPointer func([]byte, format.Meta, format.Pointer) []byte) {
 	const most = 256 // NATS puts the name in a subject, and a read's id holds its key
 	if d.object == nil {
 		d.object = &object{}
@@ -180,9 +183,9 @@ func (p *producer) point(d *draft) {
 	d.object.name = fmt.Sprintf("%.*s@%s", most, d.IDText, rand.Text()[:12])
 	d.about.Bucket, d.about.Name = p.stream.Bucket(), d.object.name
 	meta := p.meta(d)
-	d.Data = p.encoder.AppendPointer(d.Data[:0], meta, d.about)
+	d.Data = appendPointer(d.Data[:0], meta, d.about)
 	if !p.hasRoom(d) {
 		d.about.Key = nil // a key on a prefix of a long column holds all of it
-		d.Data = p.encoder.AppendPointer(d.Data[:0], meta, d.about)
+		d.Data = appendPointer(d.Data[:0], meta, d.about)
 	}
 }

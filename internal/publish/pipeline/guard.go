@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
@@ -33,24 +32,12 @@ type guard struct {
 
 // watch returns the reason to end the run, or why ctx ended.
 func (g *guard) watch(ctx context.Context) error {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	cascades := make(chan []string, 1)
-	wg.Go(func() { cascades <- g.cascadeWarnings(ctx, g.server.Addr) })
-
 	ticker := time.NewTicker(surveyEvery)
 	defer ticker.Stop()
 	var earlier survey
-	latest := g.server
 	for {
 		select {
 		case <-ticker.C:
-		case warnings := <-cascades:
-			g.fixedWarnings = append(g.fixedWarnings, warnings...)
-			g.warn(latest)
-			continue
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -63,7 +50,6 @@ func (g *guard) watch(ctx context.Context) error {
 			if now.reading.Flowing && fresh.OffersGTIDs(*now.reading.Position) {
 				return fault.In(fault.Source, fmt.Errorf("source %s has GTIDs now; connecting again to go on by them", fresh.Addr))
 			}
-			latest = fresh
 			g.warn(fresh)
 			g.observeUpstream(fresh, now.at)
 		}
@@ -80,8 +66,8 @@ func (g *guard) observeUpstream(server source.Server, now time.Time) {
 	g.Progress.SetUpstream(progress.Upstream{AsOf: g.upstream.AsOf, Problem: g.upstream.Problem})
 }
 
-// warnAtStart looks for the weaknesses of the stream, and for selected tables whose changes are not logged.
-func (g *guard) warnAtStart(conn *source.Conn) error {
+// findWeaknesses looks for the weaknesses of the stream, and for selected tables whose changes are not logged.
+func (g *guard) findWeaknesses(conn *source.Conn) error {
 	unlogged, err := conn.Unlogged(g.Config.Tables)
 	if err != nil {
 		return err
@@ -90,7 +76,6 @@ func (g *guard) warnAtStart(conn *source.Conn) error {
 	for _, problem := range unlogged {
 		g.fixedWarnings = append(g.fixedWarnings, conn.Describe(problem))
 	}
-	g.warn(conn.Server)
 	return nil
 }
 

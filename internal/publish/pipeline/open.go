@@ -24,6 +24,7 @@ import (
 // shown to have the same history.
 func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*producer, *guard, error) {
 	server := conn.Server
+	isFirstRun := w.Record().Position == nil
 	stored, err := r.withFirstPosition(ctx, w.Record(), conn)
 	if err != nil {
 		return nil, nil, err
@@ -45,7 +46,7 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		server = conn.Server
 	}
 
-	// The search for the last transactions has connections of its own, so it runs while the dump is set up.
+	// The search for the last transactions and the probe have connections of their own, so they run while the dump is set up.
 	var search errgroup.Group
 	var witnesses []position.Witness
 	searching, stopSearch := context.WithCancel(ctx)
@@ -54,11 +55,16 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		witnesses, err = server.Recognise(searching, r.Config.Source, pos, prints)
 		return err
 	})
+	var denied []string
+	search.Go(func() (err error) {
+		denied, err = r.probeNotices(searching)
+		return err
+	})
 	g := &guard{run: r, server: server, upstream: source.NewUpstream(stored.AsOf)}
 	var p *producer
 	replica, err := r.identify(ctx, conn, stored.ServerID)
 	if err == nil {
-		err = g.warnAtStart(conn)
+		err = g.findWeaknesses(conn)
 	}
 	if err == nil {
 		p, err = r.newProducer(conn, replica, stored, rules)
@@ -70,21 +76,48 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 		return nil, nil, err
 	}
 
-	if err := p.catchUpDescent(ctx); err != nil {
-		return nil, nil, err
-	}
-	pos.Definitions, err = p.startReader(ctx, unswitched)
+	begin, err := p.prepare(ctx, stored, unswitched, isFirstRun, denied)
 	if err != nil {
 		return nil, nil, err
 	}
+	g.fixedWarnings = append(g.fixedWarnings, p.noticeWarnings()...)
+	g.warn(server)
+	pos.Definitions = begin.Position.Definitions
 	pos.Witnesses = witnesses
 	g.witnesses = slices.Clone(witnesses)
 	g.observeUpstream(server, time.Now())
-	w.Begin(writer.Source{
-		Position: pos, ServerID: replica.ServerID, Snapshots: stored.Snapshots, Descent: p.descent,
-		Executed: server.Executed, Rewound: p.rewind.active(),
-	})
+	begin.Position, begin.ServerID, begin.Executed = pos, replica.ServerID, server.Executed
+	w.Begin(begin)
 	return p, g, nil
+}
+
+// prepare does all that needs the server to have the position's history, and returns what the record must say of that.
+// unswitched is the stored position in its own flavour.
+func (p *producer) prepare(
+	ctx context.Context, stored record.Record, unswitched position.Position, isFirstRun bool, denied []string,
+) (begin writer.Source, err error) {
+	if p.notices, err = p.allowNotices(ctx, denied); err != nil {
+		return begin, err
+	}
+	skipped, err := p.readSkipped(ctx, stored.Drift)
+	if err != nil {
+		return begin, err
+	}
+	if err := p.catchUpDescent(ctx, skipped.any()); err != nil {
+		return begin, err
+	}
+	p.snapshots = snapshot.NewMerger(snapshot.Options{
+		Config: p.Config, Server: p.server, Start: p.start, Published: stored.Position.Touched(),
+		Snapshots: stored.Snapshots, Hides: p.hides, Muted: p.notices.muted, Stream: reads{p}, Log: p.Log,
+	})
+	begin = writer.Source{Snapshots: stored.Snapshots, Descent: p.descent, Rewound: p.rewind.active()}
+	if begin.Position.Definitions, err = p.startReader(ctx, unswitched); err != nil {
+		return begin, err
+	}
+	if begin.Drift, err = p.planDrift(ctx, stored, isFirstRun, skipped); err != nil {
+		p.close()
+	}
+	return begin, err
 }
 
 // switchToGTIDs renames a position by file and offset. The writer's record has the old one until the run begins.
@@ -148,13 +181,13 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, descent: stored.Descent,
 		queue: newQueue(r.stream.Limits(), start.Clock), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
 		counts: map[string]uint64{}, reported: map[string]bool{},
+		selected: r.Config.Tables, own: format.Binlogd{BigintAsString: r.Config.NATS.BigintAsString},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),
+	}
+	if conn.FoldsNames() {
+		p.selected = p.selected.Fold()
 	}
 	p.rules.Store(rules)
 	p.readerConfig.Fingerprints = shape.Fingerprints(conn.Server, p.rules.Load)
-	p.snapshots = snapshot.NewMerger(snapshot.Options{
-		Config: r.Config, Server: conn.Server, Start: start, Published: stored.Position.Touched(),
-		Snapshots: stored.Snapshots, Hides: p.hides, Stream: reads{p}, Log: r.Log,
-	})
 	return p, nil
 }

@@ -3,19 +3,25 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/cascade"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // producer turns the binlog's steps into messages.
@@ -27,7 +33,10 @@ type producer struct {
 	queue   *queue
 	limit   int // of a message
 	encoder format.Encoder
-	rewind  rewind
+	// own writes the values of notices, whatever the format.
+	own      format.Binlogd
+	selected filter.Filter
+	rewind   rewind
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Merger
 	// reported holds what this run has warned of.
@@ -39,9 +48,20 @@ type producer struct {
 	// These are for startReader.
 	dump         *source.Dump
 	readerConfig binlog.Config
-	// definitions is nil if the run follows none.
+	// definitions is nil if the run follows none. untracked then says why.
 	definitions      *definitions.Tracker
 	closeDefinitions func()
+	untracked        string
+
+	notices noticeSupport
+	owed    owed
+	// cascades is set if foreign keys need notices, and can be given them.
+	cascades bool
+	effects  []cascade.Effect
+	// rewritten lists the tables whose rows the last statement may have changed.
+	rewritten []schema.Name
+	packed    packed
+	txn       inTransaction
 
 	plans  map[*row.Table]*plan
 	rows   row.Rows
@@ -124,6 +144,9 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 	if last := p.start.Place; last.Server == step.Place.Server && last.File == step.Place.File {
 		step.Place, p.origin.Offset = last, last.Offset
 	}
+	if err := p.payOwed(ctx); err != nil {
+		return err
+	}
 	return p.queue.putStep(ctx, step)
 }
 
@@ -150,10 +173,9 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		p.counts = map[string]uint64{} // clearing a map costs as much as its largest size
 	}
 	clear(p.counts)
-	for _, s := range step.Statements() {
-		if err := p.statement(ctx, step, s); err != nil {
-			return err
-		}
+	p.txn = inTransaction{}
+	if err := p.statements(ctx, step); err != nil {
+		return err
 	}
 	for rows, err := range step.Rows() {
 		if err == nil {
@@ -163,23 +185,53 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 			return err
 		}
 	}
+	if err := p.unread(ctx, step); err != nil {
+		return err
+	}
 	if err := p.release(ctx, true); err != nil {
 		return err
 	}
 	return p.queue.putStep(ctx, step)
 }
 
+// unread gives notice of the transaction's changes whose rows are not known.
+func (p *producer) unread(ctx context.Context, step *binlog.Step) error {
+	p.txn.publishes = false
+	for _, parent := range step.Opaque() {
+		if err := p.cascadeBlindly(ctx, step, parent); err != nil {
+			return err
+		}
+	}
+	if !step.Orphan || p.notices.muted != "" {
+		return nil
+	}
+	tables, err := p.knownTables(ctx)
+	for _, table := range slices.SortedFunc(maps.Keys(tables), schema.CompareNames) {
+		if err == nil {
+			err = p.stale(ctx, step, table, event.ReasonSkipped)
+		}
+	}
+	return err
+}
+
 // decode publishes a rows event. Rows that are left out are counted too, so that ids do not depend on the settings.
 func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Rows) error {
-	if err := p.rows.Reset(rows.Table, rows.Op, rows.PartialJSON, rows.Body); err != nil {
-		return binlog.Halt(step.GTID, err)
+	graph, err := p.graphFor(step, rows)
+	if err != nil {
+		return err
 	}
 	c := change{step: step, plan: p.plan(rows.Table)}
 	c.id = position.ID{GTID: step.GTID, Table: c.plan.key, N: p.counts[c.plan.key]}
 	done, parts := p.start.Stored(c.id.GTID, c.id.Table)
+	p.txn.entry++
+	p.txn.publishes = !rows.Parent && !c.plan.omitted[rows.Op]
+	_ = p.rows.Reset(rows.Table, rows.Op, rows.PartialJSON, rows.Body) // Err has it too
+	if rows.Parent {
+		defer func(row uint64) { p.origin.Row = row }(p.origin.Row) // Debezium's format counts only selected rows
+	}
 	for ; p.rows.Next(); p.origin.Row++ {
 		c.id.N++
-		if c.id.N <= done || p.rows.IsPast() {
+		if p.rows.IsPast() {
 			continue
 		}
 		c.op = p.rows.Op()
@@ -187,14 +239,22 @@ func (p *producer) decode(ctx context.Context, step *binlog.Step, rows binlog.Ro
 		if c.id.N == done+1 {
 			c.stored = parts
 		}
-		if err := p.change(ctx, &c, rows.Table); err != nil {
+		if c.id.N > done && !rows.Parent {
+			err = p.change(ctx, &c, rows.Table)
+		}
+		if err == nil && graph != nil {
+			err = p.cascade(ctx, step, graph, rows.Table)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := p.rows.Err(); err != nil {
+	p.counts[c.plan.key] = c.id.N
+	if err := p.rows.Err(); err != nil && rows.Parent {
+		return p.cascadeBlindly(ctx, step, schema.Name{DB: rows.Table.DB, Name: rows.Table.Name})
+	} else if err != nil {
 		return binlog.Halt(step.GTID, err)
 	}
-	p.counts[c.plan.key] = c.id.N
 	return nil
 }
 

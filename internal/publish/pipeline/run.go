@@ -133,7 +133,11 @@ func (r *run) follow(ctx context.Context, w *writer.Writer) error {
 		err := p.produce(reading)
 		p.queue.close(cmp.Or(context.Cause(reading), err))
 	})
-	wg.Go(func() { snapshot.Run(reading, r.Config, p.server, p.snapshots) })
+	wg.Go(func() {
+		pacer := &pacer{run: r}
+		defer pacer.close()
+		snapshot.Run(reading, r.Config, p.server, p.snapshots, pacer)
+	})
 	wg.Go(func() { stopReading(g.watch(reading)) })
 
 	began := time.Now()

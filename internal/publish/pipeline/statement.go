@@ -9,13 +9,37 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/writer"
+	"github.com/binlogd/binlogd/pkg/event"
 )
+
+// statements publishes a transaction's DDL, and then which tables that has made stale.
+func (p *producer) statements(ctx context.Context, step *binlog.Step) error {
+	var stale []statement.Table
+	for _, s := range step.Statements() {
+		if p.definitions != nil && p.definitions.IsSequence(s.Table) {
+			continue
+		}
+		if err := p.statement(ctx, step, s); err != nil {
+			return err
+		}
+		folded := p.readerConfig.Schema.Fold(s.Table)
+		switch {
+		case s.Action == statement.Rename:
+			stale = append(stale, s.From, s.Table)
+		case s.BringsRows, s.Action == statement.Alter && slices.Contains(p.rewritten, folded):
+			stale = append(stale, s.Table)
+		}
+	}
+	for _, table := range stale {
+		if err := p.stale(ctx, step, table, event.ReasonDDL); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // statement publishes what DDL or a TRUNCATE does to one table or database.
 func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
-	if p.definitions != nil && p.definitions.IsSequence(s.Table) {
-		return nil
-	}
 	if s.Name != "" {
 		s.SQL = p.rules.Load().Redact(s.Target, s.SQL, s.Mode)
 	} else if s.Action == statement.Drop || s.Replaces {
@@ -72,12 +96,8 @@ func (p *producer) dropTables(ctx context.Context, step *binlog.Step, s binlog.S
 	if err != nil {
 		return err
 	}
-	selected := p.Config.Tables
-	if p.server.FoldsNames() {
-		selected = selected.Fold()
-	}
 	for _, s.Name = range tables {
-		if !selected.Match(s.DB, s.Name) {
+		if !p.selected.Match(s.DB, s.Name) {
 			continue
 		}
 		if err := p.announce(ctx, step, s, statement.Drop); err != nil {
@@ -103,5 +123,8 @@ func (p *producer) droppedTables(ctx context.Context, db string) (tables []strin
 	if err != nil {
 		return nil, writer.StreamError(ctx, err)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(tables, published)))), nil
+	for _, t := range published {
+		tables = append(slices.Clip(tables), t.Table)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tables))), nil
 }

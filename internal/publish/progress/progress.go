@@ -31,6 +31,8 @@ type Tracker struct {
 	Resets, Repeats atomic.Uint64
 	// Orphans counts the commits of XA transactions whose rows were never read.
 	Orphans atomic.Uint64
+	// Notices and Backfills count the messages of those kinds.
+	Notices, Backfills atomic.Uint64
 
 	mu        sync.Mutex
 	reading   Reading

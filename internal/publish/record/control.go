@@ -77,15 +77,14 @@ func (r *Record) ApplyOrders(c Control) (moved bool) {
 	case !isNew:
 		return false
 	case move.Skip == nil:
-		if r.Position != nil && r.Descent.Unread == nil {
-			r.Descent.Unread = new(r.Position.Done.Clone())
-		}
+		r.noteMove(move)
 		from := cmp.Or(r.Position, &position.Position{})
 		r.Position = new(from.MovedTo(position.Target{
 			Done: move.To, Place: move.Place, Latest: move.Latest, Unrelated: move.Unrelated, Old: move.Old,
 		}))
 		return true
 	case r.Position != nil && r.Position.Done.Covers(move.To) && !r.Position.Done.Contains(*move.Skip):
+		r.noteMove(move)
 		r.Position.Finish(*move.Skip)
 		return true
 	}

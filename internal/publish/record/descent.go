@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/binlogd/binlogd/internal/gtid"
 )
 
 // Descent is what has been learnt of where the values of hidden columns have gone. It is no part of the position:
@@ -15,8 +13,6 @@ type Descent struct {
 	Links *Links `json:"links,omitempty"`
 	// Searched is the digest of the rules under which the catalogue was last searched for generated columns.
 	Searched string `json:"searched,omitempty"`
-	// Unread is the position that an order has moved away from. The DDL after it has yet to be followed.
-	Unread *gtid.Set `json:"unread,omitempty"`
 }
 
 // Column names a column. Without a Name it stands for each column of its table.

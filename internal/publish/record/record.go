@@ -31,6 +31,7 @@ type Record struct {
 	Snapshots Snapshots `json:"snapshots,omitempty"`
 	// Descent can be ahead of Position, and is never behind it.
 	Descent Descent `json:"descent,omitzero"`
+	Drift   Drift   `json:"drift,omitzero"`
 }
 
 // PositionUnder returns a copy of the position for a run whose settings have the given selection digest.

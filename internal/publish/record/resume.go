@@ -75,7 +75,7 @@ func (s *Start) applyRecord(records *assembler, entry sink.Entry) error {
 
 func (s *Start) applyEvent(entry sink.Entry) {
 	if id, ok := position.ParseReadID(entry.ID); ok {
-		s.Record.Snapshots = s.Record.Snapshots.Published(id)
+		s.Record.Published(id)
 		return
 	}
 	id, err := position.ParseID(entry.ID)

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/scan"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/cascade"
 )
 
 // BeginStep waits for the chunk that is being published, if there is one. No other is published until the step ends.
@@ -75,6 +76,32 @@ func (m *Merger) Change(ctx context.Context, table *row.Table, before, after []r
 	if progress := &m.current.Scan; !progress.Ended || slices.Contains(progress.Again, from) {
 		return m.readAgain(ctx, to)
 	}
+	return nil
+}
+
+// Cascade notes what a foreign key has done, before any notice of it is published.
+func (m *Merger) Cascade(ctx context.Context, e cascade.Effect) error {
+	progress := &m.current.Scan
+	if progress.Key == nil || e.Table != (statement.Table{DB: progress.DB, Name: progress.Table}) {
+		return nil
+	}
+	if slices.ContainsFunc(e.Set, func(t cascade.Term) bool { return slices.Contains(progress.Key, t.Name) }) {
+		return m.endTable(ctx, scan.Refuse("a foreign key has changed keys of its rows while it was being read; ask for it again"))
+	}
+	if m.window == nil || e.Where == nil { // the notice then says that the table is stale, whatever the chunk holds
+		return nil
+	}
+	var columns []int
+	var values []row.Value
+	for _, t := range e.Where {
+		columns = append(columns, slices.IndexFunc(m.table.Schema.Columns, func(c row.Column) bool { return c.Name == t.Name }))
+		values = append(values, t.Value)
+	}
+	if slices.Contains(columns, -1) {
+		m.outdate()
+		return nil
+	}
+	m.window.cascade(columns, values)
 	return nil
 }
 

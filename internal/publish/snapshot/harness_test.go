@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // items is the table of all these tests.
@@ -101,7 +102,7 @@ func newHarness(t *testing.T) *harness {
 	h := &harness{T: t, stored: record.Snapshots{{Snapshot: api.Snapshot{ID: "s", State: api.Queued}}}}
 	h.takeOver()
 	h.must(h.merger.begin(h.Context(), h.offset, 1, 0))
-	h.merger.startTable(source.Table{DB: items.DB, Name: items.Name})
+	h.merger.startTable(plannedTable{Table: source.Table{DB: items.DB, Name: items.Name}}, "")
 	h.describe()
 	return h
 }
@@ -113,7 +114,7 @@ func (h *harness) takeOver() {
 	h.step(func() error { return nil })
 }
 
-func (h *harness) Read(_ context.Context, _ *row.Table, id position.ReadID, _ time.Time, values []row.Value) error {
+func (h *harness) Read(_ context.Context, _ string, _ *row.Table, id position.ReadID, _ time.Time, values []row.Value) error {
 	it := item{int(values[0].Num), int(values[1].Num), int(values[2].Num)}
 	if h.rejects != nil {
 		if err := h.rejects(it); err != nil {
@@ -128,7 +129,12 @@ func (h *harness) Read(_ context.Context, _ *row.Table, id position.ReadID, _ ti
 	return nil
 }
 
-func (h *harness) Flush() {}
+func (h *harness) Notify(_ context.Context, id position.ReadID, _ event.Notice) error {
+	h.stored = h.stored.Published(id)
+	return nil
+}
+
+func (h *harness) Flush(context.Context) error { return nil }
 
 func (h *harness) Save(_ context.Context, list record.Snapshots) error {
 	h.stored = list

@@ -80,10 +80,10 @@ func (m *Merger) markVisible(visible gtid.Set) {
 }
 
 // merge closes the window once the binlog has reached high. It then publishes the chunk or returns the
-// result's refusal. If DDL came meanwhile or the window overflowed, it does neither, and merged is false.
+// result's refusal. If DDL or a cascade has outdated the chunk, or the window has overflowed, it does neither, and merged is false.
 func (m *Merger) merge(ctx context.Context, high watermark, r round, res result) (merged bool, err error) {
 	err = m.after(ctx, high, func() error {
-		outdated := m.window != r.window || r.window.overflowed()
+		outdated := m.window != r.window || r.window.overflowed() || r.window.cascadedInto(res.chunk)
 		m.window = nil
 		switch {
 		case outdated:
@@ -92,10 +92,11 @@ func (m *Merger) merge(ctx context.Context, high watermark, r round, res result)
 			return res.refusal
 		}
 		merged = true
+		publish := m.publishNext
 		if res.again {
-			return m.publishAgain(ctx, r, res)
+			publish = m.publishAgain
 		}
-		return m.publishNext(ctx, r, res)
+		return errors.Join(publish(ctx, r, res), m.stream.Flush(ctx))
 	})
 	return merged, err
 }
@@ -139,8 +140,7 @@ func (m *Merger) publishNext(ctx context.Context, r round, res result) error {
 		w.put(key, entry{state: unknown})
 	}
 
-	defer m.stream.Flush()
-	id := position.ReadID{Snapshot: m.current.ID, Table: m.current.Last}
+	id := position.ReadID{Snapshot: m.current.ID, Table: m.tableKey()}
 	cursorInID := true // no row was skipped after the last one to be published
 	for i := range c.Len() {
 		e := w.entryOf(c, i)
@@ -176,8 +176,7 @@ func nextCursor(c chunk, cursor string) (string, error) {
 // publishAgain publishes the rows that were read again, and strikes off the keys that need no further read.
 func (m *Merger) publishAgain(ctx context.Context, r round, res result) error {
 	c, w := res.chunk, r.window
-	defer m.stream.Flush()
-	id := position.ReadID{Snapshot: m.current.ID, Table: m.current.Last, Again: true}
+	id := position.ReadID{Snapshot: m.current.ID, Table: m.tableKey(), Again: true}
 	var found []string
 	for i := range c.Len() {
 		key := string(c.Key(i))
@@ -210,7 +209,7 @@ func (m *Merger) publish(ctx context.Context, r round, id position.ReadID, at ti
 		return m.endTable(ctx, errLongKey)
 	}
 	id.N = m.current.Rows + 1
-	err := m.stream.Read(ctx, r.table.Schema, id, at, values)
+	err := m.stream.Read(ctx, m.current.For, r.table.Schema, id, at, values)
 	if rowErr, ok := errors.AsType[*RowError](err); ok {
 		return m.endTable(ctx, rowErr.Err)
 	}

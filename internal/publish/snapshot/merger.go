@@ -17,15 +17,18 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/wait"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // Stream is where a Merger publishes. It is called by one goroutine at a time.
 // Apart from a *RowError, it fails only when ctx ends.
 type Stream interface {
-	// Read publishes a row. It returns a *RowError if that row cannot be published.
-	Read(ctx context.Context, table *row.Table, id position.ReadID, at time.Time, values []row.Value) error
-	// Flush ends a series of reads.
-	Flush()
+	// Read publishes a row, to all or as a part of one consumer's backfill. It returns a *RowError if that row cannot be published.
+	Read(ctx context.Context, consumer string, table *row.Table, id position.ReadID, at time.Time, values []row.Value) error
+	// Notify publishes a notice.
+	Notify(ctx context.Context, id position.ReadID, n event.Notice) error
+	// Flush ends a series of reads or notices.
+	Flush(ctx context.Context) error
 	// Save puts the list on record before any later message.
 	Save(ctx context.Context, list record.Snapshots) error
 }
@@ -46,7 +49,9 @@ type Options struct {
 	Published gtid.Set
 	Snapshots record.Snapshots
 	// Hides is as in [scan.Secrecy], at the place that the binlog has been read up to. It must be safe for concurrent use.
-	Hides  func(db, table string, columns ...string) bool
+	Hides func(db, table string, columns ...string) bool
+	// Muted says why no notice and no backfill can be published. It is empty if they can.
+	Muted  string
 	Stream Stream
 	Log    *slog.Logger
 }
@@ -59,6 +64,7 @@ type Merger struct {
 	secrecy   scan.Secrecy
 	selected  filter.Filter
 	published gtid.Set // by earlier runs
+	muted     string
 	stream    Stream
 	log       *slog.Logger
 
@@ -90,6 +96,7 @@ func NewMerger(o Options) *Merger {
 		secrecy:   scan.Secrecy{Hides: o.Hides, HashKey: o.Config.Shape.HashKey},
 		selected:  selection(o.Config, o.Server),
 		published: o.Published,
+		muted:     o.Muted,
 		stream:    o.Stream,
 		log:       o.Log,
 		snapshots: o.Snapshots,
@@ -129,11 +136,17 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 
 // The methods from here on are called with the lock held.
 
-// pickNext makes the oldest snapshot that is not over the current one.
+// pickNext makes the oldest snapshot that is not over the current one, unless one owes a notice.
 func (m *Merger) pickNext() {
 	m.current = record.Snapshot{}
-	if i := slices.IndexFunc(m.snapshots, func(s record.Snapshot) bool { return !s.State.Over() }); i >= 0 {
-		m.current = m.snapshots[i]
+	for _, s := range m.snapshots {
+		if s.Closing != (record.Closing{}) {
+			m.current = s // its notice comes before anything of another
+			return
+		}
+		if m.current.ID == "" && !s.State.Over() {
+			m.current = s
+		}
 	}
 }
 
@@ -190,11 +203,12 @@ func (m *Merger) endTable(ctx context.Context, cause error) error {
 			s.Failures = append(slices.Clip(s.Failures), api.TableFailure{Table: s.Table, Error: cause.Error()})
 		}
 	}
-	s.Table = ""
-	s.Scan = position.Scan{}
+	s.CloseTable(cause == nil)
 	m.outdate()
 	return m.save(ctx)
 }
+
+func (m *Merger) tableKey() string { return position.TableKey(m.current.Scan.DB, m.current.Scan.Table) }
 
 // scanning reports whether a table has been started and not ended.
 func (m *Merger) scanning() bool { return m.current.Scan.Table != "" }

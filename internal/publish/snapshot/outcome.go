@@ -37,7 +37,7 @@ func supersede(list record.Snapshots, done api.SnapshotRequest, selected filter.
 	unread := func(scope filter.Scope) bool { return !slices.ContainsFunc(read, scope.Within) }
 	for _, s := range list {
 		inRange := keyRange(done).IsAll() || slices.Equal(done.From, s.From) && slices.Equal(done.To, s.To)
-		if s.Outstanding() && inRange && !slices.ContainsFunc(requestScopes(selected, s.SnapshotRequest), unread) {
+		if s.Outstanding() && s.For == done.For && inRange && !slices.ContainsFunc(requestScopes(selected, s.SnapshotRequest), unread) {
 			s.Superseded = true
 			list = list.With(s)
 		}

@@ -11,18 +11,22 @@ import (
 	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/mysql/scan"
 	"github.com/binlogd/binlogd/internal/mysql/source"
-	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
 var errNoTable = errors.New("no table was found that is selected by tables.include and tables.exclude, and on which the account has SELECT")
 
+// List returns the tables that a request matches. It changes conn's session.
+func List(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) ([]source.Table, error) {
+	if err := scan.Prepare(conn); err != nil {
+		return nil, err
+	}
+	return listTables(conn, cfg, r)
+}
+
 // Check returns an api.ErrInvalid if a request is mistaken, as far as can be told beforehand. It changes conn's session.
 func Check(conn *source.Conn, cfg config.Config, rules *shape.Rules, r api.SnapshotRequest) error {
-	if err := scan.Prepare(conn); err != nil {
-		return err
-	}
-	tables, err := listTables(conn, cfg, r.Tables)
+	tables, err := List(conn, cfg, r)
 	if err != nil {
 		return err
 	}
@@ -53,7 +57,7 @@ func Check(conn *source.Conn, cfg config.Config, rules *shape.Rules, r api.Snaps
 
 // plan is what a snapshot has to read.
 type plan struct {
-	tables []source.Table // in the order in which they are read
+	tables []plannedTable // in the order in which they are read
 	grants *source.Grants
 	// unseen names the patterns in which the account may not have been shown every table.
 	unseen string
@@ -65,9 +69,15 @@ func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r ap
 	if err != nil {
 		return plan{}, err
 	}
-	tables, err := listTables(conn, cfg, r.Tables)
+	listed, err := listTables(conn, cfg, r)
 	if err != nil {
 		return plan{}, err
+	}
+	var parents map[source.Table][]source.Table
+	if len(listed) > 1 {
+		if parents, err = conn.Parents(); err != nil {
+			return plan{}, err
+		}
 	}
 	after, err := conn.Grants()
 	if err != nil {
@@ -75,20 +85,23 @@ func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r ap
 	}
 	scopes := requestScopes(selected, r)
 	unseen := slices.Concat(before.Unseen(scopes), after.Unseen(scopes))
-	return plan{tables: tables, grants: after, unseen: nameScopes(unseen)}, nil
+	return plan{tables: parentsFirst(listed, parents), grants: after, unseen: nameScopes(unseen)}, nil
 }
 
-// listTables returns the selected tables that match patterns, in the order in which they are read. No pattern means all.
-func listTables(conn *source.Conn, cfg config.Config, patterns []string) ([]source.Table, error) {
+// listTables returns the selected tables that match a request's patterns. No pattern means all.
+// A backfill also takes those that it names and that do not exist.
+func listTables(conn *source.Conn, cfg config.Config, r api.SnapshotRequest) ([]source.Table, error) {
 	all, err := conn.Tables()
 	if err != nil {
 		return nil, err
 	}
-	tables, err := matching(conn.Server, conn.Select(cfg.Tables, all), patterns...)
-	slices.SortFunc(tables, func(a, b source.Table) int {
-		return strings.Compare(position.TableKey(a.DB, a.Name), position.TableKey(b.DB, b.Name))
-	})
-	return tables, err
+	for _, pattern := range r.Tables {
+		found, _ := matching(conn.Server, all, pattern)
+		if db, name := filter.Literal(pattern); r.For != "" && db != "" && name != "" && len(found) == 0 {
+			all = append(all, source.Table{DB: db, Name: name})
+		}
+	}
+	return matching(conn.Server, conn.Select(cfg.Tables, all), r.Tables...)
 }
 
 func matching(server source.Server, tables []source.Table, patterns ...string) ([]source.Table, error) {
@@ -100,10 +113,10 @@ func matching(server source.Server, tables []source.Table, patterns ...string) (
 }
 
 // estimateRows adds up how many rows a request will read. A table that cannot be read counts as empty.
-func estimateRows(conn *source.Conn, secrecy scan.Secrecy, tables []source.Table, r api.SnapshotRequest) (uint64, error) {
+func estimateRows(conn *source.Conn, secrecy scan.Secrecy, tables []plannedTable, r api.SnapshotRequest) (uint64, error) {
 	var rows uint64
 	for _, table := range tables {
-		n, err := scan.Estimate(conn, table, keyRange(r), secrecy)
+		n, err := scan.Estimate(conn, table.Table, keyRange(r), secrecy)
 		if err != nil && !scan.IsRefusal(err) {
 			return 0, err
 		}

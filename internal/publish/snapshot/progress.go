@@ -5,13 +5,17 @@ package snapshot
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/scan"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // snapshot returns the current snapshot, which has no ID if none is left.
@@ -49,13 +53,73 @@ func (m *Merger) begin(ctx context.Context, high watermark, tables int, rowsEsti
 	})
 }
 
-// startTable makes a table the one that is being read.
-func (m *Merger) startTable(table source.Table) {
+// startTable makes a table the one that is being read. last is as in a record.
+func (m *Merger) startTable(table plannedTable, last string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.current.Last = position.TableKey(table.DB, table.Name)
+	m.current.Reached, m.current.Last = table.turn, last
 	m.current.Table = table.String()
 	m.current.Scan = position.Scan{DB: table.DB, Table: table.Name}
+}
+
+// announce publishes the notice that is due, if any: of the table that has ended, or of one that has yet to be read.
+// It is called between steps only, unlike what ends a table.
+func (m *Merger) announce(ctx context.Context) error {
+	return m.after(ctx, anywhere{}, func() error {
+		s := &m.current
+		n := event.Notice{Snapshot: s.ID, For: s.For, From: s.From, To: s.To}
+		id := position.ReadID{Snapshot: s.ID, N: s.Rows, Again: true}
+		switch closing := s.Closing; {
+		case closing != record.Closing{}:
+			n.Notice, n.DB, n.Table, n.Complete = event.SnapshotEnd, closing.DB, closing.Table, &closing.Complete
+			id.Key = []byte(record.EndKey)
+			s.Closing = record.Closing{}
+		case m.scanning() && !s.Begun && s.Scan.Order == "" && m.muted == "":
+			if err := m.save(ctx); err != nil { // the id does not say which table has begun
+				return err
+			}
+			n.Notice, n.DB, n.Table = event.SnapshotBegin, s.Scan.DB, s.Scan.Table
+			id.Key = []byte(record.BeginKey)
+			s.Begun = true
+		default:
+			return nil
+		}
+		if m.muted != "" {
+			return m.save(ctx)
+		}
+		m.snapshots = m.snapshots.With(*s)
+		id.Table = position.TableKey(n.DB, n.Table)
+		return errors.Join(m.stream.Notify(ctx, id, n), m.stream.Flush(ctx))
+	})
+}
+
+// anywhere is a watermark that has always been reached.
+type anywhere struct{}
+
+func (anywhere) Reached(gtid.Set, position.Place) bool { return true }
+
+// moveOn leaves a snapshot that is over, and whose notices are all published.
+func (m *Merger) moveOn() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pickNext()
+}
+
+// othersWait reports whether a snapshot is queued behind the current one.
+func (m *Merger) othersWait() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.ContainsFunc(m.snapshots, func(s record.Snapshot) bool { return s.ID != m.current.ID && !s.State.Over() })
+}
+
+// abandon fails the whole snapshot.
+func (m *Merger) abandon(ctx context.Context, why string) error {
+	return m.after(ctx, anywhere{}, func() error {
+		m.log.Error("a snapshot has failed", "snapshot", m.current.ID, "by", m.current.By, "error", why)
+		m.current.End(api.Failed, why, time.Now())
+		m.outdate()
+		return m.save(ctx)
+	})
 }
 
 // description is the outcome of looking up the table that is being read.
@@ -103,6 +167,10 @@ func (m *Merger) failTable(ctx context.Context, high watermark, cause error) err
 		if !m.scanning() {
 			return nil
 		}
+		// A copy learns from this that a table which is gone has no rows.
+		if m.current.For != "" && m.current.Scan.Order == "" && errors.Is(cause, scan.ErrGone) {
+			cause = nil
+		}
 		return m.endTable(ctx, cause)
 	})
 }
@@ -120,7 +188,7 @@ func (m *Merger) stall(ctx context.Context, why string) error {
 	return m.save(ctx)
 }
 
-// finish ends the snapshot as done or failed, and moves on to the next.
+// finish ends the snapshot as done or failed.
 func (m *Merger) finish(ctx context.Context, high watermark) error {
 	return m.after(ctx, high, func() error {
 		s := &m.current
@@ -134,8 +202,6 @@ func (m *Merger) finish(ctx context.Context, high watermark) error {
 			s.End(api.Failed, why, time.Now())
 			m.log.Error("a snapshot has failed", "snapshot", s.ID, "state", s.State, "rows", s.Rows, "by", s.By, "error", why)
 		}
-		err := m.save(ctx)
-		m.pickNext()
-		return err
+		return m.save(ctx)
 	})
 }

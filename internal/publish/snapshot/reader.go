@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,22 +27,25 @@ type reader struct {
 	cfg    config.Config
 	server source.Server
 	merger *Merger
+	pacer  Pacer
 
 	conn   *source.Conn   // nil until it is needed
 	grants *source.Grants // as of the last listing of tables
 	chunk  scan.Chunk
 	limit  int // rows of the next chunk
+	// rowSize is the mean of the table's last chunk, or zero before its first.
+	rowSize int
 	// awaitedEarlierXA is set once awaitEarlierXA has succeeded.
 	awaitedEarlierXA bool
 }
 
 // Run reads m's snapshots from server, which is the one whose binlog m is told of.
 // It returns when no snapshot is left, or ctx ends.
-func Run(ctx context.Context, cfg config.Config, server source.Server, m *Merger) {
-	r := &reader{cfg: cfg, server: server, merger: m}
+func Run(ctx context.Context, cfg config.Config, server source.Server, m *Merger, pacer Pacer) {
+	r := &reader{cfg: cfg, server: server, merger: m, pacer: pacer}
 	defer r.disconnect()
 	for m.snapshot().ID != "" {
-		err := r.readSnapshot(ctx)
+		err := r.advance(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -52,6 +56,25 @@ func Run(ctx context.Context, cfg config.Config, server source.Server, m *Merger
 			}
 		}
 	}
+}
+
+// advance does what is due for the current snapshot.
+func (r *reader) advance(ctx context.Context) error {
+	if err := r.merger.announce(ctx); err != nil {
+		return err
+	}
+	switch s := r.merger.snapshot(); {
+	case s.State.Over():
+		r.merger.moveOn()
+		return nil
+	case s.For != "" && r.merger.muted != "":
+		return r.merger.abandon(ctx, r.merger.muted)
+	}
+	err := r.readSnapshot(ctx)
+	if stalled, ok := errors.AsType[stalledError](err); ok {
+		return r.merger.abandon(ctx, stalled.Error())
+	}
+	return err
 }
 
 func (r *reader) connect(ctx context.Context) error {
@@ -114,11 +137,8 @@ func (r *reader) readSnapshot(ctx context.Context) error {
 	if err := r.readTable(ctx); err != nil {
 		return err
 	}
-	for _, table := range p.tables {
-		if position.TableKey(table.DB, table.Name) <= s.Last {
-			continue
-		}
-		r.merger.startTable(table)
+	for table, last := range p.after(s) {
+		r.merger.startTable(table, last)
 		if err := r.readTable(ctx); err != nil {
 			return err
 		}
@@ -126,7 +146,7 @@ func (r *reader) readSnapshot(ctx context.Context) error {
 	return r.withWatermark(func(high watermark) error { return r.merger.finish(ctx, high) })
 }
 
-func (r *reader) begin(ctx context.Context, tables []source.Table, request api.SnapshotRequest) error {
+func (r *reader) begin(ctx context.Context, tables []plannedTable, request api.SnapshotRequest) error {
 	rows, err := estimateRows(r.conn, r.merger.secrecy, tables, request)
 	if err != nil {
 		return err
@@ -157,15 +177,24 @@ func (r *reader) awaitEarlierXA(ctx context.Context) error {
 
 // readTable reads what is left of the current table, if there is one.
 func (r *reader) readTable(ctx context.Context) error {
+	if err := r.merger.announce(ctx); err != nil {
+		return err
+	}
 	r.limit = scan.FirstLimit
+	r.rowSize = 0
 	// Keys to read again take turns with the rows after the cursor, so that neither starves the other.
 	for again := true; ; again = !again {
 		s := r.merger.snapshot()
 		if s.Scan.Table == "" {
-			return nil
+			return r.merger.announce(ctx)
 		}
 		if !hasTurn(s.Scan, again) {
 			continue
+		}
+		if s.For != "" {
+			if err := r.awaitRoom(ctx, s.For); err != nil {
+				return err
+			}
 		}
 		rate := cmp.Or(s.Rate, r.cfg.Snapshot.Rate)
 		if rate > 0 {
@@ -212,6 +241,7 @@ func (r *reader) readChunk(ctx context.Context, again bool) error {
 		merged, err := r.merger.merge(ctx, high, round, res)
 		if merged && (!again || r.chunk.Truncated()) {
 			r.limit = r.chunk.NextLimit()
+			r.rowSize = r.chunk.Size() / max(r.chunk.Len(), 1)
 		}
 		return err
 	})

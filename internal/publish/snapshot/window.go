@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/mysql/row"
+	"github.com/binlogd/binlogd/internal/mysql/scan"
 )
 
 // windowBytes bounds a window. Past it the chunk is read again, so a snapshot
@@ -15,7 +16,54 @@ const windowBytes = 16 << 20
 // its rows are published. The SELECT saw each key at some moment in between.
 type window struct {
 	keys map[string]entry
-	size int
+	// cascades holds what foreign keys have changed.
+	cascades []cascaded
+	size     int
+}
+
+// cascaded names rows by their values in some columns.
+type cascaded struct {
+	columns []int
+	tokens  map[string]bool
+}
+
+// cascade notes that the rows with some values were changed without events.
+func (w *window) cascade(columns []int, values []row.Value) {
+	const entrySize = 64
+	token := string(scan.NewTokens(nil).Of(values))
+	w.size += entrySize + len(token)
+	if w.overflowed() {
+		return
+	}
+	i := slices.IndexFunc(w.cascades, func(c cascaded) bool { return slices.Equal(c.columns, columns) })
+	if i < 0 {
+		i = len(w.cascades)
+		w.cascades = append(w.cascades, cascaded{columns: columns, tokens: map[string]bool{}})
+	}
+	w.cascades[i].tokens[token] = true
+}
+
+// cascadedInto reports whether a chunk has a row as it was before a cascade.
+func (w *window) cascadedInto(c chunk) bool {
+	tokens := scan.NewTokens(nil)
+	var values []row.Value
+	for _, cascade := range w.cascades {
+		for i := range c.Len() {
+			e := w.entryOf(c, i)
+			if !e.publishable() {
+				continue
+			}
+			image := e.apply(c.Row(i))
+			values = values[:0]
+			for _, column := range cascade.columns {
+				values = append(values, image[column])
+			}
+			if cascade.tokens[string(tokens.Of(values))] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // entry is what the binlog did to one key.

@@ -40,6 +40,11 @@ func ownSubject(env, rest string) string { return "binlogd." + env + "." + rest 
 // Subjects lists what an environment's stream must store.
 func Subjects(env string) []string { return []string{event.Subjects(env), RecordSubject(env)} }
 
+// NoticeSubjects lists what it must store besides, for notices and backfills.
+func NoticeSubjects(env string) []string {
+	return []string{event.NoticeSubjects(env), event.BackfillSubjects(env)}
+}
+
 // HasFastIngest reports whether the server is new enough for fast-ingest
 // batches. Whether a stream has them on shows only in its configuration.
 func HasFastIngest(nc *nats.Conn) bool {

@@ -36,6 +36,8 @@ type Batch struct {
 	snapshots record.Snapshots
 	// descent is what the next record must say of hidden columns. It is nil if that has not changed.
 	descent *record.Descent
+	// drift is the same for what consumers have been told.
+	drift *record.Drift
 }
 
 // entry is an event whose text lies in the batch's buffers.
@@ -75,6 +77,9 @@ func (b *Batch) reset() {
 }
 
 func (b *Batch) hasChanges() bool { return len(b.entries) > 0 || len(b.steps) > 0 }
+
+// amendsRecord reports whether the batch has anything for the record besides the position.
+func (b *Batch) amendsRecord() bool { return b.snapshots != nil || b.descent != nil || b.drift != nil }
 
 // passes reports whether the batch completes transaction g.
 func (b *Batch) passes(g gtid.GTID) bool {
@@ -143,21 +148,23 @@ func (s *batchStep) advance(pos *position.Position) {
 	}
 }
 
-// advanceSnapshots moves list over the batch by the ids, as a successor would.
-func (b *Batch) advanceSnapshots(list record.Snapshots) record.Snapshots {
-	if b.snapshots != nil {
-		return b.snapshots
-	}
+// advanceReads moves r over the batch's messages that are no changes. It goes by their ids, as a successor would.
+func (b *Batch) advanceReads(r *record.Record) {
 	idStart := 0
 	for i, e := range b.entries {
 		endsSeries := i+1 == len(b.entries) || b.entries[i+1].kind != Read
 		if e.kind == ReadAgain || e.kind == Read && endsSeries {
 			id, _ := position.ParseReadID(string(b.headers[idStart:e.idEnd])) // this run wrote it
-			list = list.Published(id)
+			r.Published(id)
 		}
 		idStart = e.clockEnd
 	}
-	return list
+	if b.snapshots != nil {
+		r.Snapshots = b.snapshots
+	}
+	if b.drift != nil {
+		r.Drift = *b.drift
+	}
 }
 
 // releaseObjects frees the large events of a batch that is stored, or never will be.

@@ -27,7 +27,7 @@ const (
 	Change Kind = iota
 	// Read is the next row of a snapshot.
 	Read
-	// ReadAgain is a snapshot's row from behind its cursor.
+	// ReadAgain is a snapshot's row from behind its cursor, or a notice outside any transaction.
 	ReadAgain
 )
 
@@ -39,7 +39,7 @@ type Event struct {
 	ID     position.ID
 	IDText []byte
 	Data   []byte
-	// Commit marks the last event of a transaction, and Time is when that committed.
+	// Commit marks the last message of a transaction, and Time is when that committed.
 	Commit bool
 	Time   time.Time
 }
@@ -198,6 +198,12 @@ func (br *Batcher) SaveSnapshots(list record.Snapshots) {
 // SaveDescent asks for a record with d in it, before any later message.
 func (br *Batcher) SaveDescent(d record.Descent) {
 	br.filling.descent = &d
+	br.filling.needsRecord = true
+}
+
+// SaveDrift asks for a record with d in it, before any later message.
+func (br *Batcher) SaveDrift(d record.Drift) {
+	br.filling.drift = &d
 	br.filling.needsRecord = true
 }
 

@@ -17,7 +17,7 @@ func (w *Writer) Write(ctx context.Context, b *Batch) error {
 	if !w.fenced {
 		// A run that fails before it gets anywhere leaves no trace, however often it is retried.
 		caughtUp := b.idle && w.record.Position.Done.Covers(w.backlog)
-		if !b.hasChanges() && b.snapshots == nil && b.descent == nil && !caughtUp {
+		if !b.hasChanges() && !b.amendsRecord() && !caughtUp {
 			b.advance(w.record.Position) // only the place in the binlog can have moved
 			return nil
 		}
@@ -59,7 +59,7 @@ func (w *Writer) appendBatch(ctx context.Context, b *Batch) error {
 func (w *Writer) advance(b *Batch) {
 	pos := w.record.Position
 	b.advance(pos)
-	w.record.Snapshots = b.advanceSnapshots(w.record.Snapshots)
+	b.advanceReads(&w.record)
 	if b.descent != nil {
 		w.setDescent(*b.descent)
 	}

@@ -188,6 +188,7 @@ type Source struct {
 	ServerID  uint32
 	Snapshots record.Snapshots
 	Descent   record.Descent
+	Drift     record.Drift
 	// Executed is all that the server had committed when the run connected.
 	Executed gtid.Set
 	// Rewound means that the server will send the record's LastPublished transaction again.
@@ -204,6 +205,7 @@ func (w *Writer) Begin(s Source) {
 	w.record.ServerID = s.ServerID
 	w.record.Snapshots = s.Snapshots
 	w.setDescent(s.Descent)
+	w.record.Drift = s.Drift
 	w.backlog = s.Executed.Minus(s.Position.Done)
 	w.streaming = true
 	w.dropContact()

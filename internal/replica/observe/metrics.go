@@ -72,6 +72,8 @@ func (o output) progress(p *progress.Tracker) {
 			n, "db", series.DB, "table", series.Table, "op", series.Op)
 	}
 	o.counter("published_bytes_total", "Bytes of the events that this replica has stored.", p.Bytes.Load())
+	o.counter("notices_published_total", "Notices that this replica has stored.", p.Notices.Load())
+	o.counter("backfill_messages_published_total", "Messages of backfills that this replica has stored.", p.Backfills.Load())
 	o.counter("stream_resets_total", "Times that the stream was found purged, replaced or cut short.", p.Resets.Load())
 	o.counter("possible_repeats_total", "Stream resets after which events may have been published again.", p.Repeats.Load())
 	o.counter("orphan_xa_commits_total", "Commits of XA transactions that were prepared before the position, and so are not in the stream.",

@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // Every record repeats the snapshots and their orders.
@@ -50,7 +51,7 @@ func (o *Service) Snapshot(ctx context.Context, by string, r api.SnapshotRequest
 		return api.Snapshot{}, err
 	}
 	s := record.NewSnapshot(r, by, time.Now())
-	return o.orderSnapshot(ctx, s.ID, record.SnapshotOrder{Add: s})
+	return o.orderSnapshot(ctx, s.ID, record.NewOrder(s))
 }
 
 func (o *Service) checkSnapshot(ctx context.Context, r api.SnapshotRequest) error {
@@ -61,6 +62,9 @@ func (o *Service) checkSnapshot(ctx context.Context, r api.SnapshotRequest) erro
 		if _, err := config.ParsePattern(strings.TrimSpace(pattern)); err != nil {
 			return fmt.Errorf(`%w: "tables" %w`, api.ErrInvalid, err)
 		}
+	}
+	if r.For != "" && !event.IsConsumerName(r.For) {
+		return fmt.Errorf(`%w: "for" takes the name of a durable, in up to 128 ASCII letters, digits, - and _`, api.ErrInvalid)
 	}
 	if r.Rate < 0 {
 		return fmt.Errorf(`%w: "rate" is the most rows a second, and cannot be negative`, api.ErrInvalid)

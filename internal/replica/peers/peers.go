@@ -3,7 +3,8 @@
 // Each member listens on a subject of its own. The body of a request names the question, and the answer is JSON.
 // Replicas of different releases talk to each other, so both change only by adding.
 //
-// Only the speed of a takeover and the freshness of a standby's status depend on it.
+// Only the speed of a takeover and the freshness of a standby's status depend on it. The same connection takes
+// consumers' requests for backfills.
 package peers
 
 import (

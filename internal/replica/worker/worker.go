@@ -19,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
 	"github.com/binlogd/binlogd/internal/replica/observe"
+	"github.com/binlogd/binlogd/internal/replica/orders"
 	"github.com/binlogd/binlogd/internal/replica/peers"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
@@ -40,6 +41,7 @@ type Worker struct {
 	progress progress.Tracker
 	peers    *peers.Conn
 	observer *observe.Observer
+	orders   *orders.Service
 }
 
 // New returns a replica that does nothing until Run.
@@ -47,8 +49,12 @@ func New(o Options) *Worker {
 	o.Log = o.Log.With("env", o.Config.Env, "node", o.Config.Node)
 	w := &Worker{Options: o, peers: peers.New(o.Config)}
 	w.observer = observe.New(observe.Options{Config: o.Config, Version: o.Version, Progress: &w.progress, Peers: w.peers, Log: o.Log})
+	w.orders = orders.New(o.Config, w.observer)
 	return w
 }
+
+// Orders returns what takes orders for the replica. It may be used before Run.
+func (w *Worker) Orders() *orders.Service { return w.orders }
 
 // Observer returns what answers for the replica. It may be used before Run.
 func (w *Worker) Observer() *observe.Observer { return w.observer }
@@ -81,5 +87,10 @@ func (w *Worker) Run(ctx context.Context) error {
 	l.wg.Go(func() { w.announce(work) })
 	l.wg.Go(func() { w.observer.Run(work) })
 	l.wg.Go(func() { w.watchLeader(work) })
+	l.wg.Go(func() {
+		if err := w.peers.ServeBackfills(work, w.orders.Backfill); err != nil {
+			w.Log.Warn("consumers cannot ask this replica for backfills", "error", err)
+		}
+	})
 	return l.serve(work, ctx.Done())
 }

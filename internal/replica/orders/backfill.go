@@ -1,0 +1,70 @@
+package orders
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/mysql/source"
+	"github.com/binlogd/binlogd/internal/publish/snapshot"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// Backfill answers a library. A consumer has one such backfill at a time, so its instances may all ask.
+func (o *Service) Backfill(ctx context.Context, r event.BackfillRequest) event.BackfillReply {
+	reply, err := o.backfill(ctx, r)
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	return reply
+}
+
+func (o *Service) backfill(ctx context.Context, r event.BackfillRequest) (reply event.BackfillReply, err error) {
+	const mostBytes = 1024 // every record repeats the patterns
+	if !event.IsConsumerName(r.For) || len(strings.Join(r.Tables, ",")) > mostBytes {
+		return reply, fmt.Errorf(`give "for", the name of a durable, and "tables" in at most %d bytes`, mostBytes)
+	}
+	for _, s := range o.observer.Status(ctx).Snapshots {
+		if s.For == r.For && !s.State.Over() {
+			return event.BackfillReply{Snapshot: s.ID}, nil
+		}
+	}
+	if len(r.Tables) == 0 {
+		return reply, nil
+	}
+	request := api.SnapshotRequest{Tables: r.Tables, For: r.For}
+	tables, err := o.listTables(ctx, request)
+	if err != nil {
+		return reply, err
+	}
+	for _, t := range tables {
+		reply.Tables = append(reply.Tables, event.Table{DB: t.DB, Table: t.Name})
+	}
+	// A pattern with a wildcard may match nothing yet. A table that is named and not selected is a mistake.
+	request.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(pattern string) bool {
+		f, _ := filter.New([]string{pattern}, nil) // listTables has read it
+		db, name := filter.Literal(pattern)
+		return (db == "" || name == "") && !slices.ContainsFunc(tables, func(t source.Table) bool { return f.Fold().Match(t.DB, t.Name) })
+	})
+	if len(request.Tables) > 0 {
+		s, err := o.Snapshot(ctx, "the consumer "+r.For, request)
+		if err != nil {
+			return event.BackfillReply{}, err
+		}
+		reply.Snapshot = s.ID
+	}
+	reply.Accepted = true
+	return reply, nil
+}
+
+func (o *Service) listTables(ctx context.Context, r api.SnapshotRequest) ([]source.Table, error) {
+	conn, err := source.Connect(ctx, o.config.Source, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return snapshot.List(conn, o.config, r)
+}

@@ -1,0 +1,35 @@
+package peers
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+// ServeBackfills answers consumers' requests until ctx ends. Each goes to one replica, which takes one at a time.
+func (c *Conn) ServeBackfills(ctx context.Context, answer func(context.Context, event.BackfillRequest) event.BackfillReply) error {
+	const waiting = 64 // NATS drops any beyond these, and their senders ask again
+	requests := make(chan *nats.Msg, waiting)
+	sub, err := c.nats.ChanQueueSubscribe(event.BackfillRequestSubject(c.config.Env), "replicas", requests)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case msg := <-requests:
+			var request event.BackfillRequest
+			reply := event.BackfillReply{Error: `the request must be JSON, such as {"for": "search", "tables": ["shop.*"]}`}
+			if json.Unmarshal(msg.Data, &request) == nil {
+				reply = answer(ctx, request)
+			}
+			data, _ := json.Marshal(reply) // strings always encode
+			_ = msg.Respond(data)          // the sender asks again
+		}
+	}
+}
