@@ -100,6 +100,11 @@ var migrations = []struct {
 			"UPDATE persons SET id = id + 10\nINSERT persons (id) VALUES (4)",
 		[]string{`persons {"id":4,"card_no":"***","name":"***"}`},
 	},
+	{
+		"CREATE TABLE fresh (card CHAR(19), digits CHAR(19) AS (REPLACE(card, ' ', '')))\nRENAME TABLE fresh TO people\n" +
+			"INSERT people (card) VALUES ('" + secret + "')\nDROP TABLE people",
+		[]string{`people {"card":"***","digits":"***"}`},
+	},
 	{"CREATE TABLE decks (id INT PRIMARY KEY, card TEXT)\nINSERT decks VALUES (1, 'ace')", []string{`decks {"id":1,"card":"ace"}`}},
 }
 
@@ -109,6 +114,7 @@ func TestAMaskFollowsMigrationsThroughCrashes(t *testing.T) {
 			t.Skip("with GTIDs, this server refuses CREATE TABLE … SELECT")
 		}
 		f := hiding(t, server, "shape.mask_columns", "CREATE TABLE people "+people).start(t)
+		f.news(t) // a server that has logged nothing has no position to go back to
 		start := server.Position(t)
 		replicas := []*rig.Replica{f.replica}
 		var want []string

@@ -90,7 +90,7 @@ func (r *Rules) hiddenNamesake(c record.Column, s survey) (origin record.Column,
 		}
 	}
 	for _, link := range r.links.List() {
-		if !link.Gone && strings.EqualFold(link.Name, c.Name) {
+		if !link.Gone && !isDormant(link) && strings.EqualFold(link.Name, c.Name) {
 			namesakes = append(namesakes, link.Column)
 		}
 	}

@@ -89,10 +89,17 @@ func (l *learner) edit() {
 	}
 }
 
+func (l *learner) current() []record.Link {
+	if l.list == nil {
+		return l.links.List()
+	}
+	return l.list
+}
+
 // link reports whether the link is new.
 func (l *learner) link(c, origin record.Column) bool {
 	isSame := func(old record.Link) bool { return sameColumn(old.Column, c) && sameColumn(old.Origin, origin) }
-	if sameColumn(c, origin) || slices.ContainsFunc(l.byTable[keyOf(c)], isSame) {
+	if sameColumn(c, origin) || slices.ContainsFunc(l.byTable[keyOf(c)], isSame) || slices.ContainsFunc(l.dormant[keyOf(c)], isSame) {
 		return false
 	}
 	l.edit()
@@ -109,11 +116,7 @@ func detach(c record.Column) record.Column {
 
 // mark notes whether a column exists, or all those of a table or a database.
 func (l *learner) mark(c record.Column, gone bool) {
-	list := l.list
-	if list == nil {
-		list = l.links.List()
-	}
-	for i, link := range list {
+	for i, link := range l.current() {
 		within := strings.EqualFold(link.DB, c.DB) && (c.Table == "" || strings.EqualFold(link.Table, c.Table)) &&
 			(c.Name == "" || strings.EqualFold(link.Name, c.Name))
 		if within && link.Gone != gone {
@@ -127,8 +130,9 @@ func (l *learner) result() (*Rules, error) {
 	if l.list == nil {
 		return l.Rules, nil
 	}
-	// What no longer exists goes first, and then what a pattern hides by now.
+	// What hides nothing goes first, then what no longer exists, and then what a pattern hides by now.
 	for _, isSpare := range []func(record.Link) bool{
+		isDormant,
 		func(link record.Link) bool { return link.Gone },
 		func(link record.Link) bool { return l.isCovered(link) },
 	} {
@@ -175,6 +179,13 @@ func (l *learner) copyTable(from, to record.Column) {
 			l.link(to, original)
 		}
 	}
+	var computed []source.Computed
+	for _, link := range l.dormant[keyOf(from)] {
+		computed = append(computed, source.Computed{
+			Table: source.Table{DB: to.DB, Name: to.Table}, Column: link.Name, Inputs: []string{link.Origin.Name},
+		})
+	}
+	l.compute(computed)
 }
 
 // create takes a new table. unlisted means that the statement has a query in place of its columns.
@@ -196,9 +207,6 @@ func (l *learner) create(t statement.Target, ddl DDL, unlisted bool) {
 // followColumns takes the renames of a statement, which all happen at once, and then its expressions.
 func (l *learner) followColumns(t statement.Target, ddl DDL) {
 	table := columnOf(t.Table, "")
-	if !l.mayHide(table) {
-		return
-	}
 	for _, name := range t.RemovedColumns {
 		l.mark(withName(table, name), true)
 	}
@@ -231,12 +239,22 @@ func (l *learner) compute(columns []source.Computed) {
 		for _, c := range columns {
 			column := columnOf(statement.Table(c.Table), c.Column)
 			for _, input := range c.Inputs {
-				for _, origin := range l.origins(withName(column, input)) {
+				origins := l.origins(withName(column, input))
+				if len(origins) == 0 && !matches(l.Reveal, withName(column, input), true) && l.isSuspect(input) {
+					origins = []record.Column{{Name: input}} // dormant
+				}
+				for _, origin := range origins {
 					again = l.link(column, origin) || again
 				}
 			}
 		}
 	}
+}
+
+// isSuspect reports whether a column of this name is hidden in some table, or may come to be.
+func (l *learner) isSuspect(name string) bool {
+	return name != "" && (slices.ContainsFunc(l.hiding, func(p filter.Member) bool { return p.MatchName(name) }) ||
+		slices.ContainsFunc(l.current(), func(link record.Link) bool { return strings.EqualFold(link.Name, name) }))
 }
 
 // Redact takes out of a table's DDL the literals that belong to hidden columns.

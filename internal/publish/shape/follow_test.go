@@ -86,6 +86,39 @@ func TestFollow(t *testing.T) {
 	}
 }
 
+func TestAGeneratedColumnIsHiddenOnceItsTableGetsAHiddenName(t *testing.T) {
+	cfg := config.Config{Shape: config.Shape{Mask: patterns(t, "d.people.card")}}
+	const fresh = "ALTER TABLE people CHANGE card pan TEXT\n" +
+		"CREATE TABLE fresh (a TEXT AS (b), b TEXT AS (card), c TEXT AS (pan), n TEXT AS (name), card TEXT, pan TEXT, name TEXT)"
+	if rules := follow(t, cfg, fresh); rules.Hides("d", "fresh", "a", "b", "c", "card") || len(rules.Descendants()) != 1 {
+		t.Errorf("before that, these are hidden: %v", rules.Descendants())
+	}
+	for _, script := range []string{
+		"RENAME TABLE people TO old, fresh TO people", "RENAME TABLE fresh TO next\nDROP TABLE people\nALTER TABLE next RENAME people",
+		"DROP TABLE people\nCREATE TABLE people LIKE fresh",
+	} {
+		rules := follow(t, cfg, fresh+"\n"+script)
+		for column, want := range map[string]bool{"a": true, "b": true, "c": true, "n": false} {
+			if got := rules.Hides("d", "people", column); got != want {
+				t.Errorf("%s: %s is hidden is %t", script, column, got)
+			}
+		}
+	}
+}
+
+func TestAMigrationsCopyShowsWhatIsRevealedInItsTable(t *testing.T) {
+	cfg := config.Config{Shape: config.Shape{Mask: patterns(t, "d.people.card"), Reveal: patterns(t, "d.people.last4", "d.people.card")}}
+	for _, create := range []string{"LIKE people", "(card TEXT, last4 TEXT AS (card), g TEXT AS (card))"} {
+		rules := follow(t, cfg, "ALTER TABLE people ADD last4 TEXT AS (card), ADD g TEXT AS (card)\nCREATE TABLE _people_new "+create)
+		for column, want := range map[string]bool{"card": true, "g": true, "last4": false} {
+			listed := strings.Contains(fmt.Sprint(rules.Descendants()), "_people_new."+column)
+			if got := rules.Hides("d", "_people_new", column); got != want || listed != want {
+				t.Errorf("%s: %s is hidden is %t, and listed is %t", create, column, got, listed)
+			}
+		}
+	}
+}
+
 func TestTheCopiesOfMigrationToolsAreKnownByName(t *testing.T) {
 	long := strings.Repeat("x", 64)
 	rules := shape.NewRules(config.Config{Shape: config.Shape{Mask: patterns(t, "d.people.card", "d._own.card", "d."+long+".card")}}, nil)

@@ -28,7 +28,13 @@ type Rules struct {
 	links *record.Links
 	// byTable and byOrigin index the links by the tables at their two ends.
 	byTable, byOrigin map[tableKey][]record.Link
+	// dormant indexes the dormant links instead, by their table.
+	dormant map[tableKey][]record.Link
 }
+
+// isDormant reports whether a link says only that its column is computed from a visible one beside it, which its origin names.
+// It hides nothing until the table gets a name under which that one is hidden.
+func isDormant(l record.Link) bool { return l.Origin.DB == "" && l.Origin.Name != "" }
 
 type tableKey struct{ db, name string }
 
@@ -44,7 +50,7 @@ func NewRules(c config.Config, links *record.Links) *Rules {
 
 func (r Rules) with(links *record.Links) *Rules {
 	r.links = links
-	r.byTable, r.byOrigin = map[tableKey][]record.Link{}, map[tableKey][]record.Link{}
+	r.byTable, r.byOrigin, r.dormant = map[tableKey][]record.Link{}, map[tableKey][]record.Link{}, map[tableKey][]record.Link{}
 	for _, l := range links.List() {
 		r.index(l)
 	}
@@ -52,6 +58,10 @@ func (r Rules) with(links *record.Links) *Rules {
 }
 
 func (r *Rules) index(l record.Link) {
+	if isDormant(l) {
+		r.dormant[keyOf(l.Column)] = append(r.dormant[keyOf(l.Column)], l)
+		return
+	}
 	r.byTable[keyOf(l.Column)] = append(r.byTable[keyOf(l.Column)], l)
 	r.byOrigin[keyOf(l.Origin)] = append(r.byOrigin[keyOf(l.Origin)], l)
 }
@@ -131,11 +141,13 @@ func (r *Rules) ancestors(c record.Column) []record.Column {
 	if !r.HidesAny() || matches(r.Reveal, c, true) {
 		return nil
 	}
-	var origins []record.Column
-	for i, t := range r.namesakes(c) {
-		if i > 0 {
-			origins = append(origins, t)
-		}
+	namesakes := r.namesakes(c)
+	origins := slices.Clone(namesakes[1:])
+	// A migration's copy takes the place of its table, so it must show as much.
+	if slices.ContainsFunc(origins, func(original record.Column) bool { return matches(r.Reveal, original, true) }) {
+		return origins
+	}
+	for _, t := range namesakes {
 		for _, l := range r.byTable[keyOf(t)] {
 			if l.Name == "" && l.Origin.DB != "" {
 				l.Origin.Name = c.Name
@@ -217,11 +229,11 @@ func (r *Rules) Descendants() []api.HiddenColumn {
 	list := []api.HiddenColumn{}
 	selected := r.selected.Fold()
 	for _, l := range r.links.List() {
-		if l.Gone || !selected.Match(l.DB, l.Table) {
+		if l.Gone || isDormant(l) || !selected.Match(l.DB, l.Table) {
 			continue
 		}
 		for _, l := range r.spellOut(l) {
-			if a := r.inherited(l.Origin); a > r.byName(l.Column) && len(r.ancestors(l.Column)) > 0 {
+			if a := r.inherited(l.Origin); a > r.byName(l.Column) && r.actionFor(l.Column) >= a {
 				list = append(list, api.HiddenColumn{Column: columnText(l.Column), From: columnText(l.Origin), Action: a.String()})
 			}
 		}

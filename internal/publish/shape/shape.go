@@ -44,7 +44,9 @@ type column struct {
 
 // Table prepares for the rows of t. Whatever the rules, it leaves out the hidden row id of Aliyun RDS.
 func (r *Rules) Table(t *row.Table) *Table {
-	differs := func(c row.Column) bool { return c.IsRowID() || r.native && c.Native != 0 || r.Hides(t.DB, t.Name, c.Name) }
+	differs := func(c row.Column) bool {
+		return c.IsRowID() || r.native && c.Native != 0 || r.Hides(t.DB, t.Name, c.Name)
+	}
 	if !slices.ContainsFunc(t.Columns, differs) {
 		return &Table{Shaped: t}
 	}
