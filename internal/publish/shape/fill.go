@@ -1,6 +1,8 @@
 package shape
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -14,13 +16,16 @@ import (
 // a visible column of the same name and type.
 func (l *learner) fill(table record.Column, ddl DDL) {
 	known := l.survey(table, ddl)
+	// A replay may no longer know the tables that explained a column, and must not hide what has been published since.
+	digest := sha256.Sum256([]byte(ddl.SQL))
+	first := l.link(table, record.Column{Name: hex.EncodeToString(digest[:8])}) // dormant
 	for _, clause := range statement.Clauses(ddl.SQL, ddl.Session.Mode()) {
 		if clause.Column == "" {
 			continue
 		}
 		column := withName(table, clause.Column)
 		origin, hidden := l.hiddenNamesake(column, known)
-		suspect := !hidden && !l.explains(known, column.Name) && l.actionFor(column) == keep
+		suspect := first && !hidden && !l.explains(known, column.Name) && l.actionFor(column) == keep
 		if suspect || hidden && l.inherited(origin) > l.byName(column) {
 			l.link(column, origin)
 		}

@@ -181,9 +181,10 @@ func (l *learner) copyTable(from, to record.Column) {
 	}
 	var computed []source.Computed
 	for _, link := range l.dormant[keyOf(from)] {
-		computed = append(computed, source.Computed{
-			Table: source.Table{DB: to.DB, Name: to.Table}, Column: link.Name, Inputs: []string{link.Origin.Name},
-		})
+		if link.Name != "" {
+			table := source.Table{DB: to.DB, Name: to.Table}
+			computed = append(computed, source.Computed{Table: table, Column: link.Name, Inputs: []string{link.Origin.Name}})
+		}
 	}
 	l.compute(computed)
 }

@@ -106,6 +106,18 @@ func TestAGeneratedColumnIsHiddenOnceItsTableGetsAHiddenName(t *testing.T) {
 	}
 }
 
+func TestAReplayWithoutDefinitionsHidesNoMore(t *testing.T) {
+	cfg := config.Config{Shape: config.Shape{Mask: patterns(t, "d.people.card")}}
+	const create = "CREATE TABLE t (total INT, c TEXT)"
+	rules := follow(t, cfg, "CREATE TABLE orders (total INT)\n+"+create)
+	for sql, want := range map[string]bool{create: false, "CREATE TABLE t (total TEXT, c TEXT)": true} {
+		again, err := rules.Follow(shape.DDL{SQL: sql, Session: schema.Session{DB: "d", Filled: true}})
+		if err != nil || again.Hides("d", "t", "total") != want || !again.Hides("d", "t", "c") {
+			t.Errorf("%s: %v, and these are hidden: %v", sql, err, again.Descendants())
+		}
+	}
+}
+
 func TestAMigrationsCopyShowsWhatIsRevealedInItsTable(t *testing.T) {
 	cfg := config.Config{Shape: config.Shape{Mask: patterns(t, "d.people.card"), Reveal: patterns(t, "d.people.last4", "d.people.card")}}
 	for _, create := range []string{"LIKE people", "(card TEXT, last4 TEXT AS (card), g TEXT AS (card))"} {

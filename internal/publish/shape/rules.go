@@ -32,8 +32,9 @@ type Rules struct {
 	dormant map[tableKey][]record.Link
 }
 
-// isDormant reports whether a link says only that its column is computed from a visible one beside it, which its origin names.
-// It hides nothing until the table gets a name under which that one is hidden.
+// isDormant reports whether a link hides nothing, and only notes something under its origin's name. For a column, that is a
+// visible one beside it from which it is computed, and which is perhaps hidden under the table's next name. For a table, it is
+// the digest of a statement that has filled it.
 func isDormant(l record.Link) bool { return l.Origin.DB == "" && l.Origin.Name != "" }
 
 type tableKey struct{ db, name string }
