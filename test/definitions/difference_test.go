@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -28,7 +27,8 @@ var (
 // MySQL 5.7 has none, so there the events are compared with what SELECT gave at the time.
 func TestRandomDDL(t *testing.T) {
 	t.Parallel()
-	r := newRandomRun(t, serverWithMetadata(t, strings.Fields(*serverFlag)...))
+	quick := []string{"--performance-schema=OFF", "--innodb-stats-persistent=OFF", "--loose-innodb-log-writer-threads=OFF"}
+	r := newRandomRun(t, serverWithMetadata(t, append(quick, strings.Fields(*serverFlag)...)...))
 	t.Logf("seed %d on %s", *seed, r.server.Value(t, "SELECT VERSION()"))
 
 	r.advance(t, *statements/4)
@@ -81,6 +81,7 @@ func newRandomRun(t *testing.T, server *rig.MySQLServer) *randomRun {
 	r := &randomRun{server: server, follower: newFollower(t, server)}
 	server.Exec(t, "CREATE DATABASE checks", "CREATE TABLE checks.selected (n INT PRIMARY KEY)")
 	r.Workload = sqlgen.NewWorkload(t, server, "w", *seed)
+	r.CutsLabels = func(table event.Table) bool { return r.follower.cutsLabels(t, table) }
 	return r
 }
 
@@ -157,8 +158,7 @@ func (r *randomRun) startLate(t *testing.T) *reader {
 		name := sqlgen.Quote(table.DB) + "." + sqlgen.Quote(table.Table)
 		// The catalogue shows '?' for what it cannot show of a label, and binlogd rightly halts at such a table.
 		shown := r.server.Rows(t, "SHOW COLUMNS FROM "+name)
-		followed, _ := r.follower.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
-		if unshowable(followed) || slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
+		if r.CutsLabels(table) || slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
 			r.server.Exec(t, "SET foreign_key_checks = 0", "DROP TABLE "+name, "CREATE TABLE "+name+" (c1 INT)")
 		}
 	}

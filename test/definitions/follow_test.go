@@ -120,6 +120,12 @@ func unshowable(c schema.Change) bool {
 	return c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool { return column.Bytes != nil })
 }
 
+func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
+	f.catchUp(t)
+	followed, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
+	return unshowable(followed)
+}
+
 // compare holds a definition to the table's map if that has full metadata, and otherwise to the catalogue's definition.
 func (f *follower) compare(c, listed schema.Change) error {
 	if c.Table == nil {

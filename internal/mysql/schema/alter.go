@@ -116,7 +116,9 @@ func (p *parser) dropClause(e *edit) {
 		e.droppedIndexes = append(e.droppedIndexes, p.reference())
 	case p.accept("CONSTRAINT"):
 		e.droppedConstraints = append(e.droppedConstraints, p.reference().name)
-	case p.accept("FOREIGN", "KEY"), p.accept("CHECK"):
+	case p.accept("FOREIGN", "KEY"):
+		e.droppedForeignKeys = append(e.droppedForeignKeys, p.reference())
+	case p.accept("CHECK"):
 		p.reference()
 	case p.accept("SYSTEM", "VERSIONING"):
 		e.dropVersioning = true

@@ -84,6 +84,7 @@ func (p *parser) expectEnd() {
 // elements reads a list of columns and constraints in parentheses.
 func (p *parser) elements(e *edit, conditional bool) {
 	p.expect("(")
+	p.accept(",") // MySQL shows one if the hidden column of a key on an expression has come to be the first
 	for more := true; more && p.err == nil; more = p.accept(",") {
 		if p.atConstraint() {
 			p.constraint(e)

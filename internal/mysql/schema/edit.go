@@ -23,6 +23,7 @@ type edit struct {
 	droppedIndexes     []reference
 	renamedIndexes     []reference
 	droppedConstraints []string
+	droppedForeignKeys []reference
 
 	charset, convertTo, engine    string
 	addVersioning, dropVersioning bool

@@ -157,6 +157,12 @@ var cases = []struct {
 		"a copy that replaces", schema.Session{Server: mariaDB, ThreadSpecific: true},
 		"CREATE TABLE u (n INT)\nCREATE OR REPLACE TABLE t LIKE u", "t(n) u(n)",
 	},
+	{
+		"a foreign key is dropped first", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT NOT NULL, UNIQUE k (n), CONSTRAINT k FOREIGN KEY (n) REFERENCES t (id))\nALTER TABLE u DROP CONSTRAINT k",
+		unchanged + " u(*n)",
+	},
+	{"a comma that MySQL shows", schema.Session{}, "CREATE TABLE u (, n INT)", unchanged + " u(n)"},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},
 }

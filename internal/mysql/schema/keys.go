@@ -15,6 +15,7 @@ func (ed *editor) setIndexes() error {
 	if err := ed.checkIndexNames(); err != nil {
 		return err
 	}
+	ed.setForeignKeys()
 	kept := ed.keptIndexes()
 	added := ed.addedIndexes()
 	t := ed.new
@@ -55,12 +56,30 @@ func (ed *editor) checkIndexNames() error {
 	return nil
 }
 
+// setForeignKeys keeps the names of the foreign keys. Only InnoDB has any, and a copy has none.
+func (ed *editor) setForeignKeys() {
+	if !ed.session.MariaDB || ed.new.Engine != innoDB || ed.copies {
+		return
+	}
+	names := slices.DeleteFunc(slices.Clone(ed.old.ForeignKeys), func(name string) bool {
+		isNamed := func(other string) bool { return sameName(other, name) }
+		return find(ed.droppedForeignKeys, name) >= 0 || slices.ContainsFunc(ed.droppedConstraints, isNamed)
+	})
+	for _, x := range ed.indexes {
+		if x.Implicit && x.Name != "" {
+			names = append(names, intern(x.Name))
+		}
+	}
+	ed.new.ForeignKeys = slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 // keptIndexes returns the old indexes that remain, without the columns that are dropped.
 func (ed *editor) keptIndexes() []Index {
 	var kept []Index
 	for _, x := range ed.old.Indexes {
 		isNamed := func(name string) bool { return sameName(name, x.Name) }
-		if find(ed.droppedIndexes, x.Name) >= 0 || x.isUnique() && slices.ContainsFunc(ed.droppedConstraints, isNamed) {
+		asConstraint := slices.ContainsFunc(ed.droppedConstraints, isNamed) && !slices.ContainsFunc(ed.old.ForeignKeys, isNamed)
+		if find(ed.droppedIndexes, x.Name) >= 0 || x.isUnique() && asConstraint {
 			continue
 		}
 		if n := find(ed.renamedIndexes, x.Name); n >= 0 {
@@ -106,6 +125,9 @@ func (ed *editor) keptPart(part Part) (Part, bool) {
 func (ed *editor) addedIndexes() []Index {
 	var added []Index
 	for _, spec := range ed.indexes {
+		if spec.Implicit && ed.shown && ed.ordered {
+			continue // the catalogue lists every index, and a foreign key can have lost its own
+		}
 		x := spec.Index
 		x.Parts = slices.Clone(x.Parts)
 		if x.Kind == Primary {

@@ -17,6 +17,8 @@ type Table struct {
 	Key []string `json:"key,omitempty"`
 	// Indexes are in the server's order, which decides what Key is.
 	Indexes []Index `json:"indexes,omitempty"`
+	// ForeignKeys names those that were given a name, on MariaDB. Its DROP CONSTRAINT prefers one to a unique key of the same name.
+	ForeignKeys []string `json:"foreign_keys,omitempty"`
 	// Charset is the default for new columns.
 	Charset string `json:"charset"`
 	// Engine is in lower case. It is taken to be InnoDB if no statement has named it.

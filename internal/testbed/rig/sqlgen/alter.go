@@ -15,6 +15,9 @@ type alteration struct {
 	indexes           []string
 	hasKey            bool
 	clauses           []string
+	// staying counts the old columns that are not dropped. onExpression is set if the table has a key on an expression.
+	staying      int
+	onExpression bool
 }
 
 // mostFields keeps a table from growing until its rows no longer fit a page.
@@ -32,6 +35,7 @@ func (w *Workload) alterTable() {
 	opening := w.mariaDB(5, "SET STATEMENT max_statement_time = 100, lock_wait_timeout = 50 FOR ") +
 		"ALTER " + w.mariaDB(10, "IGNORE ") + "TABLE " + w.mariaDB(10, "IF EXISTS ")
 	w.run(opening+w.tableName(table)+w.mariaDB(8, " NOWAIT", " WAIT 5")+" "+strings.Join(clauses, ", "), tables...)
+	w.sameTables = len(tables) == 1
 	// MariaDB leaves the old table behind if it copies it to a new name, and the old name needs escaping in a file's.
 	if len(tables) > 1 && w.dialect.MariaDB {
 		w.list()
@@ -42,7 +46,9 @@ func (w *Workload) alterTable() {
 }
 
 func (w *Workload) alterClauses(table event.Table) []string {
-	a := &alteration{Workload: w, fields: w.fields(table), indexes: w.indexes(table)}
+	a := &alteration{Workload: w, fields: w.fields(table)}
+	a.indexes, a.onExpression = w.indexes(table)
+	a.staying = len(a.fields)
 	a.untouched = shuffled(w, a.fields)
 	a.hasKey = slices.Contains(a.indexes, "PRIMARY")
 	if w.chance(85) { // rows that do not fit the new columns or keys would fail most statements
@@ -53,6 +59,8 @@ func (w *Workload) alterClauses(table event.Table) []string {
 		left := len(a.untouched)
 		// MariaDB keeps the dropped bounds of system time where they were, and its catalogue does not show where that is.
 		droppable := left > 0 && !(a.untouched[0].generated && a.untouched[0].is("timestamp"))
+		// If no old column stays, MySQL puts new ones after the hidden column of a key on an expression, and logs a wrong primary key.
+		droppable = droppable && (a.staying > 1 || !a.onExpression)
 		w.oneOf(
 			choice{only(len(a.fields) < mostFields, 20), a.add}, choice{only(len(a.fields) < mostFields, 3), a.addList},
 			choice{only(droppable && len(a.fields) > 1, 13), a.drop}, choice{only(left > 0, 24), a.change},
@@ -111,6 +119,7 @@ func (a *alteration) addList() {
 }
 
 func (a *alteration) drop() {
+	a.staying--
 	a.clause("DROP ", a.columnKeyword(), a.mariaDB(15, "IF EXISTS "), a.reference(a.take().name), a.maybe(5, " RESTRICT", " CASCADE"))
 }
 
@@ -152,6 +161,7 @@ func (a *alteration) swap() {
 
 // replace drops a column and adds one of the same name, in either order.
 func (a *alteration) replace() {
+	a.staying--
 	old := a.take()
 	a.clauses = append(a.clauses, shuffled(a.Workload, []string{"DROP " + a.reference(old.name), "ADD " + a.define(old.name, true)})...)
 }
@@ -232,9 +242,10 @@ func (a *alteration) conditional() {
 
 // changeIndex draws the statements that do to an index what ALTER TABLE does.
 func (w *Workload) changeIndex() {
+	w.sameTables = true
 	table := w.table()
 	on := " ON " + w.tableName(table)
-	indexes := w.indexes(table)
+	indexes, _ := w.indexes(table)
 	if len(indexes) > 0 && w.chance(45) {
 		w.run("DROP INDEX "+w.mariaDB(20, "IF EXISTS ")+w.reference(element(w, indexes))+on, table)
 		return

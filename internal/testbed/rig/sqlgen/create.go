@@ -112,7 +112,7 @@ func (w *Workload) createSelect() {
 			", CONVERT('x' USING latin2) AS e5, DATE '2020-01-02' e6")
 	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " (e7 ENUM('x', 'é') DEFAULT 'é', UNIQUE (e7))")
 	statement := opening + w.maybe(40, w.defaultCharset()) + w.pick(" ", " AS ", " IGNORE ") + "SELECT " + list + " FROM " + w.tableName(from)
-	if w.session.hidesOptions() || w.masksLabels(from) {
+	if w.session.hidesOptions() || w.masksLabels(from) || w.CutsLabels != nil && w.CutsLabels(from) {
 		w.run(statement+" LIMIT 0", table, from)
 		w.discard(table)
 		return
@@ -123,7 +123,7 @@ func (w *Workload) createSelect() {
 // discard drops tables that the binlog does not tell enough of, before they get rows. binlogd rightly halts at those in a backlog.
 func (w *Workload) discard(tables ...event.Table) {
 	for _, table := range tables {
-		w.run("DROP TABLE IF EXISTS "+w.tableName(table), table)
+		w.run("DROP TABLE IF EXISTS "+w.keep(qualified(table)), table)
 	}
 }
 

@@ -40,14 +40,14 @@ func (w *Workload) masksLabels(table event.Table) bool {
 	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") })
 }
 
-// indexes asks the server for the names of a table's indexes.
-func (w *Workload) indexes(table event.Table) []string {
-	var names []string
+// indexes asks the server for the names of a table's indexes, and whether one is on an expression.
+func (w *Workload) indexes(table event.Table) (names []string, onExpression bool) {
 	for _, part := range w.server.Rows(w.t, "SHOW INDEX FROM "+qualified(table)) {
 		names = append(names, part["Key_name"])
+		onExpression = onExpression || part["Expression"] != ""
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), onExpression
 }
 
 func (w *Workload) empty(table event.Table) bool {
@@ -80,7 +80,8 @@ func (w *Workload) Fill(table event.Table) bool {
 // Update changes one column of a table's rows, if the server lets it.
 func (w *Workload) Update(table event.Table) {
 	f := element(w, w.fields(table))
-	_ = w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f))
+	// Without a limit, MariaDB can update a key of no length for ever.
+	_ = w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f)+" LIMIT 2")
 }
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}

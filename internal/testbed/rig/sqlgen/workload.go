@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Workload struct {
 	Rejected map[uint16]int
 	// OnReject, if set, is told of each of those.
 	OnReject func(statement string, err error)
+	// CutsLabels, if set, reports whether a table has labels that end in part of a character. The server shows them without it.
+	CutsLabels func(event.Table) bool
 
 	t          rig.T
 	server     *rig.MySQLServer
@@ -43,7 +46,9 @@ type Workload struct {
 	log       []logged
 	// changed holds the tables that accepted statements of this step have named.
 	changed []event.Table
-	serial  int
+	// sameTables is set if this step cannot have changed which tables there are. Listing them is slow.
+	sameTables bool
+	serial     int
 }
 
 // logged is a statement that the server accepted.
@@ -100,7 +105,7 @@ const (
 // Step makes one random change, which may take several statements. It returns the tables that may now differ.
 func (w *Workload) Step() []event.Table {
 	w.verbatim = nil
-	w.changed = nil
+	w.changed, w.sameTables = nil, false
 	if w.databases == nil {
 		w.list()
 	}
@@ -120,7 +125,9 @@ func (w *Workload) Step() []event.Table {
 			choice{only(w.dialect.MariaDB, 4), w.mariaDBForm},
 		)
 	}
-	w.list()
+	if !w.sameTables {
+		w.list()
+	}
 	return slices.DeleteFunc(w.Tables(), func(table event.Table) bool { return !slices.Contains(w.changed, table) })
 }
 
@@ -181,7 +188,9 @@ func (w *Workload) run(statement string, tables ...event.Table) bool {
 
 // try returns the server's refusal, if any. Any other error ends the test.
 func (w *Workload) try(conn *sql.Conn, statement string) *mysql.MySQLError {
-	_, err := conn.ExecContext(w.t.Context(), statement)
+	ctx, cancel := context.WithTimeout(w.t.Context(), rig.Patience)
+	defer cancel()
+	_, err := conn.ExecContext(ctx, statement)
 	var refusal *mysql.MySQLError
 	if err != nil && !errors.As(err, &refusal) {
 		w.t.Fatalf("%s: %v", statement, err)
