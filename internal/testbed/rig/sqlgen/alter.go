@@ -213,7 +213,11 @@ func (a *alteration) changeKey() {
 func (a *alteration) convert() {
 	charset := a.charset()
 	target := a.quotable(charset) + a.maybe(30, " COLLATE "+a.collation(charset))
-	a.clause("CONVERT TO ", a.charsetKeyword(), " ", a.pick(target, target, target, target, target, "DEFAULT"))
+	target = a.pick(target, target, target, target, target, "DEFAULT")
+	if a.session.connection == "binary" { // it applies to the statement's own labels too
+		target = a.charsetOfAnyBytes()
+	}
+	a.clause("CONVERT TO ", a.charsetKeyword(), " ", target)
 }
 
 func (a *alteration) option() {

@@ -110,7 +110,11 @@ func (w *Workload) createSelect() {
 	list := w.pick("*", w.reference(element(w, w.fields(from)).name)) +
 		w.maybe(50, ", 1 AS e1, 'é' AS e2", ", CAST(200 AS UNSIGNED) e3, NULL AS e4, 1.5 + 1",
 			", CONVERT('x' USING latin2) AS e5, DATE '2020-01-02' e6")
-	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " (e7 ENUM('x', 'é') DEFAULT 'é', UNIQUE (e7))")
+	labelled := "e7 ENUM('x', 'é')"
+	if w.session.wanted != "" || w.session.connection != "" { // see masksLabels
+		labelled += " CHARACTER SET latin1"
+	}
+	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " ("+labelled+" DEFAULT 'é', UNIQUE (e7))")
 	statement := opening + w.maybe(40, w.defaultCharset()) + w.pick(" ", " AS ", " IGNORE ") + "SELECT " + list + " FROM " + w.tableName(from)
 	if w.session.hidesOptions() || w.masksLabels(from) || w.CutsLabels != nil && w.CutsLabels(from) {
 		w.run(statement+" LIMIT 0", table, from)

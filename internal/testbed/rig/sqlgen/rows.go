@@ -33,11 +33,11 @@ func (w *Workload) fields(table event.Table) []field {
 	return fields
 }
 
-// masksLabels reports whether the server shows a label of a table with a '?'. Where it writes a CREATE TABLE for the binlog,
-// nothing tells whether that stands for another character.
+// masksLabels reports whether the server shows a label of a table with a '?', or as bytes that are not UTF-8.
+// Where it writes a CREATE TABLE for the binlog, nothing tells what the former stands for, and the latter are lost in decoding.
 func (w *Workload) masksLabels(table event.Table) bool {
 	columns := w.server.Rows(w.t, "SHOW COLUMNS FROM "+qualified(table))
-	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") })
+	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.ContainsAny(c["Type"], "?\uFFFD") })
 }
 
 // indexes asks the server for the names of a table's indexes, and whether one is on an expression.

@@ -60,6 +60,9 @@ func (w *Workload) charset() string {
 	return element(w, w.dialect.Charsets)
 }
 
+// charsetOfAnyBytes is for labels that the server stores unconverted. The servers differ over bytes that are no text in their set.
+func (w *Workload) charsetOfAnyBytes() string { return w.pick("latin1", "binary", "koi8r") }
+
 func (w *Workload) collation(charset string) string {
 	if w.dialect.UUIDs && charset == "utf8mb4" && w.chance(20) {
 		return "utf8mb4_uca1400_ai_ci"
@@ -142,8 +145,8 @@ func (w *Workload) labelType() (string, field) {
 	stems := []string{"a", "B", "new", ""}
 	charset := w.columnCharset()
 	if w.chance(50) {
-		if w.session.connection == "binary" { // the servers differ over bytes that are no text in the column's character set
-			charset = " CHARACTER SET " + w.pick("latin1", "binary", "koi8r")
+		if w.session.connection == "binary" {
+			charset = " CHARACTER SET " + w.charsetOfAnyBytes()
 		}
 		awkward := []string{"é", "Ж", "表", "ｶ", "€", "🐋", "it's", `"`, `\`, "a\nb", "\t", "q%", " a", ")", "`", "*/", "--"}
 		stems = append(stems, shuffled(w, awkward)[:2]...)
