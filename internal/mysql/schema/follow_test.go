@@ -142,7 +142,11 @@ var cases = []struct {
 	{"a label that a set lacks", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('€') CHARSET gbk", "t(*id+ a b:gbk[?])"},
 	{"a label of three bytes", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('é') CHARSET ujis", "t(*id+ a b:ujis[é])"},
 	{"a label is padded", schema.Session{}, "ALTER TABLE t MODIFY b ENUM(0x61) CHARSET utf16", "t(*id+ a b:utf16[a])"},
-	{"labels keep their bytes", schema.Session{}, "ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged},
+	{"labels keep bytes", schema.Session{}, "ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged},
+	{
+		"a descending key serves no foreign key", schema.Session{},
+		"CREATE TABLE u (n INT, FOREIGN KEY (n) REFERENCES t (id), UNIQUE k (n DESC))\nALTER TABLE u DROP KEY n", unchanged + " u(n)",
+	},
 	{
 		"5.7 cuts a converted label", schema.Session{Server: mysql57},
 		"ALTER TABLE t MODIFY b ENUM('xy') CHARSET utf16le\nALTER TABLE t CONVERT TO CHARSET latin1", "t(*id+ a b[x])",
@@ -152,7 +156,10 @@ var cases = []struct {
 		"CREATE TABLE u (s TINYTEXT NOT NULL, n INT NOT NULL, UNIQUE (s(255)), UNIQUE (n))", unchanged + " u(s *n)",
 	},
 	{"COLLATE DEFAULT in 5.7", schema.Session{Server: mysql57}, "CREATE TABLE u (s TEXT) CHARSET gbk COLLATE DEFAULT", unchanged + " u(s)"},
-	{"Oracle's types", schema.Session{Server: mariaDB, SQLMode: 1 << 9}, "CREATE TABLE u (r RAW(2), c CLOB, d DATE)", unchanged + " u(r:binary c d)"},
+	{
+		"Oracle's types", schema.Session{Server: mariaDB, SQLMode: 1 << 9},
+		"CREATE TABLE u (r RAW(2), c CLOB, d DATE)", unchanged + " u(r:binary c d)",
+	},
 	{
 		"a copy that replaces", schema.Session{Server: mariaDB, ThreadSpecific: true},
 		"CREATE TABLE u (n INT)\nCREATE OR REPLACE TABLE t LIKE u", "t(n) u(n)",
@@ -163,6 +170,11 @@ var cases = []struct {
 		unchanged + " u(*n)",
 	},
 	{"a comma that MySQL shows", schema.Session{}, "CREATE TABLE u (, n INT)", unchanged + " u(n)"},
+	{
+		"a renamed index stays", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT REFERENCES t (id))\nALTER TABLE u RENAME KEY n TO k, ADD UNIQUE (n)\nALTER TABLE u DROP KEY k",
+		unchanged + " u(n)",
+	},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},
 }

@@ -101,7 +101,8 @@ func (p *parser) indexParts(x *indexSpec) {
 			part.Prefix = p.number()
 			p.expect(")")
 		}
-		p.acceptAny("ASC", "DESC")
+		p.accept("ASC")
+		part.Descending = p.accept("DESC") && !p.session.MariaDB && !p.session.is57()
 		x.Parts = append(x.Parts, part)
 	}
 	p.expect(")")

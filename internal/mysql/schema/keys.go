@@ -83,7 +83,7 @@ func (ed *editor) keptIndexes() []Index {
 			continue
 		}
 		if n := find(ed.renamedIndexes, x.Name); n >= 0 {
-			x.Name = ed.renamedIndexes[n].to
+			x.Name, x.Implicit, x.MaybeImplicit = ed.renamedIndexes[n].to, false, false // the server now takes it to be the user's
 		}
 		parts := x.Parts
 		x.Parts = nil
@@ -112,13 +112,15 @@ func (ed *editor) keptPart(part Part) (Part, bool) {
 	old := &ed.old.Columns[at]
 	bytes, width := old.keyBytes(part.Prefix), maxCharBytes(old.Charset)
 	if added && (kept < 0 || namesake < kept) {
-		return Part{Column: part.Column, Prefix: bytes / width}, true
+		part.Prefix = bytes / width
+		return part, true
 	}
 	// MySQL takes an ENUM or SET for a string, and so the size of its value for a prefix.
 	if old.hasLabels() && !ed.session.MariaDB && int64(bytes) != old.displayWidth()*int64(width) {
 		part.Prefix = bytes / width
 	}
-	return Part{Column: ed.newName(part.Column), Prefix: part.Prefix}, kept >= 0
+	part.Column = ed.newName(part.Column)
+	return part, kept >= 0
 }
 
 // addedIndexes returns the edit's indexes, but for those that IF NOT EXISTS makes the server ignore.

@@ -113,6 +113,9 @@ func (x Index) sql(period Period) string {
 		default:
 			parts = append(parts, QuoteName(part.Column))
 		}
+		if part.Descending {
+			parts[len(parts)-1] += " DESC"
+		}
 	}
 	if x.WithoutOverlaps {
 		parts = append(parts, QuoteName(period.Name)+" WITHOUT OVERLAPS")

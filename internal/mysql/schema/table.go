@@ -125,6 +125,8 @@ type Part struct {
 	Column string `json:"column,omitempty"`
 	// Prefix is the number of characters that are indexed, or zero for all.
 	Prefix int `json:"prefix,omitempty"`
+	// Descending is kept only for MySQL 8, where such a part does not serve a foreign key.
+	Descending bool `json:"descending,omitempty"`
 }
 
 // Period is a pair of columns that bound a time.
