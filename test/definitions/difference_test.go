@@ -75,6 +75,8 @@ type selection struct {
 	table event.Table
 	rows  []rig.Row
 	key   []string
+	// garbled is set if SELECT does not show the labels of the rows.
+	garbled bool
 }
 
 func newRandomRun(t *testing.T, server *rig.MySQLServer) *randomRun {
@@ -110,7 +112,8 @@ func (r *randomRun) write(t *testing.T, table event.Table) {
 			r.Accepted, table.Table, table.DB, err, r.History(table, 3))
 	}
 	if r.server.Is57() {
-		r.selected = append(r.selected, selection{table, r.server.SelectTable(t, table.DB, table.Table), r.key(t, table)})
+		rows := r.server.SelectTable(t, table.DB, table.Table)
+		r.selected = append(r.selected, selection{table, rows, r.key(t, table), r.follower.garbled(table)})
 		r.server.Exec(t, fmt.Sprintf("INSERT INTO checks.selected VALUES (%d)", len(r.selected)))
 	}
 	if r.written%4 == 0 {
@@ -253,6 +256,9 @@ func (s selection) compare(inserts []rig.Message) error {
 		if err := mirror.Apply(m.Event); err != nil {
 			return fmt.Errorf("%w in %.3000s", err, m.Data)
 		}
+	}
+	if s.garbled {
+		return nil
 	}
 	return mirror.Compare(rig.Tables{s.table: s.rows})
 }

@@ -126,6 +126,14 @@ func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
 	return unshowable(followed)
 }
 
+// garbled reports whether CONVERT TO has left a table with labels that SELECT cannot give: those that are no text, and empty ones of a SET.
+func (f *follower) garbled(table event.Table) bool {
+	c, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
+	return unshowable(c) || c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool {
+		return column.Garbled && column.Type == "set" && slices.Contains(column.Labels, "")
+	})
+}
+
 // compare holds a definition to the table's map if that has full metadata, and otherwise to the catalogue's definition.
 func (f *follower) compare(c, listed schema.Change) error {
 	if c.Table == nil {
