@@ -77,6 +77,7 @@ type selection struct {
 	key   []string
 	// garbled is set if SELECT does not show the labels of the rows.
 	garbled bool
+	history string
 }
 
 func newRandomRun(t *testing.T, server *rig.MySQLServer) *randomRun {
@@ -113,7 +114,7 @@ func (r *randomRun) write(t *testing.T, table event.Table) {
 	}
 	if r.server.Is57() {
 		rows := r.server.SelectTable(t, table.DB, table.Table)
-		r.selected = append(r.selected, selection{table, rows, r.key(t, table), r.follower.garbled(table)})
+		r.selected = append(r.selected, selection{table, rows, r.key(t, table), r.follower.garbled(table), r.History(table, 2)})
 		r.server.Exec(t, fmt.Sprintf("INSERT INTO checks.selected VALUES (%d)", len(r.selected)))
 	}
 	if r.written%4 == 0 {
@@ -231,7 +232,7 @@ func (r *randomRun) compareWithSelect(t *testing.T, messages []rig.Message) {
 			s := left[0]
 			left = left[1:]
 			if err := s.compare(inserts[s.table]); err != nil {
-				r.fail(t, "check %s: %v", m.After, err)
+				r.fail(t, "check %s: %v\n%s", m.After, err, s.history)
 			}
 			clear(inserts)
 		}
@@ -253,6 +254,9 @@ func (s selection) compare(inserts []rig.Message) error {
 		if !slices.Equal(slices.Sorted(maps.Keys(key)), s.key) {
 			return fmt.Errorf("the key should be %q in %.3000s", s.key, m.Data)
 		}
+		if s.garbled {
+			continue
+		}
 		if err := mirror.Apply(m.Event); err != nil {
 			return fmt.Errorf("%w in %.3000s", err, m.Data)
 		}
@@ -260,5 +264,11 @@ func (s selection) compare(inserts []rig.Message) error {
 	if s.garbled {
 		return nil
 	}
-	return mirror.Compare(rig.Tables{s.table: s.rows})
+	err := mirror.Compare(rig.Tables{s.table: s.rows})
+	for _, m := range inserts[max(0, len(inserts)-len(s.rows)):] {
+		if err != nil {
+			err = fmt.Errorf("%w\nafter %.3000s", err, m.After)
+		}
+	}
+	return err
 }

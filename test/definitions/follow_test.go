@@ -130,7 +130,7 @@ func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
 func (f *follower) garbled(table event.Table) bool {
 	c, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
 	return unshowable(c) || c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool {
-		return column.Garbled && column.Type == "set" && slices.Contains(column.Labels, "")
+		return column.Type == "set" && slices.Contains(column.Labels, "")
 	})
 }
 
