@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/row"
@@ -46,11 +47,9 @@ func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
 	}
 }
 
-func (f *follower) catchUp(t *testing.T) { f.follow(t, f.tail.events(t)) }
-
-func (f *follower) follow(t *testing.T, events [][]byte) {
+func (f *follower) catchUp(t *testing.T) {
 	clear(f.maps)
-	for _, e := range events {
+	for _, e := range f.tail.events(t) {
 		switch e[typeOffset] {
 		case queryEvent:
 			sql, in := parseQuery(t, e, f.server)
@@ -77,13 +76,9 @@ func (f *follower) follow(t *testing.T, events [][]byte) {
 // takes the catalogue's definition, so that each is reported once.
 func (f *follower) check(t *testing.T, table event.Table) error {
 	f.catchUp(t)
-	listed, err := f.conn.Definition(f.server, schema.Name{DB: table.DB, Name: table.Table})
+	name := schema.Name{DB: table.DB, Name: table.Table}
+	listed, err := f.conn.Definition(f.server, name)
 	check(t, err)
-	return f.judge(listed)
-}
-
-func (f *follower) judge(listed schema.Change) error {
-	name := listed.Name
 	followed, _ := f.fromDDL.Get(name)
 	resumed, _ := f.fromCatalogue.Get(name)
 
@@ -126,11 +121,13 @@ func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
 	return unshowable(followed)
 }
 
-// garbled reports whether CONVERT TO has left a table with labels that SELECT cannot give: those that are no text, and empty ones of a SET.
+// garbled reports whether a table has labels that SELECT cannot give as text: those that are none, and empty ones of a SET.
 func (f *follower) garbled(table event.Table) bool {
 	c, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
 	return unshowable(c) || c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool {
-		return column.Type == "set" && slices.Contains(column.Labels, "")
+		return slices.ContainsFunc(column.Labels, func(label schema.Label) bool {
+			return !utf8.ValidString(string(label)) || label == "" && column.Type == "set"
+		})
 	})
 }
 
