@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,6 +46,8 @@ func (w *Workload) alterTable() {
 	}
 }
 
+var timeWord = regexp.MustCompile(`\bTIME\b`)
+
 func (w *Workload) alterClauses(table event.Table) []string {
 	a := &alteration{Workload: w, fields: w.fields(table)}
 	a.indexes, a.onExpression = w.indexes(table)
@@ -68,6 +71,10 @@ func (w *Workload) alterClauses(table event.Table) []string {
 			choice{only(left > 0, 3), a.alterColumn}, choice{12, a.addKey}, choice{only(len(a.indexes) > 0, 12), a.changeKey},
 			choice{5, a.convert}, choice{9, a.option}, choice{only(w.dialect.MariaDB, 4), a.conditional},
 		)
+	}
+	// MySQL 9.6 can crash if it adds a TIME column with a key to a table that has rows.
+	if w.server.MySQLAtLeast(9, 6) && timeWord.MatchString(w.restore(strings.Join(a.clauses, " "))) {
+		w.empty(table)
 	}
 	return a.clauses
 }
