@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/internal/testbed/rig/sqlgen"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -28,7 +27,8 @@ var (
 // MySQL 5.7 has none, so there the events are compared with what SELECT gave at the time.
 func TestRandomDDL(t *testing.T) {
 	t.Parallel()
-	r := newRandomRun(t, serverWithMetadata(t, strings.Fields(*serverFlag)...))
+	quick := []string{"--performance-schema=OFF", "--innodb-stats-persistent=OFF", "--loose-innodb-log-writer-threads=OFF"}
+	r := newRandomRun(t, serverWithMetadata(t, append(quick, strings.Fields(*serverFlag)...)...))
 	t.Logf("seed %d on %s", *seed, r.server.Value(t, "SELECT VERSION()"))
 
 	r.advance(t, *statements/4)
@@ -75,12 +75,16 @@ type selection struct {
 	table event.Table
 	rows  []rig.Row
 	key   []string
+	// garbled is set if SELECT does not show the labels of the rows.
+	garbled bool
+	history string
 }
 
 func newRandomRun(t *testing.T, server *rig.MySQLServer) *randomRun {
 	r := &randomRun{server: server, follower: newFollower(t, server)}
 	server.Exec(t, "CREATE DATABASE checks", "CREATE TABLE checks.selected (n INT PRIMARY KEY)")
 	r.Workload = sqlgen.NewWorkload(t, server, "w", *seed)
+	r.CutsLabels = func(table event.Table) bool { return r.follower.cutsLabels(t, table) }
 	return r
 }
 
@@ -109,7 +113,8 @@ func (r *randomRun) write(t *testing.T, table event.Table) {
 			r.Accepted, table.Table, table.DB, err, r.History(table, 3))
 	}
 	if r.server.Is57() {
-		r.selected = append(r.selected, selection{table, r.server.SelectTable(t, table.DB, table.Table), r.key(t, table)})
+		rows := r.server.SelectTable(t, table.DB, table.Table)
+		r.selected = append(r.selected, selection{table, rows, r.key(t, table), r.follower.garbled(table), r.History(table, 2)})
 		r.server.Exec(t, fmt.Sprintf("INSERT INTO checks.selected VALUES (%d)", len(r.selected)))
 	}
 	if r.written%4 == 0 {
@@ -157,8 +162,7 @@ func (r *randomRun) startLate(t *testing.T) *reader {
 		name := sqlgen.Quote(table.DB) + "." + sqlgen.Quote(table.Table)
 		// The catalogue shows '?' for what it cannot show of a label, and binlogd rightly halts at such a table.
 		shown := r.server.Rows(t, "SHOW COLUMNS FROM "+name)
-		followed, _ := r.follower.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
-		if unshowable(followed) || slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
+		if r.CutsLabels(table) || slices.ContainsFunc(shown, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") }) {
 			r.server.Exec(t, "SET foreign_key_checks = 0", "DROP TABLE "+name, "CREATE TABLE "+name+" (c1 INT)")
 		}
 	}
@@ -233,7 +237,7 @@ func (r *randomRun) compareWithSelect(t *testing.T, messages []rig.Message) {
 			s := left[0]
 			left = left[1:]
 			if err := s.compare(inserts[s.table]); err != nil {
-				r.fail(t, "check %s: %v", m.After, err)
+				r.fail(t, "check %s: %v\n%s", m.After, err, s.history)
 			}
 			clear(inserts)
 		}
@@ -255,9 +259,21 @@ func (s selection) compare(inserts []rig.Message) error {
 		if !slices.Equal(slices.Sorted(maps.Keys(key)), s.key) {
 			return fmt.Errorf("the key should be %q in %.3000s", s.key, m.Data)
 		}
+		if s.garbled {
+			continue
+		}
 		if err := mirror.Apply(m.Event); err != nil {
 			return fmt.Errorf("%w in %.3000s", err, m.Data)
 		}
 	}
-	return mirror.Compare(rig.Tables{s.table: s.rows})
+	if s.garbled {
+		return nil
+	}
+	err := mirror.Compare(rig.Tables{s.table: s.rows})
+	for _, m := range inserts[max(0, len(inserts)-len(s.rows)):] {
+		if err != nil {
+			err = fmt.Errorf("%w\nafter %.3000s", err, m.After)
+		}
+	}
+	return err
 }

@@ -244,3 +244,19 @@ func TestASnapshotKeepsAKeyHiddenByDescentOutOfItsIDs(t *testing.T) {
 	}
 	f.requireNowhere(t, f.replica)
 }
+
+// A server flags these as it flags CREATE TABLE ... LIKE a temporary table, whose columns may hold anything.
+func TestPlainCreateHidesNothing(t *testing.T) {
+	t.Parallel()
+	f := hiding(t, mysql, "shape.mask_columns", "CREATE TABLE people "+people, "CREATE TABLE a (old INT)").start(t)
+	f.exec(t, "CREATE PROCEDURE p() BEGIN CREATE TEMPORARY TABLE tmp (n INT); INSERT tmp VALUES (1); "+
+		"CREATE TABLE b (n INT); INSERT b VALUES (1); END", "CALL p()")
+	want := []string{`b {"n":1}`}
+	if mysql.MariaDB {
+		f.exec(t, "CREATE OR REPLACE TABLE a (n INT)", "INSERT a VALUES (2)")
+		want = append(want, `a {"n":2}`)
+	}
+	if got := rows(f.news(t)); !slices.Equal(got, want) {
+		t.Errorf("the rows are %q, want %q", got, want)
+	}
+}

@@ -22,7 +22,7 @@ func TestEvents(t *testing.T) {
 		"CREATE TABLE keyless (v INT)", "INSERT keyless VALUES (1)", "RENAME TABLE keyless TO renamed",
 		"ALTER TABLE t COMMENT '' /*"+strings.Repeat("x", 70000)+"*/", "DROP DATABASE events")
 	want := []string{"read", "read object", "insert", "update", "update object", "delete", "truncate",
-		"ddl create", "insert", "ddl rename", "ddl object", "ddl drop"}
+		"ddl create", "insert", "ddl rename", "ddl object", "ddl drop", "ddl drop", "ddl drop"}
 
 	d := load(t, eventFile)
 	var got []string

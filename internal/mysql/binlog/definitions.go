@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/binlogd/binlogd/internal/gtid"
+	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
@@ -45,7 +47,10 @@ func (r *Reader) follow(e event, q query, sql string, s statement.Statement) err
 	r.tables.statements++
 	r.fingerprint.public = nil // the statement may change which tables are
 	in := q.schemaSession(e, r.cfg.Schema)
-	in.Filled = in.Filled || in.ThreadSpecific || r.txn.open || s.Opens
+	// That flag is also on a client's own text: in a routine that has used a temporary table, and where OR REPLACE drops a table.
+	replaces := len(s.Targets) > 0 && s.Targets[0].Replaces
+	likeTemporary := in.ThreadSpecific && (charset.WrittenByServer([]byte(sql)) || !replaces && strings.Contains(sql, "\n) ENGINE="))
+	in.Filled = in.Filled || likeTemporary || r.txn.open || s.Opens
 	return r.cfg.Follower.Follow(r.txn.gtid, sql, in)
 }
 

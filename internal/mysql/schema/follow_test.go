@@ -158,9 +158,10 @@ var cases = []struct {
 	{"a label that a set lacks", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('€') CHARSET gbk", "t(*id+ a b:gbk[?])"},
 	{"a label of three bytes", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('é') CHARSET ujis", "t(*id+ a b:ujis[é])"},
 	{"a label is padded", schema.Session{}, "ALTER TABLE t MODIFY b ENUM(0x61) CHARSET utf16", "t(*id+ a b:utf16[a])"},
+	{"labels keep bytes", schema.Session{}, "ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged},
 	{
-		"labels keep their bytes", schema.Session{},
-		"ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged,
+		"a descending key serves no foreign key", schema.Session{},
+		"CREATE TABLE u (n INT, FOREIGN KEY (n) REFERENCES t (id), UNIQUE k (n DESC))\nALTER TABLE u DROP KEY n", unchanged + " u(n)",
 	},
 	{
 		"5.7 cuts a converted label", schema.Session{Server: mysql57},
@@ -178,6 +179,17 @@ var cases = []struct {
 	{
 		"a copy that replaces", schema.Session{Server: mariaDB, ThreadSpecific: true},
 		"CREATE TABLE u (n INT)\nCREATE OR REPLACE TABLE t LIKE u", "t(n) u(n)",
+	},
+	{
+		"a foreign key is dropped first", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT NOT NULL, UNIQUE k (n), CONSTRAINT k FOREIGN KEY (n) REFERENCES t (id))\nALTER TABLE u DROP CONSTRAINT k",
+		unchanged + " u(*n)",
+	},
+	{"a comma that MySQL shows", schema.Session{}, "CREATE TABLE u (, n INT)", unchanged + " u(n)"},
+	{
+		"a renamed index stays", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT REFERENCES t (id))\nALTER TABLE u RENAME KEY n TO k, ADD UNIQUE (n)\nALTER TABLE u DROP KEY k",
+		unchanged + " u(n)",
 	},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},

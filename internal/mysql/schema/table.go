@@ -17,6 +17,8 @@ type Table struct {
 	Key []string `json:"key,omitempty"`
 	// Indexes are in the server's order, which decides what Key is.
 	Indexes []Index `json:"indexes,omitempty"`
+	// ForeignKeys names those that were given a name, on MariaDB. Its DROP CONSTRAINT prefers one to a unique key of the same name.
+	ForeignKeys []string `json:"foreign_keys,omitempty"`
 	// Charset is the default for new columns.
 	Charset string `json:"charset"`
 	// Engine is in lower case. It is taken to be InnoDB if no statement has named it.
@@ -129,6 +131,8 @@ type Part struct {
 	Column string `json:"column,omitempty"`
 	// Prefix is the number of characters that are indexed, or zero for all.
 	Prefix int `json:"prefix,omitempty"`
+	// Descending is kept only for MySQL 8, where such a part does not serve a foreign key.
+	Descending bool `json:"descending,omitempty"`
 }
 
 // Period is a pair of columns that bound a time.

@@ -33,21 +33,21 @@ func (w *Workload) fields(table event.Table) []field {
 	return fields
 }
 
-// masksLabels reports whether the server shows a label of a table with a '?'. Where it writes a CREATE TABLE for the binlog,
-// nothing tells whether that stands for another character.
+// masksLabels reports whether the server shows a label of a table with a '?', or as bytes that are not UTF-8.
+// Where it writes a CREATE TABLE for the binlog, nothing tells what the former stands for, and the latter are lost in decoding.
 func (w *Workload) masksLabels(table event.Table) bool {
 	columns := w.server.Rows(w.t, "SHOW COLUMNS FROM "+qualified(table))
-	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.Contains(c["Type"], "?") })
+	return slices.ContainsFunc(columns, func(c map[string]string) bool { return strings.ContainsAny(c["Type"], "?\uFFFD") })
 }
 
-// indexes asks the server for the names of a table's indexes.
-func (w *Workload) indexes(table event.Table) []string {
-	var names []string
+// indexes asks the server for the names of a table's indexes, and whether one is on an expression.
+func (w *Workload) indexes(table event.Table) (names []string, onExpression bool) {
 	for _, part := range w.server.Rows(w.t, "SHOW INDEX FROM "+qualified(table)) {
 		names = append(names, part["Key_name"])
+		onExpression = onExpression || part["Expression"] != ""
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), onExpression
 }
 
 func (w *Workload) empty(table event.Table) bool {
@@ -80,7 +80,8 @@ func (w *Workload) Fill(table event.Table) bool {
 // Update changes one column of a table's rows, if the server lets it.
 func (w *Workload) Update(table event.Table) {
 	f := element(w, w.fields(table))
-	_ = w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f))
+	// Without a limit, MariaDB can update a key of no length for ever.
+	_ = w.try(w.dml, "UPDATE IGNORE "+qualified(table)+" SET "+Quote(f.name)+" = "+w.value(f)+" LIMIT 2")
 }
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
