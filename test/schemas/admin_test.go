@@ -207,7 +207,8 @@ func (x tour) unconfirmed(snapshot string) {
 	answers := []func(){x.begin(504, `PUT /v1/position {"to": "latest", "by": "the late mover"}`)}
 	var stored string
 	rig.Eventually(x.t, "the move to be stored", func() error {
-		if stored = x.orders(); !strings.Contains(stored, "the late mover") {
+		stored = x.orders()
+		if !strings.Contains(stored, "the late mover") {
 			return errors.New("it is not in etcd")
 		}
 		return nil

@@ -82,7 +82,7 @@ func (p *parser) alterClause(op *operation) bool {
 			e.charset = "" // there the last clause decides
 		}
 	case p.accept("ALTER"):
-		p.skipAlterClause()
+		p.attributeClause(e)
 	case p.acceptAny("ALGORITHM", "LOCK"):
 		p.skipOptionValue()
 	case p.accept("FORCE"), p.accept("DISABLE", "KEYS"), p.accept("ENABLE", "KEYS"):
@@ -161,10 +161,18 @@ func (p *parser) renaming() reference {
 	return r
 }
 
-// skipAlterClause passes over a change to a default, to visibility or to the enforcement of a check.
-func (p *parser) skipAlterClause() {
+// attributeClause reads a change to a column's visibility. It passes over one to a default, to an index or to a check.
+func (p *parser) attributeClause(e *edit) {
 	p.acceptAny("COLUMN", "INDEX", "KEY", "CHECK", "CONSTRAINT")
-	p.reference()
+	r := p.reference()
+	if p.accept("SET", "VISIBLE") {
+		e.visibleColumns = append(e.visibleColumns, r)
+		return
+	}
+	if p.accept("SET", "INVISIBLE") {
+		e.invisibleColumns = append(e.invisibleColumns, r)
+		return
+	}
 	if p.accept("SET", "DEFAULT") {
 		p.skipValue()
 		return

@@ -123,6 +123,9 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 		ahead := *p
 		c.JSON = ahead.accept("CHECK", "(", "JSON_VALID", "(") && sameName(ahead.take(), c.Name) && ahead.accept(")", ")")
 		return p.skipColumnAttribute()
+	case p.token.Is("VISIBLE", "INVISIBLE"):
+		c.Invisible = p.token.Is("INVISIBLE") && !p.session.MariaDB
+		return p.skipColumnAttribute()
 	case p.token.Is("REFERENCES"):
 		p.skipReference()
 		c.references = true

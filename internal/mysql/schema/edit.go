@@ -19,6 +19,8 @@ type edit struct {
 	droppedColumns []reference
 	renamedColumns []reference
 
+	visibleColumns, invisibleColumns []reference
+
 	indexes            []indexSpec
 	droppedIndexes     []reference
 	renamedIndexes     []reference
@@ -148,6 +150,9 @@ func (ed *editor) keepColumns() error {
 		if n := ed.replacement(c.Name); n >= 0 {
 			c, err = ed.resolve(&ed.columns[n])
 		} else {
+			if !ed.session.MariaDB {
+				c.Invisible = find(ed.invisibleColumns, c.Name) >= 0 || c.Invisible && find(ed.visibleColumns, c.Name) < 0
+			}
 			if n := find(ed.renamedColumns, c.Name); n >= 0 {
 				c.Name = ed.renamedColumns[n].to
 			}
@@ -195,7 +200,7 @@ func (ed *editor) addColumns() error {
 	return nil
 }
 
-// keepGeneratedKeyFirst does what MySQL does for a generated invisible primary key, which it knows by its name and type alone.
+// keepGeneratedKeyFirst does what MySQL does for a generated invisible primary key, which it knows by its name, type and invisibility.
 func (ed *editor) keepGeneratedKeyFirst() {
 	const name = "my_row_id"
 	old := ed.old
@@ -203,7 +208,7 @@ func (ed *editor) keepGeneratedKeyFirst() {
 		return
 	}
 	c := old.Columns[0]
-	generated := c.Type == "bigint" && c.Unsigned && c.AutoIncrement && slices.Equal(old.Key, []string{c.Name})
+	generated := c.Type == "bigint" && c.Unsigned && c.AutoIncrement && c.Invisible && slices.Equal(old.Key, []string{c.Name})
 	if at := ed.new.column(name); generated && at > 0 && sameName(ed.newNames[0], name) {
 		c = ed.new.Columns[at]
 		ed.new.Columns = slices.Insert(slices.Delete(ed.new.Columns, at, at+1), 0, c)

@@ -15,6 +15,7 @@ import (
 var (
 	mysql   = schema.Server{Version: 80402}
 	mysql57 = schema.Server{Version: 50720}
+	mysql84 = schema.Server{Version: 80402}
 	mariaDB = schema.Server{MariaDB: true, Version: 101119}
 )
 
@@ -73,8 +74,9 @@ func describeColumn(c schema.Column, key []string) string {
 }
 
 const (
-	unchanged   = "t(*id+ a b[x y])"
-	lateNotNull = "CREATE TABLE u (m INT UNIQUE, n INT NOT NULL UNIQUE, PRIMARY KEY (m))\n"
+	unchanged    = "t(*id+ a b[x y])"
+	lateNotNull  = "CREATE TABLE u (m INT UNIQUE, n INT NOT NULL UNIQUE, PRIMARY KEY (m))\n"
+	generatedKey = "CREATE TABLE u (my_row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE PRIMARY KEY)\n"
 	// shownTable is laid out as the server does it.
 	shownTable = "CREATE TABLE `u` (\r  `s` text\r)"
 )
@@ -86,6 +88,14 @@ var cases = []struct {
 	want string
 }{
 	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
+	{
+		"a generated key stays first", schema.Session{Server: mysql84},
+		generatedKey + "ALTER TABLE u ADD n INT FIRST", unchanged + " u(*my_row_id+ n)",
+	},
+	{
+		"a visible key does not", schema.Session{Server: mysql84},
+		generatedKey + "ALTER TABLE u ALTER my_row_id SET VISIBLE\nALTER TABLE u ADD n INT FIRST", unchanged + " u(n *my_row_id+)",
+	},
 	{"names that swap", schema.Session{}, "ALTER TABLE t RENAME COLUMN a TO b, CHANGE b a SET('z')", "t(*id+ b a[z])"},
 	{"a key follows its column", schema.Session{}, "ALTER TABLE t CHANGE id n BIGINT", "t(*n a b[x y])"},
 	{"a key outlasts its column's replacement", schema.Session{}, "ALTER TABLE t DROP id, ADD id INT", "t(a b[x y] *id)"},

@@ -64,6 +64,9 @@ func (c *Column) sql(tableCharset string) string {
 	if c.AutoIncrement && c.NotNull {
 		sql += " AUTO_INCREMENT"
 	}
+	if c.Invisible {
+		sql += " INVISIBLE"
+	}
 	if c.JSON {
 		sql += " CHECK (json_valid(" + QuoteName(c.Name) + "))"
 	}

@@ -52,6 +52,8 @@ type Column struct {
 	Garbled       bool `json:"garbled,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
 	Compressed    bool `json:"compressed,omitempty"`
+	// Invisible is kept on MySQL alone, where it tells a generated primary key from one that looks like it.
+	Invisible bool `json:"invisible,omitempty"`
 	// JSON is set on a LONGTEXT that MariaDB checks to be JSON, which is all that its type of that name means.
 	JSON bool `json:"json,omitempty"`
 	// Bytes holds each label as the server stores it, if CONVERT TO has left some that Labels cannot give back.

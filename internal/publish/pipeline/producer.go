@@ -69,7 +69,8 @@ func (p *producer) produce(ctx context.Context) error {
 		step.Place.Server, step.Witness.At.Server = p.server.Identity, p.server.Identity
 		p.snapshots.BeginStep()
 		p.origin.File, p.origin.Offset = step.Place.File, step.Place.Offset
-		switch err = p.saveDescent(ctx); {
+		err = p.saveDescent(ctx)
+		switch {
 		case err != nil:
 		case first:
 			err = p.accepted(ctx, step)

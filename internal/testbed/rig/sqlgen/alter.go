@@ -61,7 +61,7 @@ func (w *Workload) alterClauses(table event.Table) []string {
 	for range element(w, []int{1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 6}) {
 		left := len(a.untouched)
 		// MariaDB keeps the dropped bounds of system time where they were, and its catalogue does not show where that is.
-		droppable := left > 0 && !(a.untouched[0].generated && a.untouched[0].is("timestamp"))
+		droppable := left > 0 && (!a.untouched[0].generated || !a.untouched[0].is("timestamp"))
 		// If no old column stays, MySQL puts new ones after the hidden column of a key on an expression, and logs a wrong primary key.
 		droppable = droppable && (a.staying > 1 || !a.onExpression)
 		w.oneOf(

@@ -162,7 +162,7 @@ func (w *Workload) labelType() (string, field) {
 		labels[w.rand.IntN(n)] = w.literal(w.pick("", "a,b", "NULL"))
 	}
 	if w.server.Is57() && n < 8 { // it spoils the labels of two columns in a wide character set if they are the same
-		labels = append(labels, w.literal(w.unique("u")))
+		labels = slices.Concat(labels, []string{w.literal(w.unique("u"))})
 	}
 	return name + "(" + strings.Join(labels, ", ") + ")" + charset, field{family: strings.ToLower(name)}
 }
