@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/mysql/row"
@@ -46,11 +47,9 @@ func newFollower(t *testing.T, server *rig.MySQLServer) *follower {
 	}
 }
 
-func (f *follower) catchUp(t *testing.T) { f.follow(t, f.tail.events(t)) }
-
-func (f *follower) follow(t *testing.T, events [][]byte) {
+func (f *follower) catchUp(t *testing.T) {
 	clear(f.maps)
-	for _, e := range events {
+	for _, e := range f.tail.events(t) {
 		switch e[typeOffset] {
 		case queryEvent:
 			sql, in := parseQuery(t, e, f.server)
@@ -77,13 +76,9 @@ func (f *follower) follow(t *testing.T, events [][]byte) {
 // takes the catalogue's definition, so that each is reported once.
 func (f *follower) check(t *testing.T, table event.Table) error {
 	f.catchUp(t)
-	listed, err := f.conn.Definition(f.server, schema.Name{DB: table.DB, Name: table.Table})
+	name := schema.Name{DB: table.DB, Name: table.Table}
+	listed, err := f.conn.Definition(f.server, name)
 	check(t, err)
-	return f.judge(listed)
-}
-
-func (f *follower) judge(listed schema.Change) error {
-	name := listed.Name
 	followed, _ := f.fromDDL.Get(name)
 	resumed, _ := f.fromCatalogue.Get(name)
 
@@ -118,6 +113,22 @@ func inexact(c schema.Change) bool {
 // unshowable reports whether CONVERT TO has left a table with labels that are no text. The catalogue masks those, or cuts them short.
 func unshowable(c schema.Change) bool {
 	return c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool { return column.Bytes != nil })
+}
+
+func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
+	f.catchUp(t)
+	followed, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
+	return unshowable(followed)
+}
+
+// garbled reports whether a table has labels that SELECT cannot give as text: those that are none, and empty ones of a SET.
+func (f *follower) garbled(table event.Table) bool {
+	c, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
+	return unshowable(c) || c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool {
+		return slices.ContainsFunc(column.Labels, func(label schema.Label) bool {
+			return !utf8.ValidString(string(label)) || label == "" && column.Type == "set"
+		})
+	})
 }
 
 // compare holds a definition to the table's map if that has full metadata, and otherwise to the catalogue's definition.

@@ -15,6 +15,7 @@ import (
 var (
 	mysql   = schema.Server{Version: 80402}
 	mysql57 = schema.Server{Version: 50720}
+	mysql84 = schema.Server{Version: 80402}
 	mariaDB = schema.Server{MariaDB: true, Version: 101119}
 )
 
@@ -73,8 +74,9 @@ func describeColumn(c schema.Column, key []string) string {
 }
 
 const (
-	unchanged   = "t(*id+ a b[x y])"
-	lateNotNull = "CREATE TABLE u (m INT UNIQUE, n INT NOT NULL UNIQUE, PRIMARY KEY (m))\n"
+	unchanged    = "t(*id+ a b[x y])"
+	lateNotNull  = "CREATE TABLE u (m INT UNIQUE, n INT NOT NULL UNIQUE, PRIMARY KEY (m))\n"
+	generatedKey = "CREATE TABLE u (my_row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE PRIMARY KEY)\n"
 	// shownTable is laid out as the server does it.
 	shownTable = "CREATE TABLE `u` (\r  `s` text\r)"
 )
@@ -86,6 +88,14 @@ var cases = []struct {
 	want string
 }{
 	{"places", schema.Session{}, "ALTER TABLE t ADD c SERIAL FIRST, MODIFY id INT AFTER b", "t(c+ a b[x y] *id)"},
+	{
+		"a generated key stays first", schema.Session{Server: mysql84},
+		generatedKey + "ALTER TABLE u ADD n INT FIRST", unchanged + " u(*my_row_id+ n)",
+	},
+	{
+		"a visible key does not", schema.Session{Server: mysql84},
+		generatedKey + "ALTER TABLE u ALTER my_row_id SET VISIBLE\nALTER TABLE u ADD n INT FIRST", unchanged + " u(n *my_row_id+)",
+	},
 	{"names that swap", schema.Session{}, "ALTER TABLE t RENAME COLUMN a TO b, CHANGE b a SET('z')", "t(*id+ b a[z])"},
 	{"a key follows its column", schema.Session{}, "ALTER TABLE t CHANGE id n BIGINT", "t(*n a b[x y])"},
 	{"a key outlasts its column's replacement", schema.Session{}, "ALTER TABLE t DROP id, ADD id INT", "t(a b[x y] *id)"},
@@ -158,9 +168,10 @@ var cases = []struct {
 	{"a label that a set lacks", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('€') CHARSET gbk", "t(*id+ a b:gbk[?])"},
 	{"a label of three bytes", schema.Session{}, "ALTER TABLE t MODIFY b ENUM('é') CHARSET ujis", "t(*id+ a b:ujis[é])"},
 	{"a label is padded", schema.Session{}, "ALTER TABLE t MODIFY b ENUM(0x61) CHARSET utf16", "t(*id+ a b:utf16[a])"},
+	{"labels keep bytes", schema.Session{}, "ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged},
 	{
-		"labels keep their bytes", schema.Session{},
-		"ALTER TABLE t CONVERT TO CHARSET utf16\nALTER TABLE t CONVERT TO CHARSET latin1", unchanged,
+		"a descending key serves no foreign key", schema.Session{},
+		"CREATE TABLE u (n INT, FOREIGN KEY (n) REFERENCES t (id), UNIQUE k (n DESC))\nALTER TABLE u DROP KEY n", unchanged + " u(n)",
 	},
 	{
 		"5.7 cuts a converted label", schema.Session{Server: mysql57},
@@ -178,6 +189,17 @@ var cases = []struct {
 	{
 		"a copy that replaces", schema.Session{Server: mariaDB, ThreadSpecific: true},
 		"CREATE TABLE u (n INT)\nCREATE OR REPLACE TABLE t LIKE u", "t(n) u(n)",
+	},
+	{
+		"a foreign key is dropped first", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT NOT NULL, UNIQUE k (n), CONSTRAINT k FOREIGN KEY (n) REFERENCES t (id))\nALTER TABLE u DROP CONSTRAINT k",
+		unchanged + " u(*n)",
+	},
+	{"a comma that MySQL shows", schema.Session{}, "CREATE TABLE u (, n INT)", unchanged + " u(n)"},
+	{
+		"a renamed index stays", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (n INT REFERENCES t (id))\nALTER TABLE u RENAME KEY n TO k, ADD UNIQUE (n)\nALTER TABLE u DROP KEY k",
+		unchanged + " u(n)",
 	},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},

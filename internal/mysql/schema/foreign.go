@@ -155,7 +155,8 @@ func (e *edit) renamed(columns []string) []string {
 }
 
 func (e *edit) renamesColumns() bool {
-	return len(e.renamedColumns) > 0 || slices.ContainsFunc(e.columns, func(c columnSpec) bool { return c.replaces != "" && c.replaces != c.Name })
+	renames := func(c columnSpec) bool { return c.replaces != "" && c.replaces != c.Name }
+	return len(e.renamedColumns) > 0 || slices.ContainsFunc(e.columns, renames)
 }
 
 // moved returns t as it is under another name, which the names of its foreign keys follow.

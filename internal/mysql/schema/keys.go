@@ -60,11 +60,14 @@ func (ed *editor) keptIndexes() []Index {
 	var kept []Index
 	for _, x := range ed.old.Indexes {
 		isNamed := func(name string) bool { return sameName(name, x.Name) }
-		if find(ed.droppedIndexes, x.Name) >= 0 || x.isUnique() && slices.ContainsFunc(ed.droppedConstraints, isNamed) {
+		// MariaDB's DROP CONSTRAINT prefers a foreign key to a unique key of the same name.
+		foreign := ed.session.MariaDB && slices.ContainsFunc(ed.old.ForeignKeys, func(k ForeignKey) bool { return isNamed(k.Name) })
+		asConstraint := slices.ContainsFunc(ed.droppedConstraints, isNamed) && !foreign
+		if find(ed.droppedIndexes, x.Name) >= 0 || x.isUnique() && asConstraint {
 			continue
 		}
 		if n := find(ed.renamedIndexes, x.Name); n >= 0 {
-			x.Name = ed.renamedIndexes[n].to
+			x.Name, x.Implicit, x.MaybeImplicit = ed.renamedIndexes[n].to, false, false // the server now takes it to be the user's
 		}
 		parts := x.Parts
 		x.Parts = nil
@@ -93,19 +96,24 @@ func (ed *editor) keptPart(part Part) (Part, bool) {
 	old := &ed.old.Columns[at]
 	bytes, width := old.keyBytes(part.Prefix), maxCharBytes(old.Charset)
 	if added && (kept < 0 || namesake < kept) {
-		return Part{Column: part.Column, Prefix: bytes / width}, true
+		part.Prefix = bytes / width
+		return part, true
 	}
 	// MySQL takes an ENUM or SET for a string, and so the size of its value for a prefix.
 	if old.hasLabels() && !ed.session.MariaDB && int64(bytes) != old.displayWidth()*int64(width) {
 		part.Prefix = bytes / width
 	}
-	return Part{Column: ed.newName(part.Column), Prefix: part.Prefix}, kept >= 0
+	part.Column = ed.newName(part.Column)
+	return part, kept >= 0
 }
 
 // addedIndexes returns the edit's indexes, but for those that IF NOT EXISTS makes the server ignore.
 func (ed *editor) addedIndexes() []Index {
 	var added []Index
 	for _, spec := range ed.indexes {
+		if spec.Implicit && ed.shown && ed.ordered {
+			continue // the catalogue lists every index, and a foreign key can have lost its own
+		}
 		x := spec.Index
 		x.Parts = slices.Clone(x.Parts)
 		if x.Kind == Primary {

@@ -67,6 +67,9 @@ func (c *Column) sql(tableCharset string) string {
 	if c.AutoIncrement && c.NotNull {
 		sql += " AUTO_INCREMENT"
 	}
+	if c.Invisible {
+		sql += " INVISIBLE"
+	}
 	if c.JSON {
 		sql += " CHECK (json_valid(" + QuoteName(c.Name) + "))"
 	}
@@ -123,6 +126,9 @@ func (x Index) sql(period Period) string {
 			parts = append(parts, fmt.Sprintf("%s(%d)", QuoteName(part.Column), part.Prefix))
 		default:
 			parts = append(parts, QuoteName(part.Column))
+		}
+		if part.Descending {
+			parts[len(parts)-1] += " DESC"
 		}
 	}
 	if x.WithoutOverlaps {

@@ -53,6 +53,8 @@ type Column struct {
 	Compressed    bool `json:"compressed,omitempty"`
 	// Rounds is the "M,D" of a FLOAT or DOUBLE that has them.
 	Rounds string `json:"rounds,omitempty"`
+	// Invisible is kept on MySQL alone, where it tells a generated primary key from one that looks like it.
+	Invisible bool `json:"invisible,omitempty"`
 	// JSON is set on a LONGTEXT that MariaDB checks to be JSON, which is all that its type of that name means.
 	JSON bool `json:"json,omitempty"`
 	// Bytes holds each label as the server stores it, if CONVERT TO has left some that Labels cannot give back.
@@ -132,6 +134,8 @@ type Part struct {
 	Column string `json:"column,omitempty"`
 	// Prefix is the number of characters that are indexed, or zero for all.
 	Prefix int `json:"prefix,omitempty"`
+	// Descending is kept only for MySQL 8, where such a part does not serve a foreign key.
+	Descending bool `json:"descending,omitempty"`
 }
 
 // Period is a pair of columns that bound a time.

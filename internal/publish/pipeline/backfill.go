@@ -31,7 +31,9 @@ type packed struct {
 }
 
 // pack adds a shaped row, and first publishes the rows before it if there is no room beside them.
-func (p *producer) pack(ctx context.Context, consumer string, plan *plan, id position.ReadID, at time.Time, values []row.Value) (err error) {
+func (p *producer) pack(
+	ctx context.Context, consumer string, plan *plan, id position.ReadID, at time.Time, values []row.Value,
+) (err error) {
 	k := &p.packed
 	k.nextRow, err = plan.format.AppendImage(append(k.nextRow[:0], ','), values)
 	if err == nil {

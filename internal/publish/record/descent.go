@@ -26,6 +26,7 @@ type Column struct {
 type Link struct {
 	Column
 	// Origin is zero if the binlog did not show where the values came from.
+	// With only a Name it is dormant: a note of a statement that was judged, which hides nothing by itself.
 	Origin Column `json:"origin,omitzero"`
 	// Gone is set while the column does not exist. The link still holds, since a dump or a replay can bring the values back.
 	Gone bool `json:"gone,omitempty"`

@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ type alteration struct {
 	indexes           []string
 	hasKey            bool
 	clauses           []string
+	// staying counts the old columns that are not dropped. onExpression is set if the table has a key on an expression.
+	staying      int
+	onExpression bool
 }
 
 // mostFields keeps a table from growing until its rows no longer fit a page.
@@ -32,6 +36,7 @@ func (w *Workload) alterTable() {
 	opening := w.mariaDB(5, "SET STATEMENT max_statement_time = 100, lock_wait_timeout = 50 FOR ") +
 		"ALTER " + w.mariaDB(10, "IGNORE ") + "TABLE " + w.mariaDB(10, "IF EXISTS ")
 	w.run(opening+w.tableName(table)+w.mariaDB(8, " NOWAIT", " WAIT 5")+" "+strings.Join(clauses, ", "), tables...)
+	w.sameTables = len(tables) == 1
 	// MariaDB leaves the old table behind if it copies it to a new name, and the old name needs escaping in a file's.
 	if len(tables) > 1 && w.dialect.MariaDB {
 		w.list()
@@ -41,8 +46,12 @@ func (w *Workload) alterTable() {
 	}
 }
 
+var timeWord = regexp.MustCompile(`\bTIME\b`)
+
 func (w *Workload) alterClauses(table event.Table) []string {
-	a := &alteration{Workload: w, fields: w.fields(table), indexes: w.indexes(table)}
+	a := &alteration{Workload: w, fields: w.fields(table)}
+	a.indexes, a.onExpression = w.indexes(table)
+	a.staying = len(a.fields)
 	a.untouched = shuffled(w, a.fields)
 	a.hasKey = slices.Contains(a.indexes, "PRIMARY")
 	if w.chance(85) { // rows that do not fit the new columns or keys would fail most statements
@@ -52,7 +61,9 @@ func (w *Workload) alterClauses(table event.Table) []string {
 	for range element(w, []int{1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 6}) {
 		left := len(a.untouched)
 		// MariaDB keeps the dropped bounds of system time where they were, and its catalogue does not show where that is.
-		droppable := left > 0 && !(a.untouched[0].generated && a.untouched[0].is("timestamp"))
+		droppable := left > 0 && (!a.untouched[0].generated || !a.untouched[0].is("timestamp"))
+		// If no old column stays, MySQL puts new ones after the hidden column of a key on an expression, and logs a wrong primary key.
+		droppable = droppable && (a.staying > 1 || !a.onExpression)
 		w.oneOf(
 			choice{only(len(a.fields) < mostFields, 20), a.add}, choice{only(len(a.fields) < mostFields, 3), a.addList},
 			choice{only(droppable && len(a.fields) > 1, 13), a.drop}, choice{only(left > 0, 24), a.change},
@@ -60,6 +71,10 @@ func (w *Workload) alterClauses(table event.Table) []string {
 			choice{only(left > 0, 3), a.alterColumn}, choice{12, a.addKey}, choice{only(len(a.indexes) > 0, 12), a.changeKey},
 			choice{5, a.convert}, choice{9, a.option}, choice{only(w.dialect.MariaDB, 4), a.conditional},
 		)
+	}
+	// MySQL 9.6 can crash if it adds a TIME column with a key to a table that has rows.
+	if w.server.MySQLAtLeast(9, 6) && timeWord.MatchString(w.restore(strings.Join(a.clauses, " "))) {
+		w.empty(table)
 	}
 	return a.clauses
 }
@@ -111,6 +126,7 @@ func (a *alteration) addList() {
 }
 
 func (a *alteration) drop() {
+	a.staying--
 	a.clause("DROP ", a.columnKeyword(), a.mariaDB(15, "IF EXISTS "), a.reference(a.take().name), a.maybe(5, " RESTRICT", " CASCADE"))
 }
 
@@ -152,6 +168,7 @@ func (a *alteration) swap() {
 
 // replace drops a column and adds one of the same name, in either order.
 func (a *alteration) replace() {
+	a.staying--
 	old := a.take()
 	a.clauses = append(a.clauses, shuffled(a.Workload, []string{"DROP " + a.reference(old.name), "ADD " + a.define(old.name, true)})...)
 }
@@ -203,7 +220,11 @@ func (a *alteration) changeKey() {
 func (a *alteration) convert() {
 	charset := a.charset()
 	target := a.quotable(charset) + a.maybe(30, " COLLATE "+a.collation(charset))
-	a.clause("CONVERT TO ", a.charsetKeyword(), " ", a.pick(target, target, target, target, target, "DEFAULT"))
+	target = a.pick(target, target, target, target, target, "DEFAULT")
+	if a.session.connection == "binary" { // it applies to the statement's own labels too
+		target = a.charsetOfAnyBytes()
+	}
+	a.clause("CONVERT TO ", a.charsetKeyword(), " ", target)
 }
 
 func (a *alteration) option() {
@@ -232,9 +253,10 @@ func (a *alteration) conditional() {
 
 // changeIndex draws the statements that do to an index what ALTER TABLE does.
 func (w *Workload) changeIndex() {
+	w.sameTables = true
 	table := w.table()
 	on := " ON " + w.tableName(table)
-	indexes := w.indexes(table)
+	indexes, _ := w.indexes(table)
 	if len(indexes) > 0 && w.chance(45) {
 		w.run("DROP INDEX "+w.mariaDB(20, "IF EXISTS ")+w.reference(element(w, indexes))+on, table)
 		return

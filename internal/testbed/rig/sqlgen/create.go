@@ -110,9 +110,13 @@ func (w *Workload) createSelect() {
 	list := w.pick("*", w.reference(element(w, w.fields(from)).name)) +
 		w.maybe(50, ", 1 AS e1, 'é' AS e2", ", CAST(200 AS UNSIGNED) e3, NULL AS e4, 1.5 + 1",
 			", CONVERT('x' USING latin2) AS e5, DATE '2020-01-02' e6")
-	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " (e7 ENUM('x', 'é') DEFAULT 'é', UNIQUE (e7))")
+	labelled := "e7 ENUM('x', 'é')"
+	if w.session.wanted != "" || w.session.connection != "" { // see masksLabels
+		labelled += " CHARACTER SET latin1"
+	}
+	opening += w.maybe(30, " (e0 INT UNSIGNED NOT NULL DEFAULT 4000000000)", " ("+labelled+" DEFAULT 'é', UNIQUE (e7))")
 	statement := opening + w.maybe(40, w.defaultCharset()) + w.pick(" ", " AS ", " IGNORE ") + "SELECT " + list + " FROM " + w.tableName(from)
-	if w.session.hidesOptions() || w.masksLabels(from) {
+	if w.session.hidesOptions() || w.masksLabels(from) || w.CutsLabels != nil && w.CutsLabels(from) {
 		w.run(statement+" LIMIT 0", table, from)
 		w.discard(table)
 		return
@@ -123,7 +127,7 @@ func (w *Workload) createSelect() {
 // discard drops tables that the binlog does not tell enough of, before they get rows. binlogd rightly halts at those in a backlog.
 func (w *Workload) discard(tables ...event.Table) {
 	for _, table := range tables {
-		w.run("DROP TABLE IF EXISTS "+w.tableName(table), table)
+		w.run("DROP TABLE IF EXISTS "+w.keep(qualified(table)), table)
 	}
 }
 
