@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers bench clean
+.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers chaos-copies bench clean
 
 # Build bin/binlogd.
 build:
@@ -31,6 +31,10 @@ test-matrix:
 test-definitions:
 	go test -count=1 -v -timeout 0 -run RandomDDL ./test/definitions \
 		-seed $(or $(SEED),$$(date +%s)) -statements $(or $(STATEMENTS),10000)
+
+# Keep a copy through random writes and faults, for longer than make test does: make chaos-copies SEED=7 ROUNDS=30.
+chaos-copies:
+	go test -count=1 -v -timeout 0 -run ACopyMendsItself ./test/copies -seed $(or $(SEED),$$(date +%s)) -rounds $(or $(ROUNDS),30)
 
 # Read a binlog file of over 4 GiB by file and offset. It needs 9 GiB of disk.
 test-large-file:

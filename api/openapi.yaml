@@ -384,6 +384,7 @@ components:
         from: {$ref: "#/components/schemas/Bound"}
         to: {$ref: "#/components/schemas/Bound"}
         rate: {type: integer, description: "The most rows a second. Without it, the setting snapshot.rate."}
+        for: {type: string, description: "The durable consumer that alone gets the rows, as a backfill. Without it, all get them as read events."}
     Bound:
       description: Values for the first columns of a key, written as in events. The bound is included.
       oneOf:
@@ -498,6 +499,7 @@ components:
         from: {type: array, items: {type: string}}
         to: {type: array, items: {type: string}}
         rate: {type: integer}
+        for: {type: string, description: The consumer of a backfill.}
         by: {type: string}
         asked: {type: string, format: date-time}
         started: {type: string, format: date-time}

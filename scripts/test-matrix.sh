@@ -15,9 +15,9 @@ run_tests() {
 	local length=$1 status=0
 	if [[ $length == short ]]; then
 		go test -count=1 -parallel 4 "${values[@]}" || status=1
-		go test -count=1 -parallel 4 -run "$by_version" ./test/transactions ./test/snapshots ./test || status=1
+		go test -count=1 -parallel 4 -run "$by_version" ./test/transactions ./test/snapshots ./test/copies ./test || status=1
 	else
-		go test -count=1 -parallel 4 "${values[@]}" ./test/transactions ./test/snapshots ./test/filepos ./test/definitions || status=1
+		go test -count=1 -parallel 4 "${values[@]}" ./test/transactions ./test/snapshots ./test/filepos ./test/definitions ./test/copies || status=1
 		go test -count=1 -parallel 4 -run "$takeovers" ./test || status=1
 	fi
 	return $status

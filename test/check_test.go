@@ -176,7 +176,7 @@ func TestCheckPrintsTheSQLThatMendsASource(t *testing.T) {
 	}
 	broken.mend(t, source)
 
-	left := []string{"warn source keys: .*: shop.notes. ", "warn source cascades: .* change shop.items;",
+	left := []string{"warn source keys: .*: shop.notes. ",
 		"warn source tables: shop.ordres in tables.include matches no table", "warn source tables: old.\\* in tables.exclude matches no table"}
 	if source.MariaDB { // which has no SET PERSIST
 		left = append(left, "warn source restart: .*option file")

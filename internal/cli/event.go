@@ -19,11 +19,17 @@ func parseEvent(subject string, body []byte) (event.Event, error) {
 			Millis int64 `json:"ts_ms"`
 		} `json:"source"`
 	}
+	topic, ok := event.ParseAnySubject(subject)
+	if topic.Op == event.NoticeOp {
+		var n event.Notice
+		err := json.Unmarshal(body, &n)
+		return event.Event{ID: n.ID, Op: topic.Op, DB: n.DB, Table: n.Table, Time: n.Time}, err
+	}
 	if err := json.Unmarshal(body, &message); err != nil {
 		return event.Event{}, err
 	}
 	e := message.Event
-	if topic, ok := event.ParseSubject(subject); ok {
+	if ok {
 		e.DB, e.Table = topic.Table.DB, topic.Table.Table
 		e.Op = topic.Op
 	}
@@ -116,4 +122,27 @@ func columnsOf(row json.RawMessage) (names []string, values map[string]string) {
 		values[name] = string(value)
 	}
 	return names, values
+}
+
+func isNotice(op string) bool { return op == event.NoticeOp || op == event.BackfillOp }
+
+// noticeDetail says what a notice or a backfill holds.
+func noticeDetail(op string, body []byte) string {
+	if op == event.BackfillOp {
+		var b event.Backfill
+		_ = json.Unmarshal(body, &b) // parseEvent has read it
+		return escape(fmt.Sprintf("%d rows, up to %s", len(b.Rows), b.Key))
+	}
+	var n event.Notice
+	_ = json.Unmarshal(body, &n) // likewise
+	parts := []string{n.Notice, n.Reason, n.Action, n.Snapshot}
+	for _, field := range [][2]string{{"set", string(n.Set)}, {"where", string(n.Where)}, {"for", n.For}} {
+		if field[1] != "" {
+			parts = append(parts, field[:]...)
+		}
+	}
+	if n.Complete != nil && !*n.Complete {
+		parts = append(parts, "incomplete")
+	}
+	return escape(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " "))
 }

@@ -35,6 +35,7 @@ type tail struct {
 	since   time.Time      // or from this time, unless it is zero
 	count   uint64         // zero for no limit
 	asJSON  bool
+	notices bool // and backfills
 	palette palette
 	printed uint64
 }
@@ -54,6 +55,7 @@ func (p Program) tailCommand() *cobra.Command {
 	cmd.Flags().String("since", "", "begin with the events stored since this `time`, or this long ago, such as 10m")
 	cmd.Flags().StringSliceVar(&t.ops, "op", nil, "print only these `operations`, such as update,delete")
 	cmd.Flags().Uint64Var(&t.count, "count", 0, "stop after this `number` of events")
+	cmd.Flags().BoolVar(&t.notices, "notices", false, "print notices and backfills too")
 	cmd.Flags().BoolVar(&t.asJSON, "json", false, "print each event as a line of JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -164,6 +166,9 @@ func (t *tail) follow(ctx context.Context, stream jetstream.Stream) error {
 		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:    info.State.LastSeq + 1,
 	}
+	if t.notices {
+		from.FilterSubjects = append(from.FilterSubjects, streamspec.NoticeSubjects(t.env)...)
+	}
 	if t.all {
 		from.OptStartSeq = 1
 	} else if !t.since.IsZero() {
@@ -211,11 +216,11 @@ func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error 
 
 // selects reports whether an event is to be printed. It looks only at the subject, which is the same in every format.
 func (t *tail) selects(subject string) bool {
-	topic, _ := event.ParseSubject(subject)
+	topic, _ := event.ParseAnySubject(subject)
 	if t.tables != nil && !t.tables.Match(topic.Table.DB, topic.Table.Table) {
 		return false
 	}
-	return len(t.ops) == 0 || slices.Contains(t.ops, topic.Op)
+	return len(t.ops) == 0 || slices.Contains(t.ops, topic.Op) || isNotice(topic.Op)
 }
 
 func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
@@ -240,7 +245,11 @@ func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
 	if t.asJSON {
 		return printJSON(t.Stdout, json.RawMessage(body))
 	}
-	_, err = fmt.Fprintln(t.Stdout, formatEvent(e, t.palette))
+	line := formatEvent(e, t.palette)
+	if isNotice(e.Op) && e.Object == nil {
+		line += "  " + noticeDetail(e.Op, body)
+	}
+	_, err = fmt.Fprintln(t.Stdout, line)
 	return err
 }
 

@@ -73,15 +73,21 @@ type BackfillRequest struct {
 	For string `json:"for"`
 	// Tables holds db.table patterns. Without any, the request only asks whether a backfill is under way.
 	Tables []string `json:"tables,omitempty"`
+	// List asks only which tables those are.
+	List bool `json:"list,omitempty"`
+	// Last is what an earlier reply gave. If the consumer has had another backfill since, the request is not accepted.
+	Last string `json:"last,omitempty"`
 }
 
 // BackfillReply answers a BackfillRequest.
 type BackfillReply struct {
 	// Snapshot is the id of the consumer's backfill that is queued or running, if there is one.
 	Snapshot string `json:"snapshot,omitempty"`
+	// Last is the id of its latest backfill that is over, or "none".
+	Last string `json:"last,omitempty"`
 	// Accepted means that the request was carried out. It is not while an earlier backfill is under way.
 	Accepted bool `json:"accepted,omitempty"`
-	// Tables lists those that an accepted request matches.
+	// Tables lists those that an accepted request matches. Patterns that match none are passed over.
 	Tables []Table `json:"tables,omitempty"`
 	Error  string  `json:"error,omitempty"`
 }

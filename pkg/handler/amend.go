@@ -37,13 +37,28 @@ func awaitLock(ctx context.Context, f func() error) error {
 func (d *durable) setClaims(ctx context.Context, drop func(claim) bool) error {
 	err := d.amend(ctx, func(_ *jetstream.ConsumerInfo, config *jetstream.ConsumerConfig) error {
 		claims, err := d.check(*config)
-		*config = d.withClaims(*config, append(slices.DeleteFunc(claims, drop), d.own...))
+		// A copy has missed messages if an earlier release has set the filters, or if a claim of its own was dropped.
+		stored := *config
+		missed := !slices.Equal(stored.FilterSubjects, d.withClaims(stored, claims).FilterSubjects) || d.regainsCopy(stored)
+		*config = d.withClaims(stored, append(slices.DeleteFunc(claims, drop), d.own...))
+		if missed {
+			distrust(config)
+		}
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("set the durable's tables: %w", err)
 	}
 	return nil
+}
+
+// regainsCopy reports whether one of this instance's copies has been listed, but lacks a claim.
+func (d *durable) regainsCopy(c jetstream.ConsumerConfig) bool {
+	stored, _ := decodeClaims(c.Metadata[claimsKey]) // check has read them
+	listed := ledgerOf(c).Listed
+	return slices.ContainsFunc(d.own, func(own claim) bool {
+		return slices.Contains(listed, own.pattern) && !slices.ContainsFunc(stored, func(c claim) bool { return c.String() == own.String() })
+	})
 }
 
 // amend stores what edit makes of the durable's settings. It first gives the durable the stream's identity and a

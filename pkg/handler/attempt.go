@@ -12,7 +12,6 @@ import (
 
 	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/wait"
-	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // attempts tries one job until it succeeds or is given up. The instance keeps the turn meanwhile, so the server need
@@ -139,7 +138,7 @@ func (a *attempts) load(ctx context.Context, j *job) ([]Event, error) {
 		if events[i].Object == nil {
 			continue
 		}
-		n, err := a.fetch(ctx, &events[i].Event)
+		n, err := a.fetch(ctx, &events[i])
 		if err != nil {
 			return events, err
 		}
@@ -152,7 +151,7 @@ func (a *attempts) load(ctx context.Context, j *job) ([]Event, error) {
 }
 
 // fetch fills e from the object that it points to, and returns that object's size.
-func (a *attempts) fetch(ctx context.Context, e *event.Event) (int, error) {
+func (a *attempts) fetch(ctx context.Context, e *Event) (int, error) {
 	if a.js == nil {
 		return 0, unreadableError{errors.New("its rows are in an object store")}
 	}
@@ -164,7 +163,7 @@ func (a *attempts) fetch(ctx context.Context, e *event.Event) (int, error) {
 		return 0, fmt.Errorf("read a large event from the object store %s: %w", e.Object.Bucket, err)
 	}
 	e.Object = nil
-	return len(body), parse(body, e)
+	return len(body), e.read(body)
 }
 
 func tooLarge(j *job) error {

@@ -100,3 +100,15 @@ func subjects(env string, partitions []int, claims []claim) []string {
 	slices.Sort(filters)
 	return slices.Compact(filters)
 }
+
+// copySubjects returns filters for the notices and backfills that are claimed.
+func copySubjects(cfg Config, claims []claim) (filters []string) {
+	copies := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.op != event.NoticeOp })
+	for _, events := range subjects(cfg.Env, nil, copies) {
+		table := strings.Join(strings.Split(events, ".")[2:4], ".")
+		filters = append(filters,
+			strings.Replace(event.NoticeSubjects(cfg.Env), ">", table, 1),
+			strings.Replace(event.BackfillSubjects(cfg.Env), ">", cfg.Name+"."+table, 1))
+	}
+	return filters
+}

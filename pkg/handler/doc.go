@@ -2,7 +2,7 @@
 //
 // [Run] reads through a durable JetStream consumer, which any number of instances may share. They take turns, and a
 // later event waits for an earlier one in all of them. A [Table] takes one change at a time, a [Batch] takes many, and a
-// [Transaction] takes those that were committed together.
+// [Transaction] takes those that were committed together. A [Copy] keeps a copy of tables right by itself.
 //
 // An event is handled at least once. To apply it exactly once, store its [Event.Mark] in the transaction that applies it.
 // If events leave the stream before they are handled, the program is told of the [Gap].

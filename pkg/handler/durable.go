@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,6 +32,8 @@ type durable struct {
 	js  jetstream.JetStream
 	cfg Config
 	own []claim
+	// beginsAtEnd is for a durable that has to be created.
+	beginsAtEnd bool
 
 	// These are set by attach.
 	consumer jetstream.Consumer
@@ -103,6 +106,9 @@ func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstrea
 	if !d.cfg.Since.IsZero() {
 		c.DeliverPolicy = jetstream.DeliverByStartTimePolicy
 		c.OptStartTime = &d.cfg.Since
+	} else if d.beginsAtEnd {
+		c.DeliverPolicy = jetstream.DeliverByStartSequencePolicy // NATS cannot reset one that delivers what is "new"
+		c.OptStartSeq = stream.CachedInfo().State.LastSeq + 1
 	}
 	consumer, err := stream.CreateConsumer(ctx, d.withClaims(c, d.own))
 	if errors.Is(err, jetstream.ErrConsumerExists) { // another instance was quicker
@@ -119,7 +125,7 @@ func (d *durable) withClaims(c jetstream.ConsumerConfig, claims []claim) jetstre
 	metadata[partitionsKey] = fmt.Sprint(d.cfg.Partitions)
 	c.Metadata = metadata
 	c.FilterSubject = ""
-	c.FilterSubjects = subjects(d.cfg.Env, d.cfg.Partitions, claims)
+	c.FilterSubjects = slices.Concat(subjects(d.cfg.Env, d.cfg.Partitions, claims), copySubjects(d.cfg, claims))
 	return c
 }
 

@@ -26,7 +26,7 @@ type Config struct {
 	Partitions []int
 
 	// Since is where the durable begins, if it has to be created. By default
-	// that is the oldest stored event.
+	// that is the oldest stored event, or the next one if Run has only a [Copy].
 	Since time.Time
 	// AckWait is how long a dead instance holds up the others: 10 s by default,
 	// and at least 1 s. A function may run for longer. An existing durable keeps its own.
@@ -46,7 +46,7 @@ type Config struct {
 
 	// OnGap is told when events may have left the stream unread. If it returns nil, the loss is accepted and Run goes on.
 	// If it fails or is not set, Run returns the Gap, and so will every instance until one accepts it. Several instances
-	// can be told of the same gap.
+	// can be told of the same gap. A [Copy] mends itself, so a Run with nothing else needs no OnGap.
 	OnGap func(ctx context.Context, gap Gap) error
 	// OnResult is told of each attempt at each event, for the program's own metrics. It must be quick, and with Concurrency
 	// it is called from several goroutines.
@@ -75,6 +75,7 @@ type Event struct {
 	Missing []string
 
 	clock string
+	body  []byte // of a notice or a backfill
 	rows  *rowReader
 }
 
@@ -113,8 +114,9 @@ func Run(ctx context.Context, js jetstream.JetStream, cfg Config, tables ...AnyT
 	if err != nil {
 		return err
 	}
-	d := &durable{js: js, cfg: cfg, own: router.claims()}
+	d := &durable{js: js, cfg: cfg, own: router.claims(), beginsAtEnd: router.onlyCopies}
 	in := &instance{cfg: cfg, router: router, durable: d, gaps: gapWatch{durable: d}}
+	in.keeper = newKeeper(in)
 	return in.run(ctx)
 }
 

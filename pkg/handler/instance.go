@@ -32,6 +32,7 @@ type instance struct {
 	durable *durable
 	gaps    gapWatch
 	resets  resetSupport
+	keeper  *keeper
 	reader  *reader // kept from turn to turn; nil if there is none
 
 	// readerError is the last failure of a reader that was logged. No new reader is made before readerRetryAt.
@@ -94,6 +95,12 @@ func (in *instance) consume(stop context.Context) error {
 				return err
 			}
 		}
+		if err := in.keeper.tend(stop); err != nil {
+			return err
+		}
+		if in.keeper.busy {
+			pull = min(pull, burstTime)
+		}
 		head, err := in.durable.pull(pull)
 		switch {
 		case errors.Is(err, nats.ErrTimeout):
@@ -147,15 +154,23 @@ func (in *instance) saveBookmark(stop context.Context) error {
 func (in *instance) resolveGap(stop context.Context) error {
 	gap := newGap(*in.gaps.mark.Gap, in.cfg)
 	in.gaps.saveGap(stop)
-	in.cfg.Logger.Error("events may be lost", "error", gap)
-	if in.cfg.OnGap == nil {
+	switch {
+	case in.cfg.OnGap == nil && in.router.onlyCopies:
+		in.cfg.Logger.Warn("events may be lost, so the copies' tables are read again", "first", gap.First, "last", gap.Last)
+	case in.cfg.OnGap == nil:
+		in.cfg.Logger.Error("events may be lost", "error", gap)
 		return fatalError{gap}
-	}
-	if err := protect(func() error { return in.cfg.OnGap(stop, gap) }); err != nil {
-		if stop.Err() != nil {
-			return nil
+	default:
+		in.cfg.Logger.Error("events may be lost", "error", gap)
+		if err := protect(func() error { return in.cfg.OnGap(stop, gap) }); err != nil {
+			if stop.Err() != nil {
+				return nil
+			}
+			return fatalError{errors.Join(gap, err)}
 		}
-		return fatalError{errors.Join(gap, err)}
+	}
+	if err := in.durable.distrustCopies(stop); err != nil {
+		return err
 	}
 	in.gaps.accept(gap.found)
 	in.gaps.saveGap(stop)

@@ -80,8 +80,16 @@ func newItem(m message, to *target, stream string, rows *rowReader) item {
 		Stream: stream, Sequence: m.sequence, Partition: topic.Partition,
 		clock: m.header.Get(event.HeaderClock), rows: rows,
 	}}
-	it.fault = parse(m.data, &it.Event.Event)
+	it.fault = it.read(m.data)
 	return it
+}
+
+// read fills e from a message's body, or from the object that stands for it.
+func (e *Event) read(body []byte) error {
+	if e.Op == event.NoticeOp || e.Op == event.BackfillOp {
+		e.body = body
+	}
+	return parse(body, &e.Event)
 }
 
 // An unreadableError is a fault of the event itself, as opposed to one of NATS.
@@ -139,7 +147,7 @@ func setMember(e *event.Event, name, value []byte) bool {
 	case "sql":
 		return setString(&e.SQL, value)
 	case "from":
-		return setJSON(&e.From, value)
+		return e.Op == event.NoticeOp || setJSON(&e.From, value)
 	case "object":
 		return setJSON(&e.Object, value)
 	case "commit":

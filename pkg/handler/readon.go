@@ -29,7 +29,8 @@ func (t *turn) prepareToReadOn(ctx, stop context.Context) error {
 
 	filters := consumer.CachedInfo().Config.FilterSubjects
 	if t.router.takesTransactions {
-		filters = []string{event.Subjects(t.cfg.Env)} // a transaction's last event can be on any table
+		// A transaction's last event can be on any table.
+		filters = append(copySubjects(t.cfg, claims), event.Subjects(t.cfg.Env))
 	}
 	if t.reader == nil || t.gaps.tolerant || !t.reader.seek(t.head.message, filters) {
 		// One place must stay free for the lock, or no new instance could add its tables.

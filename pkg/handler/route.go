@@ -9,7 +9,7 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-// AnyTable is a [Table] or a [Batch] with any type of row, or a [Transaction].
+// AnyTable is a [Table], a [Batch] or a [Copy] with any type of row, or a [Transaction].
 type AnyTable interface {
 	routes(rows *rowReader) ([]route, error)
 }
@@ -27,6 +27,7 @@ type function struct {
 	maxChanges int
 	maxWait    time.Duration
 	maxBytes   int
+	copy       *keptCopy // nil unless it is a Copy's
 }
 
 type functionKind uint8
@@ -56,7 +57,9 @@ type router struct {
 	rows              *rowReader
 	takesTransactions bool
 	takesBatches      bool
-	targets           map[string]*target
+	// onlyCopies means that nothing depends on past events, since a Copy can have any table read again.
+	onlyCopies bool
+	targets    map[string]*target
 }
 
 // target is what a subject says, and where its events go.
@@ -77,7 +80,13 @@ func newRouter(cfg Config, tables []AnyTable) (*router, error) {
 	}
 	r.takesTransactions = slices.ContainsFunc(r.routes, func(r route) bool { return r.function.kind == takesTransaction })
 	r.takesBatches = slices.ContainsFunc(r.routes, func(r route) bool { return r.function.kind == takesBatch })
+	r.onlyCopies = !slices.ContainsFunc(r.routes, func(r route) bool { return r.function.copy == nil })
+	copies := slices.ContainsFunc(r.routes, func(r route) bool { return r.function.copy != nil })
 	switch {
+	case copies && len(cfg.Partitions) > 0:
+		return nil, errors.New("a Copy needs all partitions; leave out handler.Config.Partitions")
+	case copies && r.takesTransactions:
+		return nil, errors.New("a Copy and a Transaction cannot share a consumer; run each with a Config.Name of its own")
 	case len(r.routes) == 0:
 		return nil, errors.New("handler.Run needs at least one Table")
 	case r.takesTransactions && len(cfg.Partitions) > 0:
@@ -100,7 +109,7 @@ func (r *router) find(subject string) *target {
 		return t
 	}
 	t := &target{}
-	t.topic, t.isEvent = event.ParseSubject(subject)
+	t.topic, t.isEvent = event.ParseAnySubject(subject)
 	if i := slices.IndexFunc(r.routes, func(r route) bool { return r.covers(t.topic.Table, t.topic.Op) }); i >= 0 {
 		t.function = r.routes[i].function
 	}

@@ -131,6 +131,12 @@ func (t *turn) take(ctx context.Context, m message) error {
 	case !target.isEvent || t.done.covers(t.durable.stream, m):
 	case target.function == nil:
 		err = t.passOver(ctx, m, target)
+	case renumbers(m, target):
+		if t.taken > 0 {
+			return errTurnOver
+		}
+		t.deadline = time.Now()
+		err = t.dispatcher.add(target.function, newItem(m, target, t.durable.stream, t.router.rows))
 	case target.function.kind == takesTransaction && t.isTooEarly(m):
 	case target.function.kind != takesTransaction && t.doneInTransaction.covers(t.durable.stream, m):
 		err = t.dispatcher.pass(newItem(m, target, t.durable.stream, t.router.rows))

@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	eventFile   = "../../api/event.schema.json"
-	openAPIFile = "../../api/openapi.yaml"
+	noticeFile   = "../../api/notice.schema.json"
+	backfillFile = "../../api/backfill.schema.json"
+	eventFile    = "../../api/event.schema.json"
+	openAPIFile  = "../../api/openapi.yaml"
 )
 
 // document holds a file's schemas twice: as published, and closed to the fields that they do not name.
@@ -102,6 +104,8 @@ func (d *document) requireOutput(t *testing.T, ref string, data []byte) {
 func TestEveryFieldIsDescribed(t *testing.T) {
 	t.Parallel()
 	compareFields(t, reflect.TypeFor[event.Event](), load(t, eventFile).published(""))
+	compareFields(t, reflect.TypeFor[event.Notice](), load(t, noticeFile).published(""))
+	compareFields(t, reflect.TypeFor[event.Backfill](), load(t, backfillFile).published(""))
 	d := load(t, openAPIFile)
 	for _, typ := range []reflect.Type{
 		reflect.TypeFor[api.Status](), reflect.TypeFor[api.Activity](), reflect.TypeFor[api.Position](),

@@ -33,7 +33,8 @@ function entry(s, envState) {
   state.dataset.state = s.state;
   const patterns = s.tables?.length ? s.tables.flatMap((pattern, i) => [i ? ", " : "", text(pattern)]) : ["All selected tables"];
   return el("article", {},
-    el("p", {}, state, el("strong", {}, ...patterns), el("span", { className: "quiet" }, el("code", {}, s.id), " by ", text(s.by))),
+    el("p", {}, state, el("strong", {}, ...patterns), el("span", { className: "quiet" }, el("code", {}, s.id), " by ", text(s.by),
+      ...(s.for ? [" for ", text(s.for)] : []))),
     s.state === "running" ? progress(s) : "",
     quiet(figures(s), ...(s.table ? [" · reading ", text(s.table)] : [])),
     ...problems(s, envState));

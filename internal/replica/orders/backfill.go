@@ -27,12 +27,10 @@ func (o *Service) backfill(ctx context.Context, r event.BackfillRequest) (reply 
 	if !event.IsConsumerName(r.For) || len(strings.Join(r.Tables, ",")) > mostBytes {
 		return reply, fmt.Errorf(`give "for", the name of a durable, and "tables" in at most %d bytes`, mostBytes)
 	}
-	for _, s := range o.observer.Status(ctx).Snapshots {
-		if s.For == r.For && !s.State.Over() {
-			return event.BackfillReply{Snapshot: s.ID}, nil
-		}
+	if !r.List {
+		reply = o.backfillsOf(ctx, r.For)
 	}
-	if len(r.Tables) == 0 {
+	if reply.Snapshot != "" || len(r.Tables) == 0 || r.Last != "" && r.Last != reply.Last {
 		return reply, nil
 	}
 	request := api.SnapshotRequest{Tables: r.Tables, For: r.For}
@@ -43,13 +41,11 @@ func (o *Service) backfill(ctx context.Context, r event.BackfillRequest) (reply 
 	for _, t := range tables {
 		reply.Tables = append(reply.Tables, event.Table{DB: t.DB, Table: t.Name})
 	}
-	// A pattern with a wildcard may match nothing yet. A table that is named and not selected is a mistake.
 	request.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(pattern string) bool {
 		f, _ := filter.New([]string{pattern}, nil) // listTables has read it
-		db, name := filter.Literal(pattern)
-		return (db == "" || name == "") && !slices.ContainsFunc(tables, func(t source.Table) bool { return f.Fold().Match(t.DB, t.Name) })
+		return !slices.ContainsFunc(tables, func(t source.Table) bool { return f.Fold().Match(t.DB, t.Name) })
 	})
-	if len(request.Tables) > 0 {
+	if len(request.Tables) > 0 && !r.List {
 		s, err := o.Snapshot(ctx, "the consumer "+r.For, request)
 		if err != nil {
 			return event.BackfillReply{}, err
@@ -58,6 +54,20 @@ func (o *Service) backfill(ctx context.Context, r event.BackfillRequest) (reply 
 	}
 	reply.Accepted = true
 	return reply, nil
+}
+
+func (o *Service) backfillsOf(ctx context.Context, consumer string) event.BackfillReply {
+	reply := event.BackfillReply{Last: "none"}
+	for _, s := range o.observer.Status(ctx).Snapshots {
+		switch {
+		case s.For != consumer:
+		case s.State.Over():
+			reply.Last = s.ID
+		default:
+			reply.Snapshot = s.ID
+		}
+	}
+	return reply
 }
 
 func (o *Service) listTables(ctx context.Context, r api.SnapshotRequest) ([]source.Table, error) {

@@ -37,6 +37,7 @@ func suites() []suite {
 		{name: "latency", rounds: 3, run: latency},
 		{name: "memory", rounds: 1, run: memory},
 		{name: "snapshot", rounds: 3, run: snapshot},
+		{name: "backfill", rounds: 3, run: backfill},
 		{name: "definitions", rounds: 3, run: definitions},
 		{name: "consumers", rounds: 3, run: consumers},
 		{name: "takeover", rounds: 7, run: takeover},

@@ -1,0 +1,290 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+const (
+	// burstTime is how long a keeper lets notices gather before it asks for a backfill.
+	burstTime = 200 * time.Millisecond
+	// longestRetry bounds the pause before a keeper asks again for what it has not got.
+	longestRetry = time.Minute
+	// requestTimeout is also how long a request can hold up the instance.
+	requestTimeout = 5 * time.Second
+	// requestBytes is what binlogd takes of tables' names in one request.
+	requestBytes = 1024
+)
+
+// keeper gets an instance's copies the backfills that the ledger wants. It works between turns.
+type keeper struct {
+	*instance
+	copies   []*keptCopy
+	dueAt    time.Time
+	failures int
+	// busy is set while the ledger may want something. Otherwise the keeper looks at it only once a second.
+	busy bool
+	// idle is set once binlogd has said that no backfill is under way.
+	idle *idleness
+	// asked holds the tables that this instance has asked for, and that are wanted still.
+	asked map[string]asked
+}
+
+// idleness says that all backfills up to the last one lie at or before a sequence.
+type idleness struct {
+	last    string
+	through uint64
+}
+
+type asked struct {
+	times int
+	at    time.Time
+}
+
+func newKeeper(in *instance) *keeper {
+	k := &keeper{instance: in, asked: map[string]asked{}}
+	for _, r := range in.router.routes {
+		if r.op == event.NoticeOp {
+			r.function.copy.keeper, r.function.copy.concurrency = k, in.cfg.Concurrency
+			k.copies = append(k.copies, r.function.copy)
+		}
+	}
+	return k
+}
+
+func (k *keeper) record(ctx context.Context, edit func(*ledger)) error {
+	changed, err := k.durable.editLedger(ctx, edit)
+	if changed && !k.busy {
+		k.busy, k.dueAt = true, time.Now().Add(burstTime)
+	}
+	return err
+}
+
+// endSnapshot sweeps a table if this durable has had all of its snapshot.
+func (k *keeper) endSnapshot(ctx context.Context, c *keptCopy, n event.Notice) error {
+	consumer, _, err := k.durable.load(ctx)
+	if err != nil {
+		return err
+	}
+	table := event.Table{DB: n.DB, Table: n.Table}
+	l := ledgerOf(consumer.CachedInfo().Config)
+	if l.entry(table).Snapshot != n.Snapshot {
+		return nil
+	}
+	complete := n.Complete != nil && *n.Complete && !k.gaps.tolerant
+	if complete {
+		if err := c.sweep(ctx, table, l.entry(table).Since); err != nil {
+			return err
+		}
+		delete(k.asked, filter.Quote(n.DB, n.Table))
+	}
+	return k.record(ctx, func(l *ledger) {
+		if t := l.entry(table); t.Snapshot == n.Snapshot {
+			t.end(complete)
+		}
+	})
+}
+
+// tend takes the next step, if one is due. It returns only errors that end Run.
+func (k *keeper) tend(ctx context.Context) error {
+	if len(k.copies) == 0 || time.Now().Before(k.dueAt) {
+		return nil
+	}
+	err := k.step(ctx)
+	if _, fatal := errors.AsType[fatalError](err); fatal {
+		return err
+	}
+	if err == nil || ctx.Err() != nil {
+		k.failures, k.dueAt = 0, time.Now().Add(longestPull)
+		if k.busy {
+			k.dueAt = time.Now().Add(burstTime)
+		}
+		return nil
+	}
+	k.failures++
+	k.dueAt = time.Now().Add(retryPause(k.failures))
+	k.cfg.Logger.Warn("a copy lacks rows or may have wrong ones, and cannot be mended yet; will try again", "error", err)
+	return nil
+}
+
+func retryPause(failures int) time.Duration { return min(burstTime<<min(failures, 16), longestRetry) }
+
+func (k *keeper) step(ctx context.Context) error {
+	consumer, _, err := k.durable.load(ctx)
+	if err != nil {
+		return err
+	}
+	info := consumer.CachedInfo()
+	l := ledgerOf(info.Config)
+	k.reportReady(l)
+	k.busy = slices.ContainsFunc(slices.Collect(maps.Values(l.Tables)), func(t *copiedTable) bool { return t.Wanted })
+	var unlisted error
+	for _, c := range k.copies {
+		if !slices.Contains(l.Listed, c.pattern) {
+			unlisted = errors.Join(unlisted, k.list(ctx, c))
+		}
+	}
+	return errors.Join(unlisted, k.resync(ctx, info, k.due(l)))
+}
+
+// owner returns the copy that gets a table's notices, or nil.
+func (k *keeper) owner(name string) *keptCopy {
+	db, table := filter.Literal(name)
+	if f := k.router.find(event.NoticeSubject(k.cfg.Env, db, table)).function; f != nil {
+		return f.copy
+	}
+	return nil
+}
+
+func (k *keeper) reportReady(l ledger) {
+	for _, c := range k.copies {
+		ready := c.onReady != nil && slices.Contains(l.Listed, c.pattern)
+		for name, t := range l.Tables {
+			ready = ready && (!t.New || k.owner(name) != c)
+		}
+		if ready {
+			c.onReady()
+			c.onReady = nil
+		}
+	}
+}
+
+func (k *keeper) list(ctx context.Context, c *keptCopy) error {
+	reply, err := k.request(ctx, event.BackfillRequest{Tables: []string{c.pattern}, List: true})
+	if err != nil {
+		return err
+	}
+	if len(reply.Tables) == 0 {
+		return fmt.Errorf("%s matches no table that binlogd selects and has SELECT on", c.pattern)
+	}
+	for _, t := range reply.Tables {
+		for _, op := range []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL} {
+			if f := k.router.find(event.Subject(k.cfg.Env, t.DB, t.Table, op)).function; f != nil && f.copy == nil {
+				const text = "the Copy of %s would miss changes of %s.%s that go to an earlier Table or Batch; give that a Config.Name of its own"
+				return fatalError{fmt.Errorf(text, c.pattern, t.DB, t.Table)}
+			}
+		}
+	}
+	return k.record(ctx, func(l *ledger) { l.list(c.pattern, reply.Tables) })
+}
+
+// due returns the tables to ask for next. One that did not come before goes alone, so that it spoils no other's request.
+func (k *keeper) due(l ledger) (names []string) {
+	maps.DeleteFunc(k.asked, func(name string, _ asked) bool { return l.Tables[name] == nil || !l.Tables[name].Wanted })
+	fewestFirst := func(a, b string) int {
+		return cmp.Or(cmp.Compare(k.asked[a].times, k.asked[b].times), cmp.Compare(a, b))
+	}
+	size := 0
+	for _, name := range slices.SortedFunc(maps.Keys(l.Tables), fewestFirst) {
+		a := k.asked[name]
+		if !l.Tables[name].Wanted || k.owner(name) == nil || time.Since(a.at) < retryPause(a.times) {
+			continue
+		}
+		size += len(name) + 1
+		if len(names) > 0 && (a.times > 0 || size > requestBytes) {
+			break
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// resync asks for a backfill of wanted tables. That they are wanted may be old news until the durable has read all
+// earlier backfills, so it first finds out where those end.
+func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, names []string) error {
+	idle := k.idle
+	k.idle = nil
+	switch {
+	case len(names) == 0:
+		return nil
+	case idle == nil:
+		return k.lookForIdleness(ctx)
+	case info.AckFloor.Stream < idle.through && !isCaughtUp(info):
+		k.idle = idle
+		return nil
+	}
+	reply, err := k.request(ctx, event.BackfillRequest{Tables: names, Last: idle.last})
+	if err == nil && !reply.Accepted {
+		return nil // another instance was quicker
+	}
+	for _, name := range names {
+		if times := k.asked[name].times; times > 0 {
+			k.cfg.Logger.Warn("a table's backfill did not succeed; `binlogd status` says why", "table", name, "attempts", times)
+		}
+		k.asked[name] = asked{times: k.asked[name].times + 1, at: time.Now()}
+	}
+	if err != nil {
+		return err
+	}
+	return k.removeGone(ctx, names, reply.Tables, idle.through)
+}
+
+func (k *keeper) lookForIdleness(ctx context.Context) error {
+	reply, err := k.request(ctx, event.BackfillRequest{})
+	if err != nil || reply.Snapshot != "" {
+		return err
+	}
+	stream, err := k.durable.currentStream(ctx)
+	if err == nil {
+		k.idle = &idleness{last: reply.Last, through: stream.CachedInfo().State.LastSeq}
+	}
+	return err
+}
+
+// removeGone sweeps the tables that binlogd has not found. Rows of a new table with such a name come after through, and stay.
+func (k *keeper) removeGone(ctx context.Context, names []string, found []event.Table, through uint64) error {
+	for _, name := range names {
+		db, table := filter.Literal(name)
+		t := event.Table{DB: db, Table: table}
+		if slices.Contains(found, t) {
+			continue
+		}
+		k.cfg.Logger.Info("a table is gone from the source or from binlogd's selection; removing its rows from the copy", "table", name)
+		if err := protect(func() error { return k.owner(name).sweep(ctx, t, copyMark(k.durable.stream, through+1)) }); err != nil {
+			return err
+		}
+		if err := k.forgetUnlessOvertaken(ctx, t, through); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forgetUnlessOvertaken keeps a table wanted if the stream has told of it since, as when another has been renamed to it.
+func (k *keeper) forgetUnlessOvertaken(ctx context.Context, t event.Table, through uint64) error {
+	return k.record(ctx, func(l *ledger) {
+		if l.entry(t).Stale <= copyMark(k.durable.stream, through) {
+			l.forget(t)
+		}
+	})
+}
+
+func (k *keeper) request(ctx context.Context, r event.BackfillRequest) (reply event.BackfillReply, err error) {
+	r.For = k.cfg.Name
+	data, _ := json.Marshal(r) // strings always encode
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	subject := event.BackfillRequestSubject(k.cfg.Env)
+	msg, err := k.durable.js.Conn().RequestWithContext(ctx, subject, data)
+	if err == nil {
+		err = json.Unmarshal(msg.Data, &reply)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("ask binlogd, which must be running, on %s, which both NATS users must be allowed: %w", subject, err)
+	}
+	if reply.Error != "" {
+		return reply, fmt.Errorf("binlogd refuses a backfill: %s", reply.Error)
+	}
+	return reply, nil
+}
