@@ -146,12 +146,12 @@ func TestTheExampleUnderTheManualsPermissions(t *testing.T) {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	defer mysql.Exec(t, "DROP DATABASE shop", "DROP DATABASE reports")
 	mysql.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE reports", "USE shop", "CREATE TABLE baskets (id BIGINT PRIMARY KEY)",
 		"CREATE TABLE items (id BIGINT PRIMARY KEY, basket BIGINT, name TEXT, "+
 			"FOREIGN KEY (basket) REFERENCES baskets (id) ON DELETE CASCADE ON UPDATE CASCADE)",
 		"INSERT baskets VALUES (0), (1), (2)", fill("items", "n, n % 3, CONCAT('item ', n)", 3000),
 		"CREATE TABLE reports.items (id BIGINT PRIMARY KEY, basket BIGINT, name TEXT, mark CHAR(32) NOT NULL, KEY (basket))")
-	t.Cleanup(func() { mysql.Exec(t, "DROP DATABASE shop", "DROP DATABASE reports") })
 	f := newFixture(t, mysql)
 	broker := rig.NATS(t, rig.NATSUsers(t, f.Name, ""))
 	f.Settings["tables.include"], f.Settings["nats.url"] = "shop.items", "nats://binlogd:x@"+broker.Nodes[0].Addr

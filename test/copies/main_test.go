@@ -172,10 +172,10 @@ func (f *fixture) expect(t *testing.T, after string, want ...string) {
 
 func logsCascades(server *rig.MySQLServer) bool { return server.MySQLAtLeast(9, 6) }
 
-// fill returns an INSERT of count rows, up to 100,000. Its values may use n, which counts from 0.
+// fill returns an INSERT of count rows, up to 10,000. Its values may use n, which counts from 0.
 func fill(table, values string, count int) string {
 	const digits = "(SELECT 0 d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 " +
 		"UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-	return fmt.Sprintf("INSERT %s SELECT %s FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*e.d + 10000*g.d n "+
-		"FROM %[3]s a, %[3]s b, %[3]s c, %[3]s e, %[3]s g) numbers WHERE n < %d", table, values, digits, count)
+	return fmt.Sprintf("INSERT %s SELECT %s FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*e.d n "+
+		"FROM %[3]s a, %[3]s b, %[3]s c, %[3]s e) numbers WHERE n < %d", table, values, digits, count)
 }

@@ -111,12 +111,12 @@ func TestNoticesComeOnceThroughATakeover(t *testing.T) {
 	if logsCascades(mysql) {
 		t.Skip("the server logs cascaded rows itself")
 	}
-	const rows = 5000
+	const rows = 1500
 	f := newFixture(t, mysql, parent("a"), child("b", "a", "ON DELETE CASCADE"), fill("a", "n, 0", rows))
 	relay := rig.NewProxy(t, nats.Nodes[0].Addr)
 	f.Settings["nats.url"] = "nats://" + relay.Addr
 	f.start(t).news(t)
-	relay.Throttle(100 << 10)
+	relay.Throttle(50 << 10)
 	f.exec(t, "DELETE FROM a ORDER BY id")
 	rig.Eventually(t, "a part of the transaction", func() error {
 		if n := f.stream(t).CachedInfo().State.LastSeq - f.read; n < 100 || n >= 2*rows {

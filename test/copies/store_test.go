@@ -163,7 +163,7 @@ func (s *store) differs(want map[string][]string) error {
 		}
 		slices.Sort(got)
 		if !slices.Equal(got, want[table]) {
-			return fmt.Errorf("%s has the wrong rows %q, and lacks %q", table, without(got, want[table]), without(want[table], got))
+			return fmt.Errorf("%s has the wrong rows %.200q, and lacks %.200q", table, without(got, want[table]), without(want[table], got))
 		}
 	}
 	return nil

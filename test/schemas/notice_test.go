@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/object"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -38,6 +39,9 @@ func TestNoticesAndBackfills(t *testing.T) {
 		case topic.Op == event.NoticeOp:
 			seen[decode[event.Notice](t, m.Data()).Notice] = true
 		case decode[event.Backfill](t, m.Data()).Object != nil:
+			whole, err := object.Fetch(t.Context(), shared.nats.JetStream(t), *decode[event.Backfill](t, m.Data()).Object)
+			check(t, err)
+			documents[topic.Op].requireOutput(t, "", whole)
 			seen["object"] = true
 		default:
 			seen["rows"] = true

@@ -75,6 +75,7 @@ func (p *producer) putPacked(ctx context.Context) error {
 	route := &writer.Route{Subject: event.BackfillSubject(p.Config.Env, k.consumer, table.DB, table.Name), Count: &p.Progress.Backfills}
 	d := p.draftRead(route, k.id, k.at)
 	d.Data = k.plan.format.AppendBackfill(d.Data, p.meta(d), k.key, k.rows)
+	d.notice = true
 	if !p.fits(d) {
 		d.about = format.Pointer{Key: k.key}
 		p.point(d, k.plan.format.AppendBackfillPointer)
