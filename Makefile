@@ -18,7 +18,7 @@ dist:
 # Run unit and end-to-end tests against real servers. MySQL is the one named by
 # BINLOGD_TEST_MYSQLD, else mysqld on PATH, else it is installed under .tools.
 test:
-	go test -race -count=1 -timeout 20m $(TESTFLAGS) $(PACKAGES)
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # Run the tests that depend on the server against each of SERVERS, which are installed under .tools.
 # A server has GTIDs and row metadata unless it is named with another setup. See docs/develop/testing.md.

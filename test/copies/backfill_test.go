@@ -42,7 +42,8 @@ func TestABackfillSparesOthersAndResumes(t *testing.T) {
 	f := newFixture(t, mysql, "CREATE TABLE t (id INT PRIMARY KEY, v TEXT)", fill("t", "n, REPEAT('x', 1000)", rows))
 	f.Settings["nats.stream.max_bytes"] = "4MiB"
 	f.start(t).news(t)
-	other, search := f.durable(t, "other", event.Subjects(f.Name)), f.durable(t, "search", event.BackfillSubject(f.Name, "search", f.Name, "t"))
+	other := f.durable(t, "other", event.Subjects(f.Name))
+	search := f.durable(t, "search", event.BackfillSubject(f.Name, "search", f.Name, "t"))
 	f.command(t, "snapshot", "--for", "search", "--detach", f.Name+".t")
 
 	next := 0

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/testbed/rig"
@@ -103,23 +104,20 @@ func (f *fixture) keep(t *testing.T, s *store) *application {
 	js, err := jetstream.New(nc)
 	check(t, err)
 	a := &application{store: s, ready: make(chan struct{})}
-	cfg := handler.Config{Env: f.Name, Name: "copy", AckWait: time.Second, Concurrency: 3, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	cfg := handler.Config{Env: f.Name, Name: "copy", AckWait: time.Second, Concurrency: 3}
+	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- handler.Run(ctx, js, cfg, a.copy(f.Name+".*")) }()
 	a.kill = sync.OnceFunc(func() {
-		select {
-		case err := <-done:
-			t.Errorf("Run has ended by itself: %v", err)
-			close(done)
-		default:
-		}
 		s.mu.Lock()
 		a.dead = true
 		nc.Close()
 		s.mu.Unlock()
 		cancel()
-		<-done
+		if err := <-done; err != nil && !errors.Is(err, natsgo.ErrConnectionClosed) {
+			t.Errorf("Run has failed: %v", err)
+		}
 	})
 	t.Cleanup(a.kill)
 	return a

@@ -59,7 +59,8 @@ func (t *Tracker) settle(g gtid.GTID, held schema.Change) (*schema.Table, error)
 		}
 		last = unproved{}
 		if present.Table != nil {
-			if last.until, err = t.changedAfter(g, held.Name); err != nil {
+			last.until, err = t.changedAfter(g, held.Name)
+			if err != nil {
 				return nil, err
 			}
 			// A definition that rows were read under is replaced only by one that reads them alike.

@@ -22,7 +22,8 @@ func (p *producer) Follow(g gtid.GTID, sql string, in schema.Session) error {
 		p.rewritten = schema.NewState(in.Server).Rewritten(sql, in)
 	} else {
 		var err error
-		if p.rewritten, err = p.definitions.Rewritten(g, sql, in); err != nil {
+		p.rewritten, err = p.definitions.Rewritten(g, sql, in)
+		if err != nil {
 			return err
 		}
 		if err := p.definitions.Follow(g, sql, in); err != nil {

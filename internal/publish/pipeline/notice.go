@@ -63,7 +63,8 @@ func (r *run) allowNotices(ctx context.Context, denied []string) (noticeSupport,
 	if err := r.stream.AddSubjects(ctx, lacking); err != nil {
 		return noticeSupport{}, writer.StreamError(ctx, err)
 	}
-	if lacking = r.stream.Lacking(subjects); len(lacking) > 0 {
+	lacking = r.stream.Lacking(subjects)
+	if len(lacking) > 0 {
 		return noticeSupport{muted: consequence + "add " + strings.Join(lacking, " and ") + " to the stream's subjects"}, nil
 	}
 	return noticeSupport{added: true}, nil

@@ -96,7 +96,8 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 func (p *producer) prepare(
 	ctx context.Context, stored record.Record, unswitched position.Position, isFirstRun bool, denied []string,
 ) (begin writer.Source, err error) {
-	if p.notices, err = p.allowNotices(ctx, denied); err != nil {
+	p.notices, err = p.allowNotices(ctx, denied)
+	if err != nil {
 		return begin, err
 	}
 	skipped, err := p.readSkipped(ctx, stored.Drift)
@@ -111,10 +112,12 @@ func (p *producer) prepare(
 		Snapshots: stored.Snapshots, Hides: p.hides, Muted: p.notices.muted, Stream: reads{p}, Log: p.Log,
 	})
 	begin = writer.Source{Snapshots: stored.Snapshots, Descent: p.descent, Rewound: p.rewind.active()}
-	if begin.Position.Definitions, err = p.startReader(ctx, unswitched); err != nil {
+	begin.Position.Definitions, err = p.startReader(ctx, unswitched)
+	if err != nil {
 		return begin, err
 	}
-	if begin.Drift, err = p.planDrift(ctx, stored, isFirstRun, skipped); err != nil {
+	begin.Drift, err = p.planDrift(ctx, stored, isFirstRun, skipped)
+	if err != nil {
 		p.close()
 	}
 	return begin, err

@@ -97,7 +97,8 @@ func (p *pacer) bytesAfter(seq uint64) uint64 {
 
 func (p *pacer) look(ctx context.Context) (_ *jetstream.StreamInfo, consumers []*jetstream.ConsumerInfo, err error) {
 	if p.nc == nil {
-		if p.nc, err = dialNATS(ctx, p.Config, "backfill"); err != nil {
+		p.nc, err = dialNATS(ctx, p.Config, "backfill")
+		if err != nil {
 			return nil, nil, err
 		}
 	}

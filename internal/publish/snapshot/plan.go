@@ -75,7 +75,8 @@ func makePlan(conn *source.Conn, cfg config.Config, selected filter.Filter, r ap
 	}
 	var parents map[source.Table][]source.Table
 	if len(listed) > 1 {
-		if parents, err = conn.Parents(); err != nil {
+		parents, err = conn.Parents()
+		if err != nil {
 			return plan{}, err
 		}
 	}

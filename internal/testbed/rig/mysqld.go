@@ -154,7 +154,14 @@ func (d mysqld) commonFlags(dataDir string) []string {
 	if d.mariaDB || d.before8 {
 		return append(flags, "--innodb-log-file-size=16M", "--basedir="+d.base())
 	}
-	return append(flags, "--loose-innodb-redo-log-capacity=16M")
+	// Filling these buffers takes much of a server's start.
+	for _, name := range []string{
+		"digests", "error", "events-stages-history-long", "events-statements-history-long", "events-transactions-history-long",
+		"events-waits-history-long",
+	} {
+		flags = append(flags, "--loose-performance-schema-"+name+"-size=0")
+	}
+	return append(flags, "--loose-innodb-redo-log-capacity=16M", "--innodb-log-buffer-size=4M")
 }
 
 // serveFlags make a server with a binlog in ROW format, which can join a replication group.
