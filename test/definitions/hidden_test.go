@@ -260,3 +260,18 @@ func TestPlainCreateHidesNothing(t *testing.T) {
 		t.Errorf("the rows are %q, want %q", got, want)
 	}
 }
+
+func TestBoundsAreRedactedOnlyBesideAHiddenColumn(t *testing.T) {
+	t.Parallel()
+	const partitioned = " PARTITION BY RANGE (%s) (PARTITION p0 VALUES LESS THAN (10))"
+	f := newFixture(t, mysql, "CREATE TABLE logs (id INT)"+fmt.Sprintf(partitioned, "id"),
+		"CREATE TABLE cards (card INT)"+fmt.Sprintf(partitioned, "card"))
+	f.Settings["shape.mask_columns"] = f.Name + ".*.card"
+	const add = "ALTER TABLE %s ADD PARTITION (PARTITION p1 VALUES LESS THAN (%s))"
+	f.start(t).exec(t, fmt.Sprintf(add, "logs", "20"), fmt.Sprintf(add, "cards", "20"))
+	var got []string
+	for _, m := range f.news(t) {
+		got = append(got, m.SQL)
+	}
+	requireLines(t, got, []string{fmt.Sprintf(add, "logs", "20"), fmt.Sprintf(add, "cards", "'***'")})
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
+	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
@@ -41,7 +42,11 @@ func (p *producer) statements(ctx context.Context, step *binlog.Step) error {
 // statement publishes what DDL or a TRUNCATE does to one table or database.
 func (p *producer) statement(ctx context.Context, step *binlog.Step, s binlog.Statement) error {
 	if s.Name != "" {
-		s.SQL = p.rules.Load().Redact(s.Target, s.SQL, s.Mode)
+		var definition *schema.Table
+		if p.definitions != nil {
+			definition = p.definitions.Held(p.readerConfig.Schema.Fold(s.Table))
+		}
+		s.SQL = p.rules.Load().Redact(s.Target, definition, s.SQL, s.Mode)
 	} else if s.Action == statement.Drop || s.Replaces {
 		if err := p.dropTables(ctx, step, s); err != nil {
 			return err

@@ -258,13 +258,15 @@ func (l *learner) isSuspect(name string) bool {
 		slices.ContainsFunc(l.current(), func(link record.Link) bool { return strings.EqualFold(link.Name, name) }))
 }
 
-// Redact takes out of a table's DDL the literals that belong to hidden columns.
-func (r *Rules) Redact(t statement.Target, sql string, mode statement.Mode) string {
+// Redact takes out of a table's DDL the literals that belong to hidden columns. The table's definition may be nil.
+func (r *Rules) Redact(t statement.Target, definition *schema.Table, sql string, mode statement.Mode) string {
 	if !r.mayHide(columnOf(t.Table, "")) {
 		return sql
 	}
+	hidesBounds := definition == nil ||
+		slices.ContainsFunc(definition.Columns, func(c schema.Column) bool { return r.Hides(t.DB, t.Name, c.Name) })
 	clauses := slices.DeleteFunc(statement.Clauses(sql, mode), func(c statement.Clause) bool {
-		return !c.Bounds && !r.Hides(t.DB, t.Name, c.Names...)
+		return (!c.Bounds || !hidesBounds) && !r.Hides(t.DB, t.Name, c.Names...)
 	})
 	return statement.Redact(sql, clauses)
 }
