@@ -64,6 +64,7 @@ func awaitRead(t *testing.T, r *rig.Replica, server *rig.MySQLServer) {
 
 func TestRestoredSourceHalts(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	own := shared.withMySQL(rig.MySQL(t))
 	crash := func(t *testing.T, f *fixture, r *rig.Replica) {
 		r.Kill(t)
@@ -134,6 +135,7 @@ func TestRestoredSourceHalts(t *testing.T) {
 // The twin has the same GTIDs, and on MariaDB the same times too.
 func TestUnrelatedServerWithTheSameIdentityHalts(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	first := rig.MySQL(t, "--server-id=7")
 	twin := rig.MySQL(t, "--server-id=7")
 	if !first.MariaDB {
@@ -170,6 +172,7 @@ func TestUnrelatedServerWithTheSameIdentityHalts(t *testing.T) {
 // Each kind of transaction is the last before a failover, to a replica that logs its rows in another way.
 func TestFailoverRecognisesTheLastTransaction(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	primary := rig.MySQL(t)
 	replica := rig.MySQL(t, "--binlog-row-event-max-size=256")
 	replica.Follow(t, primary.Addr)
@@ -212,6 +215,7 @@ func TestFailoverRecognisesTheLastTransaction(t *testing.T) {
 
 func TestAddressThatMovesIsFollowedUnderLoad(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	old, next := rig.MySQL(t), rig.MySQL(t)
 	next.Follow(t, old.Addr)
 	address := rig.NewProxy(t, old.Addr)

@@ -11,6 +11,7 @@ import (
 // A replica that has nothing more to send must not pass for a source that has nothing more.
 func TestReplicaThatFallsBehind(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	primary, replica := rig.MySQL(t), rig.MySQL(t)
 	for _, server := range []*rig.MySQLServer{primary, replica} {
 		server.Unlogged(t, "REVOKE SELECT ON *.* FROM "+rig.User)
@@ -101,6 +102,7 @@ func TestReplicaThatFallsBehind(t *testing.T) {
 
 func TestReplicaThatDoesNotLogWhatItApplies(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	primary, replica := rig.MySQL(t), rig.MySQL(t, "--skip-log-slave-updates", "--loose-slave-preserve-commit-order=OFF")
 	f := shared.withMySQL(primary).newFixture(t, "unlogged").steady()
 	f.Settings["source.url"] = replica.URL()

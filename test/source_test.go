@@ -122,6 +122,7 @@ func (f *fixture) awaitRecord(t *testing.T) {
 // moves, and one that lists both hosts.
 func TestSourceFailover(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	first, second := rig.MySQL(t), rig.MySQL(t)
 	second.Follow(t, first.Addr)
 	address, toFirst := rig.NewProxy(t, first.Addr), rig.NewProxy(t, first.Addr)

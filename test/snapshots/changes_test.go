@@ -13,6 +13,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 const churnRows = 1200
@@ -101,7 +102,7 @@ func TestSnapshotUnderChangesAndKills(t *testing.T) {
 			if got := len(reads(f.events)); uint64(got) != s.Rows {
 				t.Errorf("the stream has %d reads, and the snapshot counts %d", got, s.Rows)
 			}
-			first := slices.IndexFunc(f.events, func(m rig.Message) bool { return m.GTID == "" })
+			first := slices.IndexFunc(f.events, func(m rig.Message) bool { return m.Op == event.Read })
 			t.Logf("%d reads among %d events, from number %d on", s.Rows, len(f.events), first)
 		})
 	}
@@ -119,7 +120,7 @@ func requireReadOnce(t *testing.T, messages []rig.Message) {
 		case m.Before != nil && (m.After == nil || slices.Contains(m.Changed, "id")):
 			check(t, json.Unmarshal(m.Before, &row))
 			delete(read, string(row.ID))
-		case m.GTID == "":
+		case m.Op == event.Read:
 			check(t, json.Unmarshal(m.Key, &row))
 			if read[string(row.ID)] {
 				t.Fatalf("the row %s is read twice", m.Key)

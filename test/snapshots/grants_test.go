@@ -72,11 +72,12 @@ func TestDoneOnlyIfTheGrantsShowEveryTable(t *testing.T) {
 
 	f.unlogged(t, "CREATE TABLE c (id INT PRIMARY KEY, secret INT /*!80023 INVISIBLE */ /*M! INVISIBLE */)", "INSERT INTO c (id) VALUES (1)")
 	f.try(t,
-		grantCase{"{db}.c", []string{"GRANT SELECT (id) ON c TO {db}"}, "may not read all of it"},
+		grantCase{"{db}.c", []string{a, "GRANT SELECT (id) ON c TO {db}"}, "may not read all of it"},
 		grantCase{"{db}.c", []string{"GRANT SELECT (id, secret), REFERENCES ON c TO {db}"}, ""},
 		grantCase{"{db}.c", []string{"GRANT SELECT (id), REFERENCES ON c TO {db}"}, "may not read all of it"},
 	)
 
+	f.mysql.SkipOn57(t, "roles")
 	role := []string{
 		"CREATE ROLE {db}role", "GRANT SELECT ON {db}.* TO {db}role", "GRANT {db}role TO {db}", "SET DEFAULT ROLE {db}role TO {db}",
 	}
@@ -91,6 +92,7 @@ func TestAPartialRevokeHidesTables(t *testing.T) {
 	if shared.mysql.MariaDB {
 		t.Skip("MariaDB has no partial revokes")
 	}
+	shared.mysql.SkipOn57(t, "partial revokes")
 	f := newFixture(t, rig.MySQL(t, "--partial-revokes=ON"), filled("a", 1)...)
 	f.unlogged(t, "CREATE DATABASE "+f.Name+"more", "USE "+f.Name+"more", filled("a", 0)[0])
 	f.ownAccount(t)

@@ -27,6 +27,7 @@ func TestRunbook(t *testing.T) {
 	t.Parallel()
 	server := newServer(t)
 	t.Run("after binlogs were purged", func(t *testing.T) {
+		server.SkipWithoutGTIDs(t) // test/filepos has the runbook for that
 		f := newFixture(t, server).start(t)
 		f.exec(t, filled("t", 100)...)
 		f.drain(t)
@@ -99,7 +100,11 @@ func testReplaySince(t *testing.T, server *rig.MySQLServer) {
 	mention(t, set(2, "y\n", since.Add(time.Hour)), "in the future")
 	mention(t, set(2, "y\n", since.Add(-time.Hour)), "has no binlog from before")
 	mention(t, f.command(t, 2, "y\n", "position", "set", "last night"), "or a time")
-	mention(t, set(1, "n\n", since), "replays  4 transaction", "nothing was changed")
+	replays := "replays  binlog."
+	if server.HasGTIDs(t) {
+		replays = "replays  4 transaction"
+	}
+	mention(t, set(1, "n\n", since), replays, "nothing was changed")
 	mention(t, set(0, "y\n", since), "The position is changed")
 
 	f.depose(t, f.leader.Kill)

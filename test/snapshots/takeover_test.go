@@ -13,6 +13,7 @@ const sixtyFour = `"rate": 640`
 
 func TestSnapshotAcrossASourceFailover(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	first, second := newServer(t), newServer(t)
 	second.Follow(t, first.Addr)
 	f := newFixture(t, first)

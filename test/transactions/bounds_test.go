@@ -104,7 +104,7 @@ func TestManyOpenXATransactions(t *testing.T) {
 
 	// A tidy stop lists what is still open, as the first format version does.
 	r.Stop(t)
-	if record, version := f.lastRecord(t); version != 1 || strings.Count(string(record), `"xid"`) != 1 {
+	if record, version := f.lastRecord(t); version != 1 && server.HasGTIDs(t) || strings.Count(string(record), `"xid"`) != 1 {
 		t.Errorf("the last record is %.300s", record)
 	}
 	commit(700)
@@ -120,6 +120,7 @@ func TestManyOpenXATransactions(t *testing.T) {
 
 func TestRecordsOfALargeGTIDSetAreASmallShare(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutGTIDs(t)
 	server := newServer(t)
 	addOrigins(t, server, 3000)
 	f := newFixture(t, server, "origins")

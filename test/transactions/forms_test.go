@@ -114,6 +114,7 @@ func TestOnAServerThatFoldsNames(t *testing.T) {
 	})
 
 	t.Run("table ids reused after a restart", func(t *testing.T) {
+		server.SkipOn57(t, "a first table id that is the same at each start")
 		f := newFixture(t, server, "ids")
 		f.exec(t, "CREATE TABLE a (id INT PRIMARY KEY, v VARCHAR(9))", "CREATE TABLE b (n BIGINT, id INT PRIMARY KEY)")
 		f.Settings["source.start"] = server.Position(t)

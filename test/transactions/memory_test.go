@@ -159,6 +159,7 @@ func TestATransactionThatGoesRoundWideTablesTakesLittleMemory(t *testing.T) {
 	} else if shared.mysql.MariaDB {
 		t.Skip("MariaDB allows no table definition this long")
 	}
+	shared.mysql.SkipOn57(t, "room for a table definition this long")
 	f := newFixture(t, newServer(t), "round")
 	definition := "id INT PRIMARY KEY"
 	for i := 1; i < columns; i++ {

@@ -18,6 +18,10 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, shared.mysql, "rollback")
 	f.lead(t)
+	create := "create copy"
+	if f.mysql.Is57() {
+		create += "!" // it logs the rows as a transaction of their own
+	}
 	cases := []struct {
 		name string
 		sql  []string
@@ -44,7 +48,7 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 		}, "insert m 4!, insert t 8, delete t 1!"},
 		{"CREATE TABLE SELECT", []string{
 			"CREATE TABLE copy (PRIMARY KEY (id)) SELECT id FROM t WHERE id < 4 ORDER BY id", "CREATE TABLE bare SELECT id FROM t WHERE id < 0",
-		}, "create copy, insert copy 2, insert copy 3!, create bare!"},
+		}, create + ", insert copy 2, insert copy 3!, create bare!"},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {

@@ -40,7 +40,9 @@ func TestStatementEventsHaveExactlyTheirFields(t *testing.T) {
 		got := members(t, string(m.Data))
 		want := members(t, `{"commit":true,`+strings.NewReplacer("@", f.db, "$", `"`+c.sql+`"`).Replace(c.fields)+"}")
 		for _, varying := range []string{"id", "gtid", "ts"} {
-			want[varying] = got[varying]
+			if value, ok := got[varying]; ok || varying != "gtid" || mysql.HasGTIDs(t) {
+				want[varying] = value
+			}
 		}
 		if !maps.Equal(got, want) || m.Subject != "binlog."+f.env+"."+c.subject {
 			t.Errorf("%s gives, on %s:\n%s", c.sql, m.Subject, m.Data)
@@ -156,8 +158,7 @@ func TestOtherStatementsAreNotPublishedAndStopNothing(t *testing.T) {
 	f := follow(t, db, "*.*")
 	statements := []string{
 		"CREATE USER @ IDENTIFIED BY 'first secret'", "ALTER USER @ IDENTIFIED BY 'second secret'", "GRANT SELECT, CREATE ON t TO @",
-		"CREATE ROLE @role", "GRANT @role TO @", "REVOKE CREATE ON t FROM @",
-		"RENAME USER @ TO @2", "DROP USER @2", "DROP ROLE @role", "FLUSH PRIVILEGES",
+		"REVOKE CREATE ON t FROM @", "RENAME USER @ TO @2", "FLUSH PRIVILEGES",
 		"CREATE VIEW v AS SELECT * FROM t", "ALTER VIEW v AS SELECT 1", "DROP VIEW v",
 		"CREATE PROCEDURE p() BEGIN DELETE FROM t; COMMIT; DROP TABLE t; END", "ALTER PROCEDURE p COMMENT 'x'", "DROP PROCEDURE p",
 		"CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1", "DROP FUNCTION f",
@@ -165,9 +166,13 @@ func TestOtherStatementsAreNotPublishedAndStopNothing(t *testing.T) {
 		"CREATE EVENT e ON SCHEDULE EVERY 1 DAY DISABLE DO TRUNCATE t", "DROP EVENT e",
 		"ANALYZE TABLE t", "OPTIMIZE TABLE t", "REPAIR TABLE t", "FLUSH TABLES",
 	}
+	if !mysql.Is57() {
+		statements = append(statements, "CREATE ROLE @role", "GRANT @role TO @2", "DROP ROLE @role")
+	}
+	statements = append(statements, "DROP USER @2")
 	if mysql.MariaDB {
 		statements = append(statements, "CREATE SEQUENCE s", "ALTER SEQUENCE s CACHE 5", "DROP SEQUENCE s")
-	} else {
+	} else if !mysql.Is57() {
 		statements = append(statements, "CREATE TABLESPACE @", "DROP TABLESPACE @", "ALTER INSTANCE RELOAD TLS NO ROLLBACK ON ERROR")
 	}
 	var script []string

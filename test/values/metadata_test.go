@@ -68,6 +68,7 @@ func TestAliyunsRowIDIsNotPublished(t *testing.T) {
 // Past 4 MiB, a row's values are converted and written in pieces.
 func TestLongValuesEqualShortOnes(t *testing.T) {
 	t.Parallel()
+	mysql.SkipOn57(t, "room for such a row in its default max_allowed_packet")
 	db := uniqueName("long")
 	mysql.Exec(t, "CREATE DATABASE "+db)
 	env := rig.NewEnv(uniqueName("env"), mysql.URL(), etcd.Endpoints(), nats.URL())

@@ -182,12 +182,12 @@ func (d mysqld) serveFlags(dir, addr string) []string {
 		"--max-connections=300",
 		"--event-scheduler=OFF", // with a reader connected, its thread delays a shutdown by 8 s
 	)
+	// conda-forge's older builds look for their plugins in the wrong place.
+	if plugins := filepath.Join(d.base(), "lib", "plugin"); !d.mariaDB && exists(plugins) {
+		flags = append(flags, "--plugin-dir="+plugins)
+	}
 	if d.mariaDB || d.before8 {
 		return append(flags, "--log-slave-updates") // later versions of MySQL do that by default
-	}
-	// conda-forge's older builds look for their plugins in the wrong place.
-	if plugins := filepath.Join(d.base(), "lib", "plugin"); exists(plugins) {
-		flags = append(flags, "--plugin-dir="+plugins)
 	}
 	return append(flags, "--loose-mysqlx=OFF")
 }
