@@ -67,7 +67,7 @@ func (c *copier[Row]) gather(o *outcome[Row], e Event) error {
 		return nil
 	}
 	if e.Op == event.Update {
-		if !isObject(e.Before) || !isObject(e.After) || countMembers(e.Before) != countMembers(e.After) {
+		if !isObject(e.Before) || !isObject(e.After) || !haveSameColumns(e.Before, e.After) {
 			o.partial = true
 			return nil
 		}
@@ -80,11 +80,20 @@ func (c *copier[Row]) gather(o *outcome[Row], e Event) error {
 	return err
 }
 
-func countMembers(object []byte) (n int) {
-	for range members(object) {
-		n++
+// haveSameColumns takes two images of one row, which have their columns in the table's order.
+func haveSameColumns(before, after []byte) bool {
+	var room [32][]byte
+	names := room[:0]
+	for name := range members(before) {
+		names = append(names, name)
 	}
-	return n
+	for name := range members(after) {
+		if len(names) == 0 || !bytes.Equal(names[0], name) {
+			return false
+		}
+		names = names[1:]
+	}
+	return len(names) == 0
 }
 
 // keyIn returns key with the values that its columns have in image.

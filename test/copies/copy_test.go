@@ -45,6 +45,16 @@ func TestACopyIsWholeWhenReadyAndReadsOnceForABurst(t *testing.T) {
 	}
 }
 
+func TestAnUpdateLoggedInPartHasItsTableReadAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE a (id INT PRIMARY KEY, n INT, m INT)", "INSERT a VALUES (1, 1, 1)").start(t)
+	s := newStore()
+	f.keep(t, s).awaitReady(t)
+	// Each image has one column: the old one id, and the new one n.
+	f.exec(t, "SET binlog_row_image = MINIMAL", "UPDATE a SET n = 2", "SET binlog_row_image = DEFAULT")
+	f.agree(t, s)
+}
+
 // chaos writes at random, and breaks what keeps a copy.
 type chaos struct {
 	*fixture
