@@ -84,6 +84,16 @@ func (c *keptCopy) record(ctx context.Context, edit func(*ledger)) error {
 	return c.keeper.record(ctx, edit)
 }
 
+// recordTable edits a table's entry. One that a message tells of before the listing has yet to be copied, like those listed.
+func (c *keptCopy) recordTable(ctx context.Context, table event.Table, edit func(*copiedTable)) error {
+	return c.record(ctx, func(l *ledger) {
+		if !l.has(table) && !slices.Contains(l.Listed, c.pattern) {
+			*l.entry(table) = copiedTable{Wanted: true, New: true}
+		}
+		edit(l.entry(table))
+	})
+}
+
 // copyMark names a place in a stream. Those in a stream that was made anew sort after all before.
 func copyMark(stream string, sequence uint64) string {
 	_, text, _ := strings.Cut(stream, "@")
@@ -150,7 +160,7 @@ func (c *copier[Row]) applyOther(ctx context.Context, e Event) error {
 	case dropped:
 		return c.record(ctx, func(l *ledger) { l.forget(table) })
 	case e.Action == "create" && e.Table != "":
-		return c.record(ctx, func(l *ledger) { l.entry(table) })
+		return c.recordTable(ctx, table, func(*copiedTable) {})
 	}
 	return nil
 }
@@ -166,14 +176,14 @@ func (c *copier[Row]) applyNotice(ctx context.Context, e Event) error {
 	case n.Notice == event.Cascade && c.Cascade != nil:
 		return c.Cascade(ctx, table, columnsOf(n.Where), columnsOf(n.Set))
 	case n.Notice == event.Stale && n.Reason != event.ReasonCascade:
-		return c.record(ctx, func(l *ledger) {
-			l.entry(table).want()
-			l.entry(table).Stale = copyMark(e.Stream, e.Sequence)
+		return c.recordTable(ctx, table, func(t *copiedTable) {
+			t.want()
+			t.Stale = copyMark(e.Stream, e.Sequence)
 		})
 	case n.Notice == event.Cascade, n.Notice == event.Stale:
-		return c.record(ctx, func(l *ledger) { l.entry(table).want() })
+		return c.recordTable(ctx, table, (*copiedTable).want)
 	case n.Notice == event.SnapshotBegin && isWhole:
-		return c.record(ctx, func(l *ledger) { l.entry(table).begin(n.Snapshot, copyMark(e.Stream, e.Sequence)) })
+		return c.recordTable(ctx, table, func(t *copiedTable) { t.begin(n.Snapshot, copyMark(e.Stream, e.Sequence)) })
 	case n.Notice == event.SnapshotEnd && isWhole:
 		return c.keeper.endSnapshot(ctx, c.keptCopy, n)
 	}

@@ -133,7 +133,7 @@ func (c *copier[Row]) write(ctx context.Context, o *outcome[Row], mark string) e
 	if err := c.upsert(ctx, o.table, rows, mark); err != nil || !o.partial {
 		return err
 	}
-	return c.record(ctx, func(l *ledger) { l.entry(o.table).want() })
+	return c.recordTable(ctx, o.table, (*copiedTable).want)
 }
 
 func (c *copier[Row]) upsert(ctx context.Context, table event.Table, rows []Row, mark string) error {

@@ -68,6 +68,8 @@ func (l *ledger) encode() string {
 	return string(encoded)
 }
 
+func (l *ledger) has(t event.Table) bool { return l.Tables[filter.Quote(t.DB, t.Table)] != nil }
+
 // entry adds the table if need be.
 func (l *ledger) entry(t event.Table) *copiedTable {
 	name := filter.Quote(t.DB, t.Table)
@@ -89,7 +91,7 @@ func (l *ledger) list(pattern string, tables []event.Table) {
 	}
 	l.Listed = append(l.Listed, pattern)
 	for _, t := range tables {
-		if l.Tables[filter.Quote(t.DB, t.Table)] == nil {
+		if !l.has(t) {
 			l.entry(t).New = true
 		}
 		l.entry(t).want()

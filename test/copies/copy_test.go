@@ -55,6 +55,33 @@ func TestAnUpdateLoggedInPartHasItsTableReadAgain(t *testing.T) {
 	f.agree(t, s)
 }
 
+func TestATableThatIsRenamedInIsCopiedBeforeReady(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, parent("unselected"), "INSERT unselected VALUES (1, 1)").start(t)
+	s := newStore()
+	var rows int
+	a := f.keepWith(t, s, func(c *handler.Copy[handler.Columns]) {
+		ready := c.OnReady
+		c.Pattern = f.Name + ".a"
+		c.OnReady = func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			rows = len(s.tables["a"])
+			ready()
+		}
+	})
+	rig.Eventually(t, "the durable", func() error {
+		_, err := f.stream(t).Consumer(t.Context(), "copy")
+		return err
+	})
+	time.Sleep(time.Second) // the listing is then tried so seldom that the notice comes first
+	f.exec(t, "RENAME TABLE unselected TO a")
+	a.awaitReady(t)
+	if rows != 1 {
+		t.Errorf("the copy had %d rows when it was ready, want 1", rows)
+	}
+}
+
 // chaos writes at random, and breaks what keeps a copy.
 type chaos struct {
 	*fixture

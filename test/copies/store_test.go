@@ -100,6 +100,12 @@ func (a *application) copy(pattern string) handler.Copy[handler.Columns] {
 // keep starts an instance that copies all of the fixture's tables.
 func (f *fixture) keep(t *testing.T, s *store) *application {
 	t.Helper()
+	return f.keepWith(t, s, func(*handler.Copy[handler.Columns]) {})
+}
+
+// keepWith starts one whose Copy is edited first.
+func (f *fixture) keepWith(t *testing.T, s *store, edit func(*handler.Copy[handler.Columns])) *application {
+	t.Helper()
 	nc := nats.Conn(t)
 	js, err := jetstream.New(nc)
 	check(t, err)
@@ -108,7 +114,9 @@ func (f *fixture) keep(t *testing.T, s *store) *application {
 	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
-	go func() { done <- handler.Run(ctx, js, cfg, a.copy(f.Name+".*")) }()
+	c := a.copy(f.Name + ".*")
+	edit(&c)
+	go func() { done <- handler.Run(ctx, js, cfg, c) }()
 	a.kill = sync.OnceFunc(func() {
 		s.mu.Lock()
 		a.dead = true

@@ -34,6 +34,9 @@ func (o *Service) backfill(ctx context.Context, r event.BackfillRequest) (reply 
 		return reply, nil
 	}
 	request := api.SnapshotRequest{Tables: r.Tables, For: r.For}
+	if r.List {
+		request.For = "" // a backfill would also take a table that does not exist, and a copy of that would be ready at once
+	}
 	tables, err := o.listTables(ctx, request)
 	if err != nil {
 		return reply, err
