@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
+	"github.com/binlogd/binlogd/pkg/handler"
 )
 
 func (f *fixture) awaitSnapshot(t *testing.T, what string, ok func(api.Snapshot) bool) {
@@ -77,6 +78,42 @@ func TestABackfillSparesOthersAndResumes(t *testing.T) {
 	if len(events) != 1 || !strings.HasSuffix(events[0], ".marks.insert") {
 		t.Errorf("the other consumer got %q, want only its one unread event", events)
 	}
+}
+
+func TestABackfillWaitsForItsConsumerToExist(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, parent("t"), "INSERT t VALUES (1, 1)").start(t)
+	f.command(t, "snapshot", "--for", "search", "--detach", f.Name+".t")
+	f.awaitSnapshot(t, "wait or end", func(s api.Snapshot) bool {
+		if s.Rows > 0 {
+			t.Fatal("rows were sent to a consumer that does not exist")
+		}
+		return strings.Contains(s.Error, "no consumer search")
+	})
+	f.durable(t, "search", event.BackfillSubjects(f.Name))
+	f.awaitSnapshot(t, "end the backfill", func(s api.Snapshot) bool { return s.State == "done" && s.Rows == 1 })
+}
+
+func TestABackfillMeetsCascadesNewKeysAndATakeover(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, parent("a"), child("b", "a", "ON DELETE CASCADE ON UPDATE CASCADE"),
+		fill("a", "n, n", 200), fill("b", "n, n % 200", 3000))
+	f.Settings["snapshot.rate"] = "1000"
+	f.start(t)
+	s := newStore()
+	s.tables["b"] = map[string]storedRow{"-1": {columns: handler.Columns{"id": -1}}}
+	a := f.keep(t, s)
+	f.awaitSnapshot(t, "reach the child", func(s api.Snapshot) bool { return s.Rows > 200 })
+	for i := range 100 {
+		f.exec(t, fmt.Sprint("DELETE FROM a WHERE id = ", i), fmt.Sprint("UPDATE a SET id = id + 1000 WHERE id = ", 100+i),
+			fmt.Sprint("UPDATE b SET id = -id WHERE id = ", 2999-i), fmt.Sprint("UPDATE b SET id = id + 5000 WHERE id = ", 100+i))
+		if i == 30 {
+			f.crash(t).start(t)
+		}
+		time.Sleep(10 * time.Millisecond) // so that the changes are spread over the chunks
+	}
+	a.awaitReady(t)
+	f.agree(t, s)
 }
 
 func TestABackfillCanBeCancelled(t *testing.T) {

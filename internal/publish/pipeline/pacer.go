@@ -71,7 +71,8 @@ func (p *pacer) Room(ctx context.Context, consumer string) (snapshot.Room, error
 			return snapshot.Room{Obstacle: fmt.Sprintf(obstacle, c.Name), Progress: read}, nil
 		}
 	}
-	if p.bytesAfter(own.Progress) > backfillLead {
+	exists := slices.ContainsFunc(consumers, func(c *jetstream.ConsumerInfo) bool { return c.Name == consumer })
+	if !exists || p.bytesAfter(own.Progress) > backfillLead {
 		return own, nil
 	}
 	if limits.MaxBytes > 0 {
