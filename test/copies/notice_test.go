@@ -3,6 +3,7 @@ package copies
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +105,26 @@ func TestOrdersAndSettingsMakeTablesStale(t *testing.T) {
 	f.crash(t).start(t).expect(t, "a new mask", "b stale shape")
 	delete(f.Settings, "tables.exclude")
 	f.crash(t).start(t).expect(t, "a wider selection", "unselected stale selected")
+}
+
+func TestASkippedTransactionMakesItsTableAndTheChildrenStale(t *testing.T) {
+	t.Parallel()
+	if logsCascades(mysql) {
+		t.Skip("the server logs cascaded rows itself")
+	}
+	f := newFixture(t, mysql, parent("a"), child("b", "a", "ON DELETE CASCADE"), parent("c"), "INSERT a VALUES (1, 1)",
+		parent("unselected"), child("d", "unselected", "ON DELETE CASCADE"), "INSERT unselected VALUES (1, 1)").start(t)
+	f.exec(t, "SET binlog_format = STATEMENT", "DELETE FROM unselected", "SET binlog_format = DEFAULT")
+	f.expect(t, "a statement on a parent that is not selected", "d stale cascade")
+
+	f.exec(t, "SET binlog_format = STATEMENT", "DELETE FROM a", "SET binlog_format = DEFAULT")
+	var advice []string
+	f.replica.AwaitStatus(t, "halt", func(s api.Status) bool {
+		advice = regexp.MustCompile("position skip ([^`]+)`").FindStringSubmatch(s.Error)
+		return advice != nil
+	})
+	f.command(t, "position", "skip", advice[1], "--yes")
+	f.expect(t, "a skipped transaction", "a stale skipped", "b stale skipped")
 }
 
 func TestNoticesComeOnceThroughATakeover(t *testing.T) {
