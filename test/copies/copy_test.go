@@ -45,6 +45,43 @@ func TestACopyIsWholeWhenReadyAndReadsOnceForABurst(t *testing.T) {
 	}
 }
 
+func TestAnUpdateLoggedInPartHasItsTableReadAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, "CREATE TABLE a (id INT PRIMARY KEY, n INT, m INT)", "INSERT a VALUES (1, 1, 1)").start(t)
+	s := newStore()
+	f.keep(t, s).awaitReady(t)
+	// Each image has one column: the old one id, and the new one n.
+	f.exec(t, "SET binlog_row_image = MINIMAL", "UPDATE a SET n = 2", "SET binlog_row_image = DEFAULT")
+	f.agree(t, s)
+}
+
+func TestATableThatIsRenamedInIsCopiedBeforeReady(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, mysql, parent("unselected"), "INSERT unselected VALUES (1, 1)").start(t)
+	s := newStore()
+	var rows int
+	a := f.keepWith(t, s, func(c *handler.Copy[handler.Columns]) {
+		ready := c.OnReady
+		c.Pattern = f.Name + ".a"
+		c.OnReady = func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			rows = len(s.tables["a"])
+			ready()
+		}
+	})
+	rig.Eventually(t, "the durable", func() error {
+		_, err := f.stream(t).Consumer(t.Context(), "copy")
+		return err
+	})
+	time.Sleep(time.Second) // the listing is then tried so seldom that the notice comes first
+	f.exec(t, "RENAME TABLE unselected TO a")
+	a.awaitReady(t)
+	if rows != 1 {
+		t.Errorf("the copy had %d rows when it was ready, want 1", rows)
+	}
+}
+
 // chaos writes at random, and breaks what keeps a copy.
 type chaos struct {
 	*fixture
