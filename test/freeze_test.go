@@ -95,6 +95,7 @@ func TestFrozenLeaderWakesUnderItsSuccessor(t *testing.T) {
 		retryOrder(t, s.successor, "/v1/switchover", `{"to": "old"}`) // the old leader must go on from there too
 		s.successor.Post(t, "/v1/connect", "")
 		s.ledger.Sync(t, s.stream)
+		s.mysql.SkipWithoutGTIDs(t)
 		passed, err := gtid.Parse(skipped)
 		must(t, err)
 		for _, m := range s.stream.Read(t, count+1)[count:] {

@@ -241,11 +241,11 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	f.until(`faults.length > 0`)
 	f.open(page)
 
-	f.mysql.Unlogged(t, "SET GLOBAL binlog_row_metadata = MINIMAL")
+	f.mysql.Unlogged(t, "SET GLOBAL binlog_format = MIXED")
 	f.click("#connect")
 	f.click("#proceed")
-	f.sees("#summary", "Halted", "binlog_row_metadata")
-	f.sees("#changes", "Halted", "binlog_row_metadata")
+	f.sees("#summary", "Halted", "binlog_format")
+	f.sees("#changes", "Halted", "binlog_format")
 	f.inspect("halted")
 
 	f.etcd.Kill(t)

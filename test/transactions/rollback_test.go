@@ -71,7 +71,7 @@ func TestOnlyWhatCommitsIsPublished(t *testing.T) {
 		want := "create plain!, insert plain 1!"
 		if f.mysql.MariaDB { // MySQL refuses it under GTIDs
 			f.exec(t, "CREATE OR REPLACE TABLE plain (PRIMARY KEY (id)) ENGINE = MyISAM SELECT 2 AS id")
-			want += ", create plain, insert plain 2!"
+			want += ", drop plain, create plain, insert plain 2!"
 		}
 		f.expect(t, want)
 	})

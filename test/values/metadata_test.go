@@ -79,7 +79,8 @@ func TestLongValuesEqualShortOnes(t *testing.T) {
 
 	const long = `REPEAT('a"表é\n', 60000)`
 	messages := f.run(t,
-		"CREATE TABLE t (id INT PRIMARY KEY, filler LONGBLOB, u LONGTEXT, g LONGTEXT CHARSET gbk, w LONGTEXT CHARSET utf16, b LONGBLOB, j JSON)",
+		"CREATE TABLE t (id INT PRIMARY KEY, filler LONGBLOB, u LONGTEXT, g LONGTEXT CHARSET gbk, w LONGTEXT CHARSET utf16, b LONGBLOB, j JSON)"+
+			" CHARSET utf8mb4",
 		"SET @v = "+long, "INSERT t VALUES (1, NULL, @v, @v, @v, @v, JSON_OBJECT('a', @v, 'b', JSON_ARRAY(1, @v)))",
 		"UPDATE t SET filler = REPEAT('x', 5000000)",
 		"/*!80003 SET binlog_row_value_options = PARTIAL_JSON */", "UPDATE t SET j = JSON_REPLACE(j, '$.b[0]', 2), w = CONCAT(w, '.')")
