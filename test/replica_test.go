@@ -11,6 +11,7 @@ import (
 // A replica that has nothing more to send must not pass for a source that has nothing more.
 func TestReplicaThatFallsBehind(t *testing.T) {
 	t.Parallel()
+	shared.mysql.SkipWithoutMetadata(t) // its account has only the replication grants
 	shared.mysql.SkipWithoutGTIDs(t)
 	primary, replica := rig.MySQL(t), rig.MySQL(t)
 	for _, server := range []*rig.MySQLServer{primary, replica} {
