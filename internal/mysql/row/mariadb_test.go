@@ -47,11 +47,33 @@ func testUniqueHashes(t *testing.T, s *source) {
 	s.expect(t, []string{"CREATE TABLE only_hashed (a TEXT NOT NULL UNIQUE)", "INSERT INTO only_hashed VALUES ('a')"}, `"after":{"a":"a"}`)
 }
 
+// testVersioning reads a versioned table by its table map alone, which gives it as it is stored, history included.
+// test/definitions has what its definition makes of that.
 func testVersioning(t *testing.T, s *source) {
-	s.expect(t, []string{
-		"CREATE TABLE versioned (id INT PRIMARY KEY, a TEXT UNIQUE) WITH SYSTEM VERSIONING",
-		"INSERT INTO versioned VALUES (1, 'a')", "DELETE FROM versioned",
-	}, `"key":{"id":1},"after":{"id":1,"a":"a"}`, `"key":{"id":1},"before":{"id":1,"a":"a"}`)
+	s.SkipWithoutMetadata(t)
+	events := s.events(t, "CREATE TABLE versioned (id INT PRIMARY KEY, a TEXT UNIQUE) WITH SYSTEM VERSIONING",
+		"SET timestamp = 100", "INSERT INTO versioned VALUES (1, 'a')",
+		"SET timestamp = 200", "UPDATE versioned SET a = 'b'",
+		"SET timestamp = 300", "DELETE FROM versioned")
+	replayed := map[string]string{}
+	for _, e := range events {
+		delete(replayed, string(e.Before["row_end"]))
+		replayed[string(e.Key["row_end"])] = string(e.After["a"]) + string(e.After["row_start"])
+		if strings.Contains(e.text, "DB_ROW_HASH") {
+			t.Errorf("a hidden column shows: %s", e.text)
+		}
+	}
+	history := s.Rows(t, "SELECT a, row_start, row_end FROM d.versioned FOR SYSTEM_TIME ALL")
+	if len(history) != 2 || len(replayed) != 2 {
+		t.Fatalf("SELECT gives %v and replaying %v", history, replayed)
+	}
+	for _, h := range history {
+		got := replayed[encode(t, "timestamp", h["row_end"])]
+		want := encode(t, "text", h["a"]) + encode(t, "timestamp", h["row_start"])
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }
 
 func testOldTimes(t *testing.T, s *source) {

@@ -147,12 +147,12 @@ func (l logged) publishAs(table *row.Table) (events []string, err error) {
 	}
 	f := format.Binlogd{}.Table(table)
 	for rows.Next() {
-		event, err := f.AppendRow(nil, meta, rows.Op(), rows.Before(), rows.After())
+		event, err := f.AppendRow(nil, meta, l.Op, rows.Before(), rows.After())
 		if err != nil {
 			return nil, err
 		}
 		var drained []byte
-		rest, err := f.StreamRow(nil, meta, rows.Op(), rows.Before(), rows.After(), func(b []byte) []byte {
+		rest, err := f.StreamRow(nil, meta, l.Op, rows.Before(), rows.After(), func(b []byte) []byte {
 			drained = append(drained, b...)
 			return b[:0]
 		})
