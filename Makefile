@@ -23,7 +23,7 @@ test:
 # Run the tests that depend on the server against each of SERVERS, which are installed under .tools.
 # A server has GTIDs and row metadata unless it is named with another setup. See docs/develop/testing.md.
 SERVERS ?= 8.0.21 8.0.33 8.4.2 9.6.0 mariadb \
-	5.7.20:as-installed 8.0.21:as-installed 8.4.2:as-installed 9.6.0:as-installed mariadb:as-installed
+	5.7.20:as-installed 8.0.21:as-installed:short 8.4.2:as-installed 9.6.0:as-installed:short mariadb:as-installed
 test-matrix:
 	scripts/test-matrix.sh $(SERVERS)
 

@@ -68,6 +68,7 @@ func TestRunbook(t *testing.T) {
 }
 
 func testReplaySince(t *testing.T, server *rig.MySQLServer) {
+	purge(t, server) // so that there is a time before the binlog
 	f := newFixture(t, server, filled("t", 0)...).start(t)
 	// MariaDB logs whole seconds.
 	nextSecond := func() time.Time {
