@@ -70,6 +70,8 @@ func TestOnlyDDLThatChangesRowsMakesATableStale(t *testing.T) {
 		{"ALTER TABLE t DROP spare, MODIFY id BIGINT", ""},
 		{"ALTER TABLE t ENGINE = InnoDB, ALTER note SET DEFAULT 'x'", ""},
 		{"ALTER TABLE p ADD PARTITION (PARTITION d VALUES LESS THAN (40))", ""},
+		{"ALTER TABLE t ADD blank INT DEFAULT /*!80013 ( */ NULL /*!80013 ) */", ""},
+		{"ALTER TABLE t ADD spare INT", "t"},
 		{"ALTER TABLE t ADD seats INT NOT NULL DEFAULT 5", "t"},
 		{"ALTER TABLE t MODIFY price DECIMAL(8, 1)", "t"},
 		{"ALTER TABLE t CHANGE note remark VARCHAR(10)", "t"},

@@ -141,7 +141,7 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 			c.constraint = p.name()
 		}
 	case p.accept("DEFAULT"):
-		c.hasDefault = !p.token.Is("NULL")
+		c.hasDefault = !p.token.Is("NULL") && !p.at("(", "NULL", ")")
 		p.skipValue()
 	default:
 		return p.skipColumnAttribute()

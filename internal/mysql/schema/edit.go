@@ -105,6 +105,7 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 	if in.is57() {
 		ed.new.markSharedLabels()
 	}
+	ed.noteFormerColumns()
 	ed.new.detach()
 	return ed.new, nil
 }

@@ -56,7 +56,25 @@ func (e *edit) fills(c columnSpec, old *Table) bool {
 	if c.replaces != "" || c.conditional && old != nil && old.column(c.Name) >= 0 {
 		return false
 	}
-	return c.NotNull || c.hasDefault || c.Generated != "" || find(e.droppedColumns, c.Name) >= 0
+	former := old != nil && slices.ContainsFunc(old.Former, func(name string) bool { return sameName(name, c.Name) })
+	return c.NotNull || c.hasDefault || c.Generated != "" || former || find(e.droppedColumns, c.Name) >= 0
+}
+
+func (ed *editor) noteFormerColumns() {
+	const most = 64
+	if ed.copies {
+		return
+	}
+	former := slices.Clone(ed.old.Former)
+	for i, name := range ed.newNames {
+		if name == "" {
+			former = append(former, ed.old.Columns[i].Name)
+		}
+	}
+	former = slices.DeleteFunc(former, func(name string) bool { return ed.new.column(name) >= 0 })
+	if len(former) > 0 {
+		ed.new.Former = former[max(len(former)-most, 0):]
+	}
 }
 
 // holds reports whether every value of an old column stays as it is in c. In strict mode, the server refuses most that would not.

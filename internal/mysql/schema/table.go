@@ -18,6 +18,8 @@ type Table struct {
 	// Indexes are in the server's order, which decides what Key is.
 	Indexes     []Index      `json:"indexes,omitempty"`
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Former names the latest columns to have been dropped. Copies may still hold their values.
+	Former []string `json:"former,omitempty"`
 	// Charset is the default for new columns.
 	Charset string `json:"charset"`
 	// Engine is in lower case. It is taken to be InnoDB if no statement has named it.
