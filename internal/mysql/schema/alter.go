@@ -41,7 +41,8 @@ func (p *parser) atIdleClause() bool {
 	ahead.advance()
 	ahead.accept("=")
 	return p.token.Is(",", "LOCK", "ENABLE", "DISABLE", "WITH", "WITHOUT") && !ahead.token.Is("SYSTEM") ||
-		p.token.Is("ALGORITHM") && !ahead.token.Is("COPY") || p.token.Is("RENAME") && !ahead.token.Is("COLUMN", "INDEX", "KEY")
+		p.token.Is("ALGORITHM") && (p.session.MariaDB || !ahead.token.Is("COPY")) ||
+		p.token.Is("RENAME") && !ahead.token.Is("COLUMN", "INDEX", "KEY")
 }
 
 // atMovingClause reports whether what comes next removes rows or brings some in.
@@ -202,7 +203,7 @@ func (p *parser) createIndex(replace bool) []operation {
 	p.skipWait()
 	p.indexOptions(&x)
 	p.expectEnd()
-	op.edit.indexes = []indexSpec{x}
+	op.edit.indexes, op.edit.addsIndex = []indexSpec{x}, true
 	if replace {
 		op.edit.droppedIndexes = []reference{{name: x.Name, conditional: true}}
 	}

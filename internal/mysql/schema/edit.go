@@ -41,6 +41,8 @@ type edit struct {
 
 	// ordered is set if indexes are in the server's order already, and copies for CREATE TABLE … LIKE.
 	ordered, copies bool
+	// addsIndex is set for CREATE INDEX, which has no other clause.
+	addsIndex bool
 	// idle is set if the clauses at most rename the table, or switch its keys on or off. The server then does not define it anew.
 	idle bool
 	// shown is set if the server has logged a CREATE TABLE of its own, and selects if that says that it is for a CREATE TABLE … SELECT.
@@ -64,6 +66,11 @@ func (e *edit) bearsOnRows() bool {
 		len(e.droppedIndexes) + len(e.droppedConstraints) + len(e.droppedPeriods)
 	return clauses > 0 || e.charset != "" || e.convertTo != "" || e.addVersioning || e.dropVersioning || e.period != Period{} ||
 		e.sequence != nil || slices.ContainsFunc(e.indexes, func(x indexSpec) bool { return x.isUnique() })
+}
+
+// isVoid recognises MariaDB's CREATE INDEX IF NOT EXISTS of an index that exists. The server does not define the table anew.
+func (e *edit) isVoid(t *Table) bool {
+	return e.addsIndex && e.indexes[0].conditional && t.index(e.indexes[0].Name) >= 0
 }
 
 // editor builds the table that an edit makes of old.

@@ -211,7 +211,7 @@ func (f *follower) alter(op operation) {
 		return
 	}
 	t, err := f.table(op.name)
-	if err == nil && op.edit != nil && !op.edit.idle {
+	if err == nil && op.edit != nil && !op.edit.idle && !op.edit.isVoid(t) {
 		t, err = f.edit(t, op)
 	}
 	if op.to == (Name{}) {

@@ -239,6 +239,23 @@ func TestLayout(t *testing.T) {
 	}
 }
 
+func TestAShownLabelKeepsItsSpaces(t *testing.T) {
+	shown, err := schema.ParseShown("CREATE TABLE `t` (\n  `e` enum('a ') DEFAULT NULL\n) DEFAULT CHARSET=latin1", mariaDB)
+	if err != nil || shown.Columns[0].Labels[0] != "a " {
+		t.Errorf("it is read as %+v, %v", shown, err)
+	}
+}
+
+func TestAnIdleStatementKeepsAHashKey(t *testing.T) {
+	for _, sql := range []string{"CREATE UNIQUE INDEX IF NOT EXISTS k ON u (n)", "ALTER TABLE u ALGORITHM = COPY"} {
+		s := newState(mariaDB)
+		follow(s, schema.Session{Server: mariaDB}, "CREATE TABLE u (n INT, UNIQUE k (n) USING HASH)", sql)
+		if c, _ := s.Get(schema.Name{DB: "d", Name: "u"}); !strings.Contains(c.Table.SQL(c.Name), "USING HASH") {
+			t.Errorf("%s gives %s", sql, c.Table.SQL(c.Name))
+		}
+	}
+}
+
 func TestLowerCaseTableNames(t *testing.T) {
 	for setting, want := range []string{"T(?) " + unchanged, "t(*id+ b[x y])"} {
 		server := mysql

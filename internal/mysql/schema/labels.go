@@ -83,7 +83,7 @@ func (c *Column) setLabels(literals []literal, in Session) {
 	}
 	for i, l := range literals {
 		text, exact := converter.convert(l)
-		if c.Charset != binary {
+		if c.Charset != binary && !l.shown { // CONVERT TO can leave spaces at the end of a stored label
 			text = strings.TrimRight(text, " ")
 		}
 		if in.is57() && !isWide(c.Charset) {
