@@ -225,6 +225,8 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	for range 2 {
 		a.Post(t, "/v1/snapshots", `{"tables": ["shop.orders"], "rate": 10}`)
 	}
+	a.Post(t, "/v1/snapshots", `{"tables": ["shop.orders"], "for": "search-index"}`)
+	f.sees("#snapshots", "for search-index")
 	f.matches("#snapshots", `(?s)^Running\s+shop.orders.*\s[1-9]\d+ of about [\d,]+ rows · 0 of 1 tables · reading shop.orders\s+Queued`)
 	f.sees("#snapshots", "Failed", hostile("keyless"), hostile("asker"), hostile("keyless")+": it has no primary key")
 	f.until(`document.querySelector("#snapshots progress").value > 0`)
