@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
@@ -79,12 +78,7 @@ func (f *fixture) start(t *testing.T) *fixture {
 // crash kills the replica, and spares the next one the wait for its lease.
 func (f *fixture) crash(t *testing.T) *fixture {
 	t.Helper()
-	client := etcd.Client(t)
-	leader, err := client.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
-	check(t, err)
-	f.replica.Kill(t)
-	_, err = client.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease))
-	check(t, err)
+	etcd.KillLeader(t, f.Name, f.replica)
 	return f
 }
 
@@ -172,10 +166,7 @@ func (f *fixture) expect(t *testing.T, after string, want ...string) {
 
 func logsCascades(server *rig.MySQLServer) bool { return server.MySQLAtLeast(9, 6) }
 
-// fill returns an INSERT of count rows, up to 10,000. Its values may use n, which counts from 0.
+// fill returns an INSERT of count rows. Its values may use n, which counts from 0.
 func fill(table, values string, count int) string {
-	const digits = "(SELECT 0 d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 " +
-		"UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-	return fmt.Sprintf("INSERT %s SELECT %s FROM (SELECT a.d + 10*b.d + 100*c.d + 1000*e.d n "+
-		"FROM %[3]s a, %[3]s b, %[3]s c, %[3]s e) numbers WHERE n < %d", table, values, digits, count)
+	return "INSERT " + table + " SELECT " + values + " FROM (SELECT n - 1 AS n FROM " + rig.Numbers(count) + ") AS counted"
 }

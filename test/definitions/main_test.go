@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -148,12 +146,7 @@ func requireLines(t *testing.T, got, want []string) {
 // crash kills the replica, and spares the next one the wait for its lease.
 func (f *fixture) crash(t *testing.T) {
 	t.Helper()
-	client := etcd.Client(t)
-	leader, err := client.Get(t.Context(), "/binlogd/envs/"+f.Name+"/leader")
-	check(t, err)
-	f.replica.Kill(t)
-	_, err = client.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease))
-	check(t, err)
+	etcd.KillLeader(t, f.Name, f.replica)
 }
 
 // snapshot returns the rows that a snapshot of the fixture's database reads.

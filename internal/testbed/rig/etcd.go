@@ -244,3 +244,14 @@ func send(req *http.Request) (code int, body []byte, err error) {
 	body, err = io.ReadAll(resp.Body)
 	return resp.StatusCode, body, err
 }
+
+// KillLeader kills r, which leads env under the default prefix, and spares the next replica the wait for its lease.
+func (e *EtcdServers) KillLeader(t T, env string, r *Replica) {
+	t.Helper()
+	client := e.Client(t)
+	leader, err := client.Get(t.Context(), "/binlogd/envs/"+env+"/leader")
+	must(t, "look up the leader", err)
+	r.Kill(t)
+	_, err = client.Revoke(t.Context(), clientv3.LeaseID(leader.Kvs[0].Lease))
+	must(t, "revoke the leader's lease", err)
+}
