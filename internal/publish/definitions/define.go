@@ -214,7 +214,7 @@ func (t *Tracker) Sweep() error {
 		return nil
 	}
 	t.nextSweep = time.Now().Add(sweepEvery)
-	if err := t.load(); err != nil {
+	if err := t.Load(); err != nil {
 		return err
 	}
 	var changed []schema.Change

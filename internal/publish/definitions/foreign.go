@@ -18,7 +18,7 @@ type unproved struct {
 
 // Graph returns the foreign keys at transaction g.
 func (t *Tracker) Graph(g gtid.GTID) (*cascade.Graph, error) {
-	if err := t.load(); err != nil || t.graph != nil {
+	if err := t.Load(); err != nil || t.graph != nil {
 		return t.graph, err
 	}
 	var tables, doubtful []schema.Change
@@ -104,6 +104,3 @@ func (t *Tracker) Rewritten(g gtid.GTID, sql string, in schema.Session) ([]schem
 	}
 	return t.state.Rewritten(sql, in), nil
 }
-
-// Load makes Tables and Held answer before any statement has been followed.
-func (t *Tracker) Load() error { return t.load() }

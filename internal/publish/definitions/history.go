@@ -72,7 +72,7 @@ func newHistory(server schema.Server) *history {
 	return &history{state: schema.NewState(server), supplied: map[schema.Name]bool{}}
 }
 
-// load returns the definitions after the transactions in at.
+// Load returns the definitions after the transactions in at.
 func (l *Log) load(ctx context.Context, server schema.Server, from *located, at gtid.Set) (*history, error) {
 	h := newHistory(server)
 	var passed []ddl

@@ -85,7 +85,7 @@ func (f *fixture) ddl(lineage string, n uint64, column string) {
 	f.check(f.log.append(f.Context(), e))
 }
 
-// load reads as a successor would. It returns nil if the log does not have the place.
+// Load reads as a successor would. It returns nil if the log does not have the place.
 func (f *fixture) load(link position.Definitions, n uint64) *history {
 	log := f.open()
 	found, err := log.baseFor(f.Context(), link, through(n))

@@ -53,7 +53,7 @@ type Tracker struct {
 
 // prepare makes the definitions those at the start of transaction g, or at the statement that it has got to.
 func (t *Tracker) prepare(g gtid.GTID) error {
-	if err := t.load(); err != nil || len(t.later) == 0 {
+	if err := t.Load(); err != nil || len(t.later) == 0 {
 		return err
 	}
 	read := t.read.Clone()
@@ -69,7 +69,8 @@ func (t *Tracker) prepare(g gtid.GTID) error {
 	return nil
 }
 
-func (t *Tracker) load() (err error) {
+// Load makes Tables and Held answer before any statement has been followed.
+func (t *Tracker) Load() (err error) {
 	if t.history != nil {
 		return nil
 	}
