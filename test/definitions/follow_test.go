@@ -140,7 +140,7 @@ func (f *follower) compare(c, listed schema.Change) error {
 		return errors.New("it has a label that is not known for certain")
 	}
 	// A wrong name or order of keys shows only after a later statement.
-	if listed.Table != nil && !slices.Equal(uniqueKeys(c.Table), uniqueKeys(listed.Table)) {
+	if listed.Table != nil && c.Table.GuessedName == "" && !slices.Equal(uniqueKeys(c.Table), uniqueKeys(listed.Table)) {
 		return fmt.Errorf("its unique keys are %q, want %q", uniqueKeys(c.Table), uniqueKeys(listed.Table))
 	}
 	body := f.maps[f.fromDDL.Key(listed.Name)]

@@ -46,7 +46,8 @@ func parseTable(p *parser, defaultCharset string, ordered bool) (Name, *Table, e
 func (t *Table) markMaybeImplicit(specs []indexSpec) {
 	for i := range t.Indexes {
 		x := &t.Indexes[i]
-		x.MaybeImplicit = x.Kind == "" && slices.ContainsFunc(specs, func(key indexSpec) bool {
+		x.Listed = x.Kind == ""
+		x.MaybeImplicit = x.Listed && slices.ContainsFunc(specs, func(key indexSpec) bool {
 			return key.Implicit && slices.Equal(key.Parts, x.Parts)
 		})
 	}

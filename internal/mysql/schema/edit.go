@@ -89,11 +89,12 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 	}
 	ed := editor{edit: e, session: in, old: old, newNames: make([]string, len(old.Columns))}
 	ed.new = &Table{
-		Charset:   cmp.Or(e.charset, e.convertTo, old.Charset),
-		Engine:    strings.Clone(cmp.Or(e.engine, old.Engine)),
-		Shadowed:  old.Shadowed,
-		Versioned: old.Versioned && !e.dropVersioning || e.addVersioning,
-		Sequence:  *cmp.Or(e.sequence, &old.Sequence),
+		Charset:     cmp.Or(e.charset, e.convertTo, old.Charset),
+		Engine:      strings.Clone(cmp.Or(e.engine, old.Engine)),
+		Shadowed:    old.Shadowed,
+		GuessedName: old.GuessedName,
+		Versioned:   old.Versioned && !e.dropVersioning || e.addVersioning,
+		Sequence:    *cmp.Or(e.sequence, &old.Sequence),
 	}
 	if ed.new.Charset == inherited {
 		ed.new.Charset = databaseCharset
@@ -119,7 +120,7 @@ func (e *edit) apply(old *Table, databaseCharset string, in Session) (*Table, er
 
 // detach copies the names that are parts of a statement's text, so that the table does not keep all of that in memory.
 func (t *Table) detach() {
-	t.Charset = strings.Clone(t.Charset)
+	t.Charset, t.GuessedName = strings.Clone(t.Charset), intern(t.GuessedName)
 	t.Period = Period{Name: strings.Clone(t.Period.Name), Start: strings.Clone(t.Period.Start), End: strings.Clone(t.Period.End)}
 	t.Columns = slices.Clone(t.Columns) // without spare capacity
 	for i := range t.Columns {

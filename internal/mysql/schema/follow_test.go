@@ -309,3 +309,32 @@ func requireStorable(t *testing.T, c schema.Change) {
 		t.Errorf("%+v reads back as %+v", c, read)
 	}
 }
+
+// The catalogue does not say whether the server made the index a, for a foreign key that may be gone. If so, a new key takes its name.
+func TestAKeyNeverDependsOnAGuessedName(t *testing.T) {
+	const (
+		keyless = "CREATE TABLE `t` (`id` int NOT NULL, `a` int NOT NULL, KEY `a` (`a`)) ENGINE=InnoDB DEFAULT CHARSET=latin1"
+		keyed   = "CREATE TABLE `t` (`id` int NOT NULL, `a` int NOT NULL, PRIMARY KEY (`id`), KEY `a` (`a`)) ENGINE=InnoDB DEFAULT CHARSET=latin1"
+	)
+	for _, c := range []struct{ shown, sql, want string }{
+		{keyless, "ADD UNIQUE (a)", "t(id *a)"},
+		{keyless, "ADD UNIQUE (a); DROP INDEX a", "t(?)"},
+		{keyless, "ADD UNIQUE u (a); DROP INDEX a", "t(id *a)"},
+		{keyed, "ADD UNIQUE (a); DROP INDEX a", "t(*id a)"},
+		{keyed, "ADD UNIQUE (a); DROP INDEX a; DROP PRIMARY KEY", "t(?)"},
+		{keyed, "ADD UNIQUE (a); DROP INDEX a; DROP id", "t(?)"},
+	} {
+		table, err := schema.ParseShown(c.shown, mysql)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := newState(mysql)
+		s.Apply(schema.Change{Name: schema.Name{DB: "d", Name: "t"}, Table: table})
+		for clause := range strings.SplitSeq(c.sql, "; ") {
+			follow(s, schema.Session{Server: mysql}, "ALTER TABLE t "+clause)
+		}
+		if got := describe(s); got != c.want {
+			t.Errorf("%s, then %s: got %s, want %s", c.shown, c.sql, got, c.want)
+		}
+	}
+}

@@ -25,9 +25,7 @@ func (ed *editor) setIndexes() error {
 		}
 		t.Indexes[i].rank = ed.rank(t.Indexes[i]) // now, before a later primary key makes its columns NOT NULL
 	}
-	if err := t.dropRedundantIndexes(len(kept)); err != nil {
-		return err
-	}
+	t.dropRedundantIndexes(len(kept))
 	if err := t.nameIndexes(); err != nil {
 		return err
 	}
@@ -38,6 +36,17 @@ func (ed *editor) setIndexes() error {
 		t.Indexes[i].rank = 0
 	}
 	t.Key = t.chooseKey(ed.session.Server)
+	return ed.checkGuessedNames()
+}
+
+// checkGuessedNames fails if the table's key could depend on a guessed name. Under a primary key it does not.
+func (ed *editor) checkGuessedNames() error {
+	namesIndex := len(ed.droppedIndexes)+len(ed.renamedIndexes)+len(ed.droppedConstraints) > 0 ||
+		slices.ContainsFunc(ed.indexes, func(x indexSpec) bool { return x.conditional })
+	hadPrimary := ed.old.index(primaryName) >= 0
+	if ed.old.GuessedName != "" && ed.new.index(primaryName) < 0 && (namesIndex || hadPrimary) {
+		return fmt.Errorf("its key depends on whether the server had made the index %s", ed.old.GuessedName)
+	}
 	return nil
 }
 
@@ -67,7 +76,8 @@ func (ed *editor) keptIndexes() []Index {
 			continue
 		}
 		if n := find(ed.renamedIndexes, x.Name); n >= 0 {
-			x.Name, x.Implicit, x.MaybeImplicit = ed.renamedIndexes[n].to, false, false // the server now takes it to be the user's
+			x.Name = ed.renamedIndexes[n].to
+			x.Implicit, x.MaybeImplicit, x.Listed = false, false, false // the server now takes it to be the user's
 		}
 		parts := x.Parts
 		x.Parts = nil
@@ -219,7 +229,7 @@ func (c *Column) keyBytes(prefix int) int {
 }
 
 // dropRedundantIndexes drops each index of a foreign key that begins another index. The first kept are the old table's.
-func (t *Table) dropRedundantIndexes(kept int) error {
+func (t *Table) dropRedundantIndexes(kept int) {
 	begins := func(short, long Index) bool {
 		return len(short.Parts) <= len(long.Parts) && slices.Equal(short.Parts, long.Parts[:len(short.Parts)]) &&
 			(long.Kind == "" || long.isUnique() && !long.Hash)
@@ -233,11 +243,11 @@ func (t *Table) dropRedundantIndexes(kept int) error {
 				redundant[j] = true
 			case x.Implicit && begins(x, earlier):
 				redundant[i] = true
-			case earlier.MaybeImplicit && i >= kept && begins(earlier, x):
-				if x.Kind == Unique && x.Name == "" && sameName(earlier.Name, x.Parts[0].Column) && t.index(primaryName) < 0 {
-					return fmt.Errorf("the name of its new key depends on whether the server had made the index %s", earlier.Name)
+			case earlier.Listed && i >= kept && begins(earlier, x):
+				if x.Kind == Unique && x.Name == "" {
+					t.GuessedName = earlier.Name
 				}
-				redundant[j] = true
+				redundant[j] = earlier.MaybeImplicit
 			}
 		}
 	}
@@ -248,7 +258,6 @@ func (t *Table) dropRedundantIndexes(kept int) error {
 			t.Indexes = append(t.Indexes, x)
 		}
 	}
-	return nil
 }
 
 // nameIndexes gives each index without a name that of its first column, with a number if that is taken.

@@ -28,6 +28,8 @@ type Table struct {
 	Versioned bool `json:"versioned,omitempty"`
 	// Shadowed is set once a temporary table of the same name has been logged, as only a session that logs statements does.
 	Shadowed bool `json:"shadowed,omitempty"`
+	// GuessedName is a listed index that may have yielded its name to a unique key. The names of the unique keys are then a guess.
+	GuessedName string `json:"guessed_name,omitempty"`
 	// Sequence is set on MariaDB's sequences.
 	Sequence bool `json:"sequence,omitempty"`
 	// Period is MariaDB's application-time period.
@@ -115,7 +117,9 @@ type Index struct {
 	WithoutOverlaps bool `json:"without_overlaps,omitempty"`
 	// Implicit is set if the server made the index for a foreign key. It drops such an index when another can serve.
 	Implicit bool `json:"implicit,omitempty"`
-	// MaybeImplicit is set if the index looks implicit in the catalogue, which does not say whether it is.
+	// Listed is set on a plain index from the catalogue, which does not say whether it is implicit. One outlives its foreign key.
+	Listed bool `json:"listed,omitempty"`
+	// MaybeImplicit is set if a listed index looks implicit, and is taken to be so.
 	MaybeImplicit bool `json:"maybe_implicit,omitempty"`
 	// rank is set only while a table's indexes are put in order.
 	rank int
