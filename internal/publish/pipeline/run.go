@@ -19,7 +19,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -184,24 +183,4 @@ func (r *run) write(ctx context.Context, w *writer.Writer, q *queue) error {
 func (r *run) reportIncident(text string) {
 	r.Log.Warn(text)
 	r.Progress.AddIncident(time.Now(), text)
-}
-
-// Probe returns nil if this replica can reach all that a run needs. It changes nothing.
-func Probe(ctx context.Context, cfg config.Config, pos *position.Position) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	nc, err := dialNATS(ctx, cfg, "probe")
-	if err != nil {
-		return err
-	}
-	defer nc.Close()
-	if _, err := sink.Inspect(ctx, nc, record.LogConfig(cfg)); err != nil {
-		return fmt.Errorf("NATS: %w", err)
-	}
-	conn, err := source.Connect(ctx, cfg.Source, pos)
-	if err != nil {
-		return err
-	}
-	conn.Close()
-	return nil
 }
