@@ -121,12 +121,13 @@ func (f *follower) cutsLabels(t *testing.T, table event.Table) bool {
 	return unshowable(followed)
 }
 
-// garbled reports whether a table has labels that SELECT cannot give as text: those that are none, and empty ones of a SET.
+// garbled reports whether a table has labels that SELECT cannot give as text: those that are none, empty ones of a SET,
+// and those that CONVERT TO has emptied, so that different keys look the same.
 func (f *follower) garbled(table event.Table) bool {
 	c, _ := f.fromDDL.Get(schema.Name{DB: table.DB, Name: table.Table})
 	return unshowable(c) || c.Table != nil && slices.ContainsFunc(c.Table.Columns, func(column schema.Column) bool {
 		return slices.ContainsFunc(column.Labels, func(label schema.Label) bool {
-			return !utf8.ValidString(string(label)) || label == "" && column.Type == "set"
+			return !utf8.ValidString(string(label)) || label == "" && (column.Type == "set" || column.Garbled)
 		})
 	})
 }

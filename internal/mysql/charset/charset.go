@@ -148,5 +148,8 @@ func nextUTF32(b []byte) (rune, int) {
 	if len(b) < 4 {
 		return unmapped, len(b)
 	}
+	if binary.BigEndian.Uint32(b) >= 1<<21 { // a label given in hex can be too large for four bytes of UTF-8
+		return unmapped, 4
+	}
 	return rune(binary.BigEndian.Uint32(b)), 4
 }

@@ -20,6 +20,7 @@ func TestDecodeOfIllFormedText(t *testing.T) {
 		{"gb18030", "\x81\x30\x81", "?0?"},
 		{"ucs2", "\xd8\x3d\xde\x00\x00", "\uFFFD\uFFFD?"},
 		{"utf16", "\xd8\x3d\x00a", "\uFFFDa"},
+		{"utf32", "\x00\x00\x00uhex1\xff\xff\xff\xff", "u??"},
 		{"utf32", "\x00\x11\x00\x00\x00", "\uFFFD?"},
 	} {
 		if got, err := Decode(c.name, []byte(c.in)); got != c.want || err != nil {
