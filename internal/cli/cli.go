@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -28,6 +29,8 @@ type Program struct {
 	Environ        []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// RedirectLibraries, if set, is given a replica's log before that starts, for what would otherwise write to standard error.
+	RedirectLibraries func(*slog.Logger)
 }
 
 // A usageError is a fault in the command line or the settings.
@@ -47,9 +50,12 @@ func (p Program) Main(ctx context.Context, args []string) int {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if cmd.Name() == "run" || cmd.Name() == "dev" {
+		p.Stderr = impatient{p.Stderr} // a replica that has failed must exit, so that it is restarted
 	}
 	p.say("%s", err)
 	if _, usage := errors.AsType[usageError](err); usage || !started {

@@ -34,8 +34,9 @@ func (p Program) devCommand() *cobra.Command {
 			return err
 		}
 		*dir = cmp.Or(*dir, defaultDir)
-		log := p.logger(cfg.Log)
-		servers, err := dev.Start(ctx, dev.Options{DataDir: *dir, EtcdPort: int(*etcdPort), NATSPort: int(*natsPort), Log: log})
+		log := p.openLog(cfg)
+		defer log.close()
+		servers, err := dev.Start(ctx, dev.Options{DataDir: *dir, EtcdPort: int(*etcdPort), NATSPort: int(*natsPort), Log: log.Logger})
 		if err != nil && ctx.Err() != nil {
 			return nil // a signal during the start
 		}
@@ -50,7 +51,7 @@ func (p Program) devCommand() *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		_, _ = fmt.Fprint(p.Stdout, welcome(cfg.Env, *dir, servers, server.URL()))
+		_, _ = fmt.Fprint(impatient{p.Stdout}, welcome(cfg.Env, *dir, servers, server.URL()))
 		return p.replicate(ctx, cfg, server, log)
 	}
 	return cmd

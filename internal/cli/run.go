@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -34,39 +31,31 @@ func (p Program) runCommand() *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		return p.replicate(cmd.Context(), cfg, server, p.logger(cfg.Log))
+		log := p.openLog(cfg)
+		defer log.close()
+		return p.replicate(cmd.Context(), cfg, server, log)
 	}
 	return cmd
 }
 
-func (p Program) logger(c config.Log) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.Level}
-	if c.Format == "json" {
-		return slog.New(slog.NewJSONHandler(p.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(p.Stderr, options))
-}
-
 // replicate runs a replica and its admin API until ctx ends.
-func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin.Server, log *slog.Logger) error {
-	// A hangup also ends the reader of a piped log, and the next line would then kill the replica before its handover.
-	signal.Ignore(syscall.SIGPIPE)
+func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin.Server, log replicaLog) error {
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)
 	}
 	log.Info("admin API listening", "url", server.URL(), "advertise", server.Advertised())
 
-	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log})
+	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log.Logger})
 	observer := w.Observer()
 	routes := admin.Handler(admin.Options{
-		Replica: observer, Orders: w.Orders(), Metrics: observer.Metrics(),
-		Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log,
+		Replica: observer, Orders: w.Orders(), Metrics: observer.Metrics(log.metric()),
+		Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log.Logger,
 	})
 
 	// The API outlives the signal, so that it can report the handover.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return server.Serve(serving, routes, log) })
+	group.Go(func() error { return server.Serve(serving, routes, log.Logger) })
 	group.Go(func() error {
 		defer stopServing()
 		return w.Run(ctx)

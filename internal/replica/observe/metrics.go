@@ -13,11 +13,11 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
-// Metrics serves the replica's metrics to Prometheus, with those of the process and the Go runtime.
-func (o *Observer) Metrics() http.Handler {
+// Metrics serves the replica's metrics to Prometheus, with those of the process and the Go runtime, and the log's.
+func (o *Observer) Metrics(log prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	prometheus.WrapRegistererWith(prometheus.Labels{"env": o.Config.Env}, registry).MustRegister(
-		collector{o}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		collector{o}, log, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
