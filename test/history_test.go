@@ -220,7 +220,7 @@ func TestAddressThatMovesIsFollowedUnderLoad(t *testing.T) {
 	next.Follow(t, old.Addr)
 	address := rig.NewProxy(t, old.Addr)
 	f := shared.withMySQL(old).newFixture(t, "moves").steady()
-	r := f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(address.Addr)})
+	r := f.Start(t, "a", rig.Settings{"source.url": rig.SourceURL(address.Addr), "source.recheck": "3s"})
 	r.Await(t, api.Streaming)
 	// The old primary never falls idle, and logs transactions that the new one will never have.
 	rig.NewLedger(t, old, "monitor").StartWriter(t, writerPause/4).Advance(t, 5)

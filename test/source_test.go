@@ -132,7 +132,8 @@ func TestSourceFailover(t *testing.T) {
 	envs, ledger := []*fixture{moving, listing}, moving.ledger
 	second.CatchUp(t, first)
 	for _, f := range envs {
-		f.Start(t, "a").Await(t, api.Streaming)
+		// A demotion must be sign enough that an address may move.
+		f.Start(t, "a", rig.Settings{"source.recheck": "5m"}).Await(t, api.Streaming)
 	}
 	writeAndAudit := func(t *testing.T) {
 		writer := ledger.StartWriter(t, writerPause)

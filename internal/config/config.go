@@ -71,6 +71,8 @@ type Source struct {
 	Start    string // StartLatest, StartEarliest or a GTID set
 	// Timeout is how long the server may stay silent before it counts as gone.
 	Timeout time.Duration
+	// Recheck is how often the leader logs in anew, to see where the addresses lead.
+	Recheck time.Duration
 }
 
 // The named values of source.start.

@@ -79,6 +79,8 @@ func (d *draft) mainKeys() []key {
 		{"source.start", replica, 0, StartLatest, d.setStart, "`position` of the very first run: latest, earliest, snapshot or a GTID set"},
 		{"source.timeout", replica, 0, "5s", into(&d.Source.Timeout, parseTimeout),
 			"`duration` of silence after which the database counts as gone"},
+		{"source.recheck", replica, 0, "30s", into(&d.Source.Recheck, parseTimeout),
+			"`duration` between the logins that show whether an address leads to another server"},
 
 		{"tables.include", replica, list, "", into(&d.include, parsePatterns),
 			"db.table `patterns` to publish (default: all but the system schemas)"},

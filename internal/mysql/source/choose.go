@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/config"
@@ -219,24 +218,4 @@ func summarise(attempts []attempt) error {
 	}
 	sum.Err = errors.New(strings.Join(texts, "; "))
 	return sum
-}
-
-// Survey inspects the servers that answer at the source's addresses, in a flavour, or if that is zero in each one's own.
-func Survey(ctx context.Context, cfg config.Source, flavour gtid.Flavour) []Server {
-	servers := make([]Server, len(cfg.Hosts))
-	var wg sync.WaitGroup
-	for i, addr := range cfg.Hosts {
-		wg.Go(func() {
-			conn, err := Dial(ctx, cfg, addr)
-			if err != nil {
-				return
-			}
-			defer conn.Close()
-			if flavour == 0 || conn.Use(flavour) == nil {
-				servers[i] = conn.Server
-			}
-		})
-	}
-	wg.Wait()
-	return slices.DeleteFunc(servers, func(s Server) bool { return s.Addr == "" })
 }

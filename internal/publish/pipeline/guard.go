@@ -12,8 +12,12 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/progress"
 )
 
-// surveyEvery is how often the guard looks at the source's addresses.
-const surveyEvery = 2 * time.Second
+const (
+	// surveyEvery is how often the guard looks at the source's addresses.
+	surveyEvery = 2 * time.Second
+	// failoverTakes is how long after a change of the server's role its address is expected to move.
+	failoverTakes = time.Minute
+)
 
 // guard ends a run whose stream of events looks healthy but is not. The server may have been demoted, its address may
 // lead elsewhere now, or it may be taking changes that it does not log. The next run then chooses a server afresh.
@@ -28,12 +32,16 @@ type guard struct {
 	witnesses []position.Witness
 	// fixedWarnings are those that are looked for once in a run.
 	fixedWarnings []string
+	// roleChangedAt is when the server was last found demoted or promoted.
+	roleChangedAt time.Time
 }
 
 // watch returns the reason to end the run, or why ctx ended.
 func (g *guard) watch(ctx context.Context) error {
 	ticker := time.NewTicker(surveyEvery)
 	defer ticker.Stop()
+	lookout := source.NewLookout(g.Config.Source, g.Config.Source.Recheck)
+	defer lookout.Close()
 	var earlier survey
 	for {
 		select {
@@ -42,7 +50,7 @@ func (g *guard) watch(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		// The reading comes first, so that no server can seem to lack what was published meanwhile.
-		now := survey{reading: g.Progress.Reading(), servers: source.Survey(ctx, g.Config.Source, g.server.Flavour), at: time.Now()}
+		now := survey{reading: g.Progress.Reading(), servers: lookout.Survey(ctx, g.server.Flavour), at: time.Now()}
 		if err := now.reasonToLeave(g.server, earlier); err != nil {
 			return fault.In(fault.Source, err)
 		}
@@ -53,8 +61,27 @@ func (g *guard) watch(ctx context.Context) error {
 			g.warn(fresh)
 			g.observeUpstream(fresh, now.at)
 		}
+		if g.doubtsAddress(now, earlier) {
+			lookout.Close()
+		}
 		earlier = now
 	}
+}
+
+// doubtsAddress reports whether the next survey needs new logins. Only those show where a proxy leads now.
+func (g *guard) doubtsAddress(now, earlier survey) bool {
+	fresh, found := now.find(g.server)
+	if !found {
+		return true // a load balancer's one stray answer must not count twice
+	}
+	before, ok := earlier.find(g.server)
+	if !ok {
+		before = g.server
+	}
+	if fresh.ReadOnly != before.ReadOnly || fresh.Replicates != before.Replicates {
+		g.roleChangedAt = now.at
+	}
+	return now.at.Sub(g.roleChangedAt) < failoverTakes
 }
 
 func (g *guard) observeUpstream(server source.Server, now time.Time) {

@@ -59,10 +59,15 @@ func (o *Observer) recentGauges() api.Gauges {
 	return g
 }
 
-func (o *Observer) measureBinlog(ctx context.Context) error {
-	binlog, err := gauge.Binlog(ctx, o.Config.Source, func() *position.Position { return o.Progress.Reading().Position })
-	o.gauges.binlog.Store(binlog)
-	return err
+// watchBinlog measures the binlog until ctx ends. Only a leader has connections to the source.
+func (o *Observer) watchBinlog(ctx context.Context) {
+	source := gauge.NewSource(o.Config.Source)
+	defer source.Close()
+	o.whileLeading(ctx, "binlog", func(ctx context.Context) error {
+		binlog, err := source.Binlog(ctx, func() *position.Position { return o.Progress.Reading().Position })
+		o.gauges.binlog.Store(binlog)
+		return err
+	}, source.Close)
 }
 
 func (o *Observer) measureStream(ctx context.Context) error {
@@ -92,9 +97,11 @@ func (o *Observer) checkExpiry(ctx context.Context, js jetstream.JetStream, maxA
 }
 
 // whileLeading repeats a measurement. Each server has its own loop, so that an outage of one leaves the other alone.
-func (o *Observer) whileLeading(ctx context.Context, what string, measure func(context.Context) error) {
+// It calls rest in place of measure while the replica does not lead.
+func (o *Observer) whileLeading(ctx context.Context, what string, measure func(context.Context) error, rest func()) {
 	for pause := time.Second; wait.For(ctx, pause); {
 		if !o.State().Leading() {
+			rest()
 			pause = time.Second
 			continue
 		}

@@ -60,8 +60,8 @@ func New(o Options) *Observer {
 func (o *Observer) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { o.meter.watch(ctx, o.Progress) })
-	wg.Go(func() { o.whileLeading(ctx, "binlog", o.measureBinlog) })
-	wg.Go(func() { o.whileLeading(ctx, "stream", o.measureStream) })
+	wg.Go(func() { o.watchBinlog(ctx) })
+	wg.Go(func() { o.whileLeading(ctx, "stream", o.measureStream, func() {}) })
 	wg.Wait()
 }
 

@@ -5,9 +5,7 @@ package gauge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -23,11 +21,30 @@ type listing struct {
 	files []source.File
 }
 
+// renewAfter is how long a connection serves. Nothing that is published depends on these, so it can be long.
+const renewAfter = 15 * time.Minute
+
+// Source measures the source over connections that it keeps. It is not safe for concurrent use.
+type Source struct {
+	lookout *source.Lookout
+	hosts   int
+	// read is the server that the position's place was on at the last measurement.
+	read string
+}
+
+// NewSource returns a Source that connects when it first measures.
+func NewSource(cfg config.Source) *Source {
+	return &Source{lookout: source.NewLookout(cfg, renewAfter), hosts: len(cfg.Hosts)}
+}
+
+// Close ends the connections. The next measurement makes new ones.
+func (m *Source) Close() { m.lookout.Close() }
+
 // Binlog measures the server that was last read from, or else the first that
 // answers. current returns the position, which is nil before the first run.
-func Binlog(ctx context.Context, cfg config.Source, current func() *position.Position) (*api.Binlog, error) {
+func (m *Source) Binlog(ctx context.Context, current func() *position.Position) (*api.Binlog, error) {
 	at, pos := time.Now(), current()
-	servers, err := listAll(ctx, cfg, pos)
+	servers, err := m.list(ctx, pos)
 	if len(servers) == 0 {
 		return nil, err
 	}
@@ -43,30 +60,26 @@ func Binlog(ctx context.Context, cfg config.Source, current func() *position.Pos
 	return b, nil
 }
 
-// listAll returns the servers that answered, and why the others did not.
-func listAll(ctx context.Context, cfg config.Source, pos *position.Position) ([]listing, error) {
-	servers, errs := make([]listing, len(cfg.Hosts)), make([]error, len(cfg.Hosts))
-	var wg sync.WaitGroup
-	for i, addr := range cfg.Hosts {
-		wg.Go(func() { servers[i], errs[i] = list(ctx, cfg, addr, pos) })
-	}
-	wg.Wait()
-	return slices.DeleteFunc(servers, func(s listing) bool { return len(s.files) == 0 }), errors.Join(errs...)
-}
-
-func list(ctx context.Context, cfg config.Source, addr string, pos *position.Position) (listing, error) {
-	conn, err := source.Dial(ctx, cfg, addr)
-	if err != nil {
-		return listing{}, err
-	}
-	defer conn.Close()
-	if pos != nil {
-		if err := conn.Use(pos.Flavour()); err != nil {
-			return listing{}, err
+// list returns the servers that answered, and why the others did not.
+func (m *Source) list(ctx context.Context, pos *position.Position) ([]listing, error) {
+	if pos != nil && pos.Place.Server != m.read {
+		if m.read != "" {
+			m.lookout.Close() // an address may have moved
 		}
+		m.read = pos.Place.Server
 	}
-	files, err := conn.Files()
-	return listing{conn.Server, files}, err
+	servers := make([]listing, m.hosts)
+	err := m.lookout.Visit(ctx, func(host int, conn *source.Conn) error {
+		if pos != nil {
+			if err := conn.Use(pos.Flavour()); err != nil {
+				return err
+			}
+		}
+		files, err := conn.Files()
+		servers[host] = listing{conn.Server, files}
+		return err
+	})
+	return slices.DeleteFunc(servers, func(s listing) bool { return len(s.files) == 0 }), err
 }
 
 // shares reports whether pos names transactions as the server does. Offsets are one server's alone.
