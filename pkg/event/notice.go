@@ -24,6 +24,8 @@ const (
 	ReasonSkipped  = "skipped"
 	ReasonSelected = "selected"
 	ReasonShape    = "shape"
+	// ReasonUnselected says that the table gets no more events, and cannot be read again until it is selected.
+	ReasonUnselected = "unselected"
 )
 
 // Notice tells of a table what its events do not. It is in the stream, in order with them, and the same in every format.

@@ -42,6 +42,10 @@ type Copy[Row any] struct {
 	OnDDL func(ctx context.Context, e Event) error
 	// OnReady is called once in each Run, when every table has been copied whole, by this instance or another. It is optional.
 	OnReady func()
+	// OnUnselected is called at once, and then every minute, for a copied table that binlogd has stopped publishing. Its rows
+	// stay as they are, and OnReady is not called, until binlogd selects it again. Return true to do without the table instead,
+	// and remove its rows yourself. It is optional.
+	OnUnselected func(ctx context.Context, table event.Table) (forget bool)
 }
 
 func (c Copy[Row]) routes(rows *rowReader) ([]route, error) {
@@ -55,7 +59,7 @@ func (c Copy[Row]) routes(rows *rowReader) ([]route, error) {
 		return nil, fmt.Errorf("the Copy of %q has a negative limit", c.Pattern)
 	}
 	c.MaxChanges = cmp.Or(c.MaxChanges, 1000)
-	k := &copier[Row]{Copy: c, decoder: d, keptCopy: &keptCopy{sweep: c.Sweep, onReady: c.OnReady}}
+	k := &copier[Row]{Copy: c, decoder: d, keptCopy: &keptCopy{sweep: c.Sweep, onReady: c.OnReady, onUnselected: c.OnUnselected}}
 	f := &function{kind: takesBatch, maxChanges: c.MaxChanges, call: k.apply, copy: k.keptCopy}
 	routes, err := routesTo(f, c.Pattern,
 		event.NoticeOp, event.BackfillOp, event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL)
@@ -71,6 +75,8 @@ type keptCopy struct {
 	pattern string
 	sweep   func(ctx context.Context, table event.Table, mark string) error
 	onReady func() // nil once it has been called
+
+	onUnselected func(ctx context.Context, table event.Table) bool
 
 	// These are set by Run. Under Deliver there is no keeper.
 	keeper      *keeper
@@ -175,15 +181,22 @@ func (c *copier[Row]) applyNotice(ctx context.Context, e Event) error {
 	switch {
 	case n.Notice == event.Cascade && c.Cascade != nil:
 		return c.Cascade(ctx, table, columnsOf(n.Where), columnsOf(n.Set))
-	case n.Notice == event.Stale && n.Reason != event.ReasonCascade:
-		return c.recordTable(ctx, table, func(t *copiedTable) {
-			t.want()
-			t.Stale = copyMark(e.Stream, e.Sequence)
+	case n.Notice == event.Stale && n.Reason == event.ReasonUnselected:
+		return c.record(ctx, func(l *ledger) {
+			if l.has(table) {
+				l.entry(table).unselect()
+			}
 		})
 	case n.Notice == event.Cascade, n.Notice == event.Stale:
-		return c.recordTable(ctx, table, (*copiedTable).want)
+		return c.recordTable(ctx, table, func(t *copiedTable) {
+			t.Unselected = false
+			t.want()
+		})
 	case n.Notice == event.SnapshotBegin && isWhole:
-		return c.recordTable(ctx, table, func(t *copiedTable) { t.begin(n.Snapshot, copyMark(e.Stream, e.Sequence)) })
+		return c.recordTable(ctx, table, func(t *copiedTable) {
+			t.Unselected = false
+			t.begin(n.Snapshot, copyMark(e.Stream, e.Sequence))
+		})
 	case n.Notice == event.SnapshotEnd && isWhole:
 		return c.keeper.endSnapshot(ctx, c.keptCopy, n)
 	}

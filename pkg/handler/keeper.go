@@ -39,6 +39,8 @@ type keeper struct {
 	idle *idleness
 	// asked holds the tables that this instance has asked for, and that are wanted still.
 	asked map[string]asked
+	// reported holds when each unselected table was last reported.
+	reported map[string]time.Time
 }
 
 // idleness says that all backfills up to the last one lie at or before a sequence.
@@ -49,11 +51,13 @@ type idleness struct {
 
 type asked struct {
 	times int
-	at    time.Time
+	// refusals counts the last answers in a row that left the table out.
+	refusals int
+	at       time.Time
 }
 
 func newKeeper(in *instance) *keeper {
-	k := &keeper{instance: in, asked: map[string]asked{}}
+	k := &keeper{instance: in, asked: map[string]asked{}, reported: map[string]time.Time{}}
 	for _, r := range in.router.routes {
 		if r.op == event.NoticeOp {
 			r.function.copy.keeper, r.function.copy.concurrency = k, in.cfg.Concurrency
@@ -128,14 +132,14 @@ func (k *keeper) step(ctx context.Context) error {
 	info := consumer.CachedInfo()
 	l := ledgerOf(info.Config)
 	k.reportReady(l)
-	k.busy = slices.ContainsFunc(slices.Collect(maps.Values(l.Tables)), func(t *copiedTable) bool { return t.Wanted })
+	k.busy = slices.ContainsFunc(slices.Collect(maps.Values(l.Tables)), func(t *copiedTable) bool { return t.Wanted && !t.Unselected })
 	var unlisted error
 	for _, c := range k.copies {
 		if !slices.Contains(l.Listed, c.pattern) {
 			unlisted = errors.Join(unlisted, k.list(ctx, c))
 		}
 	}
-	return errors.Join(unlisted, k.resync(ctx, info, k.due(l)))
+	return errors.Join(unlisted, k.reportUnselected(ctx, l), k.resync(ctx, info, l))
 }
 
 // owner returns the copy that gets a table's notices, or nil.
@@ -188,7 +192,11 @@ func (k *keeper) due(l ledger) (names []string) {
 	size := 0
 	for _, name := range slices.SortedFunc(maps.Keys(l.Tables), fewestFirst) {
 		a := k.asked[name]
-		if !l.Tables[name].Wanted || k.owner(name) == nil || time.Since(a.at) < retryPause(a.times) {
+		pause := retryPause(a.times + a.refusals)
+		if l.Tables[name].Unselected {
+			pause = longestRetry // a notice usually ends the wait, but none comes for a table that was dropped meanwhile
+		}
+		if !l.Tables[name].Wanted || k.owner(name) == nil || time.Since(a.at) < pause {
 			continue
 		}
 		size += len(name) + 1
@@ -202,8 +210,8 @@ func (k *keeper) due(l ledger) (names []string) {
 
 // resync asks for a backfill of wanted tables. That they are wanted may be old news until the durable has read all
 // earlier backfills, so it first finds out where those end.
-func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, names []string) error {
-	idle := k.idle
+func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, l ledger) error {
+	idle, names := k.idle, k.due(l)
 	k.idle = nil
 	switch {
 	case len(names) == 0:
@@ -219,15 +227,19 @@ func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, names
 		return nil // another instance was quicker
 	}
 	for _, name := range names {
-		if times := k.asked[name].times; times > 0 {
+		times := k.asked[name].times
+		switch {
+		case err == nil && !slices.Contains(reply.Tables, tableNamed(name)):
+			if err := k.refused(ctx, name, l.Tables[name].Unselected); err != nil {
+				return err
+			}
+			continue
+		case times > 0:
 			k.cfg.Logger.Warn("a table's backfill did not succeed; `binlogd status` says why", "table", name, "attempts", times)
 		}
-		k.asked[name] = asked{times: k.asked[name].times + 1, at: time.Now()}
+		k.asked[name] = asked{times: times + 1, at: time.Now()}
 	}
-	if err != nil {
-		return err
-	}
-	return k.removeGone(ctx, names, reply.Tables, idle.through)
+	return err
 }
 
 func (k *keeper) lookForIdleness(ctx context.Context) error {
@@ -240,34 +252,6 @@ func (k *keeper) lookForIdleness(ctx context.Context) error {
 		k.idle = &idleness{last: reply.Last, through: stream.CachedInfo().State.LastSeq}
 	}
 	return err
-}
-
-// removeGone sweeps the tables that binlogd has not found. Rows of a new table with such a name come after through, and stay.
-func (k *keeper) removeGone(ctx context.Context, names []string, found []event.Table, through uint64) error {
-	for _, name := range names {
-		db, table := filter.Literal(name)
-		t := event.Table{DB: db, Table: table}
-		if slices.Contains(found, t) {
-			continue
-		}
-		k.cfg.Logger.Info("a table is gone from the source or from binlogd's selection; removing its rows from the copy", "table", name)
-		if err := protect(func() error { return k.owner(name).sweep(ctx, t, copyMark(k.durable.stream, through+1)) }); err != nil {
-			return err
-		}
-		if err := k.forgetUnlessOvertaken(ctx, t, through); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// forgetUnlessOvertaken keeps a table wanted if the stream has told of it since, as when another has been renamed to it.
-func (k *keeper) forgetUnlessOvertaken(ctx context.Context, t event.Table, through uint64) error {
-	return k.record(ctx, func(l *ledger) {
-		if l.entry(t).Stale <= copyMark(k.durable.stream, through) {
-			l.forget(t)
-		}
-	})
 }
 
 func (k *keeper) request(ctx context.Context, r event.BackfillRequest) (reply event.BackfillReply, err error) {

@@ -35,11 +35,14 @@ type copiedTable struct {
 	Snapshot string `json:"snapshot,omitempty"`
 	Since    string `json:"since,omitempty"`
 	Again    bool   `json:"again,omitempty"`
-	// Stale is the mark of the last notice that may have meant a new table of that name.
-	Stale string `json:"stale,omitempty"`
+	// Unselected is set while binlogd does not publish the table. It is then wanted and new too.
+	Unselected bool `json:"unselected,omitempty"`
 }
 
 func (t *copiedTable) want() { t.Wanted, t.Again = true, t.Snapshot != "" }
+
+// unselect drops a snapshot that is under way, whose end must not sweep.
+func (t *copiedTable) unselect() { *t = copiedTable{Wanted: true, New: true, Unselected: true} }
 
 func (t *copiedTable) begin(snapshot, mark string) {
 	t.Snapshot, t.Since, t.Again = snapshot, mark, false
@@ -48,9 +51,6 @@ func (t *copiedTable) begin(snapshot, mark string) {
 func (t *copiedTable) end(complete bool) {
 	if complete {
 		t.Wanted, t.New = t.Again, false
-	}
-	if !t.Wanted {
-		t.Stale = ""
 	}
 	t.begin("", "")
 }

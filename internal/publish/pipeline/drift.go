@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
 	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -31,36 +34,63 @@ type owed struct {
 // planDrift works out the notices that are owed, and returns what the record must say until they are published.
 func (p *producer) planDrift(ctx context.Context, stored record.Record, isFirstRun bool, skipped skipped) (record.Drift, error) {
 	settings := p.rules.Load().Settings()
-	settings.Muted = p.notices.muted != ""
 	p.owed.settled = record.Drift{Settings: &settings}
 	drift := stored.Drift
+	// Under other settings the list is another, so its series starts anew.
+	muted, selection := p.notices.muted != "", p.Config.Selection()
+	if muted || !strings.HasSuffix(drift.Series, selection) || drift.Toward != nil && !sameSettings(*drift.Toward, settings) {
+		drift.Abandon()
+	}
 	switch old := drift.Settings; {
-	case isFirstRun || settings.Muted:
+	case muted:
+		// The old settings stay, so that a table which drops out meanwhile gets its notice later.
+		told := *cmp.Or(old, &settings)
+		told.Muted = true
+		p.owed.settled = record.Drift{Settings: &told, Abandoned: drift.Abandoned}
+		return p.owed.settled, nil
+	case isFirstRun:
 		return p.owed.settled, nil
 	case old == nil:
 		// The last run was of a release without notices. If the stream had their subjects, that was a rollback.
 		skipped.all = skipped.all || !p.notices.added
 	case old.Muted:
 		skipped.all = true
-	case reflect.DeepEqual(*old, settings) && !skipped.any():
+	case sameSettings(*old, settings) && len(drift.Abandoned) == 0 && !skipped.any():
 		return p.owed.settled, nil
 	}
-	notices, err := p.staleTables(ctx, drift.Settings, skipped)
+	notices, err := p.staleTables(ctx, *cmp.Or(drift.Settings, &settings), drift.Abandoned, skipped)
 	if err != nil || len(notices) == 0 {
 		return p.owed.settled, err
 	}
-	// Under other settings the list is another, so its series starts anew.
-	if selection := p.Config.Selection(); !strings.HasSuffix(drift.Series, selection) {
-		drift.Series, drift.Last = strings.ToLower(rand.Text()[:8])+selection, ""
+	if drift.Series == "" {
+		drift.Series = strings.ToLower(rand.Text()[:8]) + selection
 	}
+	drift.Toward = &settings
 	p.owed.series = drift.Series
 	p.owed.notices = slices.DeleteFunc(notices, func(n event.Notice) bool { return position.TableKey(n.DB, n.Table) <= drift.Last })
 	return drift, nil
 }
 
-// staleTables takes the earlier settings, which may be nil.
-func (p *producer) staleTables(ctx context.Context, old *record.Settings, skipped skipped) ([]event.Notice, error) {
-	tables, err := p.knownTables(ctx)
+// sameSettings compares them as they are stored, where an empty list is none.
+func sameSettings(a, b record.Settings) bool {
+	first, _ := json.Marshal(a) // strings always encode
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}
+
+// staleTables compares each table with the settings that its consumers were last told of: old, unless an abandoned series reached it.
+func (p *producer) staleTables(
+	ctx context.Context, old record.Settings, abandoned []record.Abandoned, skipped skipped,
+) ([]event.Notice, error) {
+	rules, fold := p.rules.Load(), p.server.FoldsNames()
+	patterns := slices.Concat(rules.Settings().Include, old.Include)
+	var comparisons []shape.Comparison
+	for _, a := range abandoned {
+		patterns = append(patterns, a.Settings.Include...)
+		comparisons = append(comparisons, rules.Since(a.Settings))
+	}
+	sinceOld := rules.Since(old)
+	tables, err := p.namedTables(ctx, patterns)
 	if err != nil {
 		return nil, err
 	}
@@ -72,16 +102,19 @@ func (p *producer) staleTables(ctx context.Context, old *record.Settings, skippe
 			tables[name] = nil
 		}
 	}
-	rules, fold := p.rules.Load(), p.server.FoldsNames()
-	if old == nil {
-		old = new(rules.Settings())
-	}
-	since := rules.Since(*old)
 	var notices []event.Notice
 	for name, definition := range tables {
+		since, key := sinceOld, position.TableKey(name.DB, name.Name)
+		if i := slices.IndexFunc(abandoned, func(a record.Abandoned) bool { return key <= a.Last }); i >= 0 {
+			since = comparisons[i]
+		}
 		n := event.Notice{Notice: event.Stale, DB: name.DB, Table: name.Name}
-		switch {
-		case since.NewlySelected(name, fold):
+		switch was, is := since.WasSelected(name, fold), p.selected.Match(name.DB, name.Name); {
+		case !was && !is:
+			continue
+		case !is:
+			n.Reason = event.ReasonUnselected
+		case !was:
 			n.Reason = event.ReasonSelected
 		case since.Reshaped(name, definition, fold):
 			n.Reason = event.ReasonShape
@@ -112,8 +145,16 @@ func (p *producer) addCascades(s skipped) error {
 	return err
 }
 
-// knownTables returns the selected tables that the definitions, the stream or the settings name, with their definitions if any.
+// knownTables returns those of namedTables that are selected.
 func (p *producer) knownTables(ctx context.Context) (map[schema.Name]*schema.Table, error) {
+	include, _ := p.Config.Tables.Patterns()
+	tables, err := p.namedTables(ctx, include)
+	maps.DeleteFunc(tables, func(name schema.Name, _ *schema.Table) bool { return !p.selected.Match(name.DB, name.Name) })
+	return tables, err
+}
+
+// namedTables returns the tables that the definitions, the stream or the patterns name, with their definitions if any.
+func (p *producer) namedTables(ctx context.Context, patterns []string) (map[schema.Name]*schema.Table, error) {
 	tables := map[schema.Name]*schema.Table{}
 	published, err := p.stream.Tables(ctx, "")
 	if err != nil {
@@ -122,8 +163,7 @@ func (p *producer) knownTables(ctx context.Context) (map[schema.Name]*schema.Tab
 	for _, t := range published {
 		tables[schema.Name{DB: t.DB, Name: t.Table}] = nil
 	}
-	include, _ := p.Config.Tables.Patterns()
-	for _, pattern := range include {
+	for _, pattern := range patterns {
 		if db, table := filter.Literal(pattern); db != "" && table != "" {
 			tables[schema.Name{DB: db, Name: table}] = nil
 		}
@@ -137,7 +177,7 @@ func (p *producer) knownTables(ctx context.Context) (map[schema.Name]*schema.Tab
 		}
 	}
 	maps.DeleteFunc(tables, func(name schema.Name, t *schema.Table) bool {
-		return name.Name == "" || !p.selected.Match(name.DB, name.Name) || t != nil && t.Sequence
+		return name.Name == "" || t != nil && t.Sequence
 	})
 	return tables, nil
 }

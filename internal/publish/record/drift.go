@@ -1,6 +1,8 @@
 package record
 
 import (
+	"slices"
+
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/position"
 )
@@ -17,6 +19,26 @@ type Drift struct {
 	// Series stands for a snapshot's id in those of the notices. Last is the TableKey of the last that is in the stream.
 	Series string `json:"series,omitempty"`
 	Last   string `json:"last,omitempty"`
+	// Toward holds the settings of the run that began the series.
+	Toward *Settings `json:"toward,omitempty"`
+	// Abandoned lists the series that were left unfinished, the latest first. Each got further than those before it in the list.
+	Abandoned []Abandoned `json:"abandoned,omitempty"`
+}
+
+// Abandoned says that the tables up to the TableKey Last have had their notices for Settings.
+type Abandoned struct {
+	Settings Settings `json:"settings"`
+	Last     string   `json:"last"`
+}
+
+// Abandon ends the series, and keeps what it has told. A table that it called unselected is owed a notice even if the
+// old settings come back.
+func (d *Drift) Abandon() {
+	if d.Toward != nil && d.Last != "" {
+		further := slices.DeleteFunc(slices.Clone(d.Abandoned), func(a Abandoned) bool { return a.Last <= d.Last })
+		d.Abandoned = slices.Insert(further, 0, Abandoned{Settings: *d.Toward, Last: d.Last})
+	}
+	d.Series, d.Last, d.Toward = "", "", nil
 }
 
 // Settings are those of a run that decide what consumers get of a table.
@@ -46,7 +68,7 @@ func (r *Record) noteMove(m *Move) {
 		d.Unread = new(r.Position.Done.Clone())
 	}
 	d.Unrelated = d.Unrelated || m.Unrelated
-	d.Series, d.Last = "", ""
+	d.Abandon()
 }
 
 // Published notes that a message which is no change is in the stream.

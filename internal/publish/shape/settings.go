@@ -63,19 +63,19 @@ func (r *Rules) Since(old record.Settings) Comparison {
 	return Comparison{old: NewRules(c, r.links), new: r, maskDiffers: old.MaskText != now.MaskText, hashDiffers: old.HashKey != now.HashKey}
 }
 
-// NewlySelected reports whether a table was not selected before. fold is as for Omits.
-func (c Comparison) NewlySelected(name schema.Name, fold bool) bool {
+// WasSelected reports whether a table was selected before. fold is as for Omits.
+func (c Comparison) WasSelected(name schema.Name, fold bool) bool {
 	selected := c.old.selected
 	if fold {
 		selected = selected.Fold()
 	}
-	return !selected.Match(name.DB, name.Name)
+	return selected.Match(name.DB, name.Name)
 }
 
-// Reshaped reports whether a table's rows are published otherwise now, or lacked events before. Its definition may be nil.
+// Reshaped reports whether a table's rows are published otherwise now, or other operations are omitted. Its definition may be nil.
 func (c Comparison) Reshaped(name schema.Name, t *schema.Table, fold bool) bool {
 	for op := range row.DDL + 1 {
-		if op != row.Read && c.old.Omits(name.DB, name.Name, op, fold) && !c.new.Omits(name.DB, name.Name, op, fold) {
+		if op != row.Read && c.old.Omits(name.DB, name.Name, op, fold) != c.new.Omits(name.DB, name.Name, op, fold) {
 			return true
 		}
 	}
