@@ -167,6 +167,9 @@ func TestUnrelatedServerWithTheSameIdentityHalts(t *testing.T) {
 	}
 	f.expectCount(t, 20)
 	runCheck(t, 1, f.Settings, rig.Settings{"source.url": twin.URL()}).expect(t, "fail .* position: .*"+otherHistory)
+
+	expectProbeToFail(t, mergedSettings(f.Settings, rig.Settings{"source.url": twin.URL()}), otherHistory)
+	f.Start(t, "b").Await(t, api.Streaming)
 }
 
 // Each kind of transaction is the last before a failover, to a replica that logs its rows in another way.

@@ -201,7 +201,9 @@ func TestLostBinlogHalts(t *testing.T) {
 		s.mysql.Exec(t, s.note(), "FLUSH BINARY LOGS")
 		purgeBinlog(t, s.mysql)
 		s.leader.Post(t, "/v1/connect", "")
-		s.followAdvice(t, s.expectHalt(t, "purged"))
+		halted := s.expectHalt(t, "purged")
+		expectProbeToFail(t, s.Settings, "purged")
+		s.followAdvice(t, halted)
 		s.expectNoNotes(t, s.ledger.Audit(t, s.stream))
 	})
 	t.Run("reset", func(t *testing.T) {

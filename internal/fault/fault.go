@@ -29,7 +29,8 @@ type Error struct {
 	Component Component
 	// Halt means that a person must act.
 	Halt bool
-	// Local means that the fault may be this replica's alone, so that another could take over.
+	// Local means that the fault may be this replica's alone, so that another could take over. A standby's probe
+	// should find the same fault in itself, or two replicas that share it take turns at leading.
 	Local bool
 	// Transaction is the transaction that caused a halt. It is set only if skipping it would end the halt.
 	Transaction gtid.GTID
@@ -45,6 +46,16 @@ func (e *Error) Unwrap() error { return e.Err }
 // Halt makes an error that a person must act on. Its text gives cause and remedy.
 func Halt(c Component, format string, args ...any) error {
 	return &Error{Component: c, Halt: true, Err: fmt.Errorf(format, args...)}
+}
+
+// Local adds that mark to any that err has. It returns nil as it is.
+func Local(err error) error {
+	if err == nil {
+		return nil
+	}
+	e := Of(err)
+	e.Local, e.Err = true, err
+	return &e
 }
 
 // Unreachable marks a failure to get through to a server.

@@ -206,7 +206,7 @@ func Halt(g gtid.GTID, err error) error {
 	if errors.Is(err, errStatement) {
 		err = fmt.Errorf("%w%s", err, manyStatementsRemedy)
 	}
-	return &fault.Error{Component: fault.Decode, Halt: true, Transaction: g, Err: err}
+	return &fault.Error{Component: fault.Decode, Halt: true, Local: fault.Of(err).Local, Transaction: g, Err: err}
 }
 
 func (r *Reader) nextEvent() (event, error) {

@@ -162,7 +162,7 @@ func choose(attempts []attempt, pos *position.Position) (*Conn, error) {
 			return a.conn, nil
 		}
 		if best != nil {
-			return nil, a.conn.Continues(pos)
+			return nil, fault.Local(a.conn.Continues(pos))
 		}
 	}
 	if best == nil {
@@ -203,9 +203,9 @@ func (s Server) wrote(g gtid.GTID) bool {
 }
 
 // summarise names every host's failure. A person is needed if one host needs
-// one, and another replica may do better if one host was out of reach.
+// one. Another replica may do better, with its own account, hosts and network.
 func summarise(attempts []attempt) error {
-	sum := &fault.Error{Component: fault.Source}
+	sum := &fault.Error{Component: fault.Source, Local: true}
 	var texts []string
 	outOfReach := slices.ContainsFunc(attempts, func(a attempt) bool { return a.conn == nil })
 	for _, a := range attempts {
@@ -213,7 +213,7 @@ func summarise(attempts []attempt) error {
 		if outOfReach && errors.Is(a.err, errOtherServer) && a.conn.ReadOnly {
 			f.Halt = false // nothing has taken over, and the server that was read may only be restarting
 		}
-		sum.Halt, sum.Local = sum.Halt || f.Halt, sum.Local || f.Local
+		sum.Halt = sum.Halt || f.Halt
 		texts = append(texts, a.err.Error())
 	}
 	sum.Err = errors.New(strings.Join(texts, "; "))

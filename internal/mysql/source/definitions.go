@@ -170,9 +170,14 @@ func (c *Conn) database(s schema.Server, n schema.Name) (schema.Change, error) {
 	return schema.Change{Name: n, Dropped: true}, err
 }
 
+const denial = "the account may not see its definition"
+
 func (c *Conn) denied(object string) string {
-	return fmt.Sprintf("the account may not see its definition: run GRANT SELECT ON %s TO %s", object, c.Account)
+	return fmt.Sprintf("%s: run GRANT SELECT ON %s TO %s", denial, object, c.Account)
 }
+
+// IsDenied reports whether a definition is unknown for lack of a grant.
+func IsDenied(c schema.Change) bool { return strings.HasPrefix(c.Unknown, denial) }
 
 // isServerFailure tells a failure of the server or the connection from a refusal of one statement.
 func isServerFailure(err error) bool {

@@ -88,6 +88,41 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	return c.newDump(), nil
 }
 
+// CheckDump returns why Dump would be refused, as far as that shows without displacing a replica.
+// After it, only Close may be called on c.
+func (c *Conn) CheckDump(pos position.Position) error {
+	files, err := c.Files()
+	if err != nil {
+		return c.dumpError(err)
+	}
+	if _, err := c.locate(pos, files); err != nil {
+		return err
+	}
+	if !c.MariaDB {
+		return nil // Problems has tried the grants
+	}
+	end, err := c.binlogEnd()
+	if err != nil {
+		return err
+	}
+	if end.Size > maxRequestOffset {
+		end.Size = fileStart
+	}
+	if err := c.requestFile(end.Name, end.Size); err != nil {
+		return c.dumpError(err)
+	}
+	// Reading to the end spares the server an aborted connection, and an idle one sends no more than this.
+	const opening = 4
+	dump := c.newDump()
+	for i := 0; i < opening && err == nil; i++ {
+		_, _, err = dump.Next()
+	}
+	if errors.Is(err, errEnd) {
+		return nil
+	}
+	return err
+}
+
 // scanTime is how long a slow disk may take to read one of files. MariaDB reads
 // from a file's start up to the position, and unlike MySQL sends no heartbeat meanwhile.
 func scanTime(files []File) time.Duration {
@@ -211,7 +246,7 @@ func (s Server) locate(pos position.Position, files []File) (seek bool, err erro
 	}
 	i := slices.IndexFunc(files, func(f File) bool { return f.Name == place.File })
 	if precedes(files[len(files)-1].Name, place.File) || i >= 0 && files[i].Size < place.Offset {
-		return false, s.wasReset(place)
+		return false, fault.Local(s.wasReset(place)) // a clone has its original's identity
 	}
 	// In a larger file the stored offset may lack its high bits, since events give only the low 32.
 	return i >= 0 && files[i].Size < maxRequestOffset && !pos.Rereads(), nil
@@ -257,7 +292,7 @@ const codeSameServerID = 4052 // MariaDB
 func (c *Conn) dumpError(err error) error {
 	switch code(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
-		return fault.Halt(fault.Source, "%s", c.Describe(c.grantsProblem()))
+		return fault.Local(fault.Halt(fault.Source, "%s", c.Describe(c.grantsProblem())))
 	case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 		if halt := c.modeError(err); halt != nil {
 			return halt

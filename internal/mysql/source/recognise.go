@@ -121,8 +121,8 @@ func (s search) confirm(ctx context.Context, w *position.Witness) error {
 }
 
 func (s Server) otherHistory(g gtid.GTID, how string) error {
-	return fault.Halt(fault.Source, "source %s has another history than the one that was published: transaction %s %s. "+
-		"It was reset or restored from a backup, or is an unrelated server. Point source.url at the right server, or %s", s.Addr, g, how, Remedy)
+	return fault.Local(fault.Halt(fault.Source, "source %s has another history than the one that was published: transaction %s %s. "+
+		"It was reset or restored from a backup, or is an unrelated server. Point source.url at the right server, or %s", s.Addr, g, how, Remedy))
 }
 
 // errPurged means that the transaction was purged since the server was inspected.

@@ -72,7 +72,7 @@ func (c *Conn) FindStart(ctx context.Context, cfg config.Source, contact *positi
 	}
 	start, err := c.Find(ctx, cfg, cfg.Start)
 	if err != nil && fault.Of(err).Component == "" {
-		err = fault.Halt(fault.Source, "source.start: %w", err)
+		err = fault.Local(fault.Halt(fault.Source, "source.start: %w", err))
 	}
 	return start, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
+	"github.com/binlogd/binlogd/internal/mysql/source"
 )
 
 // DDL can be kept out of the binlog. It then shows only in that the server opens the table again, and logs it under another id.
@@ -85,6 +86,9 @@ func (t *Tracker) lookUp(g gtid.GTID, m *row.TableMap, opening binlog.Opening, w
 	present, err := t.present(g, name)
 	if err != nil {
 		return row.Definition{}, err
+	}
+	if source.IsDenied(present) {
+		return row.Definition{}, fault.Local(unknownError(name, why, present.Unknown))
 	}
 	if present.Unknown != "" {
 		return row.Definition{}, unknownError(name, why, present.Unknown)

@@ -131,6 +131,9 @@ func (l *Log) failure(ctx context.Context, doing string, err error) error {
 	if hasCode(err, codeStoreFailed) {
 		return fault.Halt(fault.NATS, "%w; raise that stream's max_bytes, or see the log of NATS", err)
 	}
+	if _, answered := errors.AsType[*jetstream.APIError](err); !answered {
+		return fault.Unreachable(fault.NATS, err)
+	}
 	return fault.In(fault.NATS, err)
 }
 

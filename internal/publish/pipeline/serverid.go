@@ -21,6 +21,9 @@ func (r *run) identify(ctx context.Context, conn *source.Conn, recordedID uint32
 	}
 	if self.ServerID != 0 {
 		if err := conn.CheckServerID(self, replicas); err != nil {
+			if r.Config.Source.ServerID != 0 {
+				err = fault.Local(err) // an allotted id is every replica's
+			}
 			return self, err
 		}
 		if self.ServerID != r.storedServerID {
