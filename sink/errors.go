@@ -47,6 +47,9 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, apiErr.ErrorCode)
 }
 
+// IsCrowdedOut reports whether other streams keep one from being made, by their subjects or their number.
+func IsCrowdedOut(err error) bool { return hasCode(err, codeOverlap, codeTooManyStreams) }
+
 // explain marks the errors that need a person, and adds the remedy to those that have one.
 func explain(err error) error {
 	switch {

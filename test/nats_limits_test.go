@@ -47,6 +47,7 @@ func TestAccountThatRequiresMaxBytes(t *testing.T) {
 		r.Set(rig.Settings{"nats.stream.max_bytes": size})
 		r.Start(t)
 		awaitNATSHalt(t, r, remedy)
+		expectProbeToFail(t, mergedSettings(f.Settings, rig.Settings{"nats.stream.max_bytes": size}), "nats.stream.max_bytes")
 		r.Stop(t)
 	}
 	r.Set(rig.Settings{"nats.stream.max_bytes": "9MiB"})

@@ -63,7 +63,7 @@ func ownFaults(other *rig.MySQLServer) []ownFault {
 			phrase: "may not see its definition",
 		},
 		{name: "another server", wrong: fixed("source.url", other.URL()), phrase: "source " + other.Addr},
-		{name: "no TLS that is trusted", wrong: fixed("source.tls.enabled", "true"), phrase: "source.tls"},
+		{name: "TLS that cannot be had", wrong: fixed("source.tls.enabled", "true"), phrase: "source.tls"},
 		{name: "the source's server-id", phrase: "source.server_id", wrong: func(_ *testing.T, f *fixture) rig.Settings {
 			return rig.Settings{"source.server_id": formatID(f.mysql.ServerID)}
 		}},
@@ -72,6 +72,7 @@ func ownFaults(other *rig.MySQLServer) []ownFault {
 		{name: "no permission to read", wrong: natsUser("no_reading"), phrase: "Permissions Violation"},
 		{name: "no permission for definitions", wrong: natsUser("no_definitions"), isFirst: true, phrase: "Permissions Violation"},
 		{name: "another domain", wrong: fixed("nats.domain", "elsewhere"), phrase: "nats.domain"},
+		{name: "too small a stream", wrong: fixed("nats.stream.max_bytes", "9KiB"), isFirst: true, phrase: "nats.stream.max_bytes"},
 		{name: "too many copies", wrong: fixed("nats.stream.replicas", "3"), isFirst: true, phrase: "nats.stream.replicas"},
 	}
 }
@@ -104,10 +105,11 @@ func TestALeaderWithAWrongSettingHandsOver(t *testing.T) {
 	}
 }
 
-func TestTheProbeTriesSpoolDir(t *testing.T) {
+func TestTheProbeNeedsTheManualsPermissionsAndASpoolDir(t *testing.T) {
 	t.Parallel()
-	f := shared.newFixture(t, "spool").steady()
-	cfg := loadSettings(t, mergedSettings(f.Settings, rig.Settings{"spool_dir": t.TempDir()}))
+	f := shared.newFixture(t, "probe").steady()
+	f.Settings["nats.url"] = rig.NATS(t, rig.NATSUsers(t, f.Name, "")).URL()
+	cfg := loadSettings(t, mergedSettings(f.Settings, natsUser("binlogd")(t, f), rig.Settings{"spool_dir": t.TempDir()}))
 	must(t, pipeline.Probe(t.Context(), cfg, nil))
 	must(t, os.Remove(cfg.SpoolDir))
 	if err := pipeline.Probe(t.Context(), cfg, nil); !strings.Contains(fmt.Sprint(err), "set spool_dir") {

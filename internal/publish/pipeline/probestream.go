@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,23 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
+	"github.com/binlogd/binlogd/internal/publish/writer"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/sink"
 )
+
+// openError marks a failure of sink.Open. This replica's nats.stream may ask for a stream that cannot be made, but other
+// streams are in every replica's way.
+func openError(ctx context.Context, err error) error {
+	if sink.IsCrowdedOut(err) {
+		return writer.StreamError(ctx, err)
+	}
+	return fault.Local(writer.StreamError(ctx, err))
+}
 
 // streamProbe is the part of Probe that asks NATS.
 type streamProbe struct {
@@ -35,7 +47,7 @@ func (s *streamProbe) inspect(ctx context.Context) (stored record.Record, err er
 		return stored, fmt.Errorf("%w: %w", sink.ErrUnfit, err)
 	}
 	if s.info == nil {
-		return stored, nil
+		return stored, s.hasRoom(ctx, log)
 	}
 	tail, err := sink.LastRecord(ctx, s.nc, log, s.info, record.WholeFrom)
 	if err != nil {
@@ -61,6 +73,46 @@ func (s *streamProbe) fits(log sink.Config) error {
 	}
 	_, err := streamspec.MessageLimit(stream, s.nc.MaxPayload(), streamspec.Remote(s.nc, log.Domain, s.info))
 	return err
+}
+
+// hasRoom compares a new stream with the account's limits, if the user may see those. A run does not need to, so it asks over
+// a connection that a refusal may end.
+func (s *streamProbe) hasRoom(ctx context.Context, log sink.Config) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	nc, err := dialNATS(ctx, s.cfg, "probe", endsRun(cancel)...)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	js, err := streamspec.JetStream(nc, log.Domain, jetstream.WithDefaultTimeout(log.Timeout))
+	if err != nil {
+		return err
+	}
+	account, err := js.AccountInfo(ctx)
+	if errors.Is(context.Cause(ctx), nats.ErrPermissionViolation) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("NATS: %w", err)
+	}
+	replicas := log.Replicas
+	if nc.ConnectedClusterName() != "" || log.Domain != "" {
+		replicas = cmp.Or(replicas, 3)
+	}
+	tier, tiered := account.Tiers[fmt.Sprintf("R%d", max(replicas, 1))]
+	if !tiered {
+		tier = account.Tier
+	}
+	switch limits := tier.Limits; {
+	case !tiered && len(account.Tiers) > 0 && log.Replicas != 0:
+		return errors.New("the NATS account has no limits for that many copies; set nats.stream.replicas to a number that it has limits for")
+	case limits.MaxBytesRequired && log.MaxBytes == 0:
+		return errors.New("the NATS account requires a size limit on each stream; set nats.stream.max_bytes")
+	case limits.StoreMaxStreamBytes > 0 && log.MaxBytes > limits.StoreMaxStreamBytes,
+		limits.MaxStore > 0 && log.MaxBytes > max(limits.MaxStore-int64(tier.ReservedStore), 0):
+		return errors.New("the NATS account has no room for the stream; lower nats.stream.max_bytes, or raise the account's limit")
+	}
+	return nil
 }
 
 // tryPermissions tries the subjects that every run needs, besides those that inspect has used. It leaves out the object

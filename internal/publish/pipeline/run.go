@@ -86,7 +86,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	stream, err := sink.Open(ctx, nc, record.LogConfig(o.Config))
 	if err != nil {
-		return fault.Local(writer.StreamError(ctx, err)) // nats.stream may ask for what cannot be made
+		return openError(ctx, err)
 	}
 	r := &run{Options: o, stream: stream, storedServerID: serverID}
 	work := r.follow
