@@ -133,7 +133,7 @@ func probeDefinitions(ctx context.Context, conn *source.Conn, cfg config.Config,
 	reader.Start, reader.SpoolDir = pos, cfg.SpoolDir
 	reader.OnChange = func(g gtid.GTID, t statement.Table) {
 		if t.Name != "" && !pos.Done.Contains(g) && selected.Match(t.DB, t.Name) && reader.Schema.Hides(t.DB) {
-			changed[schema.Name(t)] = true
+			changed[t] = true
 		}
 	}
 	reading, stop := context.WithTimeout(ctx, probeReadTime)
