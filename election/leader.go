@@ -38,7 +38,7 @@ func (s *Session) HandOver(ctx context.Context, term Term, member string) error 
 	return s.Commit(ctx, term, clientv3.OpPut(s.cfg.Prefix+leaderKey, member, clientv3.WithLease(lease)))
 }
 
-// Evict ends the session of a member that is known to be dead, without waiting
+// Evict ends the session of a member that is known to be dead or stuck, without waiting
 // for its lease to expire.
 func (s *Session) Evict(ctx context.Context, member string) error {
 	lease, err := leaseOf(member)

@@ -34,6 +34,9 @@ const (
 // retryPause separates attempts to renew the lease or read the group.
 const retryPause = 100 * time.Millisecond
 
+// ErrNotRenewed ends a session that could not reach etcd in time. Its lease may still exist.
+var ErrNotRenewed = errors.New("the lease was not renewed")
+
 // Config describes a group.
 type Config struct {
 	// Prefix holds the group's keys. It ends with a slash.
@@ -71,14 +74,48 @@ func Join(ctx context.Context, client *clientv3.Client, cfg Config, info []byte)
 	}
 	cfg.TTL = time.Duration(grant.TTL) * time.Second // etcd may raise it
 
-	s := &Session{client: client, cfg: cfg, lease: grant.ID, views: make(chan View, 1)}
-	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	s := newSession(ctx, client, cfg, grant.ID)
 	if err := s.Announce(ctx, info); err != nil {
 		return nil, errors.Join(err, s.Close(ctx))
 	}
+	s.start(sent)
+	return s, nil
+}
+
+// Rejoin ends s and returns a session in its place. If etcd still has the lease, as it does after an outage of its
+// own, the member keeps its ID and any term. Otherwise it joins anew. After an error, Rejoin can be called again.
+func (s *Session) Rejoin(ctx context.Context, info []byte) (*Session, error) {
+	s.stop()
+	renewing, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
+	defer cancel()
+	sent := time.Now()
+	_, err := s.client.KeepAliveOnce(renewing, s.lease)
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return Join(ctx, s.client, s.cfg, info)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("renew the lease: %w", err)
+	}
+	next := newSession(ctx, s.client, s.cfg, s.lease)
+	next.start(sent)
+	return next, nil
+}
+
+func newSession(ctx context.Context, client *clientv3.Client, cfg Config, lease clientv3.LeaseID) *Session {
+	s := &Session{client: client, cfg: cfg, lease: lease, views: make(chan View, 1)}
+	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	return s
+}
+
+// start takes the time at which the lease was last asked for.
+func (s *Session) start(sent time.Time) {
 	s.wg.Go(func() { s.cancel(s.renew(sent)) })
 	s.wg.Go(func() { s.cancel(s.follow()) })
-	return s, nil
+}
+
+func (s *Session) stop() {
+	s.cancel(errors.New("the session was closed"))
+	s.wg.Wait()
 }
 
 // ID names this member in views.
@@ -122,8 +159,7 @@ func (s *Session) noteWrite(err error) {
 // Close ends the session and revokes its lease, which frees the leadership at
 // once. Stop the leader's work first.
 func (s *Session) Close(ctx context.Context) error {
-	s.cancel(errors.New("the session was closed"))
-	s.wg.Wait()
+	s.stop()
 	return s.revoke(ctx, s.lease)
 }
 
@@ -147,7 +183,7 @@ func (s *Session) renew(sent time.Time) error {
 		}
 		now := time.Now()
 		if !now.Before(deadline) {
-			return fmt.Errorf("the lease was not renewed within %s", s.cfg.TTL)
+			return fmt.Errorf("%w within %s", ErrNotRenewed, s.cfg.TTL)
 		}
 		ctx, cancel := context.WithTimeout(s.ctx, min(s.cfg.Timeout, deadline.Sub(now)))
 		_, err := s.client.KeepAliveOnce(ctx, s.lease)

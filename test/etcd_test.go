@@ -13,25 +13,22 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
-// expectLeaderless requires that, without etcd, nobody publishes and everybody says why.
-func (f *fixture) expectLeaderless(t *testing.T, writer *rig.Writer) {
+// expectNoFailover requires that the stream goes on without etcd, and that everybody says what is missing.
+func (f *fixture) expectNoFailover(t *testing.T, writer *rig.Writer) {
 	t.Helper()
 	for _, r := range f.Replicas {
-		r.AwaitStatus(t, "say that nobody leads without etcd", func(s api.Status) bool {
-			return s.EnvState == api.Leaderless && s.Leader == "" && strings.Contains(s.Error, "etcd")
+		r.AwaitStatus(t, "see a leader that streams without etcd", func(s api.Status) bool {
+			return s.EnvState == api.Streaming && s.Leader != "" && s.Error == "" && strings.Contains(strings.Join(s.Warnings, ""), "no failover")
 		})
-		r.AwaitMetric(t, "binlogd_leader", is(0))
-		r.AwaitMetric(t, "binlogd_streaming", is(0))
-		awaitGrowingLag(t, r)
+		r.AwaitMetric(t, "binlogd_etcd_session", is(0))
 		for _, path := range []string{"/healthz", "/readyz"} {
 			if code, body := r.Request(t, http.MethodGet, path, ""); code != http.StatusOK {
 				t.Errorf("without etcd, %s answers %d: %s", path, code, body)
 			}
 		}
 	}
-	count := f.stream.Count(t)
-	writer.Advance(t, 10)
-	f.expectCount(t, count)
+	writer.Advance(t, 5)
+	f.ledger.Sync(t, f.stream)
 }
 
 func TestEtcdFaults(t *testing.T) {
@@ -69,14 +66,6 @@ func TestEtcdFaults(t *testing.T) {
 
 	f.survive(t, "restarted", func(t *testing.T, _ *rig.Writer) {
 		server.Stop(t)
-		server.Start(t)
-	})
-	f.survive(t, "down for longer than the lease", func(t *testing.T, writer *rig.Writer) {
-		server.Kill(t)
-		f.expectLeaderless(t, writer)
-		if code, body := a.Request(t, http.MethodPost, "/v1/disconnect", ""); code != http.StatusServiceUnavailable {
-			t.Errorf("without etcd, an order gets %d: %s", code, body)
-		}
 		server.Start(t)
 	})
 
@@ -150,7 +139,7 @@ func TestEtcdClusterFaults(t *testing.T) {
 	})
 	f.survive(t, "quorum lost and regained", func(t *testing.T, writer *rig.Writer) {
 		f.etcd.Leader(t).Kill(t)
-		f.expectLeaderless(t, writer)
+		f.expectNoFailover(t, writer)
 		f.etcd.Start(t)
 	})
 }

@@ -58,6 +58,31 @@ func (c Config) Selection() string {
 	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(c.Tables.String()+c.Shape.Digest()+c.NATS.Format)))
 }
 
+// Selects lists the settings that leave changes out of the stream, one pattern to a line.
+func (c Config) Selects() string {
+	include, exclude := c.Tables.Patterns()
+	var lines []string
+	for _, p := range include {
+		lines = append(lines, "tables.include "+p)
+	}
+	for _, p := range exclude {
+		lines = append(lines, "tables.exclude "+p)
+	}
+	for _, p := range c.Shape.OmitOps {
+		lines = append(lines, "shape.omit_ops "+p.String())
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+// Profile digests the settings on which a run's success can depend, but for secrets and what is particular to a host.
+func (c Config) Profile() string {
+	s, n := c.Source, c.NATS
+	text := fmt.Appendf(nil, "%s %q %q %v %v %q %q %q %q %q %v %v %v", c.Fingerprint(), s.User, s.Start, s.Timeout, s.TLS,
+		n.Hosts(), n.Domain, n.User, n.NKeyFile, n.CredentialsFile, n.Timeout, n.Stream, n.TLS)
+	return fmt.Sprintf("%.4x", sha256.Sum256(text))
+}
+
 // ErrServerIDTaken means that another environment holds a server-id.
 var ErrServerIDTaken = errors.New("choose another source.server_id, or leave it out to have one allotted")
 

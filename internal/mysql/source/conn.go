@@ -14,6 +14,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/pulse"
 )
 
 // Conn is a connection to one server, with what that server said of itself when it was dialled.
@@ -32,13 +33,16 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 		return nil, err
 	}
 	guard := &cleartextGuard{watching: cfg.TLS == nil}
+	beat := pulse.From(ctx)
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		beat.BeginWait()
+		defer beat.EndWait()
 		socket, err := (&net.Dialer{Timeout: cfg.Timeout}).DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}
 		c.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
-		c.socket = &timeoutConn{Conn: socket, timeout: cfg.Timeout}
+		c.socket = &timeoutConn{Conn: socket, timeout: cfg.Timeout, pulse: beat}
 		guard.Conn = c.socket
 		return guard, nil
 	}
@@ -185,12 +189,15 @@ type timeoutConn struct {
 	timeout time.Duration
 	// grace is added to the timeout of reads while the server has reason to be silent.
 	grace time.Duration
+	pulse *pulse.Pulse
 }
 
 func (c *timeoutConn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(c.timeout + c.grace)); err != nil {
 		return 0, err
 	}
+	c.pulse.BeginWait()
+	defer c.pulse.EndWait()
 	return c.Conn.Read(p)
 }
 

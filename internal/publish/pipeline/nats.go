@@ -11,6 +11,9 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/publish/writer"
+	"github.com/binlogd/binlogd/sink"
 )
 
 var errNATSLost = fault.Unreachable(fault.NATS, errors.New("the connection to NATS was lost"))
@@ -34,6 +37,19 @@ func endsRun(cancel context.CancelCauseFunc) []nats.Option {
 		nats.ClosedHandler(func(*nats.Conn) { cancel(errNATSLost) }),
 		dial.OnDenied(func(err error) { cancel(&fault.Error{Component: fault.NATS, Halt: true, Local: true, Err: err}) }),
 	}
+}
+
+// requireKnownStream keeps a replica whose settings lead to another NATS from starting a stream that nobody reads.
+func requireKnownStream(ctx context.Context, nc *nats.Conn, c config.Config, known *record.Checkpoint) error {
+	info, err := sink.Inspect(ctx, nc, record.LogConfig(c))
+	if err != nil {
+		return writer.StreamError(ctx, err)
+	}
+	if info == nil || !info.Created.Equal(known.Stream) {
+		return fault.Halt(fault.NATS, "NATS at %s lacks the stream that this environment has published to; "+
+			"check nats.url, nats.domain and the login. A standby with other settings tries first", c.NATS.Hosts())
+	}
+	return nil
 }
 
 type dialFunc func(network, address string) (net.Conn, error)

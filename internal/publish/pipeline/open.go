@@ -182,7 +182,7 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	cfg.NativeTypes = r.Config.NATS.MariaDBNativeTypes && conn.MariaDB
 	p := &producer{
 		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, descent: stored.Descent,
-		queue: newQueue(r.stream.Limits(), start.Clock), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
+		queue: newQueue(r.stream.Limits(), start.Clock, &r.Vitals.reading), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
 		counts: map[string]uint64{}, reported: map[string]bool{},
 		selected: r.Config.Tables, own: format.Binlogd{BigintAsString: r.Config.NATS.BigintAsString},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),

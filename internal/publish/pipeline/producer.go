@@ -179,6 +179,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 		return err
 	}
 	for rows, err := range step.Rows() {
+		p.Vitals.reading.Beat() // these rows may all be in the stream already
 		if err == nil {
 			err = p.decode(ctx, step, rows)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/writer"
+	"github.com/binlogd/binlogd/internal/pulse"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -17,14 +18,15 @@ import (
 type queue struct {
 	ready chan struct{} // there is something to take
 	room  chan struct{} // it was taken
+	pulse *pulse.Pulse  // the producer's
 
 	mu      sync.Mutex
 	batcher *writer.Batcher
 	err     error // why nothing more will come
 }
 
-func newQueue(limits sink.Limits, clock position.Clock) *queue {
-	return &queue{batcher: writer.NewBatcher(limits, clock), ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+func newQueue(limits sink.Limits, clock position.Clock, p *pulse.Pulse) *queue {
+	return &queue{batcher: writer.NewBatcher(limits, clock), ready: make(chan struct{}, 1), room: make(chan struct{}, 1), pulse: p}
 }
 
 func signal(c chan struct{}) {
@@ -36,6 +38,7 @@ func signal(c chan struct{}) {
 
 // lockWithRoom waits until the batch has room. It returns with q.mu held, unless it fails.
 func (q *queue) lockWithRoom(ctx context.Context) error {
+	q.pulse.Beat()
 	for {
 		q.mu.Lock()
 		if !q.batcher.Full() {
@@ -43,11 +46,20 @@ func (q *queue) lockWithRoom(ctx context.Context) error {
 		}
 		q.mu.Unlock()
 		signal(q.ready)
-		select {
-		case <-q.room:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := q.awaitRoom(ctx); err != nil {
+			return err
 		}
+	}
+}
+
+func (q *queue) awaitRoom(ctx context.Context) error {
+	q.pulse.BeginWait() // the writer is watched by itself
+	defer q.pulse.EndWait()
+	select {
+	case <-q.room:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 

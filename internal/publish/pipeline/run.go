@@ -31,10 +31,12 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
 	"github.com/binlogd/binlogd/internal/publish/writer"
+	"github.com/binlogd/binlogd/internal/pulse"
 	"github.com/binlogd/binlogd/sink"
 )
 
-// Term is the environment's part of etcd during one term of leadership.
+// Term is the environment's part of etcd during one term of leadership. What needs etcd fails with [writer.ErrNoSession]
+// while the replica has no session.
 type Term interface {
 	writer.Term
 	// Stored returns etcd's copy of the position, or nil, and the environment's server-id, or zero.
@@ -53,10 +55,17 @@ type Options struct {
 	Control record.Control
 	// FenceOnly makes a run that reads nothing. It shuts out earlier writers, and keeps the orders on record.
 	FenceOnly bool
+	// Wary makes the run halt unless NATS has the very stream that etcd knows of.
+	Wary bool
 	// Stop asks for a tidy end: no more batches, then a record and a checkpoint.
 	Stop <-chan struct{}
+	// Ready is called once the run has reached the servers that it needs.
+	Ready func()
 	// Live is called once the position is stored and, unless FenceOnly is set, the source is being followed.
-	Live     func()
+	Live func()
+	// Writer tells this process from any other.
+	Writer   string
+	Vitals   *Vitals
 	Progress *progress.Tracker
 	Log      *slog.Logger
 }
@@ -79,10 +88,16 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer nc.Close()
+	o.Vitals.nats.Store(nc)
 
 	checkpoint, serverID, err := o.Term.Stored(ctx)
 	if err != nil {
 		return fault.In(fault.Etcd, err)
+	}
+	if o.Wary && checkpoint != nil {
+		if err := requireKnownStream(ctx, nc, o.Config, checkpoint); err != nil {
+			return err
+		}
 	}
 	stream, err := sink.Open(ctx, nc, record.LogConfig(o.Config))
 	if err != nil {
@@ -95,7 +110,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	err = writer.Run(ctx, writer.Options{
 		Log: stream, Term: o.Term, Now: time.Now, Checkpoint: checkpoint, Control: o.Control,
-		Node: o.Config.Node, Selection: o.Config.Selection(), Live: o.Live, Progress: o.Progress, Logger: o.Log,
+		Node: o.Config.Node, ID: o.Writer, Selection: o.Config.Selection(), Live: o.Live, Progress: o.Progress, Logger: o.Log,
 	}, work)
 	if cause := context.Cause(ctx); err != nil && cause != nil {
 		return cause // whatever else failed, failed because of it
@@ -104,10 +119,11 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func (r *run) fenceOnly(ctx context.Context, w *writer.Writer) error {
+	r.Ready()
 	if err := w.Fence(ctx); err != nil {
 		return err
 	}
-	return r.write(ctx, w, newQueue(r.stream.Limits(), position.Clock{}))
+	return r.write(ctx, w, newQueue(r.stream.Limits(), position.Clock{}, nil))
 }
 
 // follow connects to the source, and publishes its binlog.
@@ -116,11 +132,15 @@ func (r *run) follow(ctx context.Context, w *writer.Writer) error {
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
 
-	conn, err := r.connect(reading, w)
+	// The guard and the snapshots have connections too, but those must not hide a producer that is stuck.
+	producing := pulse.With(reading, &r.Vitals.reading)
+
+	conn, err := r.connect(producing, w)
 	if err != nil {
 		return err
 	}
-	p, g, err := r.open(reading, conn, w)
+	r.Ready()
+	p, g, err := r.open(producing, conn, w)
 	if err != nil {
 		conn.Close()
 		return err
@@ -129,7 +149,7 @@ func (r *run) follow(ctx context.Context, w *writer.Writer) error {
 	wg.Go(func() {
 		defer conn.Close()
 		defer p.close()
-		err := p.produce(reading)
+		err := p.produce(producing)
 		p.queue.close(cmp.Or(context.Cause(reading), err))
 	})
 	wg.Go(func() {
@@ -158,6 +178,7 @@ func (r *run) write(ctx context.Context, w *writer.Writer, q *queue) error {
 	defer ticker.Stop()
 	var batch *writer.Batch
 	for {
+		r.Vitals.both.Store(w.Fenced() && !r.FenceOnly)
 		var err, closed error
 		select {
 		case <-q.ready:

@@ -15,6 +15,8 @@ type Record struct {
 	Time     time.Time `json:"time"`
 	Node     string    `json:"node"`
 	ServerID uint32    `json:"server_id,omitempty"`
+	// Writer tells the process that wrote the record from any other.
+	Writer string `json:"writer,omitempty"`
 	// Selection is the digest of the settings that chose what was published, from [config.Config.Selection].
 	Selection string `json:"tables,omitempty"`
 	// LastPublished is set after a crash. Position may then lack earlier transactions than this one, if they had

@@ -3,15 +3,14 @@ package writer
 import (
 	"context"
 
-	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/position"
 )
 
 // StoreContact records when an environment without a position first reached its source, in the stream and in etcd.
 // The run is not fenced by it, since it may yet fail without getting anywhere.
 func (w *Writer) StoreContact(ctx context.Context, contact *position.Contact) error {
-	if err := w.Term.Confirm(ctx); err != nil {
-		return fault.In(fault.Etcd, err)
+	if err := w.confirm(ctx); err != nil {
+		return err
 	}
 	w.record.Contact = contact
 	if err := w.writeRecord(ctx); err != nil {

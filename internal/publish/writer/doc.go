@@ -6,7 +6,7 @@
 // A run has four stages:
 //
 //  1. Resume. Read the end of the stream, and work out the position from it.
-//  2. Fence. Confirm the term with etcd, and append a record. See [Writer.Fence].
+//  2. Fence. Confirm the term with etcd unless the last record is this process's own, and append a record. See [Writer.Fence].
 //  3. Write. Append batches of events, with a record now and then. See [Writer.Write].
 //  4. Finish. Append a last record, if the servers still allow it.
 //

@@ -20,12 +20,9 @@ func (w *Writer) Fence(ctx context.Context) error {
 
 // fence writes the run's first record. From then on the stream refuses every earlier writer, because each of their
 // messages names a sequence to follow that is no longer the last.
-//
-// The term is confirmed after the tail was read. So a leader that was paused either fails to confirm it, or holds a
-// sequence from before its successor's record.
 func (w *Writer) fence(ctx context.Context) error {
-	if err := w.Term.Confirm(ctx); err != nil {
-		return fault.In(fault.Etcd, err)
+	if err := w.confirm(ctx); err != nil {
+		return err
 	}
 	// The record hides the damage from later runs, and it can be stored even though the append fails.
 	if w.start.Damage != "" {
@@ -46,8 +43,17 @@ func (w *Writer) fence(ctx context.Context) error {
 	return nil
 }
 
+// confirm precedes the first record after another's. The term is confirmed after the tail was read. So a leader that was
+// paused either fails to confirm it, or holds a sequence from before its successor's record.
+func (w *Writer) confirm(ctx context.Context) error {
+	if w.own {
+		return nil
+	}
+	return fault.In(fault.Etcd, w.Term.Confirm(ctx))
+}
+
 // checkEvery is how often a run makes sure that the stream is still its own.
-const checkEvery = 2 * time.Second
+const checkEvery = time.Second
 
 // CheckEvery returns how often Check must be called.
 func (w *Writer) CheckEvery() time.Duration { return min(checkEvery, w.refreshEvery()) }

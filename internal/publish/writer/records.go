@@ -2,10 +2,8 @@ package writer
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
@@ -48,33 +46,32 @@ func (w *Writer) persist(ctx context.Context) error {
 		}
 	}
 	if !w.live {
-		if err := w.saveCheckpoint(ctx); err != nil {
-			return err
-		}
-		w.live = true
-		w.Live()
+		return w.goLive(ctx)
 	}
 	interval := w.recordInterval()
 	if w.unlisted {
 		interval /= 20
 	}
-	if !w.unsaved || w.Now().Sub(w.savedAt) < interval {
-		return nil
+	if w.unsaved && w.Now().Sub(w.savedAt) >= interval {
+		w.Term.OfferCheckpoint(w.checkpoint()) // the stream has the position, so events do not wait for etcd
 	}
-	// The stream has the position, so only the loss of the term ends the run here.
-	err := w.saveCheckpoint(ctx)
-	if errors.Is(err, election.ErrNotLeader) {
+	return nil
+}
+
+func (w *Writer) goLive(ctx context.Context) error {
+	if w.own {
+		w.Term.OfferCheckpoint(w.checkpoint())
+	} else if err := w.saveCheckpoint(ctx); err != nil {
 		return err
 	}
-	if err != nil {
-		w.Logger.Warn("etcd's copy of the position is out of date", "error", err)
-	}
+	w.live = true
+	w.Live()
 	return nil
 }
 
 func (w *Writer) writeRecord(ctx context.Context) error {
 	w.record.Time = w.Now().UTC()
-	w.record.Node = w.Node
+	w.record.Node, w.record.Writer = w.Node, w.ID
 	w.listing.decide(w.record.Position, w.listingRoom(), w.record.Time)
 	data := record.Encode(w.storedRecord())
 	first := w.Log.Last() + 1
@@ -129,9 +126,12 @@ func (w *Writer) append(ctx context.Context, messages []sink.Message) error {
 }
 
 func (w *Writer) saveCheckpoint(ctx context.Context) error {
+	return fault.In(fault.Etcd, w.Term.SaveCheckpoint(ctx, w.checkpoint()))
+}
+
+// checkpoint returns etcd's copy of the position, and takes it as saved.
+func (w *Writer) checkpoint() record.Checkpoint {
 	w.savedAt = w.Now()
-	w.unlisted = false
-	err := w.Term.SaveCheckpoint(ctx, record.Checkpoint{Record: w.storedRecord(), Stream: w.created, Seq: w.Log.Last()})
-	w.unsaved = err != nil
-	return fault.In(fault.Etcd, err)
+	w.unsaved, w.unlisted = false, false
+	return record.Checkpoint{Record: w.storedRecord(), Stream: w.created, Seq: w.Log.Last()}
 }

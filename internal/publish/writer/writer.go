@@ -29,11 +29,16 @@ type Log interface {
 	Limits() sink.Limits
 }
 
+// ErrNoSession means that a run needs etcd, and that the replica has no session with it.
+var ErrNoSession = errors.New("there is no session with etcd, and the stream's last record is not this replica's")
+
 // Term is the environment's part of etcd during one term of leadership.
-// Confirm and SaveCheckpoint fail with [election.ErrNotLeader] once the term is over.
+// Confirm and SaveCheckpoint fail with [election.ErrNotLeader] once the term is over, and with [ErrNoSession].
 type Term interface {
 	Confirm(ctx context.Context) error
 	SaveCheckpoint(ctx context.Context, c record.Checkpoint) error
+	// OfferCheckpoint does not wait. The last one offered is saved when etcd allows.
+	OfferCheckpoint(c record.Checkpoint)
 	// RestoreControl stores c, unless etcd has newer orders.
 	RestoreControl(ctx context.Context, c record.Control) error
 	// SessionLost reports whether this replica knows that its lease is gone.
@@ -51,9 +56,11 @@ type Options struct {
 	// Control holds the orders that the run is to follow.
 	Control record.Control
 	Node    string
+	// ID tells this process from any other.
+	ID string
 	// Selection is the digest of the settings that choose what is published.
 	Selection string
-	// Live is called once the run has stored its position in both the stream and etcd.
+	// Live is called once the run has stored its position in the stream, and after a takeover in etcd too.
 	Live     func()
 	Progress *progress.Tracker
 	Logger   *slog.Logger
@@ -65,6 +72,8 @@ type Writer struct {
 	start record.Start
 	// created tells the stream from an earlier one of the same name.
 	created time.Time
+	// own is set if the stream's last record was this process's. No rival has written since, so the run needs no etcd.
+	own bool
 	// moved is set if an order has changed the position that the run started from.
 	moved bool
 
@@ -78,7 +87,7 @@ type Writer struct {
 	unrecorded unrecorded
 	listing    listing
 
-	// unsaved is set while etcd's copy is out of date. savedAt is when the run last tried to update it.
+	// unsaved is set while etcd's copy is out of date. savedAt is when the run last made one.
 	unsaved bool
 	savedAt time.Time
 	// unlisted is set while it lacks hidden columns, which the status takes from there.
@@ -130,6 +139,10 @@ func (w *Writer) resume(ctx context.Context) error {
 	lost := errors.Is(err, record.ErrLost)
 	if err != nil && !lost {
 		return fault.In(fault.NATS, err)
+	}
+	w.own = w.start.Seq != 0 && w.start.Record.Writer == w.ID
+	if !w.own && w.Term.SessionLost() {
+		return fault.In(fault.Etcd, ErrNoSession)
 	}
 	w.created = tail.Created
 	w.record = w.start.Record
@@ -237,8 +250,12 @@ func (w *Writer) finish(ctx context.Context, cause error) {
 		reading.Position = pos.Summary()
 		w.Progress.SetReading(reading)
 	}
-	if w.fenced && !gotNowhere && !w.Term.SessionLost() {
+	switch {
+	case !w.fenced || gotNowhere:
+	case cause == nil && !w.Term.SessionLost(): // the term may end next
 		err = errors.Join(err, w.saveCheckpoint(context.WithoutCancel(ctx)))
+	default:
+		w.Term.OfferCheckpoint(w.checkpoint())
 	}
 	if err != nil {
 		w.Logger.Debug("the run's end was not recorded", "error", err)

@@ -16,9 +16,9 @@ const (
 	Wait     Action = ""
 	Join     Action = "join" // Joined or Lost
 	Campaign Action = "campaign"
-	// Restore puts Control back into an etcd that has lost it.
-	Restore Action = "restore the orders"
-	Start   Action = "start a run" // RunLive, RunEnded
+	// Restore puts Control into an etcd that has lost it, or was not there for it.
+	Restore Action = "restore the orders" // Restored
+	Start   Action = "start a run"        // Watch, RunReady, RunLive, RunEnded
 	// Drain ends the run tidily, and Abort at once.
 	Drain    Action = "drain the run"
 	Abort    Action = "abort the run"
@@ -26,6 +26,8 @@ const (
 	Probe    Action = "probe"     // Probed
 	Resign   Action = "resign"    // Lost
 	Exit     Action = "exit"
+	// GiveUp is Exit with an error, and without waiting for the run.
+	GiveUp Action = "give up"
 )
 
 // Decision is an action and the reason for it.
@@ -33,10 +35,10 @@ type Decision struct {
 	Action Action
 	Why    string
 
-	Term      election.Term
-	Control   record.Control
-	FenceOnly bool   // for Start
-	To        string // for HandOver
+	Term            election.Term
+	Control         record.Control
+	FenceOnly, Wary bool   // for Start
+	To              string // for HandOver
 }
 
 // Next decides what to do now, and takes it as begun. Call it until it says
@@ -44,14 +46,22 @@ type Decision struct {
 func (m *Machine) Next(now time.Time) Decision {
 	d := m.decide(now)
 	d.Control = m.control
-	if m.view != nil {
+	if m.acting {
+		d.Term = m.last.term
+	} else if m.view != nil {
 		d.Term = m.view.Term
 	}
 	switch d.Action {
-	case Campaign, Restore, HandOver:
+	case Campaign, HandOver:
 		m.etcdAt = now.Add(etcdRetry)
+	case Join:
+		m.joining = true
+	case Restore:
+		m.restoring = true
+	case Resign:
+		m.endedTerm = d.Term
 	case Start:
-		m.last = run{term: d.Term, rev: m.control.Rev, fenceOnly: d.FenceOnly}
+		m.last = run{term: d.Term, rev: m.control.Rev, fenceOnly: d.FenceOnly, seenAt: now}
 		m.run = new(m.last)
 		// A halt stands until a run gets past it.
 		if m.state == api.Disconnected && !d.FenceOnly {
@@ -61,58 +71,68 @@ func (m *Machine) Next(now time.Time) Decision {
 		m.run.ending = d.Action
 	case Probe:
 		m.probing = true
-	case Wait, Join, Resign, Exit:
+	case Wait, Exit, GiveUp:
 	}
 	return d
 }
 
+// decide puts the run first, so that nothing asked of etcd holds it up.
 func (m *Machine) decide(now time.Time) Decision {
-	etcdReady := !now.Before(m.etcdAt)
+	var d Decision
 	switch {
 	case m.run != nil:
-		return m.supervise(now)
+		d = m.supervise(now)
 	case m.state == api.Stopping:
-		return Decision{Action: Exit, Why: "asked to stop"}
-	case m.self == "" && etcdReady:
+		d = Decision{Action: Exit, Why: "asked to stop"}
+	case m.leading() && m.cannotLead() == nil:
+		d = m.lead(now)
+	}
+	if d.Action != Wait || m.state == api.Stopping {
+		return d
+	}
+	return m.attend(now)
+}
+
+// attend decides what to ask of etcd.
+func (m *Machine) attend(now time.Time) Decision {
+	etcdReady := !now.Before(m.etcdAt)
+	switch {
+	case m.self == "" && !m.joining && etcdReady:
 		return Decision{Action: Join, Why: "there is no etcd session"}
 	case m.view == nil:
-		return Decision{}
-	case m.view.Leader == m.self && !m.leading() && now.Sub(m.endedAt) >= viewLag:
+	case m.view.Leader == m.self && !m.Elected() && now.Sub(m.endedAt) >= viewLag:
 		// A backup can bring the term back, and then nobody else could lead.
 		return Decision{Action: Resign, Why: "etcd still shows a term of this replica's that is over"}
-	case m.cannotReadStored():
-		if m.leading() {
-			return Decision{Action: Resign, Why: "another replica may be able to read what is stored"}
+	case m.cannotLead() != nil:
+		if m.Elected() {
+			return Decision{Action: Resign, Why: "another replica may be able to lead"}
 		}
-		return Decision{}
-	case m.leading():
-		return m.lead(now, etcdReady)
-	case m.view.Leader == "" && etcdReady:
+	case m.view.Leader == "" && etcdReady && !m.defers(now) && (m.run == nil || !m.run.stalled):
 		return Decision{Action: Campaign, Why: "nobody leads"}
-	case m.view.Control.Rev < m.control.Rev && etcdReady:
+	case m.view.Control.Rev < m.control.Rev && !m.restoring && !now.Before(m.restoreAt):
 		return Decision{Action: Restore, Why: "etcd has older orders than this replica has seen"}
-	case m.view.Members[m.view.Leader].Stuck && !m.probing && !now.Before(m.probeAt):
-		return Decision{Action: Probe, Why: "the leader cannot reach the source or NATS"}
+	case !m.leading() && m.view.Members[m.view.Leader].Stuck && !m.probing && !now.Before(m.probeAt):
+		return Decision{Action: Probe, Why: "the leader is stuck"}
 	}
 	return Decision{}
 }
 
-func (m *Machine) cannotReadStored() bool { return m.unreadable != nil || m.view.Unreadable != nil }
-
 // lead decides for a leader that has no run.
-func (m *Machine) lead(now time.Time, etcdReady bool) Decision {
+func (m *Machine) lead(now time.Time) Decision {
 	if to, why := m.successor(now); to != "" {
-		if !etcdReady {
+		if now.Before(m.etcdAt) {
 			return Decision{}
 		}
 		return Decision{Action: HandOver, To: to, Why: why}
 	}
-	if m.view.Control.Rev < m.control.Rev && etcdReady {
-		return Decision{Action: Restore, Why: "etcd has older orders than this replica has seen"}
+	start := Decision{
+		Action: Start, FenceOnly: m.control.Disconnected(now) != nil, Why: m.outdated(now, m.last),
+		Wary: now.Sub(m.termSince) < waryFor && m.hasUntriedStandby(),
 	}
-	start := Decision{Action: Start, FenceOnly: m.control.Disconnected(now) != nil, Why: m.outdated(now, m.last)}
 	switch {
-	case m.last.term != m.view.Term:
+	case m.yields(now):
+		return Decision{}
+	case m.last.term == 0:
 		start.Why = "this replica has become the leader"
 	case start.Why != "":
 	case now.Before(m.retryAt):
@@ -134,26 +154,20 @@ func (m *Machine) outdated(now time.Time, r run) string {
 	return ""
 }
 
-// successor names the member that should lead instead, if there is one.
-func (m *Machine) successor(now time.Time) (id, why string) {
-	if s := m.view.Switchover; s.Term == m.view.Term && m.view.Members[s.To].State == api.Standby {
-		return s.To, "a switchover was ordered by " + s.By
-	}
-	delay := handoverDelay << min(m.handovers, maxDoublings)
-	if id := m.readyStandby(); id != "" && !m.standbyReadySince.IsZero() && now.Sub(m.standbyReadySince) >= delay {
-		return id, "a standby can reach what this replica cannot"
-	}
-	return "", ""
-}
-
 // supervise decides whether the run goes on.
 func (m *Machine) supervise(now time.Time) Decision {
 	r := m.run
-	if r.ending == Abort {
+	switch {
+	case r.wedged && (r.overdue >= giveUpAfter || m.state == api.Stopping):
+		return Decision{Action: GiveUp, Why: "the run does not end"}
+	case r.ending == Abort:
 		return Decision{}
-	}
-	if !m.current(r) {
-		return Decision{Action: Abort, Why: "this replica is no longer the leader"}
+	case r.stalled:
+		return Decision{Action: Abort, Why: "the run makes no progress"}
+	case !m.current(r):
+		return Decision{Action: Abort, Why: "the run's term is over"}
+	case m.yields(now):
+		return Decision{Action: Abort, Why: "an elected leader is ready to take over"}
 	}
 	why := m.outdated(now, *r)
 	if _, handover := m.successor(now); handover != "" {

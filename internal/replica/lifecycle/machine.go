@@ -1,25 +1,6 @@
-// Package lifecycle is a replica's state machine. It is told what has happened
-// and decides what to do next; it does no I/O and reads no clock.
-//
-//	starting ⇄ standby ⇄ connecting ⇄ streaming
-//	                         ⇅    ⇅
-//	                disconnected  halted
-//
-// Streaming shows as behind while the source is behind its own primary.
-// Any state leads to starting when the etcd session is lost, to standby when
-// the leadership is, and to stopping.
-//
-// Invariants:
-//   - A replica has at most one run, and starts one only while it leads.
-//   - A replica hands over or exits only after its run has ended.
-//   - A replica that cannot read what is stored does not campaign.
-//
-// The package's tests hold a seeded simulation of three replicas.
 package lifecycle
 
 import (
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/election"
@@ -27,7 +8,6 @@ import (
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/store"
-	"github.com/binlogd/binlogd/sink"
 )
 
 const (
@@ -43,6 +23,12 @@ const (
 	maxDoublings = 4
 	// viewLag is how long a view may go on showing a term that is over.
 	viewLag = 2 * time.Second
+	// yieldFor is how long an acting leader leaves the stream alone after it has heard of a contender.
+	yieldFor = 300 * time.Millisecond
+	// headStart is how long a replica that would change the selection leaves the election to those that would not.
+	headStart = 500 * time.Millisecond
+	// waryFor is how long a new leader leaves it to a standby with other settings to find a stream that it does not.
+	waryFor = 10 * time.Second
 )
 
 // Machine is one replica.
@@ -53,7 +39,14 @@ type Machine struct {
 
 	self    string      // member ID; empty without a session
 	view    *store.View // nil until the session's first
+	lost    error       // why there is no session
 	control record.Control
+	// acting is set from when a leader loses its session until it knows who leads.
+	acting     bool
+	yieldUntil time.Time
+	contends   bool
+	// termSeenAt is when the view's term, or the lack of one, was first seen. termSince is when this replica's began.
+	termSeenAt, termSince time.Time
 	// endedTerm is a term that the view may still show but that is known to be over.
 	endedTerm election.Term
 	endedAt   time.Time
@@ -61,13 +54,23 @@ type Machine struct {
 	unreadable    error
 	unreadableRev int64
 	etcdAt        time.Time // no etcd request before this
+	// These requests go on in the background.
+	joining, restoring bool
+	restoreAt          time.Time
 
 	run        *run // in progress
 	last       run  // the latest to be started
 	retryAt    time.Time
 	failures   int
 	appliedRev int64
-	stuck      bool
+	// patience doubles with each of the stalls, so that no slow step can keep every run from getting past it.
+	patience time.Duration
+	stalls   int
+
+	// local and halted describe the last run's fault, until a run is live.
+	local, halted bool
+	// failed holds the profiles under which a leader has halted since anybody last streamed.
+	failed map[string]bool
 	// standbyReadySince is when a stuck leader first saw a standby that could lead.
 	standbyReadySince time.Time
 	// handovers counts the terms given up as stuck since anybody last streamed. A
@@ -79,23 +82,17 @@ type Machine struct {
 	canLead bool
 }
 
-type run struct {
-	term      election.Term
-	rev       int64
-	fenceOnly bool
-	liveAt    time.Time
-	ending    Action // Wait, Drain or Abort
+// New returns a replica that has not joined yet. patience is how long a run may go without moving.
+func New(now time.Time, patience time.Duration) *Machine {
+	return &Machine{state: api.Starting, since: now, patience: patience, failed: map[string]bool{}}
 }
-
-// New returns a replica that has not joined yet.
-func New(now time.Time) *Machine { return &Machine{state: api.Starting, since: now} }
 
 // Member returns what the replica should tell the others, and the problem behind its Error.
 func (m *Machine) Member() (store.Member, error) {
 	return store.Member{
 		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
 		HaltedOn:   fault.Of(m.problem).Transaction,
-		AppliedRev: m.appliedRev, Stuck: m.stuck, CanLead: m.canLead,
+		AppliedRev: m.appliedRev, Stuck: m.stuck(), CanLead: m.canLead,
 	}, m.problem
 }
 
@@ -109,59 +106,73 @@ func (m *Machine) enter(now time.Time, state api.State, problem error) {
 	m.problem = problem
 }
 
-func (m *Machine) leading() bool {
+// Elected reports whether etcd names this replica as the leader.
+func (m *Machine) Elected() bool {
 	return m.view != nil && m.view.Leader == m.self && m.view.Term != m.endedTerm
 }
+
+// Acting reports whether this replica leads without a term.
+func (m *Machine) Acting() bool { return m.acting }
+
+// Contends reports whether this replica is elected and ready to write, but has not got a record into the stream.
+// An acting leader that writes without a pause would keep it out for ever.
+func (m *Machine) Contends() bool { return m.Elected() && m.contends }
+
+// Control returns the newest orders that this replica knows of.
+func (m *Machine) Control() record.Control { return m.control }
+
+func (m *Machine) leading() bool { return m.acting || m.Elected() }
 
 // leaveTerm forgets all that belongs to a term.
 func (m *Machine) leaveTerm(now time.Time, state api.State, problem error) {
 	m.last = run{}
+	m.acting, m.contends = false, false
+	m.termSince = now
 	m.failures = 0
 	m.appliedRev = 0
-	m.stuck = false
-	m.standbyReadySince = time.Time{}
+	m.clearFault()
 	m.enter(now, state, problem)
 }
 
-// Joined reports a new etcd session.
-func (m *Machine) Joined(self string) { m.self, m.endedTerm = self, 0 }
+// Joined reports a new etcd session. It may have the last one's member ID.
+func (m *Machine) Joined(self string) { m.self, m.endedTerm, m.joining = self, 0, false }
+
+// Restored reports that Restore was tried.
+func (m *Machine) Restored(now time.Time) { m.restoring, m.restoreAt = false, now.Add(etcdRetry) }
 
 // Lost reports that the session is over, or that none could be had.
 func (m *Machine) Lost(now time.Time, err error) {
 	if m.self == "" {
 		m.etcdAt = now.Add(etcdRetry)
 	}
-	m.self = ""
-	m.view = nil
-	m.canLead = false
-	m.leaveTerm(now, api.Starting, err)
+	m.acting = m.leading() && m.last.term != 0
+	m.self, m.view, m.lost = "", nil, err
+	m.joining, m.canLead = false, false
+	m.standbyReadySince = time.Time{}
+	if !m.acting {
+		m.leaveTerm(now, api.Starting, err)
+	}
 }
 
 // Observe reports the environment's state in etcd.
 func (m *Machine) Observe(now time.Time, view store.View) {
 	if m.view == nil || view.Term != m.view.Term {
-		m.etcdAt, m.probeAt = now, now
+		m.etcdAt, m.probeAt, m.termSeenAt = now, now, now
 		m.canLead = false
 	}
 	m.view = &view
+	m.acting = m.acting && view.Leader == ""
 	m.control = m.control.Newer(view.Control)
 	if m.unreadableRev != m.control.Rev {
 		m.unreadable = nil
 	}
-	if view.Members[view.Leader].State.Publishes() {
-		m.handovers = 0
-	}
-	if !view.Members[view.Leader].Stuck {
-		m.canLead = false
-	}
+	m.observeLeader(view.Members[view.Leader])
 	switch {
-	case view.Unreadable != nil:
-		m.leaveTerm(now, api.Halted, view.Unreadable)
-	case m.unreadable != nil:
-		m.leaveTerm(now, api.Halted, m.unreadable)
+	case m.cannotLead() != nil:
+		m.leaveTerm(now, api.Halted, m.cannotLead())
 	case !m.leading():
 		m.leaveTerm(now, api.Standby, nil)
-	case m.last.term != view.Term:
+	case !m.acting && m.last.term != view.Term:
 		m.leaveTerm(now, api.Connecting, nil)
 	}
 	if m.readyStandby() == "" {
@@ -171,110 +182,40 @@ func (m *Machine) Observe(now time.Time, view store.View) {
 	}
 }
 
-// readyStandby returns a standby that could lead in place of this stuck leader, if there is one. It looks from this
-// replica onward, so that two with the same trouble do not hand over to each other while a third could work.
-func (m *Machine) readyStandby() string {
-	ids := m.view.MemberIDs()
-	next := slices.Index(ids, m.self) + 1
-	for _, id := range slices.Concat(ids[next:], ids[:next]) {
-		if member := m.view.Members[id]; m.stuck && member.CanLead && member.State == api.Standby {
-			return id
-		}
-	}
-	return ""
-}
-
-// current reports whether r belongs to the term in progress.
-func (m *Machine) current(r *run) bool {
-	return m.leading() && r.term == m.view.Term && r.term == m.last.term
-}
-
-// RunLive reports that the run has stored its position and is at work.
-func (m *Machine) RunLive(now time.Time) {
-	if m.run == nil || !m.current(m.run) {
-		return
-	}
-	m.run.liveAt = now
-	m.appliedRev = m.run.rev
-	m.stuck = false
-	m.standbyReadySince = time.Time{}
-	if m.run.fenceOnly {
-		m.enter(now, api.Disconnected, nil)
-	} else {
-		m.enter(now, api.Streaming, nil)
-	}
-}
-
-// SourceBehind reports why the source is behind its own primary, or with an empty text that it is not.
-func (m *Machine) SourceBehind(now time.Time, why string) {
+// cannotLead says why this replica must not lead, if that is so.
+func (m *Machine) cannotLead() error {
 	switch {
-	case why == "" && m.state == api.Behind:
-		m.enter(now, api.Streaming, nil)
-	case why != "" && m.state.Publishes() && fault.Describe(m.problem) != why:
-		m.enter(now, api.Behind, fault.In(fault.Source, errors.New(why)))
+	case m.run != nil && m.run.wedged:
+		return ErrWedged
+	case m.view != nil && m.view.Unreadable != nil:
+		return m.view.Unreadable
 	}
+	return m.unreadable
 }
 
-// RunEnded reports that the run has returned. It returns the error if that is news of a fault.
-func (m *Machine) RunEnded(now time.Time, err error) error {
-	r := m.run
-	m.run = nil
-	switch {
-	case !m.current(r):
-	case errors.Is(err, election.ErrNotLeader):
-		m.HandedOver(now, r.term)
-	case errors.Is(err, record.ErrUnreadable):
-		m.unreadable, m.unreadableRev = err, m.control.Rev
-		m.leaveTerm(now, api.Halted, err)
-		return err
-	case err == nil || r.ending != Wait:
-		m.retryAt = now
-		if r.ending == Wait {
-			m.retryAt = now.Add(etcdRetry) // the orders that it found are on their way
-		}
-		if m.state.Publishes() {
-			m.enter(now, api.Connecting, nil)
-		}
-	default:
-		m.fail(now, r, err)
-		return err
+// Order gives a leader a disconnect, or with nil a connect, that has not gone through etcd. It returns the revision of
+// the orders, or false if this replica does not lead.
+func (m *Machine) Order(now time.Time, d *api.Disconnect) (int64, bool) {
+	if !m.leading() {
+		return 0, false
 	}
-	return nil
+	m.control = m.control.Next(now)
+	m.control.Disconnect = d
+	return m.control.Rev, true
 }
 
-func (m *Machine) fail(now time.Time, r *run, err error) {
-	if !r.liveAt.IsZero() && now.Sub(r.liveAt) > lastRetry {
-		m.failures = 0
-	}
-	f := fault.Of(err)
-	m.retryAt = now.Add(min(firstRetry<<min(m.failures, 10), lastRetry))
-	if f.Halt {
-		m.retryAt = now.Add(haltRetry)
-	}
-	m.failures++
-	m.stuck = f.Local
-	// Until a fence-only run has written its record, an earlier writer can still
-	// publish. A disconnect waits for that, unless it is NATS that fails.
-	if !r.fenceOnly || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) {
-		m.appliedRev = r.rev
-	}
-	switch {
-	case r.fenceOnly:
-		m.enter(now, api.Disconnected, err)
-	case f.Halt:
-		m.enter(now, api.Halted, err)
-	default:
-		m.enter(now, api.Connecting, err)
-	}
-}
+// Contested reports that an elected leader contends for the stream.
+func (m *Machine) Contested(now time.Time) { m.yieldUntil = now.Add(yieldFor) }
+
+func (m *Machine) yields(now time.Time) bool { return m.acting && now.Before(m.yieldUntil) }
 
 // HandedOver reports that a term of this replica's is over.
 func (m *Machine) HandedOver(now time.Time, term election.Term) {
 	m.endedTerm, m.endedAt = term, now
-	if m.stuck {
+	if m.local {
 		m.handovers++
 	}
-	m.leaveTerm(now, api.Standby, nil)
+	m.standBy(now)
 }
 
 // Probed reports whether this standby reached the source and NATS.

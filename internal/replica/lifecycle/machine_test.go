@@ -26,7 +26,7 @@ type script struct {
 // elected returns a replica that has started its first run.
 func elected(t *testing.T, orders record.Control) *script {
 	s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: "a", Term: 7, Control: orders}}
-	s.Machine = lifecycle.New(s.now)
+	s.Machine = lifecycle.New(s.now, patience)
 	s.join("a")
 	s.expect(lifecycle.Start)
 	return s
@@ -157,7 +157,7 @@ func TestAStuckLeaderHandsOverToTheNextAbleStandbyInTheRing(t *testing.T) {
 		s := &script{T: t, now: time.Unix(1_800_000_000, 0), view: store.View{Leader: self, Term: 7}}
 		s.view.Members = map[string]store.Member{"a": ready, "b": ready, "c": ready}
 		s.view.Members[self] = store.Member{Stuck: true}
-		s.Machine = lifecycle.New(s.now)
+		s.Machine = lifecycle.New(s.now, patience)
 		s.join(self)
 		s.expect(lifecycle.Start)
 		_ = s.RunEnded(s.now, fault.Unreachable(fault.Source, errTimeout))
@@ -165,5 +165,84 @@ func TestAStuckLeaderHandsOverToTheNextAbleStandbyInTheRing(t *testing.T) {
 		if d := s.Next(s.now.Add(time.Minute)); d.Action != lifecycle.HandOver || d.To != want {
 			t.Errorf("%s decided %q to %q, want a handover to %s", self, d.Action, d.To, want)
 		}
+	}
+}
+
+func standby(selection, profile string) store.Member {
+	return store.Member{Member: api.Member{State: api.Standby}, Selection: selection, Profile: profile, CanLead: true}
+}
+
+// among returns the replica a in an environment that has last published the selection "wide".
+func among(t *testing.T, leader string, members map[string]store.Member) *script {
+	s := &script{T: t, now: time.Unix(1_800_000_000, 0)}
+	s.view = store.View{Leader: leader, Members: members, Checkpoint: &record.Checkpoint{Record: record.Record{Selection: "wide"}}}
+	if leader != "" {
+		s.view.Term = 7
+	}
+	s.Machine = lifecycle.New(s.now, patience)
+	s.join("a")
+	return s
+}
+
+func TestAReplicaThatWouldChangeTheSelectionCampaignsLast(t *testing.T) {
+	for _, c := range []struct {
+		own, other string
+		want       time.Duration
+	}{{"wide", "narrow", 0}, {"narrow", "wide", 500 * ms}, {"narrow", "narrow", 0}} {
+		s := among(t, "", map[string]store.Member{"a": standby(c.own, "p"), "b": standby(c.other, "q")})
+		if got := s.until(lifecycle.Campaign); got != c.want {
+			t.Errorf("with %s beside %s, it waits %v, want %v", c.own, c.other, got, c.want)
+		}
+	}
+}
+
+func TestAHaltGoesOnlyToAStandbyWhoseSettingsAreUntried(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		standby store.Member
+		halted  bool // it has led, and halted too
+		want    lifecycle.Action
+	}{
+		{"other settings", standby("wide", "q"), false, lifecycle.HandOver},
+		{"the same settings", standby("wide", "p"), false, lifecycle.Start},
+		{"settings that have failed", standby("wide", "q"), true, lifecycle.Start},
+		{"settings that could leave the cause out", standby("narrow", "q"), false, lifecycle.Start},
+	} {
+		members := map[string]store.Member{"a": standby("wide", "p"), "b": c.standby}
+		s := among(t, "a", members)
+		if c.halted {
+			halted := c.standby
+			halted.State = api.Halted
+			s.Observe(s.now, store.View{Leader: "b", Term: 6, Members: map[string]store.Member{"a": members["a"], "b": halted}})
+			s.Observe(s.now, s.view)
+		}
+		s.expect(lifecycle.Start)
+		_ = s.RunEnded(s.now, fault.Halt(fault.Source, "purged"))
+		s.Observe(s.now, s.view)
+		if d := s.Next(s.now.Add(time.Minute)); d.Action != c.want {
+			t.Errorf("beside %s, it decides %q, want %q", c.name, d.Action, c.want)
+		}
+	}
+}
+
+func TestPatienceDoublesWithEachStallAndIgnoresAFreeze(t *testing.T) {
+	s := elected(t, record.Control{})
+	s.now = s.now.Add(time.Hour)
+	s.Watch(s.now, false)
+	s.expect(lifecycle.Wait)
+	s.Watch(s.now, true)
+	for _, want := range []time.Duration{patience, 2 * patience, 4 * patience} {
+		began := s.now
+		for s.Next(s.now).Action != lifecycle.Abort && s.now.Sub(began) < time.Minute {
+			s.now = s.now.Add(100 * ms)
+			s.Watch(s.now, false)
+		}
+		if got := s.now.Sub(began); got != want {
+			t.Errorf("a run that does not move is ended after %v, want %v", got, want)
+		}
+		if err := s.RunEnded(s.now, errAborted); !fault.Of(err).Local {
+			t.Errorf("a stall gives %v, which no standby would be asked about", err)
+		}
+		s.until(lifecycle.Start)
 	}
 }

@@ -24,6 +24,10 @@ func TestSimulationCatchesMutants(t *testing.T) {
 			"w.Term.Confirm(ctx)", "ctx.Err()",
 		},
 		{
+			"any record counts as the replica's own", "publish/writer/writer.go",
+			"w.start.Record.Writer == w.ID", "true",
+		},
+		{
 			"the resume rule counts one change too few", "position/resume.go",
 			"p.Published(e.ID)", "e.ID.N--; p.Published(e.ID)",
 		},

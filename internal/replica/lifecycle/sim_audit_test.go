@@ -14,6 +14,8 @@ type audit struct {
 	*world
 	consumed
 	etcdLost, streamLost bool
+	// fenceLost means that the stream has lost all of a leader's records. Its predecessor can then act on, under older orders.
+	fenceLost bool
 	// marks holds each event's mark by its id, and lastMarks each table's greatest. A consumer keeps those whatever
 	// the stream loses.
 	marks     map[string]string
@@ -49,7 +51,7 @@ func (a *audit) stored(m message) {
 		a.failf("%w: message %d is change %d, so change %d is missing", errNotOnce, m.Seq, change.place, a.next)
 	case change.place < a.next && !a.mayRepeat:
 		a.failf("%w: message %d repeats change %d", errNotOnce, m.Seq, change.place)
-	case a.binding && a.orders.Disconnected(a.clock()) != nil && (!a.etcdLost || !a.streamLost):
+	case a.binding && a.orders.Disconnected(a.clock()) != nil && (!a.etcdLost || !a.streamLost) && !a.fenceLost:
 		a.failf("message %d was published during a disconnect", m.Seq)
 	}
 	a.next = change.place + 1

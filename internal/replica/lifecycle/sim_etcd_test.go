@@ -147,17 +147,14 @@ type session struct {
 	stale, watching bool
 }
 
-func (s *session) end() {
+func (s *session) end(lapsed bool) {
 	if s.ended {
 		return
 	}
 	s.ended = true
-	if s.run != nil && s.run.session == s {
-		s.run.cancel(election.ErrNotLeader)
-	}
 	s.report(func() {
 		if s.session == s {
-			s.lose()
+			s.lose(lapsed)
 		}
 	})
 }
@@ -167,7 +164,7 @@ func (s *session) renew() {
 	switch {
 	case s.ended:
 	case s.now >= s.deadline || s.reaches(toEtcd) && !held:
-		s.end()
+		s.end(s.now >= s.deadline)
 	case s.reaches(toEtcd):
 		s.etcd.leases[s.id], s.deadline = s.now+leaseTTL, s.now+leaseTTL-leaseTTL/10
 		s.after(leaseTTL/4, s.renew)
@@ -194,7 +191,7 @@ func (s *session) watch() {
 	}
 	s.after(delay, func() {
 		if _, member := k.view.Members[s.id]; !member || k.revision < s.seen {
-			s.end()
+			s.end(false)
 			return
 		}
 		s.watching, s.seen = false, k.revision

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -14,7 +13,7 @@ type fakeLog struct {
 	run    *run
 	opened sink.Extent
 	last   uint64
-	// deposed is set if the run's term was over when it read the tail.
+	// deposed is set if the run's term was over when it read the tail, and the last record was another's.
 	deposed bool
 	// excuse is set while the run's first record is still to come, if events may then be repeated.
 	excuse, hadCheckpoint bool
@@ -46,7 +45,10 @@ func (l *fakeLog) Extent(ctx context.Context) (sink.Extent, error) {
 }
 
 func (l *fakeLog) Tail(ctx context.Context, fallback sink.Extent) (sink.Tail, error) {
-	return l.read(ctx, fallback, l.run.stream.lastRecord)
+	return l.read(ctx, fallback, func() uint64 {
+		l.deposed = l.run.etcd.view.Term != l.run.Term && l.run.stream.lastWriter() != l.run.id
+		return l.run.stream.lastRecord()
+	})
 }
 
 func (l *fakeLog) TailFrom(ctx context.Context, first uint64, fallback sink.Extent) (sink.Tail, error) {
@@ -59,7 +61,6 @@ func (l *fakeLog) read(ctx context.Context, fallback sink.Extent, find func() ui
 	var tail sink.Tail
 	var hasRecord, uncovered bool
 	err := l.run.call(ctx, toStream, func() error {
-		l.deposed = l.run.etcd.view.Term != l.run.Term
 		seq := find()
 		hasRecord = l.run.stream.holds(seq)
 		known := l.opened
@@ -87,7 +88,7 @@ func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 	}
 	// It would shut out its successor. An etcd that has gone back in time can bring a term to life again.
 	if l.deposed && !l.run.audit.etcdLost {
-		l.run.failf("%s writes, although its term was over when it read the stream", l.run.host.name)
+		l.run.failf("%s writes, although neither the term nor the last record was its own when it read the stream", l.run.host.name)
 	}
 	var batch []message
 	for _, m := range messages {
@@ -101,7 +102,7 @@ func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 		if l.excuse && l.hadCheckpoint && l.run.progress.Repeats.Load() == 0 {
 			l.run.failf("%s may repeat events, and has not said so", l.run.host.name)
 		}
-		end.orders, end.excuse = &l.run.Control, l.excuse
+		end.orders, end.writer, end.excuse = &l.run.Control, l.run.id, l.excuse
 		l.excuse = false
 	}
 	last := l.last
@@ -110,28 +111,4 @@ func (l *fakeLog) Append(ctx context.Context, messages []sink.Message) error {
 	}
 	l.last += uint64(len(batch))
 	return nil
-}
-
-// fakeTerm implements [writer.Term].
-type fakeTerm struct{ run *run }
-
-func (t fakeTerm) SessionLost() bool { return t.run.session.ended }
-
-func (t fakeTerm) Confirm(ctx context.Context) error {
-	return t.run.call(ctx, toEtcd, func() error { return t.run.etcd.confirm(t.run.Term) })
-}
-
-func (t fakeTerm) SaveCheckpoint(ctx context.Context, c record.Checkpoint) error {
-	if c.Position != nil {
-		c.Position = new(c.Position.Clone())
-	}
-	return t.run.call(ctx, toEtcd, func() error { return t.run.etcd.putCheckpoint(t.run.Term, &c) })
-}
-
-func (t fakeTerm) RestoreControl(ctx context.Context, c record.Control) error {
-	t.run.reach(ordersFromStream)
-	return t.run.call(ctx, toEtcd, func() error {
-		t.run.etcd.putControl(c)
-		return nil
-	})
 }

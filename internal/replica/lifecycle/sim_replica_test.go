@@ -33,7 +33,10 @@ type replica struct {
 
 	machine  *lifecycle.Machine
 	progress progress.Tracker
+	id       string // marks its records
 	session  *session
+	lapsed   string // the ID of a lease that may still exist
+	keeper   *keeper
 	view     store.View
 	run      *run
 	reports  []func()
@@ -45,7 +48,7 @@ type replica struct {
 }
 
 func (w *world) boot(h *host) {
-	h.replica = &replica{world: w, host: h, machine: lifecycle.New(w.clock())}
+	h.replica = &replica{world: w, host: h, machine: lifecycle.New(w.clock(), patience), id: h.name + w.now.String(), keeper: &keeper{}}
 	h.replica.tick()
 }
 
@@ -133,7 +136,12 @@ func (p *replica) turn() {
 				return
 			}
 		}
+		if p.run != nil {
+			p.machine.Watch(p.clock(), !p.run.hung)
+		}
 		p.announce()
+		p.keep()
+		p.lookForSuccessor()
 		if d := p.machine.Next(p.clock()); d.Action != lifecycle.Wait {
 			p.logf("%s: %s, because %s", p.host.name, d.Action, d.Why)
 			p.act(d)
@@ -161,7 +169,9 @@ func (p *replica) act(d lifecycle.Decision) {
 		p.await(func() error { return p.etcd.putLeader(0, s.id) }, nil)
 	case lifecycle.Restore:
 		p.reach(ordersFromMemory)
-		p.await(func() error { p.etcd.putControl(d.Control); return nil }, nil)
+		p.request(toEtcd, func() error { p.etcd.putControl(d.Control); return nil }, func(error) {
+			p.report(func() { p.machine.Restored(p.clock()) })
+		})
 	case lifecycle.HandOver:
 		if p.run != nil {
 			p.failf("%s hands over while its run goes on", p.host.name)
@@ -173,9 +183,9 @@ func (p *replica) act(d lifecycle.Decision) {
 			}
 		})
 	case lifecycle.Resign:
-		p.lose()
+		p.lose(false)
 	case lifecycle.Start:
-		if p.run != nil || p.view.Leader != s.id {
+		if p.run != nil || !p.machine.Acting() && p.view.Leader != s.id || p.machine.Acting() && p.keeper.term != d.Term {
 			p.failf("%s starts a second run, or one without leading", p.host.name)
 			return
 		}
@@ -190,7 +200,10 @@ func (p *replica) act(d lifecycle.Decision) {
 		if p.run != nil {
 			p.failf("%s exits while its run goes on", p.host.name)
 		}
-		p.leave(func(error) { p.exit() })
+		p.leave()
+	case lifecycle.GiveUp:
+		p.reach(gaveUp)
+		p.leave()
 	case lifecycle.Wait:
 	}
 }
@@ -198,41 +211,61 @@ func (p *replica) act(d lifecycle.Decision) {
 func (p *replica) join() {
 	p.host.sessions++
 	s := &session{replica: p, id: p.host.name + strconv.Itoa(p.host.sessions), deadline: p.now + leaseTTL - leaseTTL/10}
-	self := p.member()
-	p.await(func() error {
+	self, lapsed := p.member(), p.lapsed
+	p.request(toEtcd, func() error {
+		if _, exists := p.etcd.leases[lapsed]; exists {
+			s.id, p.etcd.leases[lapsed] = lapsed, p.now+leaseTTL
+			p.reachIf(leaseResumed, p.etcd.view.Leader == lapsed && p.machine.Acting())
+			return nil
+		}
 		p.etcd.grant(s.id)
 		return p.etcd.putMember(s.id, self)
 	}, func(err error) {
-		if err != nil {
-			p.machine.Lost(p.clock(), errNoSession)
-			return
-		}
-		p.session, p.told = s, store.Member{}
-		p.machine.Joined(s.id)
-		p.after(leaseTTL/4, s.renew)
-		s.watch()
+		p.report(func() {
+			if err != nil {
+				p.machine.Lost(p.clock(), errNoSession)
+				return
+			}
+			p.session, p.lapsed, p.told = s, "", store.Member{}
+			p.machine.Joined(s.id)
+			p.after(leaseTTL/4, s.renew)
+			s.watch()
+		})
 	})
 }
 
-func (p *replica) lose() {
+// lose revokes the lease, unless that has only lapsed.
+func (p *replica) lose(lapsed bool) {
 	p.logf("%s: the session is over", p.host.name)
 	p.machine.Lost(p.clock(), errNoSession)
 	p.view.Leader, p.view.Term, p.view.Members = "", 0, nil
-	p.leave(nil)
+	s := p.session
+	p.session, s.ended = nil, true
+	if lapsed {
+		p.lapsed = s.id
+	} else {
+		p.request(toEtcd, func() error { p.etcd.revoke(s.id); return nil }, func(error) {})
+	}
 }
 
-func (p *replica) leave(done func(error)) {
-	s := p.session
-	p.session = nil
-	if s != nil {
-		s.ended = true
+func (p *replica) leave() {
+	id := p.lapsed
+	if s := p.session; s != nil {
+		id, s.ended, p.session = s.id, true, nil
 	}
-	p.await(func() error {
-		if s != nil {
-			p.etcd.revoke(s.id)
+	p.await(func() error { p.etcd.revoke(id); return nil }, func(error) { p.exit() })
+}
+
+func (p *replica) lookForSuccessor() {
+	if !p.machine.Acting() || !p.reaches(toStream) {
+		return
+	}
+	for i := range p.hosts {
+		if other := p.hosts[i].replica; other.alive() && other.frozenUntil <= p.now && other.reaches(toStream) && other.machine.Contends() {
+			p.reachIf(yielded, p.run != nil)
+			p.machine.Contested(p.clock())
 		}
-		return nil
-	}, done)
+	}
 }
 
 func (p *replica) observe(view store.View) {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/writer"
@@ -22,9 +21,9 @@ var errAborted = errors.New("the run was aborted")
 type run struct {
 	*replica
 	lifecycle.Decision
-	session *session
-	ctx     context.Context
-	abort   context.CancelCauseFunc
+	term  fakeTerm
+	ctx   context.Context
+	abort context.CancelCauseFunc
 
 	resume func() (struct{}, bool)
 	kill   func()
@@ -32,16 +31,19 @@ type run struct {
 	waits  int // tells a late wake-up from the awaited one
 	// idle is set while the run waits for the source, and stop once it is asked to end tidily.
 	idle, stop bool
+	// hung is set once it stops moving, and deaf if it then ignores an abort too.
+	hung, deaf bool
 	// restarts is the stream's count of them when the run connected.
 	restarts int
 }
 
 func (p *replica) start(d lifecycle.Decision) {
-	r := &run{replica: p, Decision: d, session: p.session, restarts: p.stream.restarts}
-	r.ctx, r.abort = context.WithCancelCause(context.Background())
-	if r.session.ended {
-		r.abort(election.ErrNotLeader)
+	if s := p.session; !p.machine.Acting() && (p.keeper.term != d.Term || p.keeper.member != s.id) {
+		p.keeper = &keeper{term: d.Term, member: s.id, session: s, checkpoint: p.keeper.checkpoint}
 	}
+	r := &run{replica: p, Decision: d, restarts: p.stream.restarts}
+	r.term = fakeTerm{p.keeper, r}
+	r.ctx, r.abort = context.WithCancelCause(context.Background())
 	r.resume, r.kill = iter.Pull(func(yield func(struct{}) bool) {
 		r.yield = yield
 		r.ended(r.main())
@@ -51,11 +53,8 @@ func (p *replica) start(d lifecycle.Decision) {
 }
 
 func (r *run) main() error {
-	var saved *record.Checkpoint
-	err := r.call(r.ctx, toEtcd, func() error {
-		saved = r.etcd.view.Checkpoint
-		return nil
-	})
+	withoutEtcd := r.term.SessionLost()
+	saved, err := r.term.stored(r.ctx)
 	if err != nil {
 		return fault.In(fault.Etcd, err)
 	}
@@ -64,14 +63,18 @@ func (r *run) main() error {
 		return writer.StreamError(r.ctx, err)
 	}
 	return writer.Run(r.ctx, writer.Options{
-		Log: log, Term: fakeTerm{r}, Now: r.clock, Checkpoint: saved, Control: r.Control, Node: r.host.name,
-		Live:     func() { r.post(func() { r.machine.RunLive(r.clock()) }) },
+		Log: log, Term: r.term, ID: r.id, Now: r.clock, Checkpoint: saved, Control: r.Control, Node: r.host.name,
+		Live: func() {
+			r.reachIf(ranWithoutEtcd, withoutEtcd && r.term.SessionLost())
+			r.post(func() { r.machine.RunLive(r.clock()) })
+		},
 		Progress: &r.progress, Logger: slog.New(slog.DiscardHandler),
 	}, r.work)
 }
 
 func (r *run) work(ctx context.Context, w *writer.Writer) error {
 	if r.FenceOnly {
+		r.post(r.machine.RunReady)
 		if err := w.Fence(ctx); err != nil {
 			return err
 		}
@@ -80,6 +83,7 @@ func (r *run) work(ctx context.Context, w *writer.Writer) error {
 	if err := r.call(ctx, toSource, func() error { return nil }); err != nil {
 		return fault.Unreachable(fault.Source, err)
 	}
+	r.post(r.machine.RunReady)
 	start := r.source.earliest()
 	if pos := w.Record().Position; pos != nil {
 		start = *pos
@@ -102,7 +106,10 @@ func (r *run) write(ctx context.Context, w *writer.Writer, p *producer) error {
 	for checkAt := r.now + w.CheckEvery(); ; {
 		var err error
 		switch {
+		case r.hung && !r.dead && (r.deaf || ctx.Err() == nil):
+			r.wait()
 		case ctx.Err() != nil:
+			r.reachIf(stallEnded, r.hung && !r.dead)
 			return context.Cause(ctx)
 		case r.stop:
 			return nil
@@ -135,9 +142,7 @@ func (r *run) ended(err error) {
 	if r.progress.Resets.Load() > 0 && !r.audit.streamLost {
 		r.failf("%s reports damage that the stream does not have: %s", r.host.name, r.progress.Warnings(r.clock()))
 	}
-	if r.ctx.Err() != nil && r.session.ended {
-		err = election.ErrNotLeader
-	}
+	r.reachIf(fencedWithoutEtcd, errors.Is(err, writer.ErrNoSession) && r.machine.Acting())
 	if f := fault.Of(err); f.Component == fault.NATS && (f.Local || f.Halt) && r.Control.Rev == r.audit.orders.Rev {
 		r.audit.offline = true
 	}

@@ -23,6 +23,12 @@ func (w *world) play() error {
 		w.strandEverybody()
 	case n < 26:
 		w.dropEveryAppend()
+	case n < 36:
+		w.outlastEtcd()
+	case n < 44:
+		w.cutLeaderFromEtcd()
+	case n < 50:
+		w.hangLeader()
 	}
 	for i := range w.hosts {
 		w.hosts[i].replica.die()
@@ -37,7 +43,9 @@ func (w *world) storm() {
 		damage = w.stream.loseTail
 	}
 	// Few kinds of fault in one schedule make it likelier that they meet.
-	kinds := []func(){w.crash, w.terminate, w.freeze, w.cut, w.outage, w.evict, w.toggle, w.toggle, w.switchover, w.etcd.lose, damage}
+	kinds := []func(){
+		w.crash, w.terminate, w.freeze, w.cut, w.outage, w.withoutEtcd, w.evict, w.toggle, w.toggle, w.switchover, w.etcd.lose, damage,
+	}
 	w.rng.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = kinds[:3+w.rng.IntN(4)]
 
@@ -128,6 +136,18 @@ func (w *world) outage() {
 	w.down[s] = w.now + d
 }
 
+// withoutEtcd outlasts the lease.
+func (w *world) withoutEtcd() {
+	d := leaseTTL + w.upTo(4*time.Second)
+	if h := w.victim(); w.oneIn(2) {
+		w.logf("FAULT: %s cannot reach etcd for %v", h.name, d)
+		h.cut[toEtcd] = w.now + d
+	} else {
+		w.logf("FAULT: etcd is down for %v", d)
+		w.down[toEtcd] = w.now + d
+	}
+}
+
 // evict is a standby's wrong guess that the leader's process is gone.
 func (w *world) evict() {
 	w.logf("FAULT: the leader's lease is revoked")
@@ -155,6 +175,23 @@ func (w *world) order(what string, change func(*record.Control)) {
 	w.audit.ordered(p, c)
 }
 
+// orderDirectly gives the order to a replica that leads, with or without a term.
+func (w *world) orderDirectly(d *api.Disconnect) {
+	for i := range w.hosts {
+		p := w.hosts[i].replica
+		if !p.alive() || p.frozenUntil > w.now {
+			continue
+		}
+		if rev, ok := p.machine.Order(w.clock(), d); ok {
+			w.logf("ORDER to %s without etcd: disconnect %v, revision %d", p.host.name, d != nil, rev)
+			w.reach(orderedWithoutEtcd)
+			w.audit.ordered(nil, p.machine.Control())
+			w.audit.etcdLost = true // only the stream will have it
+			return
+		}
+	}
+}
+
 func (w *world) connect() { w.order("connect", func(c *record.Control) { c.Disconnect = nil }) }
 
 func (w *world) toggle() {
@@ -165,6 +202,10 @@ func (w *world) toggle() {
 	d := &api.Disconnect{By: "operator"}
 	if w.oneIn(4) {
 		d.Until = new(w.clock().Add(w.upTo(3 * time.Second)))
+	}
+	if w.down[toEtcd] > w.now {
+		w.orderDirectly(d)
+		return
 	}
 	w.order("disconnect", func(c *record.Control) { c.Disconnect = d })
 }
@@ -228,57 +269,4 @@ func (w *world) calm() bool {
 		}
 	}
 	return true
-}
-
-// steady waits out the requests and leases that the storm has left behind.
-func (w *world) steady() bool {
-	w.pass(leaseTTL)
-	w.settle("the storm", 12*time.Second)
-	return w.failure == nil
-}
-
-func (w *world) strandLeader() {
-	if !w.steady() {
-		return
-	}
-	p, s := w.leader(), toStream+server(w.rng.IntN(2))
-	w.logf("FAULT: %s can never reach %v again", p.host.name, s)
-	p.host.cut[s] = forever
-	w.source.insert(1)
-	w.settle("the leader lost "+s.String(), 5*time.Second)
-}
-
-func (w *world) strandEverybody() {
-	if !w.steady() {
-		return
-	}
-	s, d := toStream+server(w.rng.IntN(2)), 4*time.Second+w.upTo(2*time.Second)
-	w.logf("FAULT: %v is down for %v", s, d)
-	w.down[s] = w.now + d
-	w.source.insert(1)
-	terms := w.etcd.terms
-	w.pass(d)
-	w.settle(s.String()+" came back", 3*time.Second)
-	if w.etcd.terms != terms {
-		w.failf("the leader changed %d times over an outage of %v that hit everybody", w.etcd.terms-terms, s)
-	}
-}
-
-// dropEveryAppend is a fault that a standby's probe cannot see, so each must
-// have its turn to find out. The turns have to become rare.
-func (w *world) dropEveryAppend() {
-	if !w.steady() {
-		return
-	}
-	w.logf("FAULT: the stream answers questions, but no append")
-	w.stream.deaf = true
-	w.source.insert(1)
-	w.pass(30 * time.Second)
-	terms := w.etcd.terms
-	w.pass(30 * time.Second)
-	if n := w.etcd.terms - terms; n > 3 {
-		w.failf("the leader changed %d times in the second half of a minute in which nobody could append", n)
-	}
-	w.stream.deaf = false
-	w.settle("appends work again", 4*time.Second)
 }

@@ -10,8 +10,9 @@ import (
 // message is an event or a record, with what the audit needs to know of it.
 type message struct {
 	sink.Entry
-	// orders is set on the last message of a record.
+	// orders and writer are set on the last message of a record.
 	orders *record.Control
+	writer string
 	// excuse is set on the first record of a run that could not know what was published.
 	excuse bool
 	before consumed
@@ -31,6 +32,16 @@ type fakeStream struct {
 
 func (s *fakeStream) extent() sink.Extent {
 	return sink.Extent{Created: s.epoch, First: uint64(s.purged) + 1, Last: uint64(len(s.messages))}
+}
+
+// lastWriter names the replica that wrote the last whole record.
+func (s *fakeStream) lastWriter() string {
+	for i := len(s.messages) - 1; i >= s.purged; i-- {
+		if writer := s.messages[i].writer; writer != "" {
+			return writer
+		}
+	}
+	return ""
 }
 
 // append stores a batch that must follow last. In a storm its end may come late, or never.
@@ -116,6 +127,8 @@ func (s *fakeStream) loseTail() {
 	if keep := max(len(s.messages)-1-s.rng.IntN(8), first+1); first >= 0 && keep < len(s.messages) {
 		s.logf("FAULT: the stream loses all after %d", keep)
 		s.audit.consumed, s.audit.streamLost = s.messages[keep].before, true
+		last := s.lastWriter()
 		s.messages = slices.Clip(s.messages[:keep])
+		s.audit.fenceLost = s.audit.fenceLost || s.lastWriter() != last
 	}
 }

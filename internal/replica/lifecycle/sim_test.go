@@ -61,7 +61,7 @@ func TestSimulation(t *testing.T) {
 	for _, m := range []milestone{
 		staleWriterRefused, batchCutShort, resumedInTransaction, resumedInXA, searchedForXA, resumedFromEtcd,
 		recordInParts, positionLost, disconnectConfirmed, ordersFromStream, ordersFromMemory, handedOver, wokeUnderSuccessor,
-		resumedWithClockAhead,
+		resumedWithClockAhead, ranWithoutEtcd, fencedWithoutEtcd, orderedWithoutEtcd, leaseResumed, yielded, stallEnded, gaveUp,
 	} {
 		t.Logf("%5d schedules: %s", reached[m], m)
 		if reached[m] == 0 {
@@ -106,12 +106,20 @@ const (
 	handedOver            milestone = "a leader handed over"
 	wokeUnderSuccessor    milestone = "a frozen run woke under its successor"
 	resumedWithClockAhead milestone = "a run resumed inside a transaction whose time had gone back"
+	ranWithoutEtcd        milestone = "a run began and went live without etcd"
+	fencedWithoutEtcd     milestone = "an acting leader found that the stream was no longer its own"
+	orderedWithoutEtcd    milestone = "a leader took an order without etcd"
+	leaseResumed          milestone = "a leader came back to its lease and its term"
+	yielded               milestone = "an acting leader was asked to leave the stream to an elected one"
+	stallEnded            milestone = "a stalled run was ended"
+	gaveUp                milestone = "a replica gave up on a wedged run"
 )
 
 const (
 	ms       = time.Millisecond
 	leaseTTL = 2 * time.Second
 	timeout  = 400 * ms
+	patience = 3 * time.Second
 	forever  = 24 * time.Hour
 )
 

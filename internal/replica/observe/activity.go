@@ -15,9 +15,9 @@ func (o *Observer) Activity(ctx context.Context) api.Activity {
 		return o.OwnActivity()
 	}
 	a := api.Activity{Unavailable: "this replica knows of no leader"}
-	if s.View.Leader != "" {
+	if id := s.leaderID(); id != "" {
 		var err error
-		a, err = o.Peers.AskActivity(ctx, s.View.Leader)
+		a, err = o.Peers.AskActivity(ctx, id)
 		if err != nil {
 			a = api.Activity{Unavailable: fmt.Sprintf("no figures from the leader over NATS: %v", err)}
 		}

@@ -55,16 +55,13 @@ func alike(a, b api.Change) bool {
 // noteChange brings the history up to date with the rest of s.
 func (s *State) noteChange(now time.Time) {
 	c := api.Change{At: now.UTC(), State: api.Leaderless, Reason: s.Self.Error}
-	if leader, ok := s.View.Members[s.View.Leader]; ok {
-		if s.Leading() {
-			leader = s.Self
-		}
+	if leader, ok := s.Leader(); ok {
 		c.State, c.Leader, c.Reason = envState(leader.State), leader.Node, leader.Error
 		if len(s.history) == 0 && c.State == leader.State { // it began before this replica looked
 			c.At = leader.Since
 		}
 	}
-	if d := s.View.Control.Disconnected(now); d != nil && c.State == api.Disconnected {
+	if d := s.disconnect(now); d != nil && c.State == api.Disconnected {
 		c.Reason, c.By = d.Reason, d.By
 	}
 	s.history = s.history.with(c)

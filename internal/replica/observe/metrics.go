@@ -32,6 +32,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	status := c.status(state, time.Now())
 	out.gauge("build_info", "The release that is running.", 1, "version", c.Version, "go_version", runtime.Version())
 	out.gauge("settings_info", "A fingerprint of the settings that shape the stream.", 1, "settings", c.Config.Fingerprint())
+	out.gauge("selection_info", "A fingerprint of the settings that choose tables and operations.", 1, "selection", digest(c.Config.Selects()))
 	out.replica(state, status)
 	out.progress(c.Progress)
 	if state.Leading() {
@@ -46,6 +47,8 @@ type output chan<- prometheus.Metric
 
 func (o output) replica(state State, s api.Status) {
 	o.gauge("leader", "1 if this replica leads.", flag(state.Leading()))
+	o.gauge("etcd_session", "1 if this replica has a session with etcd, without which it takes no part in a failover.",
+		flag(state.Term.Session != nil))
 	o.gauge("streaming", "1 if this replica is publishing the source's changes.", flag(s.State == api.Streaming))
 	for _, each := range []api.State{
 		api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping,

@@ -49,7 +49,7 @@ type Observer struct {
 func New(o Options) *Observer {
 	now := time.Now()
 	return &Observer{Options: o, state: State{
-		Self:            store.Member{Member: api.Member{State: api.Starting}, Since: now.UTC()},
+		Turn:            Turn{Self: store.Member{Member: api.Member{State: api.Starting}, Since: now.UTC()}},
 		leaderlessSince: now.UTC(),
 		updatedAt:       now,
 		errors:          map[fault.Component]uint64{fault.Source: 0, fault.Decode: 0, fault.NATS: 0, fault.Etcd: 0},
@@ -65,25 +65,35 @@ func (o *Observer) Run(ctx context.Context) {
 	wg.Wait()
 }
 
-// Report tells a standby of this replica's progress.
+// Report tells another replica of this one's progress.
 func (o *Observer) Report() peers.Report {
-	return peers.Report{Reading: o.Progress.Reading(), Warnings: o.ownWarnings(time.Now())}
+	s := o.State()
+	// A turn waits for one request to etcd at most.
+	stuck := time.Since(s.updatedAt) > 5*time.Second+o.Config.Etcd.Timeout
+	report := peers.Report{Reading: o.Progress.Reading(), Warnings: o.ownWarnings(time.Now()), Stuck: stuck}
+	if s.Leading() {
+		report.Leader = &peers.Leader{
+			Member: s.Self, ServerID: s.View.ServerID, Elected: s.Elected, Contends: s.Contends,
+			Rev: s.View.Control.Rev, Disconnect: s.View.Control.Disconnect,
+		}
+		report.Leader.Member.Selects = "" // it can be long
+	}
+	return report
 }
 
-// AskLeader makes the leader's progress this replica's. If brief is set, the position stays as it was.
-func (o *Observer) AskLeader(ctx context.Context, leader string, brief bool) error {
-	report, err := o.Peers.AskReport(ctx, leader, brief)
-	if err != nil {
-		return err
-	}
+// Hear takes a leader's report. Unless this replica leads too, that leader's progress becomes its own.
+func (o *Observer) Hear(report peers.Report) {
 	if report.Brief {
 		report.Reading.Position = o.Progress.Reading().Position
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if (report.Brief || report.Reading.Position != nil) && !o.state.Leading() {
+	s := &o.state
+	if report.Leader != nil {
+		s.Heard, s.heardAt = *report.Leader, time.Now()
+	}
+	if (report.Brief || report.Reading.Position != nil) && !s.Elected && !s.Acting {
 		o.Progress.SetReading(report.Reading)
 	}
 	o.leaderWarnings = report.Warnings
-	return nil
 }

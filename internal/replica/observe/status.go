@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 )
 
-// Alive reports whether the loop is turning. A turn makes a few requests to etcd at most.
+// Alive reports whether the loop is turning. A turn waits for few requests to etcd.
 func (o *Observer) Alive() bool {
 	return time.Since(o.State().updatedAt) < 10*time.Second+4*o.Config.Etcd.Timeout
 }
@@ -25,8 +26,11 @@ func (o *Observer) Ready() bool {
 
 // Status describes the environment.
 func (o *Observer) Status(ctx context.Context) api.Status {
-	if s := o.State(); s.View.Leader != "" && !s.Leading() {
-		_ = o.AskLeader(ctx, s.View.Leader, false) // without an answer, the last reading ages
+	if id := o.State().leaderID(); id != "" {
+		// Without an answer, the last reading ages.
+		if report, err := o.Peers.AskReport(ctx, id, false, 500*time.Millisecond); err == nil {
+			o.Hear(report)
+		}
 	}
 	status := o.status(o.State(), time.Now())
 	status.Hidden = o.Rules().Descendants()
@@ -45,49 +49,71 @@ func (o *Observer) Rules() *shape.Rules {
 func (o *Observer) status(s State, now time.Time) api.Status {
 	reading := o.Progress.Reading()
 	status := api.Status{
-		Env: o.Config.Env, Node: o.Config.Node, State: s.Self.State, ServerID: s.View.ServerID,
+		Env: o.Config.Env, Node: o.Config.Node, State: s.Self.State, ServerID: cmp.Or(s.View.ServerID, s.Heard.ServerID),
 		LagSeconds: reading.LagAt(now).Seconds(), Error: s.Self.Error,
 		EnvState: api.Leaderless, Since: s.leaderlessSince,
-		Disconnect: s.View.Control.Disconnected(now), Members: []api.Member{},
+		Disconnect: s.disconnect(now), Members: s.members(), Warnings: []string{},
 		Snapshots: listSnapshots(reading, s.View.Control),
 	}
 	if reading.Position != nil {
 		status.Position = reading.Position.Done.String()
 	}
-	for _, id := range s.View.MemberIDs() {
-		member := s.View.Members[id]
-		if id == s.Term.Session.ID() { // etcd's copy of it may be a moment old
-			member = s.Self
-			member.Leader = id == s.View.Leader
+	if leader, ok := s.Leader(); ok {
+		status.Leader, status.EnvState, status.Since = leader.Node, envState(leader.State), leader.Since
+		status.Error = cmp.Or(status.Error, leader.Error)
+		status.Warnings = o.leadersWarnings(s, now)
+		if s.Term.Session == nil { // that does not keep the environment from streaming
+			status.Error = leader.Error
+			status.Warnings = append(status.Warnings, s.etcdWarning())
 		}
-		status.Members = append(status.Members, member.Member)
-		if !member.Leader {
-			continue
-		}
-		status.Leader = member.Node
-		status.EnvState = envState(member.State)
-		status.Since = member.Since
-		status.Error = cmp.Or(status.Error, member.Error)
 	}
-	status.Warnings = append(o.leadersWarnings(s, now), failedSnapshots(reading, s.View.Control)...)
+	status.Warnings = append(status.Warnings, failedSnapshots(reading, s.View.Control)...)
 	if session := s.Term.Session; session != nil {
 		if err := session.Full(); err != nil {
-			status.Warnings = append(status.Warnings, "no run can begin and no standby can take over: "+err.Error())
+			status.Warnings = append(status.Warnings, "no standby can take over: "+err.Error())
 		}
 	}
 	if status.SettingsDiffer() {
-		status.Warnings = append(status.Warnings, "the replicas' settings differ, so a failover would change what is published")
+		status.Warnings = append(status.Warnings,
+			"the replicas' settings differ, so a failover would change what is published"+selectionDifferences(s.View))
 	}
 	return status
 }
 
+// members lists those of etcd's view. Without one, it lists any leader and this replica.
+func (s State) members() []api.Member {
+	members := []api.Member{}
+	leader, led := s.Leader()
+	if len(s.View.Members) == 0 && led {
+		members = append(members, leader.Member)
+		if !s.Leading() {
+			members = append(members, s.Self.Member)
+		}
+	}
+	for _, id := range s.View.MemberIDs() {
+		switch self := id == s.Term.Session.ID(); {
+		case self && !s.Leading():
+			members = append(members, s.Self.Member)
+		case self, id == s.View.Leader:
+			members = append(members, leader.Member)
+		default:
+			members = append(members, s.View.Members[id].Member)
+		}
+	}
+	return members
+}
+
+func (s State) etcdWarning() string {
+	if !s.Leading() && s.Heard.Elected {
+		return "this replica cannot take over: " + fault.Describe(s.Lost)
+	}
+	return "there is no failover while the leader goes on without etcd. This replica has " + fault.Describe(s.Lost)
+}
+
 // leadersWarnings returns a new list of what the leader has found, which may be this replica.
 func (o *Observer) leadersWarnings(s State, now time.Time) []string {
-	switch {
-	case s.Leading():
+	if s.Leading() {
 		return o.ownWarnings(now)
-	case s.View.Leader == "":
-		return []string{}
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -1,7 +1,9 @@
 // Package orders takes what operators ask of an environment: disconnect, connect, switchover, a new position, snapshots.
 //
 // Any replica takes an order. It checks the order, stores it in etcd, and waits until the leader says that it has
-// applied it. Orders never reach the leader in another way, so they outlast a takeover.
+// applied it. So orders outlast a takeover.
+//
+// Without etcd, a disconnect or a connect goes straight to the leader. That stores it in the stream, and in etcd once it can.
 //
 // Each method returns once its order has taken effect, or with an error that wraps one of package api's.
 package orders
@@ -10,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/election"
@@ -17,6 +20,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/observe"
+	"github.com/binlogd/binlogd/internal/replica/peers"
 )
 
 // confirmWithin is how long an order waits for the leader. It spans a takeover at the default lease.
@@ -26,11 +30,12 @@ const confirmWithin = 20 * time.Second
 type Service struct {
 	config   config.Config
 	observer *observe.Observer
+	direct   peers.TakeOrder
 }
 
-// New returns a Service that learns of the environment from observer.
-func New(c config.Config, observer *observe.Observer) *Service {
-	return &Service{config: c, observer: observer}
+// New returns a Service that learns of the environment from observer. direct gives an order to this replica.
+func New(c config.Config, observer *observe.Observer, direct peers.TakeOrder) *Service {
+	return &Service{config: c, observer: observer, direct: direct}
 }
 
 // Disconnect stops the environment's reading for d, or with a zero d until
@@ -41,12 +46,36 @@ func (o *Service) Disconnect(ctx context.Context, by, reason string, d time.Dura
 	if d > 0 {
 		disconnect.Until = new(now.Add(d))
 	}
-	return o.order(ctx, func(c *record.Control) { c.Disconnect = disconnect }, nil)
+	return o.setDisconnect(ctx, disconnect)
 }
 
 // Connect ends a disconnect and retries a halt. It returns once the leader has tried.
 func (o *Service) Connect(ctx context.Context, _ string) error {
-	return o.order(ctx, func(c *record.Control) { c.Disconnect = nil }, nil)
+	return o.setDisconnect(ctx, nil)
+}
+
+func (o *Service) setDisconnect(ctx context.Context, d *api.Disconnect) error {
+	etcdErr := o.order(ctx, func(c *record.Control) { c.Disconnect = d }, nil)
+	if !errors.Is(etcdErr, api.ErrUnavailable) {
+		return etcdErr
+	}
+	rev, err := o.orderDirectly(ctx, d)
+	if err != nil {
+		return fmt.Errorf("%w; and no leader has taken the order over NATS: %w", etcdErr, err)
+	}
+	return o.confirm(ctx, func(s observe.State) bool {
+		leader, _ := s.Leader()
+		return leader.AppliedRev >= rev
+	})
+}
+
+func (o *Service) orderDirectly(ctx context.Context, d *api.Disconnect) (int64, error) {
+	if o.observer.State().Leading() {
+		if rev, ok := o.direct(ctx, d); ok {
+			return rev, nil
+		}
+	}
+	return o.observer.Peers.Order(ctx, d)
 }
 
 // order stores a change of the orders and waits for the leader to act on it,
@@ -57,18 +86,26 @@ func (o *Service) order(ctx context.Context, change func(*record.Control), done 
 		return err
 	}
 	control, err := s.Term.UpdateControl(ctx, func(c record.Control) record.Control {
-		c = c.Newer(s.View.Control).Next(time.Now())
+		c = s.WithHeard(c.Newer(s.View.Control)).Next(time.Now())
 		change(&c)
 		return c
 	})
 	if err != nil {
 		return fmt.Errorf("%w: etcd did not confirm the order: %w", api.ErrUnavailable, err)
 	}
+	return o.confirm(ctx, func(s observe.State) bool {
+		leader := s.View.Members[s.View.Leader]
+		if s.Term.Session == nil {
+			leader, _ = s.Leader()
+		}
+		return leader.AppliedRev >= control.Rev && (done == nil || done(s))
+	})
+}
+
+func (o *Service) confirm(ctx context.Context, followed func(observe.State) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
-	if !o.observer.Await(ctx, func(s observe.State) bool {
-		return s.View.Members[s.View.Leader].AppliedRev >= control.Rev && (done == nil || done(s))
-	}) {
+	if !o.observer.Await(ctx, followed) {
 		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
 	}
 	return nil
@@ -122,17 +159,14 @@ func chooseSuccessor(s observe.State, node string) (string, error) {
 	if s.View.Leader == "" {
 		return "", fmt.Errorf("%w: there is no leader to hand over", api.ErrConflict)
 	}
-	known := node == ""
-	for _, id := range s.View.MemberIDs() {
-		if member := s.View.Members[id]; node == "" || member.Node == node {
-			known = true
-			if member.State == api.Standby && !member.Leader {
-				return id, nil
-			}
+	named := func(id string) bool { return node == "" || s.View.Members[id].Node == node }
+	for _, id := range s.View.Standbys() {
+		if named(id) {
+			return id, nil
 		}
 	}
 	switch {
-	case !known:
+	case !slices.ContainsFunc(s.View.MemberIDs(), named):
 		return "", fmt.Errorf("%w: no member has the node name %q", api.ErrInvalid, node)
 	case node == s.View.Members[s.View.Leader].Node:
 		return s.View.Leader, nil

@@ -3,8 +3,10 @@
 // Each member listens on a subject of its own. The body of a request names the question, and the answer is JSON.
 // Replicas of different releases talk to each other, so both change only by adding.
 //
-// Only the speed of a takeover and the freshness of a standby's status depend on it. The same connection takes
-// consumers' requests for backfills.
+// All members also listen on one subject that they share, where only a leader answers. That serves those without etcd.
+//
+// No event depends on it: only the speed of a takeover, a standby's status, and orders while etcd is down. The same
+// connection takes consumers' requests for backfills.
 package peers
 
 import (
@@ -35,10 +37,7 @@ const (
 	activityQuestion = "activity"
 )
 
-const (
-	reportTimeout   = 500 * time.Millisecond
-	activityTimeout = 2 * time.Second
-)
+const activityTimeout = 2 * time.Second
 
 var (
 	// ErrNotAsked means that no question was sent, because this replica is offline or CheckStream has not passed.
@@ -55,6 +54,10 @@ type Report struct {
 	Sent time.Time `json:"sent"`
 	// Brief means that the reading has a position, which is left out.
 	Brief bool `json:"brief,omitempty"`
+	// Stuck means that the member's loop has stopped turning.
+	Stuck bool `json:"stuck,omitempty"`
+	// Leader is nil unless the member leads.
+	Leader *Leader `json:"leader,omitempty"`
 }
 
 // Member is what answers the questions.
@@ -102,13 +105,12 @@ func (c *Conn) Listen(id string, m Member) (err error) {
 	if c.sub != nil {
 		_ = c.sub.Unsubscribe() // nobody asks for a former member
 	}
-	c.sub, err = c.nats.Subscribe(c.subject(id), func(msg *nats.Msg) { answer(msg, m) })
+	c.sub, err = c.nats.Subscribe(c.subject(id), func(msg *nats.Msg) { answer(msg, string(msg.Data), m) })
 	return err
 }
 
 // answer ignores a failure to send, since the standby then reports its timeout or asks again.
-func answer(msg *nats.Msg, m Member) {
-	question := string(msg.Data)
+func answer(msg *nats.Msg, question string, m Member) {
 	if question == activityQuestion {
 		if err := respond(msg, m.OwnActivity()); err != nil {
 			_ = respond(msg, api.Activity{Unavailable: fmt.Sprintf("the leader could not send its figures: %v", err)})
@@ -124,7 +126,7 @@ func answer(msg *nats.Msg, m Member) {
 	_ = respond(msg, report)
 }
 
-func respond[T Report | api.Activity](msg *nats.Msg, answer T) error {
+func respond[T Report | api.Activity | int64](msg *nats.Msg, answer T) error {
 	data, err := json.Marshal(answer)
 	if err != nil {
 		return err
@@ -133,24 +135,24 @@ func respond[T Report | api.Activity](msg *nats.Msg, answer T) error {
 }
 
 // CheckStream reports whether this replica can reach the stream, and whether a question to the member would stay out
-// of it. A stream with wide subjects would store the question, and so fence the writer.
-func (c *Conn) CheckStream(ctx context.Context, id string) bool {
+// of it. A stream with wide subjects would store the question, and so fence the writer. It returns the stream's last sequence.
+func (c *Conn) CheckStream(ctx context.Context, id string) (last uint64, ok bool) {
 	if !c.nats.IsConnected() {
-		return false
+		return 0, false
 	}
 	info, err := sink.Inspect(ctx, c.nats, record.LogConfig(c.config))
-	if err != nil || info == nil || streamspec.Captures(info.Config, c.subject(id)) {
-		return false
+	if err != nil || info == nil || streamspec.Captures(info.Config, c.subject(id)) || streamspec.Captures(info.Config, c.subject(AnyLeader)) {
+		return 0, false
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.askable = id
-	return true
+	return info.State.LastSeq, true
 }
 
 func (c *Conn) ask(ctx context.Context, id, question string, timeout time.Duration) ([]byte, error) {
 	c.mu.Lock()
-	askable := c.askable == id
+	askable := c.askable == id || id == AnyLeader && c.askable != ""
 	c.mu.Unlock()
 	if !askable || !c.nats.IsConnected() {
 		return nil, ErrNotAsked
@@ -165,12 +167,16 @@ func (c *Conn) ask(ctx context.Context, id, question string, timeout time.Durati
 }
 
 // AskReport fetches a member's report. If brief is set, the member may leave out its position.
-func (c *Conn) AskReport(ctx context.Context, id string, brief bool) (Report, error) {
+func (c *Conn) AskReport(ctx context.Context, id string, brief bool, timeout time.Duration) (Report, error) {
 	question := reportQuestion
 	if brief {
 		question = briefQuestion
 	}
-	data, err := c.ask(ctx, id, question, reportTimeout)
+	return c.askReport(ctx, id, question, timeout)
+}
+
+func (c *Conn) askReport(ctx context.Context, id, question string, timeout time.Duration) (Report, error) {
+	data, err := c.ask(ctx, id, question, timeout)
 	if err != nil {
 		return Report{}, err
 	}

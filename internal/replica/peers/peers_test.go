@@ -20,7 +20,7 @@ type member struct{ report peers.Report }
 func (m member) Report() peers.Report      { return m.report }
 func (m member) OwnActivity() api.Activity { return api.Activity{} }
 
-// A standby asks ten times a second, so what it usually asks for must not grow with the GTID set.
+// A standby asks many times a second, so what it usually asks for must not grow with the GTID set.
 func TestABriefReportLeavesOutThePosition(t *testing.T) {
 	server := rig.NATS(t)
 	cfg := config.Config{Env: "e", NATS: config.NATS{URL: config.Secret(server.URL()), Timeout: time.Minute}}
@@ -34,18 +34,18 @@ func TestABriefReportLeavesOutThePosition(t *testing.T) {
 	}
 	defer conn.Close()
 	leader := member{peers.Report{Reading: progress.Reading{Position: &position.Position{}, Lag: time.Second}}}
-	if err := conn.Listen("leader", leader); err != nil {
+	if err := conn.Listen("m", leader); err != nil {
 		t.Fatal(err)
 	}
 
-	if _, err := conn.AskReport(t.Context(), "leader", true); !errors.Is(err, peers.ErrNotAsked) {
+	if _, err := conn.AskReport(t.Context(), "m", true, time.Minute); !errors.Is(err, peers.ErrNotAsked) {
 		t.Errorf("before the stream was checked, a question gave %v", err)
 	}
 	for _, brief := range []bool{true, false} {
 		var got peers.Report
 		rig.Eventually(t, "an answer", func() (err error) {
-			conn.CheckStream(t.Context(), "leader")
-			got, err = conn.AskReport(t.Context(), "leader", brief)
+			conn.CheckStream(t.Context(), "m")
+			got, err = conn.AskReport(t.Context(), "m", brief, time.Minute)
 			return err
 		})
 		if got.Brief != brief || (got.Reading.Position == nil) != brief || got.Reading.Lag != time.Second {

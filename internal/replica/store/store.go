@@ -57,10 +57,14 @@ type Member struct {
 	HaltedOn gtid.GTID `json:"halted_on,omitzero"`
 	// AppliedRev is the revision of the orders that a leader has acted on.
 	AppliedRev int64 `json:"obeyed,omitempty"`
-	// Stuck is set by a leader that cannot reach the source or NATS.
+	// Stuck is set by a leader whose fault a standby may not have.
 	Stuck bool `json:"stuck,omitempty"`
-	// CanLead is set by a standby that has reached both since the leader became stuck.
+	// CanLead is set by a standby that has reached the source and NATS since the leader became stuck.
 	CanLead bool `json:"able,omitempty"`
+	// Selection, Selects and Profile are as [config.Config] gives them. A member of an earlier release has none.
+	Selection string `json:"selection,omitempty"`
+	Selects   string `json:"selects,omitempty"`
+	Profile   string `json:"profile,omitempty"`
 }
 
 // Switchover asks the leader of a term to hand over to a member.
@@ -121,6 +125,30 @@ func (v View) MemberIDs() []string {
 	return slices.SortedFunc(maps.Keys(v.Members), func(a, b string) int {
 		return cmp.Or(cmp.Compare(v.Members[a].Node, v.Members[b].Node), cmp.Compare(a, b))
 	})
+}
+
+// KeepsSelection reports whether a member would publish what the environment last did, as far as is known.
+func (v View) KeepsSelection(id string) bool {
+	own := v.Members[id].Selection
+	return v.Checkpoint == nil || v.Checkpoint.Selection == "" || own == "" || own == v.Checkpoint.Selection
+}
+
+// Standbys lists the members that stand by, the best successor first. Those that keep the selection precede the rest.
+// Among equals it goes on from the leader, so that two with one fault do not hand over to each other while a third could work.
+func (v View) Standbys() []string {
+	ids := v.MemberIDs()
+	next := slices.Index(ids, v.Leader) + 1
+	var keeping, changing []string
+	for _, id := range slices.Concat(ids[next:], ids[:next]) {
+		switch {
+		case id == v.Leader || v.Members[id].State != api.Standby:
+		case v.KeepsSelection(id):
+			keeping = append(keeping, id)
+		default:
+			changing = append(changing, id)
+		}
+	}
+	return append(keeping, changing...)
 }
 
 // MemberList lists the members as the admin API shows them.
@@ -194,20 +222,10 @@ type Term struct {
 // Confirm checks with etcd that the term still runs.
 func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, t.Term) }
 
-// SaveCheckpoint stores etcd's copy of the position.
-func (t Term) SaveCheckpoint(ctx context.Context, c record.Checkpoint) error {
-	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(c.Encode())))
+// SaveCheckpoint stores etcd's copy of the position, as [record.Checkpoint.Encode] gives it.
+func (t Term) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
+	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(checkpoint)))
 }
-
-// Stored returns etcd's copy of the position, or nil, and the environment's server-id, or zero.
-// It fails if any of the environment's keys cannot be read.
-func (t Term) Stored(ctx context.Context) (*record.Checkpoint, uint32, error) {
-	view, err := t.Read(ctx)
-	return view.Checkpoint, view.ServerID, errors.Join(err, view.Unreadable)
-}
-
-// SessionLost reports whether this replica knows that its lease is gone.
-func (t Term) SessionLost() bool { return t.Session.Context().Err() != nil }
 
 // RequestSwitchover asks the term's leader to hand over to a member.
 func (t Term) RequestSwitchover(ctx context.Context, to, by string) error {

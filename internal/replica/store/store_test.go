@@ -68,7 +68,7 @@ func TestOnlyTheCurrentTermWrites(t *testing.T) {
 	env, ctx := newEnv(t), t.Context()
 	term, standby := lead(t, env), join(t, env, "z")
 	must(t, term.Confirm(ctx))
-	must(t, term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 1}))
+	must(t, term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 1}.Encode()))
 	must(t, term.ClaimServerID(ctx, 11, 0))
 	must(t, store.Term{Env: env, Session: standby, Term: term.Term}.RequestSwitchover(ctx, standby.ID(), "ops"))
 	must(t, term.Session.HandOver(ctx, term.Term, standby.ID()))
@@ -76,7 +76,7 @@ func TestOnlyTheCurrentTermWrites(t *testing.T) {
 	_, allotErr := term.AllotServerID(ctx, func(uint32) bool { return false })
 	for what, err := range map[string]error{
 		"confirm":    term.Confirm(ctx),
-		"checkpoint": term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 2}),
+		"checkpoint": term.SaveCheckpoint(ctx, record.Checkpoint{Seq: 2}.Encode()),
 		"claim":      term.ClaimServerID(ctx, 12, 11),
 		"allot":      allotErr,
 		"switchover": term.RequestSwitchover(ctx, "other", "late"),

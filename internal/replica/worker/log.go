@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -20,11 +21,12 @@ type stateLog struct {
 	component fault.Component
 	halt      string
 	at        time.Time
+	wasActing bool
 }
 
 func (s *stateLog) decision(d lifecycle.Decision) {
 	level := slog.LevelDebug
-	if d.Action == lifecycle.Drain || d.Action == lifecycle.Abort || d.Action == lifecycle.HandOver || d.Action == lifecycle.Resign {
+	if slices.Contains([]lifecycle.Action{lifecycle.Drain, lifecycle.Abort, lifecycle.HandOver, lifecycle.Resign, lifecycle.GiveUp}, d.Action) {
 		level = slog.LevelInfo
 	}
 	s.log.Log(context.Background(), level, string(d.Action), "because", d.Why)
@@ -47,4 +49,15 @@ func (s *stateLog) state(state api.State, problem error) {
 	default:
 		s.log.Warn("state", "state", state, "error", problem.Error())
 	}
+}
+
+func (s *stateLog) acting(acting bool, lost error) {
+	switch {
+	case acting == s.wasActing:
+	case acting:
+		s.log.Warn("leading on without etcd, so there is no failover", "error", lost)
+	default:
+		s.log.Info("no longer leading without etcd")
+	}
+	s.wasActing = acting
 }

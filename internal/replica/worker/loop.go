@@ -3,17 +3,15 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/election"
-	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/pipeline"
 	"github.com/binlogd/binlogd/internal/publish/progress"
-	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/lifecycle"
+	"github.com/binlogd/binlogd/internal/replica/observe"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -26,35 +24,58 @@ type loop struct {
 	env     store.Env
 	machine *lifecycle.Machine
 	wg      sync.WaitGroup
+	// identity is what never changes of this member. writer marks this process's records.
+	identity store.Member
+	writer   string
+	// fatal ends the loop.
+	fatal error
 
 	session *election.Session // nil between sessions
-	view    store.View
-	run     *activeRun
+	// lapsed is the last session, if its lease may still exist. lost is why there is no session.
+	lapsed *election.Session
+	lost   error
+	// id is the member ID of the last session.
+	id   string
+	view store.View
+	// keeper is that of the last term, which the member keptBy held.
+	keeper *store.Keeper
+	keptBy string
+	// flushing is set while a checkpoint is being saved.
+	flushing bool
+	run      *activeRun
+	runs     sync.WaitGroup
 	// reports carries what background work has to tell the machine.
 	reports  chan func(now time.Time)
 	stateLog stateLog
 }
 
+// maxReports is room for all that can be under way, so that no sender blocks. A run sends three, and a join, a probe,
+// a flush and a restore one each.
+const maxReports = 7
+
 type activeRun struct {
-	stop  chan struct{}
-	abort context.CancelFunc
+	stop   chan struct{}
+	abort  context.CancelFunc
+	vitals pipeline.Vitals
 }
 
-// serve turns until the machine says Exit.
+// serve turns until the machine says Exit or GiveUp.
 func (l *loop) serve(ctx context.Context, stop <-chan struct{}) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for {
+	for l.fatal == nil {
+		if l.run != nil {
+			l.machine.Watch(time.Now(), l.run.vitals.Moved())
+		}
 		l.updateObserver()
+		l.keep(ctx)
 		d := l.machine.Next(time.Now())
 		if d.Action == lifecycle.Exit {
 			return nil
 		}
 		if d.Action != lifecycle.Wait {
 			l.stateLog.decision(d)
-			if err := l.act(ctx, d); err != nil {
-				return err
-			}
+			l.act(ctx, d)
 		}
 		var views <-chan election.View
 		var lost <-chan struct{}
@@ -71,29 +92,35 @@ func (l *loop) serve(ctx context.Context, stop <-chan struct{}) error {
 			l.lose(ctx, context.Cause(l.session.Context()))
 		case report := <-l.reports:
 			report(time.Now())
+		case call := <-l.calls:
+			call(l.machine)
 		case <-ticker.C:
 		}
 	}
+	return l.fatal
 }
 
-func (l *loop) act(ctx context.Context, d lifecycle.Decision) error {
-	var err error
+func (l *loop) act(ctx context.Context, d lifecycle.Decision) {
 	switch d.Action {
 	case lifecycle.Join:
-		return l.join(ctx)
+		l.join(ctx)
 	case lifecycle.Campaign:
-		err = l.session.Campaign(ctx)
+		l.noteEtcd(d.Action, l.session.Campaign(ctx))
 	case lifecycle.Restore:
-		err = l.env.RestoreControl(ctx, d.Control)
+		l.wg.Go(func() {
+			l.noteEtcd(d.Action, l.env.RestoreControl(ctx, d.Control))
+			l.reports <- l.machine.Restored
+		})
 	case lifecycle.HandOver:
-		err = l.session.HandOver(ctx, d.Term, d.To)
+		err := l.session.HandOver(ctx, d.Term, d.To)
 		if err == nil {
 			l.machine.HandedOver(time.Now(), d.Term)
 		}
+		l.noteEtcd(d.Action, err)
 	case lifecycle.Resign:
 		l.lose(ctx, errors.New("this replica gave up its lease"))
 	case lifecycle.Start:
-		l.start(d)
+		l.start(ctx, d)
 	case lifecycle.Drain:
 		close(l.run.stop)
 		time.AfterFunc(l.Config.NATS.Timeout, l.run.abort)
@@ -101,60 +128,9 @@ func (l *loop) act(ctx context.Context, d lifecycle.Decision) error {
 		l.run.abort()
 	case lifecycle.Probe:
 		l.probe(ctx)
+	case lifecycle.GiveUp:
+		l.fatal = lifecycle.ErrWedged
 	case lifecycle.Wait, lifecycle.Exit:
-	}
-	if err != nil {
-		l.observer.CountError(fault.Etcd)
-		l.Log.Debug("could not "+string(d.Action), "error", err)
-	}
-	return nil
-}
-
-func (l *loop) join(ctx context.Context) error {
-	cfg := l.Config
-	var err error
-	// Once the replica has served, a clash is the leader's to halt on.
-	if cfg.Source.ServerID != 0 && !l.observer.State().Joined {
-		err = l.env.CheckServerID(ctx, cfg.Source.ServerID)
-		if errors.Is(err, config.ErrServerIDTaken) {
-			return fmt.Errorf("%w: %w", ErrSettings, err)
-		}
-	}
-	if err == nil || errors.Is(err, record.ErrUnreadable) {
-		group := election.Config{Prefix: l.env.Dir(), TTL: cfg.Etcd.LeaseTTL, Timeout: cfg.Etcd.Timeout}
-		l.session, err = election.Join(ctx, l.env.Client, group, record.Encode(l.observer.State().Self))
-	}
-	if err != nil {
-		l.lose(ctx, err)
-		return nil
-	}
-	if err := l.peers.Listen(l.session.ID(), l.observer); err != nil {
-		l.Log.Warn("standbys cannot ask this replica for its status", "error", err)
-	}
-	l.machine.Joined(l.session.ID())
-	return nil
-}
-
-// lose gives up the session, if there is one. Its run ends with it.
-func (l *loop) lose(ctx context.Context, cause error) {
-	l.observer.CountError(fault.Etcd)
-	err := fmt.Errorf("no session with etcd at %v, without which nobody leads: %w", l.Config.Etcd.Endpoints, cause)
-	l.machine.Lost(time.Now(), fault.In(fault.Etcd, err))
-	l.view.Leader, l.view.Term, l.view.Members = "", 0, nil
-	session := l.session
-	l.session = nil
-	l.updateObserver()
-	l.closeSession(ctx, session)
-}
-
-func (l *loop) leave(ctx context.Context) { l.closeSession(ctx, l.session) }
-
-func (l *loop) closeSession(ctx context.Context, session *election.Session) {
-	if session == nil {
-		return
-	}
-	if err := session.Close(ctx); err != nil {
-		l.Log.Debug("the lease is left to expire", "error", err)
 	}
 }
 
@@ -167,20 +143,21 @@ func (l *loop) observe(view store.View) {
 	l.machine.Observe(time.Now(), view)
 }
 
-func (l *loop) start(d lifecycle.Decision) {
-	ctx, abort := context.WithCancel(l.session.Context())
+func (l *loop) start(ctx context.Context, d lifecycle.Decision) {
+	if l.keeper.Term() != d.Term || l.keptBy != l.id {
+		l.keeper, l.keptBy = l.keeper.Next(store.Term{Env: l.env, Session: l.session, Term: d.Term}), l.id
+	}
+	ctx, abort := context.WithCancel(ctx)
 	l.run = &activeRun{stop: make(chan struct{}), abort: abort}
 	options := pipeline.Options{
-		Config: l.Config, Term: store.Term{Env: l.env, Session: l.session, Term: d.Term},
-		Control: d.Control, FenceOnly: d.FenceOnly, Stop: l.run.stop, Progress: &l.progress, Log: l.Log,
-		Live: func() { l.reports <- l.machine.RunLive },
+		Config: l.Config, Term: l.keeper, Writer: l.writer, Control: d.Control, FenceOnly: d.FenceOnly, Wary: d.Wary,
+		Stop: l.run.stop, Vitals: &l.run.vitals, Progress: &l.progress, Log: l.Log,
+		Ready: func() { l.reports <- func(time.Time) { l.machine.RunReady() } },
+		Live:  func() { l.reports <- l.machine.RunLive },
 	}
-	l.wg.Go(func() {
+	l.runs.Go(func() {
 		defer abort()
 		err := pipeline.Run(ctx, options)
-		if ctx.Err() != nil && options.Term.SessionLost() {
-			err = election.ErrNotLeader
-		}
 		l.reports <- func(now time.Time) {
 			l.run = nil
 			if err := l.machine.RunEnded(now, err); err != nil {
@@ -199,12 +176,18 @@ func (l *loop) probe(ctx context.Context) {
 
 // updateObserver shows the loop's state to the other goroutines.
 func (l *loop) updateObserver() {
-	l.machine.SourceBehind(time.Now(), l.progress.Upstream().Problem)
-	self, problem := l.machine.Member()
-	self.Node = l.Config.Node
-	self.Admin = l.Admin
-	self.Version = l.Version
-	self.Settings = l.Config.Fingerprint()
+	m := l.machine
+	m.SourceBehind(time.Now(), l.progress.Upstream().Problem)
+	self, problem := m.Member()
+	own := l.identity
+	self.Node, self.Admin, self.Version, self.Settings = own.Node, own.Admin, own.Version, own.Settings
+	self.Selection, self.Selects, self.Profile = own.Selection, own.Selects, own.Profile
 	l.stateLog.state(self.State, problem)
-	l.observer.Update(self, l.view, store.Term{Env: l.env, Session: l.session, Term: l.view.Term})
+	l.stateLog.acting(m.Acting(), l.lost)
+	view := l.view
+	view.Control = m.Control()
+	l.observer.Update(observe.Turn{
+		Self: self, View: view, Term: store.Term{Env: l.env, Session: l.session, Term: view.Term},
+		Elected: m.Elected(), Acting: m.Acting(), Contends: m.Contends(), Lost: l.lost,
+	})
 }

@@ -5,83 +5,125 @@ import (
 	"errors"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/replica/lifecycle"
+	"github.com/binlogd/binlogd/internal/replica/observe"
 	"github.com/binlogd/binlogd/internal/replica/peers"
+	"github.com/binlogd/binlogd/internal/wait"
 )
 
 const (
-	askEvery = 100 * time.Millisecond
+	askEvery = 25 * time.Millisecond
 	// askFullEvery is how often the leader is asked for its position too.
 	askFullEvery = 5 * time.Second
-	// goneAfter is how many times in a row NATS must say that the leader is not connected.
-	goneAfter = 3
+	checkEvery   = 300 * time.Millisecond
+	// A leader counts as frozen if it answers neither a question within firstChance, nor a second within secondChance.
+	firstChance  = 800 * time.Millisecond
+	secondChance = 300 * time.Millisecond
 )
 
-// leaderContact is what a standby has heard from one leader over one connection.
+var errStuck = errors.New("its loop has stopped turning")
+
+// leaderContact is what a replica has heard from one leader over one connection.
 type leaderContact struct {
 	leader     string
 	reconnects uint64
 	// checkedAt is when the stream was last checked, and fullAt when the leader was last asked for its position.
 	checkedAt, fullAt time.Time
 	answered          bool
-	absences          int
 }
 
-// watchLeader revokes the lease of a leader whose process is gone, so that a takeover need not wait for it to expire.
-//
-// NATS drops a dead process's subscriptions at once, and then says that nobody listens. A wrong guess costs only one
-// handover, since the stream decides who writes.
+// watchLeader keeps in touch with the leader over NATS. It revokes the lease of one that is gone, frozen or stuck, so that
+// a takeover need not wait for that to expire. A wrong guess costs only one handover, since the stream decides who writes.
 func (w *Worker) watchLeader(ctx context.Context) {
-	ticker := time.NewTicker(askEvery)
-	defer ticker.Stop()
 	var contact leaderContact
 	var evictedAt time.Time
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for wait.For(ctx, askEvery) {
 		s := w.observer.State()
 		leader := s.View.Leader
+		if s.Term.Session == nil {
+			leader = peers.AnyLeader
+		}
 		// After an outage of NATS the leader may simply be slower to come back.
 		if reconnects := w.peers.Reconnects(); contact.leader != leader || contact.reconnects != reconnects {
 			contact = leaderContact{leader: leader, reconnects: reconnects}
 		}
-		if leader == "" || s.Leading() || !w.leaderIsGone(ctx, &contact) {
-			continue
+		switch {
+		case leader == "" || s.Elected:
+		case s.Acting:
+			w.lookForSuccessor(ctx, &contact)
+		case leader == peers.AnyLeader:
+			_ = w.askLeader(ctx, &contact, secondChance) // nobody may lead
+		default:
+			err := w.askLeader(ctx, &contact, firstChance)
+			mayEvict := w.Config.Etcd.FastTakeover && contact.answered && time.Since(evictedAt) >= w.Config.Etcd.LeaseTTL
+			if err != nil && mayEvict && w.evict(ctx, s, &contact) {
+				evictedAt = time.Now()
+			}
 		}
-		if !w.Config.Etcd.FastTakeover || time.Since(evictedAt) < w.Config.Etcd.LeaseTTL || !w.peers.CheckStream(ctx, leader) {
-			continue
-		}
-		if now := w.observer.State(); now.View.Leader != leader || now.Self.Error != "" {
-			continue
-		}
-		w.Log.Warn("the leader's process is gone; revoking its lease", "leader", s.View.Members[leader].Node)
-		if err := s.Term.Session.Evict(ctx, leader); err != nil {
-			w.Log.Warn("its lease is left to expire", "error", err)
-		}
-		evictedAt = time.Now()
 	}
 }
 
-// leaderIsGone asks the leader for its progress. It reports whether a leader that has answered before is now absent.
-func (w *Worker) leaderIsGone(ctx context.Context, c *leaderContact) bool {
+// askLeader asks for the leader's progress.
+func (w *Worker) askLeader(ctx context.Context, c *leaderContact, timeout time.Duration) error {
 	brief := time.Since(c.fullAt) < askFullEvery
-	err := w.observer.AskLeader(ctx, c.leader, brief)
-	if errors.Is(err, peers.ErrNotAsked) && time.Since(c.checkedAt) > 3*askEvery {
-		c.checkedAt = time.Now()
-		if w.peers.CheckStream(ctx, c.leader) {
-			err = w.observer.AskLeader(ctx, c.leader, brief)
-		}
+	report, err := w.peers.AskReport(ctx, c.leader, brief, timeout)
+	if err != nil {
+		w.checkStream(ctx, c, err)
+		return err
 	}
-	if !brief && !errors.Is(err, peers.ErrNotAsked) {
+	if !brief {
 		c.fullAt = time.Now()
 	}
-	c.answered = c.answered || err == nil
-	if errors.Is(err, peers.ErrAbsent) {
-		c.absences++
-	} else {
-		c.absences = 0
+	c.answered = true
+	w.observer.Hear(report)
+	if report.Stuck {
+		return errStuck
 	}
-	return c.answered && c.absences >= goneAfter
+	return nil
+}
+
+// checkStream makes it possible to ask, if err says that it is not.
+func (w *Worker) checkStream(ctx context.Context, c *leaderContact, err error) {
+	if errors.Is(err, peers.ErrNotAsked) && time.Since(c.checkedAt) > checkEvery {
+		c.checkedAt = time.Now()
+		w.peers.CheckStream(ctx, c.leader)
+	}
+}
+
+// evict gives a leader that has failed to answer a second chance, and reports whether it then tried to revoke its lease.
+//
+// The checks of the stream show that NATS works for this replica, and that the leader has stored nothing meanwhile.
+// NATS drops a dead process's subscriptions at once, and then says so without any wait.
+func (w *Worker) evict(ctx context.Context, s observe.State, c *leaderContact) bool {
+	before, reached := w.peers.CheckStream(ctx, c.leader)
+	if !reached || !wait.For(ctx, askEvery) {
+		return false
+	}
+	cause := w.askLeader(ctx, c, secondChance)
+	if cause == nil || errors.Is(cause, peers.ErrNotAsked) {
+		return false
+	}
+	after, reached := w.peers.CheckStream(ctx, c.leader)
+	now := w.observer.State()
+	if !reached || after != before || w.peers.Reconnects() != c.reconnects || now.View.Leader != c.leader || now.Self.Error != "" {
+		return false
+	}
+	w.Log.Warn("the leader is gone or does nothing; revoking its lease", "leader", s.View.Members[c.leader].Node, "error", cause)
+	if err := s.Term.Session.Evict(ctx, c.leader); err != nil {
+		w.Log.Warn("its lease is left to expire", "error", err)
+	}
+	return true
+}
+
+// lookForSuccessor makes an acting leader leave the stream to an elected one that is ready for it.
+func (w *Worker) lookForSuccessor(ctx context.Context, c *leaderContact) {
+	report, err := w.peers.AskElected(ctx, secondChance/2)
+	if err != nil || report.Leader == nil {
+		w.checkStream(ctx, c, err)
+		return
+	}
+	w.observer.Hear(report)
+	if report.Leader.Contends {
+		w.tell(ctx, func(m *lifecycle.Machine) { m.Contested(time.Now()) })
+	}
 }

@@ -3,17 +3,20 @@
 //
 // Invariants:
 //   - Only the loop's goroutine touches the state machine. All others read a copy of its state from the observer.
-//   - A run's context ends with the etcd session, and the run is awaited before the lease is given up on purpose.
-//   - Every goroutine is awaited before Run returns.
+//   - A run outlives the etcd session, and is awaited before the lease is given up on purpose.
+//   - Every goroutine is awaited before Run returns, but for a run that is wedged.
 package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/dial"
 	"github.com/binlogd/binlogd/internal/publish/progress"
@@ -26,6 +29,9 @@ import (
 
 // ErrSettings marks an error that only other settings can mend.
 var ErrSettings = errors.New("wrong settings")
+
+// leastPatience is how long a run may go without moving, unless nats.timeout asks for more.
+const leastPatience = 6 * time.Second
 
 // Options describes a replica.
 type Options struct {
@@ -42,14 +48,16 @@ type Worker struct {
 	peers    *peers.Conn
 	observer *observe.Observer
 	orders   *orders.Service
+	// calls carries what other goroutines have to tell the state machine.
+	calls chan func(*lifecycle.Machine)
 }
 
 // New returns a replica that does nothing until Run.
 func New(o Options) *Worker {
 	o.Log = o.Log.With("env", o.Config.Env, "node", o.Config.Node)
-	w := &Worker{Options: o, peers: peers.New(o.Config)}
+	w := &Worker{Options: o, peers: peers.New(o.Config), calls: make(chan func(*lifecycle.Machine))}
 	w.observer = observe.New(observe.Options{Config: o.Config, Version: o.Version, Progress: &w.progress, Peers: w.peers, Log: o.Log})
-	w.orders = orders.New(o.Config, w.observer)
+	w.orders = orders.New(o.Config, w.observer, w.takeOrder)
 	return w
 }
 
@@ -74,14 +82,16 @@ func (w *Worker) Run(ctx context.Context) error {
 	l := &loop{
 		Worker:   w,
 		env:      store.Env{Client: client, Prefix: cfg.Etcd.Prefix, Name: cfg.Env, Timeout: cfg.Etcd.Timeout},
-		machine:  lifecycle.New(time.Now()),
-		reports:  make(chan func(time.Time), 3), // a run sends two and a probe one, so none of them blocks
+		machine:  lifecycle.New(time.Now(), max(leastPatience, 2*cfg.NATS.Timeout)),
+		identity: w.identity(),
+		writer:   strings.ToLower(rand.Text()[:12]),
+		keeper:   new(store.Keeper),
+		reports:  make(chan func(time.Time), maxReports),
 		stateLog: stateLog{log: w.Log},
 	}
 
 	// The end of ctx only asks the machine to stop. The work goes on until the machine says Exit.
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer l.wg.Wait()
 	defer l.leave(context.WithoutCancel(ctx))
 	defer cancel()
 	l.wg.Go(func() { w.announce(work) })
@@ -92,5 +102,44 @@ func (w *Worker) Run(ctx context.Context) error {
 			w.Log.Warn("consumers cannot ask this replica for backfills", "error", err)
 		}
 	})
-	return l.serve(work, ctx.Done())
+	l.wg.Go(func() {
+		if err := w.peers.ServeAsLeader(work, w.observer, w.takeOrder); err != nil {
+			w.Log.Warn("replicas without etcd cannot reach this one", "error", err)
+		}
+	})
+	if err := l.serve(work, ctx.Done()); err != nil {
+		return err
+	}
+	l.runs.Wait()
+	return nil
+}
+
+func (w *Worker) identity() store.Member {
+	const mostBytes = 64 << 10 // etcd takes the whole member at each change of state
+	cfg := w.Config
+	selects := cfg.Selects()
+	if len(selects) > mostBytes {
+		selects = selects[:strings.LastIndexByte(selects[:mostBytes], '\n')+1]
+	}
+	return store.Member{
+		Member:    api.Member{Node: cfg.Node, Admin: w.Admin, Version: w.Version, Settings: cfg.Fingerprint()},
+		Selection: cfg.Selection(), Selects: selects, Profile: cfg.Profile(),
+	}
+}
+
+// tell has the loop call f, and reports whether it did before ctx ended.
+func (w *Worker) tell(ctx context.Context, f func(*lifecycle.Machine)) bool {
+	done := make(chan struct{})
+	select {
+	case w.calls <- func(m *lifecycle.Machine) { f(m); close(done) }:
+		<-done
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (w *Worker) takeOrder(ctx context.Context, d *api.Disconnect) (rev int64, ok bool) {
+	w.tell(ctx, func(m *lifecycle.Machine) { rev, ok = m.Order(time.Now(), d) })
+	return rev, ok
 }

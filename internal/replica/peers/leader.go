@@ -1,0 +1,99 @@
+package peers
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/replica/store"
+)
+
+// AnyLeader stands in for a member's ID, to ask whoever leads. If nobody does, the question times out.
+const AnyLeader = "leader"
+
+// The questions that only AnyLeader takes.
+const (
+	// electedQuestion is briefQuestion for a leader that has a term.
+	electedQuestion = "elected"
+	// orderQuestion is followed by a disconnect as JSON, or by null for a connect. The answer is the revision of the orders.
+	orderQuestion = "order "
+)
+
+const orderTimeout = 3 * time.Second
+
+// Leader is what etcd would say of a leader.
+type Leader struct {
+	Member   store.Member `json:"member"`
+	ServerID uint32       `json:"server_id"`
+	// Elected is set unless the leader is an acting one. Contends then means that it is ready to write, and has not yet.
+	Elected  bool `json:"elected,omitempty"`
+	Contends bool `json:"contends,omitempty"`
+	// Rev and Disconnect are those of its orders.
+	Rev        int64           `json:"rev"`
+	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
+}
+
+// TakeOrder gives a leader a disconnect, or with nil a connect. It returns the revision of the orders, or false on a standby.
+type TakeOrder func(context.Context, *api.Disconnect) (int64, bool)
+
+// ServeAsLeader answers as AnyLeader whenever m leads, until ctx ends.
+func (c *Conn) ServeAsLeader(ctx context.Context, m Member, take TakeOrder) error {
+	const waiting = 64
+	questions := make(chan *nats.Msg, waiting)
+	sub, err := c.nats.ChanSubscribe(c.subject(AnyLeader), questions)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case msg := <-questions:
+			answerAsLeader(ctx, msg, m, take)
+		}
+	}
+}
+
+func answerAsLeader(ctx context.Context, msg *nats.Msg, m Member, take TakeOrder) {
+	leader, question := m.Report().Leader, string(msg.Data)
+	order, isOrder := strings.CutPrefix(question, orderQuestion)
+	switch {
+	case leader == nil:
+	case isOrder:
+		var d *api.Disconnect
+		if json.Unmarshal([]byte(order), &d) != nil {
+			return
+		}
+		if rev, ok := take(ctx, d); ok {
+			_ = respond(msg, rev) // the sender reports its timeout
+		}
+	case question != electedQuestion:
+		answer(msg, question, m)
+	case leader.Elected:
+		answer(msg, briefQuestion, m)
+	}
+}
+
+// AskElected fetches the brief report of a leader that has a term.
+func (c *Conn) AskElected(ctx context.Context, timeout time.Duration) (Report, error) {
+	return c.askReport(ctx, AnyLeader, electedQuestion, timeout)
+}
+
+// Order gives whoever leads a disconnect, or with nil a connect, and returns the revision of its orders.
+func (c *Conn) Order(ctx context.Context, d *api.Disconnect) (rev int64, err error) {
+	order, err := json.Marshal(d)
+	if err != nil {
+		return 0, err
+	}
+	data, err := c.ask(ctx, AnyLeader, orderQuestion+string(order), orderTimeout)
+	if err != nil {
+		return 0, err
+	}
+	err = json.Unmarshal(data, &rev)
+	return rev, err
+}
