@@ -63,6 +63,22 @@ groups:
           summary: '{{ $labels.env }} has been disconnected for over an hour.'
           runbook: docs/operate/runbook.md#binlogdleftdisconnected
 
+      - alert: BinlogdNoFailover
+        expr: group by (env) (binlogd_leader == 1 and binlogd_etcd_session == 0)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.env }} streams without etcd, so it has no failover.'
+          runbook: docs/operate/runbook.md#binlogdnofailover
+
+      - alert: BinlogdSelectionsDiffer
+        expr: count by (env) (group by (env, selection) (binlogd_selection_info)) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The replicas of {{ $labels.env }} select different tables or operations.'
+          runbook: docs/operate/runbook.md#binlogdselectionsdiffer
+
       - alert: BinlogdNoStandby
         expr: max by (env) (binlogd_state{state="standby"}) == 0 and max by (env) (binlogd_leader) == 1
         for: 10m

@@ -148,6 +148,41 @@ tests:
               summary: alone has no standby.
               runbook: docs/operate/runbook.md#binlogdnostandby
 
+  - name: the leader is without etcd
+    interval: 1m
+    input_series:
+      - {series: 'binlogd_leader{env="down", instance="a"}', values: 1x5}
+      - {series: 'binlogd_etcd_session{env="down", instance="a"}', values: 1 0x4}
+      - {series: 'binlogd_leader{env="standby", instance="a"}', values: 1x5}
+      - {series: 'binlogd_etcd_session{env="standby", instance="a"}', values: 1x5}
+      - {series: 'binlogd_leader{env="standby", instance="b"}', values: 0x5}
+      - {series: 'binlogd_etcd_session{env="standby", instance="b"}', values: 0x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BinlogdNoFailover, exp_alerts: []}
+      - eval_time: 3m
+        alertname: BinlogdNoFailover
+        exp_alerts:
+          - exp_labels: {env: down, severity: critical}
+            exp_annotations:
+              summary: down streams without etcd, so it has no failover.
+              runbook: docs/operate/runbook.md#binlogdnofailover
+
+  - name: selections differ for longer than a deploy
+    interval: 1m
+    input_series:
+      - {series: 'binlogd_selection_info{env="split", instance="a", selection="x"}', values: 1x10}
+      - {series: 'binlogd_selection_info{env="split", instance="b", selection="y"}', values: 1x10}
+      - {series: 'binlogd_selection_info{env="deploy", instance="a", selection="x"}', values: 1x2 stale}
+      - {series: 'binlogd_selection_info{env="deploy", instance="b", selection="y"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: BinlogdSelectionsDiffer
+        exp_alerts:
+          - exp_labels: {env: split, severity: warning}
+            exp_annotations:
+              summary: The replicas of split select different tables or operations.
+              runbook: docs/operate/runbook.md#binlogdselectionsdiffer
+
   - name: settings differ for longer than a deploy
     interval: 1m
     input_series:

@@ -41,8 +41,8 @@ func TestALeaderGoesOnWithoutEtcd(t *testing.T) {
 			f.expectNoFailover(t, writer)
 		})
 	}
+	f.Start(t, "late")
 	f.survive(t, "any replica takes orders, also a new one", func(t *testing.T, writer *rig.Writer) {
-		f.Start(t, "late")
 		for _, r := range f.Replicas {
 			retryOrder(t, r, "/v1/disconnect", `{"reason": "`+r.Name+`"}`)
 			awaitDisconnect(t, r.Name)

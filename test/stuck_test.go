@@ -39,7 +39,8 @@ func TestAWedgedLeaderIsReplacedAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	_, public, seed := newNKey(t, nkeys.PrefixByteUser)
 	login := rig.Settings{"nats.nkey_file": rig.WriteFile(t, seed)}
-	f := onNATS(t, shared, login, "authorization {timeout: 30, users: [{nkey: "+public+"}]}")
+	f := onNATS(t, shared, rig.Settings{"nats.user": "u", "nats.password": "p"},
+		"authorization {timeout: 30, users: [{user: u, password: p}, {nkey: "+public+"}]}")
 	f.Settings["etcd.lease_ttl"] = longLease
 	key := rig.WriteFile(t, seed)
 	a := f.Start(t, "a", rig.Settings{"nats.nkey_file": key})

@@ -122,7 +122,7 @@ type Etcd struct {
 	Prefix    string // starts with a slash and does not end with one
 	LeaseTTL  time.Duration
 	Timeout   time.Duration // of one request
-	// FastTakeover lets a standby revoke the lease of a leader whose process is gone.
+	// FastTakeover lets a standby revoke the lease of a leader that is gone or frozen.
 	FastTakeover bool
 }
 

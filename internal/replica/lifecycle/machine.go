@@ -80,6 +80,8 @@ type Machine struct {
 	probing bool
 	probeAt time.Time
 	canLead bool
+	// refusals counts the probes in a row that found what only a person can mend.
+	refusals int
 }
 
 // New returns a replica that has not joined yet. patience is how long a run may go without moving.
@@ -216,13 +218,6 @@ func (m *Machine) HandedOver(now time.Time, term election.Term) {
 		m.handovers++
 	}
 	m.standBy(now)
-}
-
-// Probed reports whether this standby reached the source and NATS.
-func (m *Machine) Probed(now time.Time, ok bool) {
-	m.probing = false
-	m.probeAt = now.Add(probeEvery)
-	m.canLead = ok && m.state == api.Standby && m.view.Members[m.view.Leader].Stuck
 }
 
 // Stop reports that the process has been asked to end.

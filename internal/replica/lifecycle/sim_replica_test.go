@@ -305,7 +305,7 @@ func (p *replica) probe() {
 	answer := func() error { return nil }
 	p.request(toStream, answer, func(streamErr error) {
 		p.request(toSource, answer, func(sourceErr error) {
-			p.report(func() { p.machine.Probed(p.clock(), streamErr == nil && sourceErr == nil) })
+			p.report(func() { p.machine.Probed(p.clock(), errors.Join(streamErr, sourceErr)) })
 		})
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
@@ -24,7 +25,7 @@ func (m *Machine) observeLeader(leader store.Member) {
 		m.failed[leader.Profile] = true
 	}
 	if !leader.Stuck {
-		m.canLead = false
+		m.canLead, m.refusals = false, 0
 	}
 }
 
@@ -75,4 +76,17 @@ func (m *Machine) successor(now time.Time) (id, why string) {
 func (m *Machine) defers(now time.Time) bool {
 	return !m.view.KeepsSelection(m.self) && now.Sub(m.termSeenAt) < headStart &&
 		slices.ContainsFunc(m.view.Standbys(), m.view.KeepsSelection)
+}
+
+// Probed reports why this standby could not lead, or with nil that it could.
+func (m *Machine) Probed(now time.Time, err error) {
+	m.probing = false
+	m.probeAt = now.Add(probeEvery << min(m.refusals, maxDoublings))
+	// A login that is refused every second fills audit logs, and can lock the account.
+	if fault.Of(err).Halt {
+		m.refusals++
+	} else {
+		m.refusals = 0
+	}
+	m.canLead = err == nil && m.state == api.Standby && m.view.Members[m.view.Leader].Stuck
 }

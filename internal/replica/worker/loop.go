@@ -170,7 +170,7 @@ func (l *loop) start(ctx context.Context, d lifecycle.Decision) {
 func (l *loop) probe(ctx context.Context) {
 	l.wg.Go(func() {
 		err := pipeline.Probe(ctx, l.Config, l.progress.Reading().Position)
-		l.reports <- func(now time.Time) { l.machine.Probed(now, err == nil) }
+		l.reports <- func(now time.Time) { l.machine.Probed(now, err) }
 	})
 }
 
