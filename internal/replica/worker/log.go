@@ -26,7 +26,8 @@ type stateLog struct {
 
 func (s *stateLog) decision(d lifecycle.Decision) {
 	level := slog.LevelDebug
-	if slices.Contains([]lifecycle.Action{lifecycle.Drain, lifecycle.Abort, lifecycle.HandOver, lifecycle.Resign, lifecycle.GiveUp}, d.Action) {
+	notable := []lifecycle.Action{lifecycle.Drain, lifecycle.Abort, lifecycle.HandOver, lifecycle.Resign, lifecycle.GiveUp}
+	if slices.Contains(notable, d.Action) {
 		level = slog.LevelInfo
 	}
 	s.log.Log(context.Background(), level, string(d.Action), "because", d.Why)

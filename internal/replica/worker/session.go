@@ -65,7 +65,8 @@ func (l *loop) joined(session *election.Session) {
 // lose gives up the session, if there is one. A lease that only lapsed is left alone, so that the next session can go on with it.
 func (l *loop) lose(ctx context.Context, cause error) {
 	l.observer.CountError(fault.Etcd)
-	l.lost = fault.In(fault.Etcd, fmt.Errorf("no session with etcd at %v, without which no leader is elected: %w", l.Config.Etcd.Endpoints, cause))
+	err := fmt.Errorf("no session with etcd at %v, without which no leader is elected: %w", l.Config.Etcd.Endpoints, cause)
+	l.lost = fault.In(fault.Etcd, err)
 	l.machine.Lost(time.Now(), l.lost)
 	l.view.Leader, l.view.Term, l.view.Members = "", 0, nil
 	switch session := l.session; {
