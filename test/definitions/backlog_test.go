@@ -192,3 +192,13 @@ func TestAMigrationInARoutineIsFollowed(t *testing.T) {
 	f.start(t).whileDown(t, "CALL migrate()")
 	f.expect(t, "t "+image)
 }
+
+// The server logs a CREATE TABLE of its own in UTF-8, whatever the client's character set. MariaDB leaves binary labels in it as they are.
+func TestACopyByALatin1ClientKeepsItsNamesBesideBinaryLabels(t *testing.T) {
+	onMariaDB(t, func(t *testing.T, server *rig.MySQLServer) {
+		f := newFixture(t, server, "CREATE TABLE t (`é` INT, b ENUM('a', X'ff') CHARACTER SET binary)", "INSERT t VALUES (1, 1), (2, 2)")
+		f.start(t).whileDown(t, "SET NAMES latin1", "CREATE TABLE u SELECT * FROM t", "CREATE TABLE v CHARSET binary SELECT * FROM t LIMIT 1",
+			"SET NAMES utf8mb4", "ALTER TABLE u ADD later INT", "ALTER TABLE v ADD later INT")
+		f.expect(t, `u {"é":1,"b":"a"}`, "u {\"é\":2,\"b\":\"\uFFFD\"}", `v {"é":1,"b":"a"}`)
+	})
+}

@@ -30,6 +30,8 @@ var (
 		"|(?:[A-Z]+ )?KEY |CONSTRAINT |PERIOD FOR )")
 	// spacedLabels is how people write labels, and the server does not.
 	spacedLabels = regexp.MustCompile("^  (?:`[^`]+`|\\w+) (?:enum|set)\\('[^'\\\\]*', '")
+	// labelList is a column's labels, and any character set of its own.
+	labelList = regexp.MustCompile(` (?:enum|set)\('.*'\)( CHARACTER SET \w+)?`)
 	// dumpOptions are in every table of a dump, whereas the server logs only the options that the client gave.
 	dumpOptions = regexp.MustCompile(`\n\) ENGINE=\w+ (AUTO_INCREMENT=\d+ )?DEFAULT CHARSET=`)
 	// serverAdditions are what MySQL itself adds to a definition, and no client writes.
@@ -40,7 +42,7 @@ var (
 // client's: for CREATE … SELECT, for LIKE a temporary table, and when it adds a
 // key. That text is UTF-8, yet its event names the client's character set.
 func WrittenByServer(b []byte) bool {
-	if !utf8.Valid(b) || !createLayout.Match(b) {
+	if !createLayout.Match(b) || !utf8.Valid(withoutBinaryLabels(b)) {
 		return false
 	}
 	if serverAdditions.Match(b) {
@@ -54,4 +56,15 @@ func WrittenByServer(b []byte) bool {
 		}
 	}
 	return !dumpOptions.Match(b)
+}
+
+// withoutBinaryLabels leaves out what MariaDB writes as raw bytes.
+func withoutBinaryLabels(b []byte) []byte {
+	binaryByDefault := bytes.Contains(b, []byte(" DEFAULT CHARSET=binary"))
+	return labelList.ReplaceAllFunc(b, func(list []byte) []byte {
+		if bytes.HasSuffix(list, []byte(" CHARACTER SET binary")) || binaryByDefault && bytes.HasSuffix(list, []byte(")")) {
+			return nil
+		}
+		return list
+	})
 }
