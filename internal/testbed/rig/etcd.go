@@ -110,6 +110,8 @@ type EtcdServers struct {
 	Nodes
 	// Peers holds the proxy by which the others reach each node, if ProxiedEtcdCluster started them.
 	Peers []*Proxy
+	// Mesh is set if MeshedEtcdCluster started them.
+	Mesh Mesh
 }
 
 // Etcd starts a single etcd with the given extra flags.
@@ -121,34 +123,51 @@ func Etcd(t T, flags ...string) *EtcdServers {
 // EtcdAt is Etcd on a given address, for flags that must name it.
 func EtcdAt(t T, addr string, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, []string{addr}, flags, false)
+	return startEtcd(t, []string{addr}, flags, nil)
 }
 
 // EtcdCluster starts three etcd nodes with the given extra flags.
 func EtcdCluster(t T, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, false)
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, nil)
 }
 
 // ProxiedEtcdCluster is EtcdCluster with Peers, so that nodes can be cut off from each other and not from clients.
 func ProxiedEtcdCluster(t T, flags ...string) *EtcdServers {
 	t.Helper()
-	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, true)
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, func(e *EtcdServers, listeners []string) (advertised []string) {
+		for i, addr := range listeners {
+			e.Peers = append(e.Peers, NewProxy(t, addr))
+			advertised = append(advertised, e.Peers[i].Addr)
+		}
+		return advertised
+	})
 }
 
-func startEtcd(t T, addrs, flags []string, proxied bool) *EtcdServers {
+// MeshedEtcdCluster is EtcdCluster with a Mesh, which carries all of Raft's messages.
+func MeshedEtcdCluster(t T, flags ...string) *EtcdServers {
+	t.Helper()
+	return startEtcd(t, []string{Addr(t), Addr(t), Addr(t)}, flags, func(e *EtcdServers, listeners []string) []string {
+		e.Mesh = newMesh(t, listeners)
+		return e.Mesh.sortBySender(t)
+	})
+}
+
+// startEtcd calls interpose, if it is set, for the addresses by which the nodes reach each other's listeners.
+func startEtcd(t T, addrs, flags []string, interpose func(e *EtcdServers, listeners []string) []string) *EtcdServers {
 	t.Helper()
 	binary, err := etcdBinary()
 	must(t, "build etcd", err)
 	e := &EtcdServers{}
 	var listeners, peers, members []string
-	for i := range addrs {
-		addr := Addr(t)
-		listeners = append(listeners, "http://"+addr)
-		if proxied {
-			e.Peers = append(e.Peers, NewProxy(t, addr))
-			addr = e.Peers[i].Addr
-		}
+	for range addrs {
+		listeners = append(listeners, Addr(t))
+	}
+	advertised := listeners
+	if interpose != nil {
+		advertised = interpose(e, listeners)
+	}
+	for i, addr := range advertised {
 		peers = append(peers, "http://"+addr)
 		members = append(members, fmt.Sprintf("n%d=%s", i, peers[i]))
 	}
@@ -160,7 +179,7 @@ func startEtcd(t T, addrs, flags []string, proxied bool) *EtcdServers {
 			"--data-dir=" + n.DataDir,
 			"--listen-client-urls=http://" + n.Addr,
 			"--advertise-client-urls=http://" + n.Addr,
-			"--listen-peer-urls=" + listeners[i],
+			"--listen-peer-urls=http://" + listeners[i],
 			"--initial-advertise-peer-urls=" + peer,
 			"--initial-cluster=" + strings.Join(members, ","),
 			"--log-level=error",

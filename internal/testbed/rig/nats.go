@@ -37,7 +37,11 @@ func oldNATSBinary(ctx context.Context) (string, error) {
 }
 
 // NATSServers is a running NATS with JetStream, of one node or three.
-type NATSServers struct{ Nodes }
+type NATSServers struct {
+	Nodes
+	// Mesh is set if MeshedNATSCluster started them.
+	Mesh Mesh
+}
 
 // NATS starts a single server. Each config is a line for its configuration
 // file, such as "max_payload: 64KB" or "jetstream { max_file_store: 1MB }".
@@ -45,7 +49,7 @@ func NATS(t T, config ...string) *NATSServers {
 	t.Helper()
 	binary, err := natsBinary()
 	must(t, "build NATS", err)
-	return startNATS(t, binary, 1, config)
+	return startNATS(t, binary, 1, false, config)
 }
 
 // NATSCluster starts three servers, configured as for NATS.
@@ -53,7 +57,15 @@ func NATSCluster(t T, config ...string) *NATSServers {
 	t.Helper()
 	binary, err := natsBinary()
 	must(t, "build NATS", err)
-	return startNATS(t, binary, 3, config)
+	return startNATS(t, binary, 3, false, config)
+}
+
+// MeshedNATSCluster is NATSCluster with a Mesh, which carries all routes.
+func MeshedNATSCluster(t T, config ...string) *NATSServers {
+	t.Helper()
+	binary, err := natsBinary()
+	must(t, "build NATS", err)
+	return startNATS(t, binary, 3, true, config)
 }
 
 // HubDomain is the JetStream domain of a hub.
@@ -115,17 +127,20 @@ func OldNATS(t T, config ...string) *NATSServers {
 	t.Helper()
 	binary, err := oldNATSBinary(t.Context())
 	must(t, "install NATS "+oldNATSVersion, err)
-	return startNATS(t, binary, 1, config)
+	return startNATS(t, binary, 1, false, config)
 }
 
-func startNATS(t T, binary string, size int, config []string) *NATSServers {
+func startNATS(t T, binary string, size int, meshed bool, config []string) *NATSServers {
 	t.Helper()
-	var routes []string
+	var listeners []string
 	for range size {
-		routes = append(routes, "nats://"+Addr(t))
+		listeners = append(listeners, Addr(t))
 	}
 	s := &NATSServers{}
-	for _, route := range routes {
+	if meshed {
+		s.Mesh = newMesh(t, listeners)
+	}
+	for i := range listeners {
 		dir, monitor := TempDir(t), Addr(t)
 		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
 		file := filepath.Join(dir, "nats.conf")
@@ -133,8 +148,7 @@ func startNATS(t T, binary string, size int, config []string) *NATSServers {
 		must(t, "configure NATS", os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 		args := []string{"--config", file, "--name", n.natsName(), "--jetstream", "--store_dir", n.DataDir}
 		if size > 1 {
-			// A client that learnt the nodes' own addresses could get round a proxy.
-			args = append(args, "--cluster_name", "rig", "--cluster", route, "--routes", strings.Join(routes, ","), "--no_advertise")
+			args = append(args, s.clusterFlags(t, listeners, i)...)
 		}
 		n.Process = newProcess(t, "nats-server "+n.Addr, dir, binary, args...)
 		n.ready = func(t T) error { return probe(t.Context(), "http://"+monitor+"/healthz") }
@@ -142,6 +156,24 @@ func startNATS(t T, binary string, size int, config []string) *NATSServers {
 	}
 	s.Start(t)
 	return s
+}
+
+// clusterFlags returns the flags that join node i to the others.
+func (s *NATSServers) clusterFlags(t T, listeners []string, i int) []string {
+	var routes []string
+	for j, addr := range listeners {
+		if s.Mesh != nil && j != i {
+			addr = s.Mesh[i][j].Addr
+		}
+		routes = append(routes, "nats://"+addr)
+	}
+	// A client that learnt the nodes' own addresses could get round a proxy.
+	flags := []string{"--cluster_name", "rig", "--cluster", routes[i], "--routes", strings.Join(routes, ","), "--no_advertise"}
+	if s.Mesh != nil {
+		// So could a node, so each tells the others an address where nothing listens.
+		flags = append(flags, "--cluster_advertise", Addr(t))
+	}
+	return flags
 }
 
 // natsName returns the server's name. It is made from the port, so that a hub and its leaf node differ too.

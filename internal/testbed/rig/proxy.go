@@ -24,8 +24,18 @@ type Proxy struct {
 	faults   faults
 }
 
+// Direction is a way that bytes take through a Proxy.
+type Direction uint8
+
+// The directions.
+const (
+	ToServer Direction = 1 << iota
+	ToClient
+	BothWays = ToServer | ToClient
+)
+
 type faults struct {
-	hole  bool
+	hole  Direction
 	delay time.Duration
 	rate  int // bytes a second; zero for no limit
 }
@@ -86,7 +96,10 @@ func (p *Proxy) Refuse() {
 
 // BlackHole is a partition: nothing passes, not even a close, on open and new
 // connections alike. As with TCP, what was sent arrives after Heal.
-func (p *Proxy) BlackHole() { p.change(func() { p.faults.hole = true }) }
+func (p *Proxy) BlackHole() { p.Block(BothWays) }
+
+// Block is BlackHole for one direction. Bytes still flow in the other.
+func (p *Proxy) Block(d Direction) { p.change(func() { p.faults.hole |= d }) }
 
 // Strand leaves the open connections half-open for good, as a NAT that forgot
 // them would: neither end hears anything again. New ones work.
@@ -107,7 +120,7 @@ func (p *Proxy) Throttle(bytesPerSecond int) { p.change(func() { p.faults.rate =
 // Retarget sends new connections to another server. Open ones stay, as after a DNS change.
 func (p *Proxy) Retarget(target string) { p.change(func() { p.target = target }) }
 
-// Heal ends Refuse, BlackHole, Delay and Throttle.
+// Heal ends Refuse, BlackHole, Block, Delay and Throttle.
 func (p *Proxy) Heal(t T) {
 	t.Helper()
 	Eventually(t, "the proxy to listen", func() (err error) {
@@ -132,25 +145,30 @@ func (p *Proxy) accept(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		l := &link{}
-		l.ctx, l.cancel = context.WithCancel(context.Background())
-		p.change(func() {
-			p.links[l] = struct{}{}
-			if p.listener != listener { // Refuse came in between
-				l.cancel()
-			}
-		})
-		p.wg.Go(func() {
-			p.serve(l, client.(*net.TCPConn))
-			p.change(func() { delete(p.links, l) })
-		})
+		p.adopt(client.(*net.TCPConn), client)
 	}
 }
 
-func (p *Proxy) serve(l *link, client *net.TCPConn) {
+// adopt forwards a client's connection, whose bytes it takes from requests.
+func (p *Proxy) adopt(client *net.TCPConn, requests io.Reader) {
+	l := &link{}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	p.change(func() {
+		p.links[l] = struct{}{}
+		if p.listener == nil { // Refuse came in between
+			l.cancel()
+		}
+	})
+	p.wg.Go(func() {
+		p.serve(l, client, requests)
+		p.change(func() { delete(p.links, l) })
+	})
+}
+
+func (p *Proxy) serve(l *link, client *net.TCPConn, requests io.Reader) {
 	defer l.cancel()
 	defer client.Close()
-	if _, open := p.awaitOpen(l); !open {
+	if _, open := p.awaitOpen(l, BothWays); !open {
 		return
 	}
 	p.mu.Lock()
@@ -168,16 +186,16 @@ func (p *Proxy) serve(l *link, client *net.TCPConn) {
 		p.change(func() {}) // wakes the other direction
 	})
 	var pumps sync.WaitGroup
-	pumps.Go(func() { p.pump(l, server, client) })
-	pumps.Go(func() { p.pump(l, client, server) })
+	pumps.Go(func() { p.pump(l, ToServer, server, requests) })
+	pumps.Go(func() { p.pump(l, ToClient, client, server) })
 	pumps.Wait()
 }
 
-// awaitOpen blocks while nothing may cross the link. It returns the faults in force, and whether the link is still open.
-func (p *Proxy) awaitOpen(l *link) (faults, bool) {
+// awaitOpen blocks while nothing may cross the link in d. It returns the faults in force, and whether the link is still open.
+func (p *Proxy) awaitOpen(l *link, d Direction) (faults, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for (p.faults.hole || l.stranded) && l.ctx.Err() == nil {
+	for (p.faults.hole&d == d || l.stranded) && l.ctx.Err() == nil {
 		p.changed.Wait()
 	}
 	return p.faults, l.ctx.Err() == nil
@@ -185,11 +203,11 @@ func (p *Proxy) awaitOpen(l *link) (faults, bool) {
 
 // pump carries one direction. It reads ahead so that a delay is paid once, not
 // for each chunk, but not so far as to hide back-pressure.
-func (p *Proxy) pump(l *link, dst, src *net.TCPConn) {
+func (p *Proxy) pump(l *link, d Direction, dst *net.TCPConn, src io.Reader) {
 	chunks := make(chan chunk, 16)
 	p.wg.Go(func() { l.read(src, chunks) })
 	for c := range chunks {
-		f, open := p.awaitOpen(l)
+		f, open := p.awaitOpen(l, d)
 		if !open {
 			return
 		}
