@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers chaos-copies bench clean
+.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers chaos-copies bench soak clean
 
 # Build bin/binlogd.
 build:
@@ -96,6 +96,11 @@ chaos-consumers:
 bench:
 	@go build -o bin/bench ./internal/testbed/bench
 	@exec bin/bench $(if $(ROUNDS),-rounds $(ROUNDS)) $(SUITES)
+
+# Keep three replicas under full load, and fail on any handover: make soak DURATION=10m. See docs/develop/testing.md.
+soak:
+	@go build -o bin/bench ./internal/testbed/bench
+	@exec bin/bench -soak $(or $(DURATION),1h)
 
 # Remove what was built. Installed servers and the linter stay in .tools.
 clean:

@@ -1,5 +1,5 @@
 // Command bench measures binlogd on real servers, and prints tables for each
-// suite that is named, or for all. `make bench` runs it.
+// suite that is named, or for all. `make bench` runs it, and `make soak` runs it with -soak.
 //
 // A figure counts only if the stream then holds every event that it should.
 package main
@@ -46,11 +46,15 @@ func suites() []suite {
 
 func main() {
 	rounds := flag.Uint("rounds", 0, "how often to measure each figure, instead of the suite's own number")
+	soakFor := flag.Duration("soak", 0, "instead of the suites, keep three replicas under full load for this long, and fail on any handover")
 	flag.Parse()
 	chosen, err := choose(flag.Args())
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
+	}
+	if *soakFor > 0 {
+		chosen = []suite{{name: "soak", run: func(t rig.T, _ int) []table { return soak(t, *soakFor) }}}
 	}
 	if err := run(chosen, int(*rounds)); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

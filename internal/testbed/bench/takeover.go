@@ -21,59 +21,33 @@ const (
 	afterFault = 500 * time.Millisecond
 )
 
-// member is a replica and, if its scenario needs them, its proxies to all servers.
-type member struct {
-	*rig.Replica
-	links []*rig.Proxy
-}
-
-// scenario is one way for a leader to go.
-type scenario struct {
-	name string
-	// stays is set for the control, in which the leader stays.
-	stays bool
-	// proxied is set only where it is needed, since a proxy adds latency.
-	proxied      bool
-	inject, mend func(rig.T, member)
-}
-
-func scenarios() []scenario {
-	nothing := func(rig.T, member) {}
-	start := func(t rig.T, m member) { m.Start(t) }
-	return []scenario{
-		{name: "no fault", stays: true, inject: nothing, mend: nothing},
-		{name: "SIGTERM", inject: func(t rig.T, m member) { m.Stop(t) }, mend: start},
-		{name: "switchover", inject: func(t rig.T, m member) { m.Post(t, "/v1/switchover", "") }, mend: nothing},
-		{name: "kill -9", inject: func(t rig.T, m member) { m.Kill(t) }, mend: start},
-		{name: "frozen", inject: func(t rig.T, m member) { m.Freeze(t) }, mend: func(t rig.T, m member) { m.Thaw(t) }},
-		{
-			name: "cut off", proxied: true,
-			inject: func(_ rig.T, m member) {
-				for _, link := range m.links {
-					link.BlackHole()
-				}
-			},
-			mend: func(t rig.T, m member) {
-				for _, link := range m.links {
-					link.Heal(t)
-				}
-			},
-		},
-	}
-}
-
-// takeover measures how long the stream is silent when the leader of two replicas goes.
+// takeover measures how long the stream is silent when the leader of two replicas, or etcd, fails.
 func takeover(t rig.T, rounds int) []table {
-	on := takeoverServers{rig.MySQL(t), rig.Etcd(t), rig.NATS(t)}
+	authority := rig.NewAuthority(t)
+	cert := authority.Issue(t, "mysql")
+	mysql := rig.MySQL(t, "--ssl-ca="+authority.File, "--ssl-cert="+cert.CertFile, "--ssl-key="+cert.KeyFile)
+	on := takeoverServers{mysql: mysql, etcd: rig.Etcd(t), nats: rig.NATS(t), authority: authority}
 	result := table{
-		caption: fmt.Sprintf("The longest time between two events in the stream when the leader goes. Default settings, %d rounds, MySQL %s.",
-			rounds, on.mysql.Value(t, "SELECT VERSION()")),
-		header: []string{"leader", "median", "maximum", "rows/s"},
+		caption: fmt.Sprintf("The longest time between two events in the stream. Default settings, MySQL %s.",
+			on.mysql.Value(t, "SELECT VERSION()")),
+		header: []string{"fault", "rounds", "median", "maximum", "rows/s"},
 	}
 	for i, s := range scenarios() {
-		silences, rate := on.measure(t, fmt.Sprint("takeover", i), s, rounds)
-		t.Logf("%s: %v", s.name, silences)
-		result.add(s.name, milliseconds(median(silences)), milliseconds(slices.Max(silences)), fmt.Sprintf("%.0f", rate))
+		n := rounds
+		if s.slow {
+			n = (rounds + 2) / 3
+		}
+		check(t, rig.Run(t.Context(), func(t rig.T) {
+			during, after, rate := on.measure(t, fmt.Sprint("takeover", i), s, n)
+			add := func(name string, silences []time.Duration) {
+				t.Logf("%s: %v", name, silences)
+				result.add(name, fmt.Sprint(n), milliseconds(median(silences)), milliseconds(slices.Max(silences)), fmt.Sprintf("%.0f", rate))
+			}
+			add(s.name, during)
+			if s.aftermath != "" {
+				add(s.aftermath, after)
+			}
+		}))
 	}
 	return []table{result}
 }
@@ -82,57 +56,83 @@ type takeoverServers struct {
 	mysql *rig.MySQLServer
 	etcd  *rig.EtcdServers
 	nats  *rig.NATSServers
+	// authority has signed MySQL's certificate.
+	authority *rig.Authority
 }
 
-// measure runs a scenario in a new environment. It returns each round's silence, and the events a second.
-func (v takeoverServers) measure(t rig.T, name string, s scenario, rounds int) ([]time.Duration, float64) {
+// measure runs a scenario in a new environment. It returns each round's silence during the fault and after it, and the events a second.
+func (v takeoverServers) measure(t rig.T, name string, s scenario, rounds int) (during, after []time.Duration, rate float64) {
 	ledger, stream := rig.NewLedger(t, v.mysql, name), rig.NewStream(t, v.nats.Conn(t), name)
 	env := rig.NewEnv(name, v.mysql.URL(), v.etcd.Endpoints(), v.nats.URL())
 	env.Settings["tables.include"] = name + "." + rig.LedgerTable
-	leader := v.join(t, env, "a", s.proxied)
-	leader.Await(t, api.Streaming)
-	standby := v.join(t, env, "b", s.proxied)
+	p := &pair{takeoverServers: v, leader: v.join(t, env, "a", s)}
+	p.leader.Await(t, api.Streaming)
+	p.standby = v.join(t, env, "b", s)
 	writer := ledger.StartWriter(t, writerPause)
 
-	windows := make([]window, rounds)
-	for i := range windows {
-		standby.AwaitStatus(t, "stand by", func(status api.Status) bool { return status.State == api.Standby && status.Leader == leader.Node })
+	broken, mended := make([]window, rounds), make([]window, rounds)
+	for i := range rounds {
+		p.settle(t)
 		// The rounds are spread over the time between two renewals, on which an expiry depends.
 		pause(t, beforeFault+defaultLease/4*time.Duration(i)/time.Duration(rounds))
-		windows[i].from = time.Now()
-		s.inject(t, leader)
-		victim := leader
-		if !s.stays {
-			leader, standby = standby, leader
+		broken[i].from = time.Now()
+		s.inject(p, t)
+		if s.lasts > 0 {
+			pause(t, time.Until(broken[i].from.Add(s.lasts)))
+		} else {
+			p.standby.Await(t, api.Streaming)
+			ledger.Sync(t, stream)
+			pause(t, afterFault)
 		}
-		leader.Await(t, api.Streaming)
-		ledger.Sync(t, stream)
-		pause(t, afterFault)
-		windows[i].to = time.Now()
-		s.mend(t, victim)
+		broken[i].to = time.Now()
+		if s.mend != nil {
+			s.mend(p, t)
+		}
+		if s.aftermath != "" {
+			// etcd gives every lease its whole time again when it starts.
+			pause(t, defaultLease+2*time.Second)
+			p.settle(t)
+			ledger.Sync(t, stream)
+			mended[i] = window{broken[i].to, time.Now()}
+		}
 	}
 	writer.Stop()
 	messages := ledger.Audit(t, stream) // speed counts only if nothing was lost
-	standby.Stop(t)
-	leader.Stop(t)
 
-	silences := make([]time.Duration, rounds)
-	for i, w := range windows {
-		silences[i] = w.longestSilence(messages).Round(100 * time.Microsecond)
+	for i := range rounds {
+		during = append(during, broken[i].longestSilence(messages))
+		after = append(after, mended[i].longestSilence(messages))
 	}
-	return silences, float64(len(messages)) / messages[len(messages)-1].Stored.Sub(messages[0].Stored).Seconds()
+	return during, after, float64(len(messages)) / messages[len(messages)-1].Stored.Sub(messages[0].Stored).Seconds()
 }
 
-func (v takeoverServers) join(t rig.T, env *rig.Env, node string, proxied bool) member {
-	if !proxied {
-		return member{Replica: env.Start(t, node)}
+func (v takeoverServers) join(t rig.T, env *rig.Env, node string, s scenario) *member {
+	m := &member{Replica: env.Add(t, node)}
+	if s.prepare != nil {
+		s.prepare(m, t, v)
 	}
-	mysql, etcd, nats := rig.NewProxy(t, v.mysql.Addr), rig.NewProxy(t, v.etcd.Nodes[0].Addr), rig.NewProxy(t, v.nats.Nodes[0].Addr)
-	return member{links: []*rig.Proxy{mysql, etcd, nats}, Replica: env.Start(t, node, rig.Settings{
-		"source.url":     rig.SourceURL(mysql.Addr),
-		"etcd.endpoints": "http://" + etcd.Addr,
-		"nats.url":       "nats://" + nats.Addr,
-	})}
+	m.Start(t)
+	return m
+}
+
+// pair is the two replicas of a scenario, in the parts that they had when the round began.
+type pair struct {
+	takeoverServers
+	leader, standby *member
+}
+
+// settle waits until one replica streams and the other stands by, and notes which is which.
+func (p *pair) settle(t rig.T) {
+	rig.Eventually(t, "a leader and a standby", func() error {
+		if p.standby.Status(t).State == api.Streaming {
+			p.leader, p.standby = p.standby, p.leader
+		}
+		leader, standby := p.leader.Status(t), p.standby.Status(t)
+		if leader.State != api.Streaming || len(leader.Members) != 2 || standby.State != api.Standby || standby.Leader != leader.Node {
+			return fmt.Errorf("they say %+v and %+v", leader, standby)
+		}
+		return nil
+	})
 }
 
 func pause(t rig.T, d time.Duration) {
@@ -152,5 +152,5 @@ func (w window) longestSilence(messages []rig.Message) time.Duration {
 			longest = max(longest, after.Sub(before))
 		}
 	}
-	return longest
+	return longest.Round(100 * time.Microsecond)
 }
