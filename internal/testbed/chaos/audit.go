@@ -26,13 +26,8 @@ func audit(t rig.T, mysql *rig.MySQLServer, messages []rig.Message) {
 	got := make([]change, len(messages))
 	for i, m := range messages {
 		_, place, _ := strings.Cut(m.Transaction(), "@")
-		got[i] = change{gtid: cmp.Or(m.GTID, place), table: m.Table, op: m.Op}
-		if m.Before != nil {
-			must(t, "decode "+m.ID, json.Unmarshal(m.Before, &got[i].before))
-		}
-		if m.After != nil {
-			must(t, "decode "+m.ID, json.Unmarshal(m.After, &got[i].after))
-		}
+		before, after := rowsOf(t, m)
+		got[i] = change{gtid: cmp.Or(m.GTID, place), table: m.Table, op: m.Op, before: before, after: after}
 	}
 	want := readBinlog(t, mysql)
 	v := compare(want, got)
@@ -50,21 +45,31 @@ func audit(t rig.T, mysql *rig.MySQLServer, messages []rig.Message) {
 	fmt.Println("replaying the stream gives what SELECT gives")
 }
 
-// A comparison counts the ways in which a stream differs from the binlog.
+func rowsOf(t rig.T, m rig.Message) (before, after row) {
+	if m.Before != nil {
+		must(t, "decode "+m.ID, json.Unmarshal(m.Before, &before))
+	}
+	if m.After != nil {
+		must(t, "decode "+m.ID, json.Unmarshal(m.After, &after))
+	}
+	return before, after
+}
+
+// A comparison counts the ways in which a list of changes differs from the true one.
 type comparison struct {
 	lost, repeated, late, unknown int
 	first                         string // empty if there is no difference
 }
 
-func compare(want, got []change) comparison {
+func compare[C comparable](want, got []C) comparison {
 	var v comparison
-	note := func(count *int, format string, c change) {
+	note := func(count *int, format string, c C) {
 		*count++
 		if v.first == "" {
 			v.first = fmt.Sprintf(format, c)
 		}
 	}
-	places := make(map[change]int, len(want))
+	places := make(map[C]int, len(want))
 	for i, c := range want {
 		places[c] = i
 	}

@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestCompare(t *testing.T) {
 	changes := func(ids ...int64) []change {
@@ -29,6 +32,34 @@ func TestCompare(t *testing.T) {
 		got.first = ""
 		if got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestCompareCalls(t *testing.T) {
+	want := []delivery{{Sequence: 1}, {Sequence: 2}, {Sequence: 4}}
+	calls := func(apart time.Duration, sequences ...uint64) []call {
+		var list []call
+		for i, sequence := range sequences {
+			list = append(list, call{Event: delivery{Sequence: sequence}, At: int64(i) * int64(apart)})
+		}
+		return list
+	}
+	for name, c := range map[string]struct {
+		calls  []call
+		passes bool
+	}{
+		"each once":                  {calls(time.Hour, 1, 2, 4), true},
+		"repeats":                    {calls(time.Second, 1, 2, 1, 2, 4, 2), true},
+		"a repeat long after":        {calls(recovery, 1, 2, 4, 1), false},
+		"a skip":                     {calls(time.Second, 1, 4), false},
+		"cut short":                  {calls(time.Second, 1, 2), false},
+		"a skip that is made up for": {calls(time.Second, 1, 4, 2, 4), false},
+		"not in the stream":          {calls(time.Second, 1, 2, 3, 4), false},
+		"a row is untrue":            {append(calls(time.Second, 1, 2, 4), call{Event: delivery{Sequence: 4, Digest: 7}}), false},
+	} {
+		if got := compareCalls(want, c.calls); (got.first == "") != c.passes {
+			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -45,30 +47,62 @@ func (s service) String() string { return [...]string{"MySQL", "NATS", "etcd"}[s
 
 // A fault holds the lock of what it breaks, so that no other mends it early.
 type (
+	// server is MySQL, or a cluster. Its one lock keeps the faults of single nodes from adding up to a lost quorum.
 	server struct {
-		*rig.Process
-		busy   sync.Mutex
-		killed bool // the last time that it went down
+		nodes rig.Nodes
+		mesh  rig.Mesh
+		busy  sync.Mutex
 	}
+	// link leads from one client to a server, by a proxy for each node.
 	link struct {
-		*rig.Proxy
-		busy sync.Mutex
+		proxies []*rig.Proxy
+		busy    sync.Mutex
+	}
+	// client is a replica or a consumer.
+	client struct {
+		name    string
+		process *rig.Process
+		links   [services]link
+		busy    sync.Mutex
 	}
 	replica struct {
 		*rig.Replica
-		busy  sync.Mutex
-		links [services]link
+		client
 		// keptLog is the log up to logRead, less the parts in which a halt was expected.
 		keptLog string
 		logRead int
 	}
 )
 
-// cluster is three replicas, each with a proxy of its own to each server.
+// open starts the link's proxies, and returns their URLs.
+func (l *link) open(t rig.T, to *server, url func(addr string) string) string {
+	var urls []string
+	for i, n := range to.nodes {
+		l.proxies = append(l.proxies, rig.NewProxy(t, n.Addr))
+		urls = append(urls, url(l.proxies[i].Addr))
+	}
+	return strings.Join(urls, ",")
+}
+
+func (l *link) each(f func(*rig.Proxy)) {
+	for _, p := range l.proxies {
+		f(p)
+	}
+}
+
+func (l *link) heal(t rig.T) { l.each(func(p *rig.Proxy) { p.Heal(t) }) }
+
+func natsURL(addr string) string { return "nats://" + addr }
+
+// cluster is three replicas and two consumers, with MySQL and three nodes each of NATS and etcd.
 type cluster struct {
-	mysql    *rig.MySQLServer
-	servers  [services]server
-	replicas []*replica
+	mysql       *rig.MySQLServer
+	natsServers *rig.NATSServers
+	etcdServers *rig.EtcdServers
+	servers     [services]server
+	replicas    []*replica
+	consumers   []*client
+	journal     journal
 
 	etcd     *clientv3.Client
 	js       jetstream.JetStream
@@ -82,12 +116,17 @@ type cluster struct {
 
 func startCluster(t rig.T, binary string) *cluster {
 	mysql := rig.MySQL(t, "--performance-schema=OFF")
-	nats := rig.NATS(t)
-	etcd := rig.Etcd(t, "--heartbeat-interval=50", "--election-timeout=500")
+	nats := rig.MeshedNATSCluster(t)
+	etcd := rig.MeshedEtcdCluster(t, "--heartbeat-interval=50", "--election-timeout=500")
 	createTables(t, mysql)
 	c := &cluster{
-		mysql:    mysql,
-		servers:  [services]server{{Process: mysql.Process}, {Process: nats.Nodes[0].Process}, {Process: etcd.Nodes[0].Process}},
+		mysql: mysql, natsServers: nats, etcdServers: etcd,
+		servers: [services]server{
+			toMySQL: {nodes: rig.Nodes{{Process: mysql.Process, Addr: mysql.Addr}}},
+			toNATS:  {nodes: nats.Nodes, mesh: nats.Mesh},
+			toEtcd:  {nodes: etcd.Nodes, mesh: etcd.Mesh},
+		},
+		journal:  journal(rig.WriteFile(t, "")),
 		js:       nats.JetStream(t),
 		stream:   rig.NewStream(t, nats.Conn(t), envName),
 		observer: newObserver(t, nats.Conn(t)),
@@ -99,25 +138,32 @@ func startCluster(t rig.T, binary string) *cluster {
 
 	env := rig.NewEnv(envName, mysql.URL(), etcd.Endpoints(), nats.URL())
 	for _, node := range []string{"a", "b", "c"} {
-		r := &replica{}
-		for s, addr := range [services]string{mysql.Addr, nats.Nodes[0].Addr, etcd.Nodes[0].Addr} {
-			r.links[s].Proxy = rig.NewProxy(t, addr)
-		}
-		r.Replica = env.Add(t, node, rig.Settings{
-			"source.url":     rig.SourceURL(r.links[toMySQL].Addr),
-			"nats.url":       "nats://" + r.links[toNATS].Addr,
-			"etcd.endpoints": "http://" + r.links[toEtcd].Addr,
-			"source.timeout": timeout.String(),
-			"nats.timeout":   timeout.String(),
-			"etcd.lease_ttl": leaseTTL.String(),
-			"tables.exclude": database + "." + excluded,
-		})
-		r.SetBinary(binary)
-		r.Start(t)
-		c.replicas = append(c.replicas, r)
+		c.startReplica(t, env, node, binary)
 	}
 	env.Await(t, api.Streaming)
+	for _, name := range []string{"consumer-1", "consumer-2"} {
+		c.startConsumer(t, name)
+	}
 	return c
+}
+
+func (c *cluster) startReplica(t rig.T, env *rig.Env, node, binary string) {
+	r := &replica{}
+	open := func(s service, url func(string) string) string { return r.links[s].open(t, &c.servers[s], url) }
+	r.Replica = env.Add(t, node, rig.Settings{
+		"source.url":           open(toMySQL, func(addr string) string { return rig.SourceURL(addr) }),
+		"nats.url":             open(toNATS, natsURL),
+		"etcd.endpoints":       open(toEtcd, func(addr string) string { return "http://" + addr }),
+		"source.timeout":       timeout.String(),
+		"nats.timeout":         timeout.String(),
+		"nats.stream.replicas": "3",
+		"etcd.lease_ttl":       leaseTTL.String(),
+		"tables.exclude":       database + "." + excluded,
+	})
+	r.name, r.process = node, r.Process
+	r.SetBinary(binary)
+	r.Start(t)
+	c.replicas = append(c.replicas, r)
 }
 
 // leases returns the members' leases by node, and the leader's node. Both are empty if etcd is down.
@@ -177,11 +223,47 @@ func (r *replica) order(ctx context.Context, path, body string) bool {
 	return resp.StatusCode == http.StatusOK
 }
 
-// terminate sends SIGTERM, on which a replica must exit cleanly whatever else is broken.
-func (r *replica) terminate(t rig.T) {
-	if code := r.Stop(t); code != 0 {
-		t.Errorf("%s exits with %d on SIGTERM", r.Name, code)
+// insist gives an order to one replica after another, until one confirms it.
+func (c *cluster) insist(t rig.T, first int, path, body string) {
+	turn := first
+	if !within(t.Context(), recovery, func() bool {
+		r := c.replicas[turn%len(c.replicas)]
+		turn++
+		return r.order(t.Context(), path, body)
+	}) {
+		t.Fatalf("no replica confirmed %s within %v", path, recovery)
 	}
+}
+
+// terminate sends SIGTERM, on which a client must exit cleanly whatever else is broken.
+func (c *client) terminate(t rig.T) {
+	if code := c.process.Stop(t); code != 0 {
+		t.Errorf("%s exits with %d on SIGTERM", c.process.Name, code)
+	}
+}
+
+// settle waits until the replicas have agreed for a moment that the last writer leads and streams.
+// What earlier faults set off is then over.
+func (c *cluster) settle(t rig.T) {
+	const steady = 300 * time.Millisecond
+	var leader string
+	var since time.Time
+	rig.Eventually(t, "the replicas to agree on a streaming leader", func() error {
+		if writer := c.observer.traffic().writer; writer != leader {
+			leader, since = writer, time.Now()
+		}
+		for _, r := range c.replicas {
+			s, err := r.TryStatus(t.Context())
+			if err != nil || len(s.Members) != len(c.replicas) || s.EnvState != api.Streaming || s.Leader != leader {
+				since = time.Now()
+				return errors.Join(err, fmt.Errorf("%s wrote last, and %s says %+v", leader, r.Node, s))
+			}
+		}
+		if time.Since(since) < steady {
+			return errors.New("they have only just agreed")
+		}
+		return nil
+	})
 }
 
 // drain waits until every replica has recovered and the stream has a last row, and stops the replicas.

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +25,8 @@ type kind struct {
 	needs func(*fault) *sync.Mutex
 	// shared is set for a fault that has no one replica as its victim.
 	shared bool
+	// consumer is set for a fault whose victim is a consumer.
+	consumer bool
 	// alone is set for a fault that must meet a streaming leader and end before the next begins.
 	alone bool
 	// do breaks something, mends it, and reports whether the fault took effect.
@@ -34,43 +38,34 @@ type fault struct {
 	*kind
 	*cluster
 	victim *replica
+	// client is the victim, or the consumer that stands in its place.
+	client *client
 	length time.Duration
+	random *rand.Rand
+	// detail says what the fault chose, for the list of faults.
+	detail string
 }
 
 const lateBatch = "late batch from a deposed leader"
 
+// essential names the faults that make checks of their own. A run must have had each.
+func essential() []string { return []string{lateBatch, restoreName, loneOutage, ordersInOutage} }
+
+const ms = time.Millisecond
+
+func needsProcess(f *fault) *sync.Mutex { return &f.client.busy }
+func needsLink(f *fault) *sync.Mutex    { return &f.link().busy }
+func needsServer(f *fault) *sync.Mutex  { return &f.server().busy }
+
 // newRound returns every kind as many times as its weight says. The faults
 // are taken round by round, so that even a short run has all the kinds.
 func newRound() []*kind {
-	const ms = time.Millisecond
-	process := func(f *fault) *sync.Mutex { return &f.victim.busy }
-	link := func(f *fault) *sync.Mutex { return &f.link().busy }
-	server := func(f *fault) *sync.Mutex { return &f.servers[f.on].busy }
-	kinds := []*kind{
-		{name: "kill -9", weight: 5, most: 300 * ms, needs: process, do: (*fault).kill},
-		{name: "SIGTERM", weight: 5, most: 300 * ms, needs: process, do: (*fault).sigterm},
-		{name: "short freeze", weight: 3, least: 20 * ms, most: 500 * ms, needs: process, do: (*fault).freeze},
-		{name: "freeze past the lease", weight: 1, least: leaseTTL + 600*ms, most: leaseTTL + 1200*ms, needs: process, do: (*fault).freeze},
-		{name: "freeze, woken under a successor", weight: 3, most: 100 * ms, needs: process, do: (*fault).wakeDeposed},
-		{name: lateBatch, weight: 4, least: 60 * ms, most: 150 * ms, on: toNATS, needs: link, alone: true, do: (*fault).deliverLate},
-		{name: restoreName, weight: 1, least: 200 * ms, most: 800 * ms, needs: process, alone: true, do: (*fault).restore},
-		{name: "lease revoked", weight: 4, do: (*fault).revokeLease},
-		{name: "switchover", weight: 5, shared: true, do: (*fault).switchover},
-		{name: "disconnect and connect", weight: 2, most: 200 * ms, needs: process, shared: true, do: (*fault).disconnect},
-		{name: "dump thread killed", weight: 3, shared: true, do: (*fault).killDumps},
-		{name: "binlog rotated", weight: 3, shared: true, do: (*fault).rotate},
-	}
-	for s := range services {
-		kinds = append(kinds,
-			&kind{name: fmt.Sprint(s, " link cut"), weight: 2, on: s, needs: link, do: (*fault).cut},
-			&kind{name: fmt.Sprint(s, " link refused"), weight: 1, most: 600 * ms, on: s, needs: link, do: (*fault).refuse},
-			&kind{name: fmt.Sprint(s, " link black-holed"), weight: 1, least: 100 * ms,
-				most: leaseTTL + 500*ms, on: s, needs: link, do: (*fault).blackHole},
-			&kind{name: fmt.Sprint(s, " link delayed"), weight: 2, least: 200 * ms, most: 1500 * ms, on: s, needs: link, do: (*fault).delay},
-			&kind{name: fmt.Sprint(s, " killed or restarted"), weight: 1, most: 200 * ms, on: s, needs: server, shared: true, do: (*fault).restart})
-	}
 	var round []*kind
-	for _, k := range kinds {
+	for _, k := range slices.Concat(
+		replicaKinds(), consumerKinds(),
+		linkKinds("MySQL", toMySQL), linkKinds("NATS", toNATS), linkKinds("etcd", toEtcd),
+		nodeKinds(toNATS), nodeKinds(toEtcd), outageKinds(),
+	) {
 		for range k.weight {
 			round = append(round, k)
 		}
@@ -78,28 +73,82 @@ func newRound() []*kind {
 	return round
 }
 
-func (f *fault) link() *link { return &f.victim.links[f.on] }
+func replicaKinds() []*kind {
+	return []*kind{
+		{name: "kill -9", weight: 5, most: 300 * ms, needs: needsProcess, do: (*fault).kill},
+		{name: "SIGTERM", weight: 4, most: 300 * ms, needs: needsProcess, do: (*fault).sigterm},
+		{name: "short freeze", weight: 3, least: 20 * ms, most: 500 * ms, needs: needsProcess, do: (*fault).freeze},
+		{name: "freeze past the lease", weight: 1, least: leaseTTL + 600*ms, most: leaseTTL + 1200*ms, needs: needsProcess, do: (*fault).freeze},
+		{name: "freeze, woken under a successor", weight: 3, most: 100 * ms, needs: needsProcess, do: (*fault).wakeDeposed},
+		{name: lateBatch, weight: 2, least: 60 * ms, most: 150 * ms, on: toNATS, needs: needsLink, alone: true, do: (*fault).deliverLate},
+		{name: restoreName, weight: 1, least: 200 * ms, most: 800 * ms, needs: needsProcess, alone: true, do: (*fault).restore},
+		{name: "lease revoked", weight: 4, do: (*fault).revokeLease},
+		{name: "switchover", weight: 4, shared: true, do: (*fault).switchover},
+		{name: "disconnect and connect", weight: 2, most: 200 * ms, needs: needsProcess, shared: true, do: (*fault).disconnect},
+		{name: "dump thread killed", weight: 2, shared: true, do: (*fault).killDumps},
+		{name: "binlog rotated", weight: 2, shared: true, do: (*fault).rotate},
+	}
+}
+
+func consumerKinds() []*kind {
+	kinds := append([]*kind{
+		{name: "consumer killed", weight: 1, most: 300 * ms, needs: needsProcess, do: (*fault).kill},
+		{name: "consumer stopped", weight: 1, most: 300 * ms, needs: needsProcess, do: (*fault).sigterm},
+		{name: "consumer frozen", weight: 1, least: ackWait / 4, most: 2 * ackWait, needs: needsProcess, do: (*fault).freeze},
+	}, linkKinds("consumer's", toNATS)...)
+	for _, k := range kinds {
+		k.consumer = true
+	}
+	return kinds
+}
+
+func linkKinds(name string, s service) []*kind {
+	kinds := []*kind{
+		{name: "cut", weight: 2, do: (*fault).cut},
+		{name: "refused", weight: 1, most: 600 * ms, do: (*fault).refuse},
+		{name: "black-holed", weight: 1, least: 100 * ms, most: leaseTTL + 1500*ms, do: block(rig.BothWays)},
+		{name: "carries no requests", weight: 1, least: 100 * ms, most: leaseTTL + 1500*ms, do: block(rig.ToServer)},
+		{name: "carries no replies", weight: 1, least: 100 * ms, most: leaseTTL + 1500*ms, do: block(rig.ToClient)},
+		{name: "delayed", weight: 1, least: 200 * ms, most: 1500 * ms, do: (*fault).delay},
+	}
+	for _, k := range kinds {
+		k.name, k.on, k.needs = name+" link "+k.name, s, needsLink
+	}
+	return kinds
+}
+
+func (f *fault) link() *link { return &f.client.links[f.on] }
+
+func (f *fault) server() *server { return &f.servers[f.on] }
 
 func (f *fault) hold(t rig.T) { wait.For(t.Context(), f.length) }
 
 func (f *fault) kill(t rig.T) bool {
-	f.victim.Kill(t)
-	f.hold(t)
-	f.victim.Start(t)
-	return true
+	f.client.process.Kill(t)
+	return f.revive(t)
 }
 
 func (f *fault) sigterm(t rig.T) bool {
-	f.victim.terminate(t)
+	f.client.terminate(t)
+	return f.revive(t)
+}
+
+func (f *fault) revive(t rig.T) bool {
 	f.hold(t)
-	f.victim.Start(t)
+	if f.consumer {
+		restartConsumer(t, f.client.process)
+	} else {
+		f.victim.Start(t)
+	}
 	return true
 }
 
-func (f *fault) freeze(t rig.T) bool {
-	f.victim.Freeze(t)
+func (f *fault) freeze(t rig.T) bool { return f.freezeProcess(t, f.client.process) }
+
+func (f *fault) freezeProcess(t rig.T, p *rig.Process) bool {
+	p.Freeze(t)
 	f.hold(t)
-	f.victim.Thaw(t)
+	p.Thaw(t)
 	return true
 }
 
@@ -121,12 +170,12 @@ func (f *fault) wakeDeposed(t rig.T) bool {
 // published the same events. Nothing but the stream's check of the expected
 // sequence can then keep it out. It reports whether the batch did reach NATS.
 func (f *fault) deliverLate(t rig.T) bool {
-	f.link().BlackHole()
+	f.link().each((*rig.Proxy).BlackHole)
 	f.hold(t)
 	before := f.observer.traffic()
 	overtaken := f.depose(t.Context()) && within(t.Context(), timeout, func() bool { return f.observer.traffic().events > before.events })
 	before = f.observer.traffic()
-	f.link().Heal(t)
+	f.link().heal(t)
 	return overtaken && within(t.Context(), 300*time.Millisecond, func() bool { return f.observer.traffic().repeats > before.repeats })
 }
 
@@ -143,13 +192,7 @@ func (f *fault) switchover(t rig.T) bool {
 func (f *fault) disconnect(t rig.T) bool {
 	confirmed := f.victim.order(t.Context(), "/v1/disconnect", `{"reason": "chaos"}`)
 	f.hold(t)
-	turn := 0
-	if !within(t.Context(), recovery, func() bool {
-		turn++
-		return f.replicas[turn%len(f.replicas)].order(t.Context(), "/v1/connect", "")
-	}) {
-		t.Fatalf("no replica confirmed a connect within %v", recovery)
-	}
+	f.insist(t, 0, "/v1/connect", "")
 	return confirmed
 }
 
@@ -174,42 +217,39 @@ func (f *fault) rotate(t rig.T) bool {
 	return err == nil
 }
 
+// proxies chooses those of the link that a fault breaks: mostly all, and otherwise those to some nodes.
+func (f *fault) proxies() *link {
+	all := f.link().proxies
+	order := f.random.Perm(len(all))
+	if f.random.IntN(3) == 0 {
+		order = order[:max(1, f.random.IntN(len(all)))]
+	}
+	f.detail = fmt.Sprint("nodes=", order)
+	chosen := &link{}
+	for _, i := range order {
+		chosen.proxies = append(chosen.proxies, all[i])
+	}
+	return chosen
+}
+
 func (f *fault) cut(rig.T) bool {
-	f.link().Cut()
+	f.proxies().each((*rig.Proxy).Cut)
 	return true
 }
 
-func (f *fault) refuse(t rig.T) bool {
-	f.link().Refuse()
-	return f.mendLink(t)
-}
+func (f *fault) refuse(t rig.T) bool { return f.breakLink(t, (*rig.Proxy).Refuse) }
 
-func (f *fault) blackHole(t rig.T) bool {
-	f.link().BlackHole()
-	return f.mendLink(t)
+func block(d rig.Direction) func(*fault, rig.T) bool {
+	return func(f *fault, t rig.T) bool { return f.breakLink(t, func(p *rig.Proxy) { p.Block(d) }) }
 }
 
 func (f *fault) delay(t rig.T) bool {
-	f.link().Delay(f.length / 20)
-	return f.mendLink(t)
+	return f.breakLink(t, func(p *rig.Proxy) { p.Delay(f.length / 20) })
 }
 
-func (f *fault) mendLink(t rig.T) bool {
+func (f *fault) breakLink(t rig.T, how func(*rig.Proxy)) bool {
+	f.proxies().each(how)
 	f.hold(t)
-	f.link().Heal(t)
-	return true
-}
-
-// restart takes a server down and starts it again. It alternates between kill -9 and SIGTERM.
-func (f *fault) restart(t rig.T) bool {
-	s := &f.servers[f.on]
-	s.killed = !s.killed
-	if s.killed {
-		s.Kill(t)
-	} else {
-		s.Stop(t)
-	}
-	f.hold(t)
-	s.Start(t)
+	f.link().heal(t)
 	return true
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -32,13 +33,14 @@ type plan struct {
 	// awaitFlow makes the fault wait for events to flow. The others may hit a recovery.
 	awaitFlow bool
 	atLeader  bool
-	otherwise int // the victim if not the leader
+	otherwise int    // the victim if not the leader
+	seed      uint64 // of the fault's own choices
 }
 
 // outcome is what a fault met and did.
 type outcome struct {
 	plan
-	victim                      string
+	victim, detail              string
 	at, mended                  time.Time
 	leader, flowing, overlapped bool
 	effective                   bool
@@ -50,19 +52,34 @@ func newInjector(c *cluster, seed uint64) *injector {
 
 func (in *injector) next() plan {
 	if len(in.round) == 0 {
-		in.round = newRound()
-		in.random.Shuffle(len(in.round), func(i, j int) { in.round[i], in.round[j] = in.round[j], in.round[i] })
+		in.round = in.shuffledRound()
 	}
 	k := in.round[0]
 	in.round = in.round[1:]
 	return plan{
 		kind:      k,
 		length:    between(in.random, k.least, k.most),
-		pause:     between(in.random, 0, 400*time.Millisecond),
+		pause:     between(in.random, 0, 300*ms),
 		awaitFlow: in.random.IntN(2) == 0 || k.alone,
 		atLeader:  in.random.IntN(4) > 0 && !k.shared || k.alone,
-		otherwise: in.random.IntN(len(in.replicas)),
+		otherwise: in.random.IntN(len(in.replicas) * len(in.consumers)),
+		seed:      in.random.Uint64(),
 	}
+}
+
+// shuffledRound keeps the faults that run alone together, so that the others have to end only once a round.
+func (in *injector) shuffledRound() []*kind {
+	round := newRound()
+	in.random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+	var alone, others []*kind
+	for _, k := range round {
+		if k.alone {
+			alone = append(alone, k)
+		} else {
+			others = append(others, k)
+		}
+	}
+	return slices.Insert(others, in.random.IntN(len(others)), alone...)
 }
 
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
@@ -80,11 +97,11 @@ func (in *injector) run(t rig.T, faults int, limit time.Duration) {
 	for n := 1; n <= faults && time.Since(in.began) < limit && !t.Failed(); n++ {
 		in.start(t, in.next(), &wg)
 		if n%100 == 0 {
-			fmt.Printf("%5d faults after %v\n", n, time.Since(in.began).Round(time.Second))
+			fmt.Printf("%5d faults after %v, %d events\n", n, time.Since(in.began).Round(time.Second), in.observer.traffic().events)
 		}
 	}
-	// A short run has only a few chances to test fencing and a restore, and a slow machine can spoil them or not get to them.
-	for _, name := range []string{lateBatch, restoreName} {
+	// A short run has only a few chances to test these, and a slow machine can spoil them or not get to them.
+	for _, name := range essential() {
 		for tries := 0; tries < 20 && in.tally(name).effective == 0 && !t.Failed(); {
 			if p := in.next(); p.name == name {
 				in.start(t, p, &wg)
@@ -100,28 +117,35 @@ func (in *injector) start(t rig.T, p plan, wg *sync.WaitGroup) {
 	if p.alone {
 		wg.Wait()
 		defer wg.Wait()
+		in.settle(t)
 	}
 	if p.awaitFlow && !within(t.Context(), recovery, func() bool { return in.observer.traffic().flowing() }) {
 		t.Fatalf("no event was published for %v after fault %d", recovery, len(in.log))
 	}
 	f, leader := in.pickVictim(t, p)
-	o := in.begin(p, f.victim.Node, leader)
+	o := in.begin(p, f.client.name, leader)
 	wg.Go(func() {
 		if f.needs != nil {
 			defer f.needs(f).Unlock()
 		}
-		in.end(o, f.do(f, t))
+		effective := f.do(f, t)
+		in.end(o, effective, f.detail)
 	})
 }
 
 // pickVictim picks a victim, and waits until no other fault holds what this one needs.
 func (in *injector) pickVictim(t rig.T, p plan) (f *fault, leader string) {
-	f = &fault{kind: p.kind, cluster: in.cluster, length: p.length}
+	f = &fault{kind: p.kind, cluster: in.cluster, length: p.length, random: rand.New(rand.NewPCG(p.seed, 0))}
 	if !within(t.Context(), 2*rig.Patience, func() bool {
 		_, leader = in.leases(t.Context())
-		f.victim = in.replicas[p.otherwise]
+		leader = cmp.Or(leader, in.observer.traffic().writer)
+		f.victim = in.replicas[p.otherwise%len(in.replicas)]
 		if i := slices.IndexFunc(in.replicas, func(r *replica) bool { return r.Node == leader }); p.atLeader && i >= 0 {
 			f.victim = in.replicas[i]
+		}
+		f.client = &f.victim.client
+		if p.consumer {
+			f.client = in.consumers[p.otherwise%len(in.consumers)]
 		}
 		return f.needs == nil || f.needs(f).TryLock()
 	}) {
@@ -142,10 +166,10 @@ func (in *injector) begin(p plan, victim, leader string) *outcome {
 	return o
 }
 
-func (in *injector) end(o *outcome, effective bool) {
+func (in *injector) end(o *outcome, effective bool, detail string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	o.effective = effective
+	o.effective, o.detail = effective, detail
 	o.mended = time.Now()
 	in.active--
 }

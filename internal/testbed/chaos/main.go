@@ -1,5 +1,5 @@
-// Command chaos breaks three replicas of binlogd and their servers at random,
-// under concurrent writers, and then audits the stream. `make chaos` runs it.
+// Command chaos breaks three replicas of binlogd, their servers, two consumers and the network between them at random,
+// under concurrent writers. Then it audits the stream and what the consumers handled. `make chaos` runs it.
 //
 // The audit reads the binlog with another decoder than binlogd's. A run
 // also fails if its faults achieved too little for the audit to mean anything.
@@ -27,10 +27,18 @@ type options struct {
 }
 
 func main() {
+	if journal := os.Getenv(journalVariable); journal != "" {
+		if err := consume(os.Getenv(natsVariable), journal); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+
 	var o options
 	flag.Uint64Var(&o.seed, "seed", uint64(rand.Uint32()), "chooses the faults and the writers' statements")
 	flag.IntVar(&o.faults, "faults", 1000, "how many faults to cause")
-	flag.DurationVar(&o.limit, "limit", 15*time.Minute, "cause no more faults after this long")
+	flag.DurationVar(&o.limit, "limit", time.Hour, "cause no more faults after this long")
 	flag.StringVar(&o.binary, "binary", "", "the binlogd to test, instead of one built from the checkout")
 	flag.Parse()
 	if flag.NArg() > 0 || o.faults < len(newRound()) || o.limit <= 0 {
@@ -61,7 +69,7 @@ func run(t rig.T, o options) {
 		}
 	})
 
-	stopWriters := startWriters(t, c.mysql, &c.writing, o.seed)
+	stopWriters := startWriters(t, c.mysql, &c.writing, o)
 	// The audit is worth making even if the faults or the recovery fail.
 	attempt(t, func(t rig.T) { in.run(t, o.faults, o.limit) })
 	stopWriters()
@@ -70,6 +78,7 @@ func run(t rig.T, o options) {
 
 	messages := c.stream.Read(t, 0)
 	checkFaults(t, in, messages, c.writers(t))
+	attempt(t, func(t rig.T) { auditConsumers(t, c.journal, messages, in.ended) })
 	audit(t, c.mysql, messages)
 }
 

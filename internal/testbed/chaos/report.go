@@ -49,7 +49,7 @@ func (in *injector) printTally() {
 		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\t%d\n", name, n.faults, n.effective, leader, n.flowing, n.overlapped)
 	}
 	for _, k := range slices.Compact(newRound()) {
-		line(k.name, in.tally(k.name), k.shared)
+		line(k.name, in.tally(k.name), k.shared || k.consumer)
 	}
 	line("all", in.tally(""), false)
 	_ = w.Flush() // standard output
@@ -69,7 +69,7 @@ func checkFaults(t rig.T, in *injector, messages []rig.Message, writers []string
 			during++
 		}
 	}
-	all, late := in.tally(""), in.tally(lateBatch)
+	all := in.tally("")
 	takeovers := len(slices.Compact(writers)) - 1
 	fmt.Printf("\n%d faults in %v: %d takeovers, %d events reached NATS a second time\n",
 		all.faults, in.ended.Sub(in.began).Round(time.Second), takeovers, in.observer.traffic().repeats)
@@ -84,11 +84,10 @@ func checkFaults(t rig.T, in *injector, messages []rig.Message, writers []string
 	if during*2 < commits {
 		t.Errorf("only %d of %d transactions were stored while the faults went on", during, commits)
 	}
-	if late.effective == 0 {
-		t.Errorf("no deposed leader's batch reached NATS, so fencing was not tested")
-	}
-	if in.tally(restoreName).effective == 0 {
-		t.Errorf("the source was never restored, so the halt was not tested")
+	for _, name := range essential() {
+		if in.tally(name).effective == 0 {
+			t.Errorf("the fault %q never took effect", name)
+		}
 	}
 	for _, r := range in.replicas {
 		for line := range strings.Lines(r.checkedLog(t)) {
@@ -121,8 +120,9 @@ func (in *injector) printSlowest(messages []rig.Message) {
 func (in *injector) history() string {
 	var b strings.Builder
 	for i, o := range in.log {
-		fmt.Fprintf(&b, "%s %d %q victim=%s leader=%t length=%v effective=%t\n",
-			o.at.Format("2006-01-02T15:04:05.000Z07:00"), i+1, o.name, o.victim, o.leader, o.length.Round(time.Millisecond), o.effective)
+		fmt.Fprintf(&b, "%s %d %q victim=%s leader=%t length=%v took=%v effective=%t %s\n",
+			o.at.Format("2006-01-02T15:04:05.000Z07:00"), i+1, o.name, o.victim, o.leader,
+			o.length.Round(time.Millisecond), o.mended.Sub(o.at).Round(time.Millisecond), o.effective, o.detail)
 	}
 	return b.String()
 }
@@ -136,7 +136,12 @@ func keepLogs(t rig.T, c *cluster, history string) {
 		logs[r.Node] = r.Log(t)
 	}
 	for s := range services {
-		logs[s.String()] = c.servers[s].Log(t)
+		for i, n := range c.servers[s].nodes {
+			logs[fmt.Sprint(s, "-", i)] = n.Log(t)
+		}
+	}
+	for _, consumer := range c.consumers {
+		logs[consumer.name] = consumer.process.Log(t)
 	}
 	for name, text := range logs {
 		must(t, "keep the logs", os.WriteFile(filepath.Join(dir, name+".log"), []byte(text), 0o600))

@@ -71,11 +71,11 @@ func (c *cluster) commitMarks(t rig.T, n int) {
 // swapSource keeps the replicas away from the source while swap runs.
 func (c *cluster) swapSource(t rig.T, swap func()) {
 	for _, r := range c.replicas {
-		r.links[toMySQL].Refuse()
+		r.links[toMySQL].each((*rig.Proxy).Refuse)
 	}
 	swap()
 	for _, r := range c.replicas {
-		r.links[toMySQL].Heal(t)
+		r.links[toMySQL].heal(t)
 	}
 }
 

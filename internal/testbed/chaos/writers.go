@@ -48,10 +48,10 @@ type writer struct {
 }
 
 // startWriters returns a function that stops them after their present transactions.
-func startWriters(t rig.T, mysql *rig.MySQLServer, writing *sync.RWMutex, seed uint64) (stop func()) {
+func startWriters(t rig.T, mysql *rig.MySQLServer, writing *sync.RWMutex, o options) (stop func()) {
 	db := mysql.Open(t, database)
 	db.SetMaxIdleConns(smallWriters + 1)
-	newWriter := func(i uint64) writer { return writer{db, rand.New(rand.NewPCG(seed, i+1))} }
+	newWriter := func(i uint64) writer { return writer{db, rand.New(rand.NewPCG(o.seed, i+1))} }
 
 	// Later errors are put down to faults and deadlocks, so each kind of statement is tried once now, when it must succeed.
 	large := newWriter(smallWriters)
@@ -75,7 +75,9 @@ func startWriters(t rig.T, mysql *rig.MySQLServer, writing *sync.RWMutex, seed u
 		w := newWriter(i)
 		start(w, 120*time.Millisecond, w.small)
 	}
-	start(large, 20*time.Second, func() []string { return append(large.small(), large.large()) })
+	// Large transactions are most of the bytes, which every restore copies and the audit holds. So a long run spaces them out.
+	longestPause := max(20*time.Second, time.Duration(o.faults)*30*ms)
+	start(large, longestPause, func() []string { return append(large.small(), large.large()) })
 	stop = func() {
 		cancel()
 		wg.Wait()
