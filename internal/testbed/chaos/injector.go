@@ -60,7 +60,7 @@ func (in *injector) next() plan {
 		kind:      k,
 		length:    between(in.random, k.least, k.most),
 		pause:     between(in.random, 0, 300*ms),
-		awaitFlow: in.random.IntN(2) == 0 || k.alone,
+		awaitFlow: in.random.IntN(3) == 0 || k.alone,
 		atLeader:  in.random.IntN(4) > 0 && !k.shared || k.alone,
 		otherwise: in.random.IntN(len(in.replicas) * len(in.consumers)),
 		seed:      in.random.Uint64(),
