@@ -115,7 +115,8 @@ type cluster struct {
 }
 
 func startCluster(t rig.T, binary string) *cluster {
-	mysql := rig.MySQL(t, "--performance-schema=OFF")
+	// kill -9 can tear a page, which only the doublewrite buffer mends.
+	mysql := rig.MySQL(t, "--performance-schema=OFF", "--innodb-doublewrite=1")
 	nats := rig.MeshedNATSCluster(t)
 	etcd := rig.MeshedEtcdCluster(t, "--heartbeat-interval=50", "--election-timeout=500")
 	createTables(t, mysql)

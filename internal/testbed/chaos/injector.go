@@ -128,8 +128,9 @@ func (in *injector) start(t rig.T, p plan, wg *sync.WaitGroup) {
 		if f.needs != nil {
 			defer f.needs(f).Unlock()
 		}
-		effective := f.do(f, t)
-		in.end(o, effective, f.detail)
+		var effective bool
+		defer func() { in.end(o, effective, f.detail) }() // also if the fault fails the run
+		effective = f.do(f, t)
 	})
 }
 
