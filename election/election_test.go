@@ -229,3 +229,27 @@ func TestSessionEndsWhenEtcdIsWiped(t *testing.T) {
 	g.client = own.Client(t)
 	g.elect(g.join(longTTL))
 }
+
+func TestRejoiningKeepsTheTermOnlyWhileTheLeaseExists(t *testing.T) {
+	g := newGroup(t)
+	rejoin := func(s *election.Session) *election.Session {
+		next, err := s.Rejoin(t.Context(), []byte("again"))
+		g.must(err)
+		t.Cleanup(func() { _ = next.Close(context.Background()) })
+		g.awaitEnd(s)
+		return next
+	}
+	first := g.join(longTTL)
+	term := g.elect(first)
+
+	second := rejoin(first)
+	if v := g.await(second, ledBy(second.ID())); v.Term != term {
+		t.Errorf("leads in term %d, want %d", v.Term, term)
+	}
+
+	g.must(second.Evict(t.Context(), second.ID()))
+	third := rejoin(second)
+	if v := g.read(); v.Leader != "" || third.ID() == first.ID() || string(v.Members[third.ID()]) != "again" {
+		t.Errorf("after its eviction, %s is %s in %+v", first.ID(), third.ID(), v)
+	}
+}
