@@ -16,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/schema"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/pulse"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -112,6 +113,18 @@ func (f *fixture) expect(link position.Definitions, want string) {
 	}
 	if got := strings.Join(got, " "); got != want {
 		f.Errorf("the definitions are %q, want %q", got, want)
+	}
+}
+
+func TestWorkOnTheLogCountsAsProgress(t *testing.T) {
+	f := newFixture(t)
+	var p pulse.Pulse
+	ctx := pulse.With(t.Context(), &p)
+	f.check(f.log.append(ctx, entry{Lineage: "L", DDL: &ddl{Transaction: transaction(1)}}))
+	wrote := p.Moved()
+	f.check(f.log.each(ctx, 1, func(uint64, entry) {}))
+	if read := p.Moved(); !wrote || !read {
+		t.Errorf("writing counts: %v, and reading: %v", wrote, read)
 	}
 }
 

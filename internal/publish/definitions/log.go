@@ -16,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
+	"github.com/binlogd/binlogd/internal/pulse"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -163,6 +164,7 @@ func (l *Log) append(ctx context.Context, e entry) error {
 			return l.failure(ctx, "write to", err)
 		}
 		l.last = ack.Sequence
+		pulse.From(ctx).Beat()
 	}
 	return nil
 }
@@ -253,6 +255,7 @@ func (l *Log) get(ctx context.Context, first, last uint64) ([]*jetstream.RawStre
 	} else if err != nil {
 		return nil, l.failure(ctx, "read", err)
 	}
+	pulse.From(ctx).Beat() // a long log takes many round trips, on a connection that nothing else watches
 	return messages, nil
 }
 

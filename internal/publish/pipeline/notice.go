@@ -139,6 +139,7 @@ func (p *producer) eventsFollow(step *binlog.Step) (bool, error) {
 	t.lookedAhead = true
 	entry := 0
 	for rows, err := range step.RowsAgain() {
+		p.Vitals.reading.Beat() // the spool can hold gigabytes
 		if err != nil {
 			return false, err
 		}
