@@ -108,3 +108,42 @@ func TestALeaderThatAloneLacksEtcdIsSucceeded(t *testing.T) {
 		})
 	}
 }
+
+// The order waits in the frozen leader's socket, and that still takes itself for the leader when it wakes.
+func TestAnOrderThatAFrozenLeaderReadsLateUndoesNoLaterOne(t *testing.T) {
+	t.Parallel()
+	f := shared.newFixture(t, "lateorder").steady()
+	f.Settings["etcd.lease_ttl"], f.Settings["etcd.fast_takeover"] = longLease, "true"
+	toEtcd, nowhere := rig.NewProxy(t, f.etcd.Nodes[0].Addr), rig.NewProxy(t, f.etcd.Nodes[0].Addr)
+	nowhere.Refuse()
+	old := f.Start(t, "old", rig.Settings{"etcd.endpoints": "http://" + toEtcd.Addr})
+	old.Await(t, api.Streaming)
+	successor := f.Start(t, "successor")
+	sender := f.Start(t, "sender", rig.Settings{"etcd.endpoints": "http://" + nowhere.Addr})
+	awaitHeard(t, successor)
+
+	old.Freeze(t)
+	toEtcd.BlackHole()
+	successor.Await(t, api.Streaming)
+	retryOrder(t, sender, "/v1/disconnect", "")
+	successor.Post(t, "/v1/connect", "")
+	old.Thaw(t)
+	old.AwaitStatus(t, "read the order", func(s api.Status) bool { return s.Disconnect != nil })
+	toEtcd.Heal(t)
+	old.AwaitStatus(t, "follow the later order", func(s api.Status) bool {
+		return s.State == api.Standby && s.Disconnect == nil && s.EnvState == api.Streaming
+	})
+}
+
+// Under a long lease, a request to etcd may take longer than a run may stand still.
+func TestARunThatEndsWhileEtcdHangsIsNotWedged(t *testing.T) {
+	t.Parallel()
+	f := shared.newFixture(t, "hangs")
+	toEtcd := rig.NewProxy(t, f.etcd.Nodes[0].Addr)
+	a := f.Start(t, "a", rig.Settings{"etcd.endpoints": "http://" + toEtcd.Addr, "etcd.lease_ttl": longLease})
+	a.Await(t, api.Streaming)
+	a.Post(t, "/v1/disconnect", `{"for": "1s"}`)
+	toEtcd.BlackHole()
+	a.Await(t, api.Streaming)
+	toEtcd.Heal(t)
+}

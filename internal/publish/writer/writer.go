@@ -253,7 +253,7 @@ func (w *Writer) finish(ctx context.Context, cause error) {
 	switch {
 	case !w.fenced || gotNowhere:
 	case cause == nil && !w.Term.SessionLost(): // the term may end next
-		err = errors.Join(err, w.saveCheckpoint(context.WithoutCancel(ctx)))
+		err = errors.Join(err, w.saveCheckpoint(ctx))
 	default:
 		w.Term.OfferCheckpoint(w.checkpoint())
 	}

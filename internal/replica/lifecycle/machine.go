@@ -63,6 +63,8 @@ type Machine struct {
 	retryAt    time.Time
 	failures   int
 	appliedRev int64
+	// wasLive is set once a run of this term has shut out all earlier writers.
+	wasLive bool
 	// patience doubles with each of the stalls, so that no slow step can keep every run from getting past it.
 	patience time.Duration
 	stalls   int
@@ -131,7 +133,7 @@ func (m *Machine) leaveTerm(now time.Time, state api.State, problem error) {
 	m.acting, m.contends = false, false
 	m.termSince = now
 	m.failures = 0
-	m.appliedRev = 0
+	m.appliedRev, m.wasLive = 0, false
 	m.clearFault()
 	m.enter(now, state, problem)
 }
@@ -195,13 +197,13 @@ func (m *Machine) cannotLead() error {
 	return m.unreadable
 }
 
-// Order gives a leader a disconnect, or with nil a connect, that has not gone through etcd. It returns the revision of
-// the orders, or false if this replica does not lead.
-func (m *Machine) Order(now time.Time, d *api.Disconnect) (int64, bool) {
+// Order gives a leader a disconnect, or with nil a connect, that has not gone through etcd. It ranks by when it was
+// given, not by when it arrives. Order returns the revision of the orders, or false if this replica does not lead.
+func (m *Machine) Order(given time.Time, d *api.Disconnect) (int64, bool) {
 	if !m.leading() {
 		return 0, false
 	}
-	m.control = m.control.Next(now)
+	m.control = m.control.Next(given)
 	m.control.Disconnect = d
 	return m.control.Rev, true
 }

@@ -125,7 +125,7 @@ func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 		err        error
 		appliedRev int64
 	}{
-		{fault.Unreachable(fault.NATS, errTimeout), 5},
+		{fault.Unreachable(fault.NATS, errTimeout), 0}, // an acting leader may still reach it
 		{fault.In(fault.NATS, sink.ErrFull), 5},
 		{fault.Halt(fault.NATS, "%w", record.ErrLost), 5},
 		{fault.In(fault.NATS, sink.ErrFenced), 0},
@@ -136,6 +136,19 @@ func TestDisconnectIsConfirmedWithoutARecordOnlyIfNATSFails(t *testing.T) {
 		if m, _ := s.Member(); m.AppliedRev != c.appliedRev {
 			t.Errorf("after %q, applied %d, want %d", c.err, m.AppliedRev, c.appliedRev)
 		}
+	}
+}
+
+func TestLeaderThatHasWrittenConfirmsADisconnectWithoutNATS(t *testing.T) {
+	s := elected(t, record.Control{})
+	s.RunLive(s.now)
+	_ = s.RunEnded(s.now, fault.Unreachable(fault.NATS, errTimeout))
+	s.view.Control = record.Control{Rev: 5, Disconnect: &api.Disconnect{}}
+	s.Observe(s.now, s.view)
+	s.expect(lifecycle.Start)
+	_ = s.RunEnded(s.now, fault.Unreachable(fault.NATS, errTimeout))
+	if m, _ := s.Member(); m.AppliedRev != 5 {
+		t.Errorf("applied %d, want 5", m.AppliedRev)
 	}
 }
 

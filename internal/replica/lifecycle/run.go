@@ -89,7 +89,7 @@ func (m *Machine) RunLive(now time.Time) {
 		return
 	}
 	m.run.liveAt = now
-	m.appliedRev = m.run.rev
+	m.appliedRev, m.wasLive = m.run.rev, true
 	m.contends = false
 	m.clearFault()
 	if m.run.fenceOnly {
@@ -145,6 +145,13 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 	return nil
 }
 
+// nobodyWrites reports whether a disconnect holds although err has kept its record out of the stream.
+// A fault of this replica's own does not stop a predecessor that goes on without etcd.
+func (m *Machine) nobodyWrites(err error) bool {
+	f := fault.Of(err)
+	return f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) && !m.acting && (m.wasLive || !f.Local)
+}
+
 func (m *Machine) fail(now time.Time, r *run, err error) {
 	if !r.liveAt.IsZero() && now.Sub(r.liveAt) > lastRetry {
 		m.failures = 0
@@ -157,9 +164,7 @@ func (m *Machine) fail(now time.Time, r *run, err error) {
 	m.failures++
 	m.local, m.halted = f.Local, f.Halt
 	m.contends = m.contends && !f.Halt && !f.Local
-	// Until a fence-only run has written its record, an earlier writer can still
-	// publish. A disconnect waits for that, unless it is NATS that fails the elected leader.
-	if !r.fenceOnly || f.Component == fault.NATS && !errors.Is(err, sink.ErrFenced) && !m.acting {
+	if !r.fenceOnly || m.nobodyWrites(err) {
 		m.appliedRev = r.rev
 	}
 	switch {

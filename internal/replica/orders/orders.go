@@ -26,6 +26,12 @@ import (
 // confirmWithin is how long an order waits for the leader. It spans a takeover at the default lease.
 const confirmWithin = 20 * time.Second
 
+// What is known of an order that was not confirmed in time.
+const (
+	notFollowed = "the order is stored and will be followed, but no leader has done so yet"
+	notStored   = "a leader has taken the order without etcd, but may not have stored it; look at the status and try again"
+)
+
 // Service takes orders on one replica. It is safe for concurrent use.
 type Service struct {
 	config   config.Config
@@ -59,23 +65,23 @@ func (o *Service) setDisconnect(ctx context.Context, d *api.Disconnect) error {
 	if !errors.Is(etcdErr, api.ErrUnavailable) {
 		return etcdErr
 	}
-	rev, err := o.orderDirectly(ctx, d)
+	rev, err := o.orderDirectly(ctx, peers.Order{Disconnect: d, Given: time.Now()})
 	if err != nil {
 		return fmt.Errorf("%w; and no leader has taken the order over NATS: %w", etcdErr, err)
 	}
-	return o.confirm(ctx, func(s observe.State) bool {
+	return o.confirm(ctx, notStored, func(s observe.State) bool {
 		leader, _ := s.Leader()
 		return leader.AppliedRev >= rev
 	})
 }
 
-func (o *Service) orderDirectly(ctx context.Context, d *api.Disconnect) (int64, error) {
+func (o *Service) orderDirectly(ctx context.Context, order peers.Order) (int64, error) {
 	if o.observer.State().Leading() {
-		if rev, ok := o.direct(ctx, d); ok {
+		if rev, ok := o.direct(ctx, order); ok {
 			return rev, nil
 		}
 	}
-	return o.observer.Peers.Order(ctx, d)
+	return o.observer.Peers.Order(ctx, order)
 }
 
 // order stores a change of the orders and waits for the leader to act on it,
@@ -93,7 +99,7 @@ func (o *Service) order(ctx context.Context, change func(*record.Control), done 
 	if err != nil {
 		return fmt.Errorf("%w: etcd did not confirm the order: %w", api.ErrUnavailable, err)
 	}
-	return o.confirm(ctx, func(s observe.State) bool {
+	return o.confirm(ctx, notFollowed, func(s observe.State) bool {
 		leader := s.View.Members[s.View.Leader]
 		if s.Term.Session == nil {
 			leader, _ = s.Leader()
@@ -102,11 +108,11 @@ func (o *Service) order(ctx context.Context, change func(*record.Control), done 
 	})
 }
 
-func (o *Service) confirm(ctx context.Context, followed func(observe.State) bool) error {
+func (o *Service) confirm(ctx context.Context, otherwise string, followed func(observe.State) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
 	if !o.observer.Await(ctx, followed) {
-		return fmt.Errorf("%w: the order is stored and will be followed, but no leader has done so yet", api.ErrUnconfirmed)
+		return fmt.Errorf("%w: %s", api.ErrUnconfirmed, otherwise)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ const AnyLeader = "leader"
 const (
 	// electedQuestion is briefQuestion for a leader that has a term.
 	electedQuestion = "elected"
-	// orderQuestion is followed by a disconnect as JSON, or by null for a connect. The answer is the revision of the orders.
+	// orderQuestion is followed by an Order as JSON. The answer is the revision of the orders.
 	orderQuestion = "order "
 )
 
@@ -37,8 +37,15 @@ type Leader struct {
 	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
 }
 
-// TakeOrder gives a leader a disconnect, or with nil a connect. It returns the revision of the orders, or false on a standby.
-type TakeOrder func(context.Context, *api.Disconnect) (int64, bool)
+// Order is a disconnect, or without one a connect.
+type Order struct {
+	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
+	// Given ranks it among the other orders. A frozen leader may read it long after its successor has followed later ones.
+	Given time.Time `json:"given"`
+}
+
+// TakeOrder gives a leader an order. It returns the revision of the orders, or false on a standby.
+type TakeOrder func(context.Context, Order) (int64, bool)
 
 // ServeAsLeader answers as AnyLeader whenever m leads, until ctx ends.
 func (c *Conn) ServeAsLeader(ctx context.Context, m Member, take TakeOrder) error {
@@ -65,11 +72,11 @@ func answerAsLeader(ctx context.Context, msg *nats.Msg, m Member, take TakeOrder
 	switch {
 	case leader == nil:
 	case isOrder:
-		var d *api.Disconnect
-		if json.Unmarshal([]byte(order), &d) != nil {
+		var o Order
+		if json.Unmarshal([]byte(order), &o) != nil {
 			return
 		}
-		if rev, ok := take(ctx, d); ok {
+		if rev, ok := take(ctx, o); ok {
 			_ = respond(msg, rev) // the sender reports its timeout
 		}
 	case question != electedQuestion:
@@ -84,9 +91,9 @@ func (c *Conn) AskElected(ctx context.Context, timeout time.Duration) (Report, e
 	return c.askReport(ctx, AnyLeader, electedQuestion, timeout)
 }
 
-// Order gives whoever leads a disconnect, or with nil a connect, and returns the revision of its orders.
-func (c *Conn) Order(ctx context.Context, d *api.Disconnect) (rev int64, err error) {
-	order, err := json.Marshal(d)
+// Order gives whoever leads an order, and returns the revision of its orders.
+func (c *Conn) Order(ctx context.Context, o Order) (rev int64, err error) {
+	order, err := json.Marshal(o)
 	if err != nil {
 		return 0, err
 	}

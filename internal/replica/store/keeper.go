@@ -16,8 +16,10 @@ const saveRetry = 5 * time.Second
 
 // Keeper is etcd as the runs of one term see it. It remembers what they have read and stored, so that only the first
 // needs etcd, and none waits for it while streaming. It is safe for concurrent use.
+//
+// The zero value has no term, and nothing to save.
 type Keeper struct {
-	saving sync.Mutex // keeps checkpoints in order
+	saving chan struct{} // a lock that keeps checkpoints in order
 
 	mu   sync.Mutex
 	term Term // its Session is nil while the replica has none
@@ -33,7 +35,7 @@ type Keeper struct {
 func (k *Keeper) Next(t Term) *Keeper {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return &Keeper{term: t, checkpoint: k.checkpoint, serverID: k.serverID}
+	return &Keeper{saving: make(chan struct{}, 1), term: t, checkpoint: k.checkpoint, serverID: k.serverID}
 }
 
 // Term returns the term that k is for.
@@ -141,8 +143,12 @@ func (k *Keeper) FlushIsDue() bool {
 
 // Flush saves the last checkpoint that was offered, unless etcd has it.
 func (k *Keeper) Flush(ctx context.Context) error {
-	k.saving.Lock()
-	defer k.saving.Unlock()
+	select {
+	case k.saving <- struct{}{}:
+		defer func() { <-k.saving }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	t, err := k.held()
 	k.mu.Lock()
 	checkpoint, unsaved := k.checkpoint, k.unsaved

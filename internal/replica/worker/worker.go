@@ -139,7 +139,7 @@ func (w *Worker) tell(ctx context.Context, f func(*lifecycle.Machine)) bool {
 	}
 }
 
-func (w *Worker) takeOrder(ctx context.Context, d *api.Disconnect) (rev int64, ok bool) {
-	w.tell(ctx, func(m *lifecycle.Machine) { rev, ok = m.Order(time.Now(), d) })
+func (w *Worker) takeOrder(ctx context.Context, o peers.Order) (rev int64, ok bool) {
+	w.tell(ctx, func(m *lifecycle.Machine) { rev, ok = m.Order(o.Given, o.Disconnect) })
 	return rev, ok
 }
