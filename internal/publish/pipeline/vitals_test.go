@@ -26,7 +26,8 @@ func TestEitherHalfCanStallARunOnceItStreams(t *testing.T) {
 		if c.writes {
 			nc.InMsgs++
 		}
-		if moved = v.Moved() || moved; moved != c.moved || v.Moved() {
+		moved = v.Moved() || moved
+		if moved != c.moved || v.Moved() {
 			t.Errorf("%+v: moved is %v, or was said twice", c, moved)
 		}
 	}
