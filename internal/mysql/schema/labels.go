@@ -136,7 +136,8 @@ func interpret(bytes, set string) (label string, exact bool) {
 		bytes = strings.Repeat("\x00", (unit-len(bytes)%unit)%unit) + bytes
 	}
 	label = decode(set, bytes)
-	invalid := !utf8.ValidString(label) || strings.Count(label, "?") > strings.Count(bytes, "?") ||
+	// The server keeps any four bytes in utf32, so there the '?' is what it shows too.
+	invalid := !utf8.ValidString(label) || set != "utf32" && strings.Count(label, "?") > strings.Count(bytes, "?") ||
 		set == utf8mb3 && strings.ContainsFunc(label, beyondBMP)
 	if invalid {
 		return masked(label), false
