@@ -27,8 +27,8 @@ func TestAdminAPI(t *testing.T) {
 	t.Parallel()
 	env := newEnv(t, "admin", "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT t VALUES (1), (2)", "CREATE TABLE keyless (v INT)")
 	etcd := rig.NewProxy(t, strings.TrimPrefix(shared.etcd.Endpoints()[0], "http://"))
-	// The lease outlasts the test, so that a frozen leader stays the leader.
-	settings := rig.Settings{"admin.token": token, "admin.pprof": "true",
+	// The lease outlasts the test and nobody revokes it, so that a frozen leader stays the leader.
+	settings := rig.Settings{"admin.token": token, "admin.pprof": "true", "etcd.fast_takeover": "false",
 		"etcd.endpoints": "http://" + etcd.Addr, "etcd.lease_ttl": "5m", "etcd.timeout": "5s"}
 	a := env.Start(t, "a", settings)
 	a.Await(t, api.Streaming)

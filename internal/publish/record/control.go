@@ -19,6 +19,8 @@ type Control struct {
 	Move       *Move           `json:"move,omitempty"`
 	// Snapshots holds each order at least until a record has taken it up.
 	Snapshots []SnapshotOrder `json:"snapshots,omitempty"`
+	// Over is set if the last order has not gone through etcd. It is the Rev of the last one that has, as far as its leader knew.
+	Over *int64 `json:"over,omitempty"`
 }
 
 // Move is an order to change the position. It is carried out once.
@@ -46,16 +48,29 @@ func (c Control) version() int {
 
 // Next returns a copy of c to hold a new order.
 func (c Control) Next(now time.Time) Control {
-	c.Rev = max(c.Rev+1, now.UnixMicro())
+	c.Rev, c.Over = max(c.Rev+1, now.UnixMicro()), nil
 	return c
 }
 
-// Newer returns whichever of c and other holds.
+// Direct returns a copy of c with a disconnect, or with nil a connect, that has not gone through etcd.
+func (c Control) Direct(given time.Time, d *api.Disconnect) Control {
+	next := c.Next(given)
+	next.Disconnect, next.Over = d, cmp.Or(c.Over, &c.Rev)
+	return next
+}
+
+// Newer returns whichever of c and other holds. If that is a direct order whose leader had not seen the other one,
+// both hold: the result has all of the other but its disconnect, and outranks either.
 func (c Control) Newer(other Control) Control {
+	newer, older := c, other
 	if other.Rev > c.Rev {
-		return other
+		newer, older = other, c
 	}
-	return c
+	if newer.Over == nil || older.Over != nil || older.Rev <= *newer.Over || older.Rev == newer.Rev {
+		return newer
+	}
+	older.Rev, older.Disconnect = newer.Rev+1, newer.Disconnect
+	return older
 }
 
 // Disconnected returns the disconnect that is in force, or nil.

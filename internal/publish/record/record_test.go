@@ -130,3 +130,24 @@ func TestDisconnectEndsAtItsTime(t *testing.T) {
 		t.Error("a disconnect must hold until its time, and without one for good")
 	}
 }
+
+func TestADirectOrderKeepsWhatItsLeaderHadNotSeen(t *testing.T) {
+	at := func(rev int64) time.Time { return time.UnixMicro(rev) }
+	for _, seen := range []record.Control{{}, {Rev: 10}} {
+		unseen := seen.Next(at(20))
+		unseen.Move = &record.Move{Rev: 20}
+		direct := seen.Direct(at(30), nil).Direct(at(40), &api.Disconnect{Reason: "direct"})
+
+		for _, both := range []record.Control{direct.Newer(unseen), unseen.Newer(direct)} {
+			if both.Rev <= direct.Rev || both.Move == nil || both.Disconnect != direct.Disconnect || both.Newer(direct).Rev != both.Rev {
+				t.Errorf("together they give %+v", both)
+			}
+		}
+		if got := direct.Newer(seen); got.Rev != direct.Rev {
+			t.Errorf("with the orders that it knew, it gives %+v", got)
+		}
+		if got := direct.Newer(unseen.Next(at(50))); got.Rev != 50 || got.Disconnect != nil {
+			t.Errorf("with a later order, it gives %+v", got)
+		}
+	}
+}

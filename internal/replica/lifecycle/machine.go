@@ -203,8 +203,7 @@ func (m *Machine) Order(given time.Time, d *api.Disconnect) (int64, bool) {
 	if !m.leading() {
 		return 0, false
 	}
-	m.control = m.control.Next(given)
-	m.control.Disconnect = d
+	m.control = m.control.Direct(given, d)
 	return m.control.Rev, true
 }
 

@@ -123,6 +123,10 @@ func (m *Machine) RunEnded(now time.Time, err error) error {
 	case r.stalled:
 		err = fault.Unreachable(fault.Decode, fmt.Errorf("the run made no progress for %v, and was ended", r.still.Round(time.Second)))
 		m.fail(now, r, err)
+		// The next run could go live and stall again, so a standby has its chance first.
+		if m.Elected() && len(m.view.Standbys()) > 0 {
+			m.retryAt = now.Add(handoverDelay + probeEvery)
+		}
 		return err
 	case errors.Is(err, election.ErrNotLeader):
 		m.HandedOver(now, r.term)

@@ -138,5 +138,8 @@ func (w *world) hangLeader() {
 	r.hung, r.deaf = true, w.oneIn(2)
 	w.logf("FAULT: the run of %s hangs; deaf: %v", r.host.name, r.deaf)
 	w.insertAndAwait(patience+3*time.Second, "after the leader's run hung")
+	if w.failure == nil && w.leader() == r.replica {
+		w.failf("%s still leads after its run hung", r.host.name)
+	}
 	w.settle("a run hung", 15*time.Second)
 }
