@@ -4,8 +4,8 @@ import (
 	"slices"
 )
 
-// Rewritten lists the tables in whose rows a logged statement may change what SELECT shows. Call it before the statement
-// is followed. It leaves out columns that are dropped, and tables that are created, renamed or dropped.
+// Rewritten lists the tables in whose rows a logged statement may change what SELECT shows, or the key that names them.
+// Call it before the statement is followed. It leaves out dropped columns, and tables that are created, renamed or dropped.
 func (s *State) Rewritten(sql string, in Session) []Name {
 	in.LowerCase = s.server.LowerCase
 	ops, err := parse(sql, in)
@@ -29,15 +29,18 @@ func (e *edit) rewrites(old *Table, s *State, op operation, in Session) bool {
 		return true
 	}
 	redefines := slices.ContainsFunc(e.columns, func(c columnSpec) bool { return c.replaces != "" })
-	if !redefines && e.convertTo == "" {
-		return false
-	}
+	redefines = redefines || e.convertTo != ""
 	if old == nil {
-		return true
+		return redefines || find(e.droppedIndexes, primaryName) >= 0
+	}
+	mayRekey := len(old.Key) > 0 && len(e.indexes)+len(e.droppedIndexes)+len(e.droppedConstraints)+len(e.droppedColumns) > 0
+	if !redefines && !mayRekey {
+		return false
 	}
 	f := follower{state: s, session: in}
 	altered, err := f.edit(old, op)
-	if err != nil {
+	// A copy would keep a row under its old key, beside the same row under the new one.
+	if err != nil || len(old.Key) > 0 && !slices.EqualFunc(old.Key, altered.Key, sameName) {
 		return true
 	}
 	return slices.ContainsFunc(old.Columns, func(c Column) bool {
