@@ -132,7 +132,7 @@ func TestDisconnectEndsAtItsTime(t *testing.T) {
 }
 
 func TestADirectOrderKeepsWhatItsLeaderHadNotSeen(t *testing.T) {
-	at := func(rev int64) time.Time { return time.UnixMicro(rev) }
+	at := time.UnixMicro
 	for _, seen := range []record.Control{{}, {Rev: 10}} {
 		unseen := seen.Next(at(20))
 		unseen.Move = &record.Move{Rev: 20}
