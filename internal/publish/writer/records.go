@@ -13,6 +13,10 @@ import (
 // It spaces the checkpoints too, since etcd by default keeps every revision.
 const recordEvery = 10 * time.Second
 
+// A successor reads each message after the last record before it can begin. So once there are shortTail of them,
+// a record comes busyShare times sooner.
+const shortTail, busyShare = 128, 40
+
 // recordInterval returns the time between the records of a position that keeps moving. Large ones come less often.
 func (w *Writer) recordInterval() time.Duration {
 	const usualSize, longest = 4 << 10, 5 * time.Minute
@@ -31,6 +35,8 @@ func (w *Writer) recordIsDue() bool {
 	age := w.Now().Sub(w.record.Time)
 	switch {
 	case w.unrecorded.urgent, age >= w.refreshEvery():
+		return true
+	case w.unrecorded.messages >= shortTail && age >= w.recordInterval()/busyShare:
 		return true
 	case age >= w.recordInterval():
 		return w.unrecorded.moved || w.canListAgain()

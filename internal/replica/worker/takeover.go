@@ -16,7 +16,7 @@ const (
 	// askFullEvery is how often the leader is asked for its position too.
 	askFullEvery = 5 * time.Second
 	checkEvery   = 300 * time.Millisecond
-	// A leader counts as frozen if it answers neither a question within firstChance, nor a second within secondChance.
+	// A leader counts as frozen if it answers no question for firstChance, nor one more within secondChance.
 	firstChance  = 800 * time.Millisecond
 	secondChance = 300 * time.Millisecond
 )
@@ -30,6 +30,8 @@ type leaderContact struct {
 	// checkedAt is when the stream was last checked, and fullAt when the leader was last asked for its position.
 	checkedAt, fullAt time.Time
 	answered          bool
+	// roundTrip is how long the last answer took.
+	roundTrip time.Duration
 }
 
 // watchLeader keeps in touch with the leader over NATS. It revokes the lease of one that is gone, frozen or stuck, so that
@@ -54,7 +56,7 @@ func (w *Worker) watchLeader(ctx context.Context) {
 		case leader == peers.AnyLeader:
 			_ = w.askLeader(ctx, &contact, secondChance) // nobody may lead
 		default:
-			err := w.askLeader(ctx, &contact, firstChance)
+			err := w.pressLeader(ctx, &contact)
 			mayEvict := w.Config.Etcd.FastTakeover && contact.answered && time.Since(evictedAt) >= w.Config.Etcd.LeaseTTL
 			if err != nil && mayEvict && w.evict(ctx, s, &contact) {
 				evictedAt = time.Now()
@@ -63,9 +65,25 @@ func (w *Worker) watchLeader(ctx context.Context) {
 	}
 }
 
+// pressLeader asks until the leader answers or firstChance is over. A question that a dying process has swallowed gets
+// no answer at all, so the first waits are short.
+func (w *Worker) pressLeader(ctx context.Context, c *leaderContact) error {
+	left := firstChance
+	for timeout := max(askEvery, 2*c.roundTrip); ; timeout *= 2 {
+		if left < 3*timeout {
+			return w.askLeader(ctx, c, left)
+		}
+		if err := w.askLeader(ctx, c, timeout); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		left -= timeout
+	}
+}
+
 // askLeader asks for the leader's progress.
 func (w *Worker) askLeader(ctx context.Context, c *leaderContact, timeout time.Duration) error {
 	brief := time.Since(c.fullAt) < askFullEvery
+	asked := time.Now()
 	report, err := w.peers.AskReport(ctx, c.leader, brief, timeout)
 	if err != nil {
 		w.checkStream(ctx, c, err)
@@ -74,7 +92,7 @@ func (w *Worker) askLeader(ctx context.Context, c *leaderContact, timeout time.D
 	if !brief {
 		c.fullAt = time.Now()
 	}
-	c.answered = true
+	c.answered, c.roundTrip = true, time.Since(asked)
 	w.observer.Hear(report)
 	if report.Stuck {
 		return errStuck
@@ -96,7 +114,7 @@ func (w *Worker) checkStream(ctx context.Context, c *leaderContact, err error) {
 // NATS drops a dead process's subscriptions at once, and then says so without any wait.
 func (w *Worker) evict(ctx context.Context, s observe.State, c *leaderContact) bool {
 	before, reached := w.peers.CheckStream(ctx, c.leader)
-	if !reached || !wait.For(ctx, askEvery) {
+	if !reached || !wait.For(ctx, askEvery/5) {
 		return false
 	}
 	cause := w.askLeader(ctx, c, secondChance)

@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
+	"github.com/binlogd/binlogd/sink"
 )
 
 const (
@@ -57,10 +58,10 @@ func soak(t rig.T, length time.Duration) []table {
 
 	got := s.disturbances(t)
 	handovers, failures := got.handovers-before.handovers, got.failures-before.failures
-	if handovers > 0 || failures > 0 {
+	reconnects, lateBatches, alarms := s.readLogs(t)
+	if handovers > 0 || int64(failures) > min(lateBatches, s.snapshots.Load()) {
 		t.Errorf("%.0f changes of leader and %.0f failed runs, though nothing was broken", handovers, failures)
 	}
-	reconnects, alarms := s.readLogs(t)
 	if len(alarms) > 0 || reconnects > s.snapshots.Load() {
 		t.Errorf("%d reconnects for %d orders, though nothing was broken:\n%s", reconnects, s.snapshots.Load(), strings.Join(alarms, ""))
 	}
@@ -158,7 +159,7 @@ func (s *soakRun) load(t rig.T, length time.Duration) {
 	var files []binlogFile
 	for tick := 1; wait.For(running, soakTick) && !t.Failed(); tick++ {
 		files = s.purge(t, files)
-		if _, alarms := s.readLogs(t); len(alarms) > 0 {
+		if _, _, alarms := s.readLogs(t); len(alarms) > 0 {
 			return
 		}
 		if tick%int(time.Minute/soakTick) == 0 {
@@ -244,7 +245,7 @@ func (s *soakRun) checkCounts(t rig.T) {
 }
 
 // readLogs counts the runs that began under load. An alarm is a line about a state or a decision that no order explains.
-func (s *soakRun) readLogs(t rig.T) (reconnects int64, alarms []string) {
+func (s *soakRun) readLogs(t rig.T) (reconnects, lateBatches int64, alarms []string) {
 	for i, r := range s.replicas {
 		for line := range strings.Lines(r.Log(t)[s.logged[i]:]) {
 			switch {
@@ -252,12 +253,15 @@ func (s *soakRun) readLogs(t rig.T) (reconnects int64, alarms []string) {
 			case strings.HasSuffix(line, " state="+string(api.Connecting)+"\n"):
 				reconnects++
 			case strings.HasSuffix(line, " state="+string(api.Streaming)+"\n"), strings.Contains(line, `because="there are new orders"`):
+			case strings.Contains(line, sink.ErrFenced.Error()):
+				// A drain that takes over nats.timeout is cut short, and its last batch can arrive during the next run.
+				lateBatches++
 			case strings.Contains(line, "msg=state "), strings.Contains(line, " because="):
 				alarms = append(alarms, line)
 			}
 		}
 	}
-	return reconnects, alarms
+	return reconnects, lateBatches, alarms
 }
 
 // disturbances is what the replicas' counters say.
