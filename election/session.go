@@ -88,6 +88,10 @@ func (s *Session) Rejoin(ctx context.Context, info []byte) (*Session, error) {
 	s.stop()
 	renewing, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
+	// A renewal is a stream, whose failure does not say why. And a member that cannot read must not keep its lease.
+	if _, err := s.client.Get(renewing, s.cfg.Prefix+leaderKey, clientv3.WithCountOnly()); err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.cfg.Prefix+leaderKey, err)
+	}
 	sent := time.Now()
 	_, err := s.client.KeepAliveOnce(renewing, s.lease)
 	if errors.Is(err, rpctypes.ErrLeaseNotFound) {

@@ -251,6 +251,9 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	f.inspect("halted")
 
 	f.etcd.Kill(t)
+	f.sees("#warnings", "no failover", "etcd", "connection refused")
+	f.sees("#summary", "Halted", "binlog_format")
+	a.Kill(t)
 	f.sees("#summary", "Leaderless", "etcd")
 	f.sees("#tables", "Not known")
 	f.sees("#changes", "Leaderless", "Halted")
