@@ -24,6 +24,8 @@ type Conn struct {
 	socket  *timeoutConn
 	timeout time.Duration
 	release func() bool
+	// charsets names the character set of each collation, once ReaderConfig has asked.
+	charsets map[uint64]string
 }
 
 // Dial connects and inspects the server. The connection breaks when ctx ends.

@@ -27,15 +27,9 @@ func (c *Conn) SchemaServer() (schema.Server, error) {
 		MariaDB: c.MariaDB, Version: c.versionNumber(), LowerCase: reader.LowerCase, Charsets: reader.Dialect.Charsets,
 		Hides: func(db string) bool { return !grants.seesInto(db) }, Sight: grants.sight(),
 	}
-	rows, err := c.Query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('explicit_defaults_for_timestamp', 'old_mode')")
-	for _, row := range rows {
-		if row[0] == "old_mode" {
-			s.UTF8IsMB4 = s.Version >= 100600 && !strings.Contains(row[1], "UTF8_IS_UTF8MB3")
-		} else {
-			s.ImplicitTimestamps = row[1] == "OFF"
-		}
-	}
-	return s, err
+	s.ImplicitTimestamps = c.Variables["explicit_defaults_for_timestamp"] == "OFF"
+	s.UTF8IsMB4 = c.MariaDB && s.Version >= 100600 && !strings.Contains(c.Variables["old_mode"], "UTF8_IS_UTF8MB3")
+	return s, nil
 }
 
 // versionNumber writes the server's version as a versioned comment does.

@@ -41,10 +41,6 @@ func (p Privileges) showTables() bool {
 
 // Grants reads the grants. The session must quote names with backticks.
 func (c *Conn) Grants() (*Grants, error) {
-	partial, err := c.Query("SHOW GLOBAL VARIABLES LIKE 'partial_revokes'")
-	if err != nil {
-		return nil, err
-	}
 	grants, err := c.Query("SHOW GRANTS")
 	if code(err) == mysql.ER_OPTION_PREVENTS_STATEMENT { // skip_grant_tables hides nothing
 		return &Grants{global: Privileges{"SELECT"}}, nil
@@ -54,7 +50,7 @@ func (c *Conn) Grants() (*Grants, error) {
 	}
 	g := &Grants{
 		revoked: map[string]Privileges{}, databases: map[string]databaseGrant{}, tables: map[Table]Privileges{},
-		fold: c.FoldsNames(), wildcards: len(partial) == 0 || partial[0][1] != "ON",
+		fold: c.FoldsNames(), wildcards: c.Variables["partial_revokes"] != "ON",
 	}
 	for _, row := range grants {
 		g.add(row[0])

@@ -46,13 +46,14 @@ type Server struct {
 	deletions map[string]gtid.Set
 }
 
+// variablesQuery asks for all at once, since each SHOW VARIABLES adds about 2 ms to a takeover.
 const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 	'version', 'server_id', 'server_uuid', 'hostname', 'port', 'read_only', 'lower_case_table_names',
 	'log_bin', 'binlog_format', 'binlog_row_metadata', 'binlog_row_image', 'binlog_checksum', 'sync_binlog',
 	'binlog_order_commits', 'gtid_mode', 'enforce_gtid_consistency', 'gtid_strict_mode', 'log_slave_updates', 'log_replica_updates',
 	'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'persisted_globals_load',
-	'binlog_storage_engine', 'secure_timestamp', 'innodb_native_foreign_keys',
-	'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
+	'binlog_storage_engine', 'secure_timestamp', 'innodb_native_foreign_keys', 'partial_revokes',
+	'explicit_defaults_for_timestamp', 'old_mode', 'basedir', 'version_comment', 'aurora_version', 'rds_release_date')`
 
 func (c *Conn) inspect() error {
 	rows, err := c.Query(variablesQuery)
@@ -216,17 +217,29 @@ func (c *Conn) Replicas() (map[uint32]string, error) {
 
 // ReaderConfig returns what a reader must know of this server.
 func (c *Conn) ReaderConfig() (binlog.Config, error) {
+	if c.charsets == nil {
+		if err := c.readCharsets(); err != nil {
+			return binlog.Config{}, err
+		}
+	}
+	return binlog.Config{
+		Dialect:   row.Dialect{MariaDB: c.MariaDB, Charsets: c.charsets},
+		LowerCase: int(number(c.Variables["lower_case_table_names"])),
+	}, nil
+}
+
+func (c *Conn) readCharsets() error {
 	table := "COLLATIONS"
 	if c.MariaDB && c.AtLeast(10, 10) {
 		table = "COLLATION_CHARACTER_SET_APPLICABILITY" // the other has no ids for the UCA 14 collations
 	}
 	rows, err := c.Query("SELECT ID, CHARACTER_SET_NAME FROM information_schema." + table)
-	charsets := make(map[uint64]string, len(rows))
-	for _, collation := range rows {
-		charsets[number(collation[0])] = collation[1]
+	if err != nil {
+		return err
 	}
-	return binlog.Config{
-		Dialect:   row.Dialect{MariaDB: c.MariaDB, Charsets: charsets},
-		LowerCase: int(number(c.Variables["lower_case_table_names"])),
-	}, err
+	c.charsets = make(map[uint64]string, len(rows))
+	for _, collation := range rows {
+		c.charsets[number(collation[0])] = collation[1]
+	}
+	return nil
 }
