@@ -114,6 +114,7 @@ func (p *parser) addClause(e *edit) {
 	conditional := p.ifNotExists()
 	if p.token.Is("(") {
 		p.elements(e, conditional)
+		e.listsIndex = e.listsIndex || len(e.indexes) > 0
 	} else {
 		p.columnDefinition(e, columnSpec{conditional: conditional})
 	}

@@ -13,6 +13,8 @@ type columnSpec struct {
 	textLength int
 	// sized is set if a TEXT has such an n.
 	sized bool
+	// collated is set by BINARY or COLLATE, which can choose a collation without naming a character set.
+	collated bool
 	// null is set if the column is declared NULL.
 	null bool
 	// These are the keys that the definition declares.
@@ -109,7 +111,8 @@ func (p *parser) columnAttribute(c *columnSpec) bool {
 	case p.accept("UNIQUE"):
 		p.accept("KEY")
 		c.unique = true
-	case p.charsetClause(&c.Charset):
+	case p.accept("BINARY"), p.charsetClause(&c.Charset):
+		c.collated = true
 	case p.accept("ASCII"):
 		c.Charset = "latin1"
 	case p.accept("UNICODE"):
@@ -158,7 +161,7 @@ func (p *parser) skipColumnAttribute() bool {
 		p.skipOptionValue()
 	case p.accept("CHECK"):
 		p.skipGroup()
-	case p.acceptAny("SIGNED", "BINARY", "VISIBLE", "INVISIBLE", "ENFORCED"): // BINARY chooses a collation, not a character set
+	case p.acceptAny("SIGNED", "VISIBLE", "INVISIBLE", "ENFORCED"):
 	case p.accept("NOT", "ENFORCED"), p.accept("NOT", "SECONDARY"), p.accept("WITHOUT", "SYSTEM", "VERSIONING"):
 	default:
 		return p.skipAssignment()
@@ -192,8 +195,10 @@ func (c *columnSpec) resolve(tableCharset, convertTo string, in Session) (Column
 	if column.Charset == inherited {
 		return column, fmt.Errorf("binlogd does not understand the character set of column %s", c.Name)
 	}
+	// From 10.9 on, MariaDB takes such a collation from the table's default, also beside a CONVERT TO.
+	followsTable := in.MariaDB && in.Version >= 100900 && c.collated && column.Charset == ""
 	column.Charset = cmp.Or(column.Charset, tableCharset)
-	if convertTo != "" && column.Charset != binary {
+	if convertTo != "" && column.Charset != binary && !followsTable {
 		column.Charset = convertTo
 	}
 	column.fit(int64(c.textLength), in.Server)

@@ -43,6 +43,8 @@ type edit struct {
 	ordered, copies bool
 	// addsIndex is set for CREATE INDEX, which has no other clause.
 	addsIndex bool
+	// listsIndex is set if an ADD (…) has or follows an index. For MariaDB, even that of a column's REFERENCES then counts.
+	listsIndex bool
 	// idle is set if the clauses at most rename the table, or switch its keys on or off. The server then does not define it anew.
 	idle bool
 	// shown is set if the server has logged a CREATE TABLE of its own, and selects if that says that it is for a CREATE TABLE … SELECT.

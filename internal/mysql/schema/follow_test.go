@@ -201,6 +201,18 @@ var cases = []struct {
 		"CREATE TABLE u (n INT REFERENCES t (id))\nALTER TABLE u RENAME KEY n TO k, ADD UNIQUE (n)\nALTER TABLE u DROP KEY k",
 		unchanged + " u(n)",
 	},
+	{
+		"a bare collation follows the default, not the conversion", schema.Session{Server: mariaDB},
+		"ALTER TABLE t DROP b, ADD c TEXT BINARY, ADD d TEXT COLLATE DEFAULT, ADD e TEXT CHARSET big5 BINARY, " +
+			"CHARSET utf32, CONVERT TO CHARSET gbk",
+		"t(*id+ a:gbk c:utf32 d:utf32 e:gbk)",
+	},
+	{
+		"a reference in a list sorts the keys", schema.Session{Server: mariaDB},
+		"CREATE TABLE u (k INT PRIMARY KEY, m INT NOT NULL UNIQUE, n INT NOT NULL UNIQUE)\nALTER TABLE u MODIFY m INT\n" +
+			"ALTER TABLE u ADD (r INT REFERENCES t (id))\nALTER TABLE u MODIFY m INT NOT NULL\nALTER TABLE u DROP PRIMARY KEY",
+		unchanged + " u(k m *n r)",
+	},
 	{"IF EXISTS", schema.Session{Server: mariaDB}, "ALTER TABLE t DROP IF EXISTS c, ADD IF NOT EXISTS a INT", unchanged},
 	{"OR REPLACE", schema.Session{Server: mariaDB}, "CREATE OR REPLACE TABLE t (n INT)", "t(n)"},
 }

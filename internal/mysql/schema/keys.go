@@ -292,7 +292,7 @@ func (ed *editor) sortsIndexes(adds bool) bool {
 	if ed.ordered && ed.new.index(primaryName) <= 0 {
 		return false
 	}
-	adds = adds && slices.ContainsFunc(ed.indexes, func(x indexSpec) bool { return !x.references })
+	adds = adds && (ed.listsIndex || slices.ContainsFunc(ed.indexes, func(x indexSpec) bool { return !x.references }))
 	if !ed.session.MariaDB || adds || ed.copies || len(ed.old.Columns) == 0 {
 		return true
 	}
