@@ -49,21 +49,7 @@ type TakeOrder func(context.Context, Order) (int64, bool)
 
 // ServeAsLeader answers as AnyLeader whenever m leads, until ctx ends.
 func (c *Conn) ServeAsLeader(ctx context.Context, m Member, take TakeOrder) error {
-	const waiting = 64
-	questions := make(chan *nats.Msg, waiting)
-	sub, err := c.nats.ChanSubscribe(c.subject(AnyLeader), questions)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = sub.Unsubscribe() }()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case msg := <-questions:
-			answerAsLeader(ctx, msg, m, take)
-		}
-	}
+	return c.serve(ctx, c.subject(AnyLeader), "", func(msg *nats.Msg) { answerAsLeader(ctx, msg, m, take) })
 }
 
 func answerAsLeader(ctx context.Context, msg *nats.Msg, m Member, take TakeOrder) {

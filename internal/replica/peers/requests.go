@@ -11,9 +11,22 @@ import (
 
 // ServeBackfills answers consumers' requests until ctx ends. Each goes to one replica, which takes one at a time.
 func (c *Conn) ServeBackfills(ctx context.Context, answer func(context.Context, event.BackfillRequest) event.BackfillReply) error {
-	const waiting = 64 // NATS drops any beyond these, and their senders ask again
+	return c.serve(ctx, event.BackfillRequestSubject(c.config.Env), "replicas", func(msg *nats.Msg) {
+		var request event.BackfillRequest
+		reply := event.BackfillReply{Error: `the request must be JSON, such as {"for": "search", "tables": ["shop.*"]}`}
+		if json.Unmarshal(msg.Data, &request) == nil {
+			reply = answer(ctx, request)
+		}
+		data, _ := json.Marshal(reply) // strings always encode
+		_ = msg.Respond(data)          // the sender asks again
+	})
+}
+
+// serve handles a subject's requests one at a time, until ctx ends. Without a queue, every replica gets each.
+func (c *Conn) serve(ctx context.Context, subject, queue string, handle func(*nats.Msg)) error {
+	const waiting = 64 // NATS drops any beyond these, and their senders time out
 	requests := make(chan *nats.Msg, waiting)
-	sub, err := c.nats.ChanQueueSubscribe(event.BackfillRequestSubject(c.config.Env), "replicas", requests)
+	sub, err := c.nats.ChanQueueSubscribe(subject, queue, requests)
 	if err != nil {
 		return err
 	}
@@ -23,13 +36,7 @@ func (c *Conn) ServeBackfills(ctx context.Context, answer func(context.Context, 
 		case <-ctx.Done():
 			return nil
 		case msg := <-requests:
-			var request event.BackfillRequest
-			reply := event.BackfillReply{Error: `the request must be JSON, such as {"for": "search", "tables": ["shop.*"]}`}
-			if json.Unmarshal(msg.Data, &request) == nil {
-				reply = answer(ctx, request)
-			}
-			data, _ := json.Marshal(reply) // strings always encode
-			_ = msg.Respond(data)          // the sender asks again
+			handle(msg)
 		}
 	}
 }
