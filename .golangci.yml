@@ -40,13 +40,18 @@ linters:
           files: ["**/internal/admin/**", "!$test"]
           deny:
             - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+        consumers:
+          files: ["**/internal/consumers/**", "!$test"]
+          deny:
+            - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
+            - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
         replica:
           files: ["**/internal/replica/**", "!$test"]
           deny:
             - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
             - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
         publish:
-          files: ["**/internal/publish/**", "!$test"]
+          files: ["**/internal/history/**", "**/internal/publish/**", "!$test"]
           deny:
             - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
             - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }
@@ -65,7 +70,7 @@ linters:
             - { pkg: github.com/binlogd/binlogd/election, desc: it knows nothing of etcd }
             - { pkg: github.com/binlogd/binlogd/internal/dial, desc: it knows nothing of NATS or etcd }
         leaves:
-          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/admin/**", "!**/internal/replica/**", "!**/internal/publish/**", "!**/internal/mysql/**", "!**/internal/testbed/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/admin/**", "!**/internal/consumers/**", "!**/internal/replica/**", "!**/internal/history/**", "!**/internal/publish/**", "!**/internal/mysql/**", "!**/internal/testbed/**", "!$test"]
           deny:
             - { pkg: github.com/binlogd/binlogd/internal/cli, desc: imports point down }
             - { pkg: github.com/binlogd/binlogd/internal/admin, desc: imports point down }

@@ -46,6 +46,7 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -70,7 +71,7 @@ paths:
   /v1/switchover:
     post:
       operationId: switchover
-      summary: Make a standby the leader
+      summary: Make a standby the leader, if it can work
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/SwitchoverOrder"}}}
       responses:
@@ -202,6 +203,104 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/consumers/{name}/skip/plan:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: planSkip
+      summary: Tell what a skip would do
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SkipPlanRequest"}}}
+      responses:
+        "200":
+          description: The plan. Nothing has changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SkipPlan"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/consumers/{name}/skip:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: skip
+      summary: Pass over the event that a consumer is stuck on
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SkipOrder"}}}
+      responses:
+        "200":
+          description: The plan was carried out.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ConsumerSkipped"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/consumers/{name}/rewind/plan:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: planRewind
+      summary: Tell what a rewind would do
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlanRequest"}}}
+      responses:
+        "200":
+          description: The plan. Nothing has changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlan"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/consumers/{name}/rewind:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: rewind
+      summary: Send a consumer back
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RewindOrder"}}}
+      responses:
+        "200":
+          description: The plan as it came out.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RewindPlan"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
+  /v1/search:
+    post:
+      operationId: search
+      summary: Find a row's history; only with admin.token
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SearchRequest"}}}
+      responses:
+        "200":
+          description: What was found within the bounds.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SearchResult"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /healthz:
     get:
       operationId: getHealth
@@ -346,6 +445,8 @@ components:
         by: {type: string, description: A name to log with the client's address.}
         reason: {type: string}
         for: {type: string, description: "A duration such as 30m. Without one, the order lasts until a connect."}
+        replace: {type: boolean, description: "Replace a disconnect that is in force. Without it, an order that would end sooner than that one gets 409."}
+        seen: {type: string, format: date-time, description: "With replace, the since of the disconnect to replace. If another is in force, the order gets 409."}
     ConnectOrder:
       type: object
       additionalProperties: false
@@ -356,9 +457,9 @@ components:
       additionalProperties: false
       properties:
         by: {type: string, description: A name to log with the client's address.}
-        to: {type: string, description: "A node. Without one, any standby."}
+        to: {type: string, description: "A node. Without one, any standby that can work."}
     MoveOrder:
-      description: It has either to or skip.
+      description: It has either to, or one or both of skip and all.
       type: object
       additionalProperties: false
       properties:
@@ -366,6 +467,8 @@ components:
         to: {type: string, description: "A GTID set, a file and offset, earliest, latest or a time in RFC 3339."}
         server: {type: string, description: "The host:port in source.url on which to look it up. A file and offset need it if there are several."}
         skip: {type: string, description: "The transaction that the environment has halted on: its GTID, or else its file and offset."}
+        all: {type: boolean, description: Also skip the later transactions that would halt for the same cause.}
+        listed: {type: string, description: "With all, the id of a dry run's listing. Exactly those transactions are skipped, or none."}
         dry_run: {type: boolean, description: Only report what would happen.}
     DefinitionOrder:
       type: object
@@ -396,6 +499,7 @@ components:
       required: [error]
       properties:
         error: {type: string, description: The cause and the remedy.}
+        field: {type: string, description: "The field of the body whose value is wrong, if that is known."}
     Probe:
       type: object
       required: [ok]
@@ -417,8 +521,9 @@ components:
         position: {type: string, description: "The published GTID set, or a file and offset."}
         lag_seconds: {type: number}
         error: {type: string, description: "What keeps the environment from streaming, and the remedy."}
+        remedy: {$ref: "#/components/schemas/Remedy", description: Absent unless error names commands.}
         env_state: {$ref: "#/components/schemas/State"}
-        since: {type: string, format: date-time, description: When the environment entered env_state.}
+        since: {type: string, format: date-time, description: "When the environment entered env_state. For a disconnect or a halt, that can be under an earlier leader."}
         disconnect: {oneOf: [{$ref: "#/components/schemas/Disconnect"}, {type: "null"}]}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
         warnings: {type: array, items: {type: string}}
@@ -427,6 +532,21 @@ components:
           type: array
           description: The columns that are hidden for having come from a hidden one. Absent if there are none.
           items: {$ref: "#/components/schemas/HiddenColumn"}
+        searchable: {type: boolean, description: "This replica has a token, and so searches for rows. Absent otherwise."}
+    Remedy:
+      type: object
+      required: [commands]
+      properties:
+        commands: {type: array, items: {$ref: "#/components/schemas/Command"}}
+        local_admin: {type: string, description: "The URL that takes orders on the replica's own host. Absent if this client may give orders."}
+    Command:
+      type: object
+      required: [mention, line]
+      properties:
+        mention: {type: string, description: The part of the error that names it.}
+        line: {type: string, description: "For a POSIX shell. It lacks only --admin."}
+        sql: {type: boolean, description: The line is SQL for the source instead.}
+        placeholders: {type: array, items: {type: string}, description: The words of the line that a person must fill in.}
     HiddenColumn:
       type: object
       required: [column, from, action]
@@ -452,6 +572,8 @@ components:
         reason: {type: string}
         since: {type: string, format: date-time}
         until: {type: [string, "null"], format: date-time, description: Null if only a connect ends it.}
+        began: {type: string, format: date-time, description: "When the pause began, if an earlier order began it."}
+        earlier: {type: array, items: {$ref: "#/components/schemas/Disconnect"}, description: "Up to three orders that this one has joined, latest first."}
     Position:
       type: object
       required: [position, as_of]
@@ -466,6 +588,7 @@ components:
         table: {type: string}
         sql: {type: string, description: "A CREATE TABLE with the columns, keys and character sets."}
         position: {type: string, description: Where it holds.}
+        key: {type: array, items: {type: string}, description: The columns by which events know a row. Absent if the table has no key.}
     Moved:
       type: object
       required: [from, position, replayed, skipped, dry_run]
@@ -478,6 +601,20 @@ components:
         unknown: {type: boolean, description: "Replayed and skipped cannot be told, because the two positions are not of one binlog."}
         server: {type: string, description: The host whose file and offset the position is.}
         note: {type: string, description: How the position differs from what was asked for.}
+        listing: {$ref: "#/components/schemas/Listing", description: "What is skipped, in the answer to an order with all."}
+    Listing:
+      description: The transactions that halt for one cause.
+      type: object
+      required: [id, cause, transactions, first, last, tables]
+      properties:
+        id: {type: string, description: Names exactly these transactions.}
+        cause: {type: string}
+        transactions: {type: array, items: {type: string}, description: "Each one's GTID, or else its file and offset, in the binlog's order."}
+        first: {type: string, format: date-time, description: The earliest commit.}
+        last: {type: string, format: date-time, description: The latest commit.}
+        tables: {type: array, items: {type: string}, description: "Those that they change, selected or not, as db.table."}
+        any_table: {type: boolean, description: They may change other tables too.}
+        incomplete: {type: string, description: Why the search stopped before the end of the binlog.}
     Transactions:
       type: object
       required: [gtids, count]
@@ -498,6 +635,7 @@ components:
         tables: {type: array, items: {type: string}}
         from: {type: array, items: {type: string}}
         to: {type: array, items: {type: string}}
+        range_withheld: {type: boolean, description: "From and to are left out, because there is no token and this client may give no orders."}
         rate: {type: integer}
         for: {type: string, description: The consumer of a backfill.}
         by: {type: string}
@@ -506,7 +644,7 @@ components:
         ended: {type: string, format: date-time}
         table: {type: string, description: The one being read.}
         rows: {type: integer, format: int64}
-        rows_estimate: {type: integer, format: int64}
+        rows_estimate: {type: integer, format: int64, description: Zero if it is unknown. Rows can pass it.}
         tables_total: {type: integer}
         tables_done: {type: integer}
         tables_failed: {type: integer}
@@ -554,7 +692,7 @@ components:
         state: {$ref: "#/components/schemas/State"}
         leader: {type: string}
         reason: {type: string}
-        by: {type: string, description: Who ordered a disconnect.}
+        by: {type: string, description: Who ordered a disconnect or a switchover.}
     Binlog:
       type: object
       required: [at, server, bytes, unread_bytes, purged, retention_seconds]
@@ -592,12 +730,152 @@ components:
           description: If shorter than total, those with a loss, and then those furthest behind.
     Consumer:
       type: object
-      required: [name, backlog, oldest_unread, loss]
+      required: [name, backlog, oldest_unread, loss, running, stuck]
       properties:
         name: {type: string}
         backlog: {type: integer, format: int64, description: Messages that are undelivered or unacknowledged.}
         oldest_unread: {oneOf: [{$ref: "#/components/schemas/Unread"}, {type: "null"}], description: Null if it could not be looked up.}
         loss: {oneOf: [{$ref: "#/components/schemas/Loss"}, {type: "null"}], description: Null if none is known.}
+        running: {type: boolean, description: "An instance is asking for events, or working on one."}
+        stuck: {oneOf: [{$ref: "#/components/schemas/Stuck"}, {type: "null"}], description: Null unless an event holds it up.}
+    Stuck:
+      description: The event that a consumer does not get past.
+      type: object
+      required: [sequence, db, table, op, since, reported]
+      properties:
+        sequence: {type: integer, format: int64}
+        db: {type: string}
+        table: {type: string}
+        op: {type: string}
+        since: {type: string, format: date-time, description: It can be too early unless the event is reported.}
+        reported: {type: boolean, description: "The consumer's library has named the event. Otherwise it is the oldest unacknowledged one."}
+        batch: {type: integer, description: "How many events the call has, if that is a batch of several. Any of them may be the cause."}
+        transaction: {type: string, description: "The transaction that the event begins, if the program takes that whole."}
+        skipped: {type: boolean, description: "An operator has skipped it, and no instance has acted on that yet."}
+    SkipPlanRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+    SkipOrder:
+      type: object
+      additionalProperties: false
+      required: [plan]
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        plan: {$ref: "#/components/schemas/SkipPlan"}
+    SkipPlan:
+      description: It has no row data.
+      type: object
+      required: [consumer, created, stuck, running, notes]
+      properties:
+        consumer: {type: string}
+        created: {type: string, format: date-time, description: It tells the durable from another of the same name.}
+        stuck: {$ref: "#/components/schemas/Stuck"}
+        running: {type: boolean}
+        notes: {type: array, items: {type: string}, description: What to know first.}
+    ConsumerSkipped:
+      type: object
+      required: [consumer, created, stuck, running, notes, passed]
+      properties:
+        consumer: {type: string}
+        created: {type: string, format: date-time, description: It tells the durable from another of the same name.}
+        stuck: {$ref: "#/components/schemas/Stuck"}
+        running: {type: boolean}
+        notes: {type: array, items: {type: string}, description: What to know first.}
+        passed: {type: boolean, description: "The durable is past the event. Otherwise its next instance passes over it."}
+    RewindPlanRequest:
+      description: It has either a sequence or a time.
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        sequence: {type: integer, format: int64}
+        time: {type: string, format: date-time, description: When events were stored.}
+    RewindOrder:
+      type: object
+      additionalProperties: false
+      required: [plan]
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        plan: {$ref: "#/components/schemas/RewindPlan"}
+    RewindPlan:
+      type: object
+      required: [consumer, created, from, to, stored, events, running, notes]
+      properties:
+        consumer: {type: string}
+        created: {type: string, format: date-time, description: It tells the durable from another of the same name.}
+        from: {type: integer, format: int64, description: The message that is next now.}
+        to: {type: integer, format: int64, description: The first message that comes again.}
+        stored: {type: string, format: date-time, description: When that was stored.}
+        events: {type: integer, format: int64, description: How many come again. It grows while the consumer runs.}
+        running: {type: boolean}
+        notes: {type: array, items: {type: string}, description: What to know first.}
+    SearchRequest:
+      type: object
+      additionalProperties: false
+      required: [table, key]
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+        table: {type: string, description: "db.table, without a wildcard."}
+        key: {type: array, items: {type: string}, description: "The key's values in its order, or each as column=value. A hashed column takes its hash."}
+        since: {type: string, format: date-time, description: Search what was stored since then.}
+        until: {type: string, format: date-time, description: Search what was committed until then.}
+    SearchResult:
+      type: object
+      required: [history, cut_short]
+      properties:
+        history: {oneOf: [{$ref: "#/components/schemas/RowHistory"}, {type: "null"}], description: Null if the time ran out.}
+        cut_short: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "What the replica's bounds have left out, which binlogd find gives."}
+    RowHistory:
+      type: object
+      required: [env, db, table, key_columns, found, changes, earlier, reasons, notes, read]
+      properties:
+        env: {type: string}
+        db: {type: string}
+        table: {type: string}
+        key_columns: {type: array, items: {type: string}, description: The columns that the values were compared with.}
+        found: {type: boolean, description: "An insert, update, delete, read or backfill has the key."}
+        changes: {type: array, items: {$ref: "#/components/schemas/RowChange"}, description: In stream order.}
+        earlier: {type: integer, format: int64, description: How many changes before those are left out.}
+        reasons: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: Why a change may not be in the stream.}
+        notes: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "What the search assumed, or could not see."}
+        read: {type: integer, format: int64, description: The messages of one pass over the table's subjects.}
+    RowChange:
+      type: object
+      required: [sequence, subject, id, op, ts, stored, consumers]
+      properties:
+        sequence: {type: integer, format: int64}
+        subject: {type: string}
+        id: {type: string}
+        op: {type: string, description: "An event's, or notice or backfill."}
+        ts: {type: string, format: date-time, description: The source's time.}
+        stored: {type: string, format: date-time}
+        position: {type: string, description: "The GTID, or the file and offset."}
+        row: {type: integer, description: "It numbers the rows that have had the key, from 1."}
+        key: {type: object, additionalProperties: true}
+        old_key: {type: object, additionalProperties: true, description: Set on a change of the key.}
+        new_key: {type: object, additionalProperties: true}
+        before: {type: object, additionalProperties: true}
+        after: {type: object, additionalProperties: true}
+        changed: {type: array, items: {type: string}}
+        shortened: {type: array, items: {type: string}, description: The columns whose long values are replaced by a description.}
+        object: {type: object, additionalProperties: true, description: "Where the rows of a large event lie, as in event.schema.json."}
+        sql: {type: string}
+        notice: {type: object, additionalProperties: true, description: As in notice.schema.json.}
+        consumers: {type: [array, "null"], items: {$ref: "#/components/schemas/Delivery"}, description: Null if they could not be listed.}
+    Delivery:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [passed, skipped, delivered, pending, began_after, lost, unknown]}
+    Remark:
+      type: object
+      required: [code, text]
+      properties:
+        code: {type: string}
+        text: {type: string}
     Loss:
       description: Messages that left the stream before a consumer had read them. Not all of them need have been for it.
       type: object

@@ -64,11 +64,11 @@ groups:
           runbook: docs/operate/runbook.md#binlogdleftdisconnected
 
       - alert: BinlogdNoFailover
-        expr: group by (env) (binlogd_leader == 1 and binlogd_etcd_session == 0)
+        expr: group by (env) (binlogd_leader == 1 and (binlogd_etcd_session == 0 or binlogd_etcd_full == 1))
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.env }} streams without etcd, so it has no failover.'
+          summary: '{{ $labels.env }} has no failover, since etcd is out of reach or full.'
           runbook: docs/operate/runbook.md#binlogdnofailover
 
       - alert: BinlogdSelectionsDiffer

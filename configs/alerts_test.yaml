@@ -148,12 +148,16 @@ tests:
               summary: alone has no standby.
               runbook: docs/operate/runbook.md#binlogdnostandby
 
-  - name: the leader is without etcd
+  - name: the leader is without etcd, or etcd is full
     interval: 1m
     input_series:
       - {series: 'binlogd_leader{env="down", instance="a"}', values: 1x5}
       - {series: 'binlogd_etcd_session{env="down", instance="a"}', values: 1 0x4}
+      - {series: 'binlogd_leader{env="full", instance="a"}', values: 1x5}
+      - {series: 'binlogd_etcd_session{env="full", instance="a"}', values: 1x5}
+      - {series: 'binlogd_etcd_full{env="full", instance="a"}', values: 0 1x4}
       - {series: 'binlogd_leader{env="standby", instance="a"}', values: 1x5}
+      - {series: 'binlogd_etcd_full{env="standby", instance="a"}', values: 0x5}
       - {series: 'binlogd_etcd_session{env="standby", instance="a"}', values: 1x5}
       - {series: 'binlogd_leader{env="standby", instance="b"}', values: 0x5}
       - {series: 'binlogd_etcd_session{env="standby", instance="b"}', values: 0x5}
@@ -164,7 +168,11 @@ tests:
         exp_alerts:
           - exp_labels: {env: down, severity: critical}
             exp_annotations:
-              summary: down streams without etcd, so it has no failover.
+              summary: down has no failover, since etcd is out of reach or full.
+              runbook: docs/operate/runbook.md#binlogdnofailover
+          - exp_labels: {env: full, severity: critical}
+            exp_annotations:
+              summary: full has no failover, since etcd is out of reach or full.
               runbook: docs/operate/runbook.md#binlogdnofailover
 
   - name: selections differ for longer than a deploy

@@ -19,6 +19,8 @@ type Term int64
 
 // View is a group at one moment. Its maps must not be changed.
 type View struct {
+	// Prefix begins each of the group's keys.
+	Prefix string
 	// Leader is a member's ID, or empty.
 	Leader string
 	Term   Term
@@ -36,7 +38,7 @@ func Read(ctx context.Context, client *clientv3.Client, prefix string) (View, er
 	if err != nil {
 		return View{}, fmt.Errorf("read %s: %w", prefix, err)
 	}
-	v := View{Members: map[string][]byte{}, Values: map[string][]byte{}, revision: resp.Header.Revision}
+	v := View{Prefix: prefix, Members: map[string][]byte{}, Values: map[string][]byte{}, revision: resp.Header.Revision}
 	for _, kv := range resp.Kvs {
 		v.apply(prefix, kv, false)
 	}

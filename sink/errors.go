@@ -99,7 +99,7 @@ func remedyIfUnfit(err *jetstream.APIError) string {
 		return "unless the cluster is still starting, bring up enough servers with free storage, " +
 			"or lower nats.stream.replicas or nats.stream.max_bytes"
 	case codeTooManyStreams:
-		return "raise the account's max_streams, or delete a stream; binlogd needs one for events and one for its object store"
+		return "raise the account's max_streams, or delete a stream; binlogd needs three: for events, for its object store and for definitions"
 	case codeNoTier:
 		return "set nats.stream.replicas to a number that the account has limits for, or give the account that tier"
 	case codeNeedsLimit:

@@ -235,7 +235,10 @@ func (l *Log) Limits() Limits {
 }
 
 // Warnings lists the ways in which the stream is slow, weak or not as configured.
-func (l *Log) Warnings() []string { return l.cfg.spec().Warnings(l.info.Config) }
+func (l *Log) Warnings() []string { return l.cfg.Warnings(l.info.Config) }
+
+// Warnings is [Log.Warnings] for a stream that is not open.
+func (c Config) Warnings(have jetstream.StreamConfig) []string { return c.spec().Warnings(have) }
 
 // Extent identifies a stream and tells which sequences it holds.
 type Extent struct {
@@ -254,13 +257,18 @@ func (l *Log) extentOf(info *jetstream.StreamInfo) Extent {
 	return Extent{Created: info.Created, First: s.FirstSeq, Last: s.LastSeq, Crowded: manyBytes || manyMessages}
 }
 
-// Extent asks the server what the stream holds now. It fails if the stream no longer takes what Limits promised.
+// Extent asks the server what the stream holds now. It fails if the stream no longer takes what Limits promised,
+// or has been edited in a way that a writer must follow.
 func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	info, err := l.fetchInfo(ctx)
 	if err != nil {
 		return Extent{}, err
 	}
 	if size, err := l.checkStream(info.Config); err != nil || size < l.maxMessage {
+		return Extent{}, ErrChanged
+	}
+	was, is := l.info.Config, info.Config
+	if is.AllowBatchPublish != was.AllowBatchPublish || is.MaxAge != was.MaxAge || !slices.Equal(is.Subjects, was.Subjects) {
 		return Extent{}, ErrChanged
 	}
 	return l.extentOf(info), nil

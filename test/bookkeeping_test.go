@@ -41,7 +41,7 @@ func TestAToolsBookkeepingIsNotTheUsersData(t *testing.T) {
 		checksumRun("`percona`.`checksums`", f.db), checksumRun("`dba`.`checksums`", f.db), checksumRun("`dba`.`results`", f.db))...)
 	f.mysql.Exec(t, "UPDATE percona.checksums SET this_cnt = 7")
 	f.stream.AwaitLast(t, "percona", "checksums", "update", func(event.Event) bool { return true })
-	if s := r.Status(t); s.State != api.Streaming || len(s.Warnings) > 0 || failures(t, r) != 0 {
+	if s := r.Status(t); s.State != api.Streaming || !slices.Equal(s.Warnings, []string{api.NoStandby}) || failures(t, r) != 0 {
 		t.Errorf("after the checksums the status is %+v", s)
 	}
 	awaitHalt(t, naming, "percona.checksums was logged as a statement.*tables.exclude")

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,12 @@ type invocation struct {
 // invoke starts the binary with the given settings, on top of patient ones, as its variables.
 func invoke(t *testing.T, settings rig.Settings, args ...string) *invocation {
 	t.Helper()
-	binary, dir := rig.Binary(t), t.TempDir()
+	return invokeBinary(t, rig.Binary(t), settings, args...)
+}
+
+func invokeBinary(t *testing.T, binary string, settings rig.Settings, args ...string) *invocation {
+	t.Helper()
+	dir := t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
 	in := &invocation{t: t, cmd: exec.CommandContext(ctx, binary, args...)}
 	create := func(name string) *os.File {
@@ -234,6 +240,9 @@ func TestDevAndTheCommandsAroundIt(t *testing.T) {
 		})
 	}
 	awaitStatus("dev to stream", func(s api.Status) bool { return s.Env == "dev" && s.State == api.Streaming })
+	if s := invoke(t, token, advice("status", "--json")...).status(); slices.Contains(s.Warnings, api.NoStandby) {
+		t.Errorf("dev is meant to run alone, but warns: %q", s.Warnings)
+	}
 	invoke(t, nil, devArgs...).exit(1, "another binlogd dev is using")
 	invoke(t, nil, advice("status")...).exit(1, "token is missing")
 	invoke(t, token, advice("status", "--env", "prod")...).exit(1, "serves the environment dev, not prod")
@@ -242,7 +251,7 @@ func TestDevAndTheCommandsAroundIt(t *testing.T) {
 	tail := invoke(t, nil, advice("tail", "--count", "1")...)
 	tail.await(tail.stderr, "following")
 	db.Exec(t, "INSERT INTO "+orders+" VALUES (1, 'new')")
-	if out := tail.exit(0, ""); !strings.HasSuffix(out, "insert   "+orders+`  {"id":1,"status":"new"}`+"\n") {
+	if out := tail.exit(0, ""); !regexp.MustCompile(`insert   ` + orders + `  #\d+  {"id":1,"status":"new"}\n$`).MatchString(out) {
 		t.Errorf("tail printed %q", out)
 	}
 

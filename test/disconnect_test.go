@@ -1,6 +1,8 @@
 package test
 
 import (
+	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,6 +69,22 @@ func TestTimedDisconnectEndsByItself(t *testing.T) {
 	r.AwaitStatus(t, "stream again", func(s api.Status) bool { return s.State == api.Streaming && s.Disconnect == nil })
 	writer.Stop()
 	expectSilence(t, f.ledger.Audit(t, f.stream), stopped, asked.Add(3*time.Second))
+}
+
+func TestAShortDisconnectNeverBeatsAnEndlessOne(t *testing.T) {
+	t.Parallel()
+	f := shared.newFixture(t, "racing").steady()
+	a, b := f.startPair(t)
+	for range 5 {
+		var wg sync.WaitGroup
+		wg.Go(func() { a.Request(t, http.MethodPost, "/v1/disconnect", `{"for": "2m"}`) })
+		b.Post(t, "/v1/disconnect", `{"reason": "endless"}`)
+		wg.Wait()
+		if d := a.Status(t).Disconnect; d == nil || d.Until != nil || d.Reason != "endless" {
+			t.Fatalf("the order in force is %+v", d)
+		}
+		a.Post(t, "/v1/connect", "")
+	}
 }
 
 // expectSilence requires that no event was stored between two times.

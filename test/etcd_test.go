@@ -18,7 +18,8 @@ func (f *fixture) expectNoFailover(t *testing.T, writer *rig.Writer) {
 	t.Helper()
 	for _, r := range f.Replicas {
 		r.AwaitStatus(t, "see a leader that streams without etcd", func(s api.Status) bool {
-			return s.EnvState == api.Streaming && s.Leader != "" && s.Error == "" && strings.Contains(strings.Join(s.Warnings, ""), "no failover")
+			return s.EnvState == api.Streaming && s.Leader != "" && s.Error == "" &&
+				strings.Contains(strings.Join(s.Warnings, ""), "no failover while")
 		})
 		r.AwaitMetric(t, "binlogd_etcd_session", is(0))
 		for _, path := range []string{"/healthz", "/readyz"} {

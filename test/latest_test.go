@@ -27,7 +27,7 @@ func TestDevOnAServerAsInstalled(t *testing.T) {
 	tail := invoke(t, nil, strings.Fields(dev.await(dev.stdout, `binlogd (tail .*)\n`)+" --all --count 1")...)
 	dev.await(dev.stderr, "streaming")
 	db.Exec(t, "INSERT INTO shop.orders VALUES (4000000000, 'new', 'Zürich')")
-	if out := tail.exit(0, ""); !strings.HasSuffix(out, `shop.orders  {"id":4000000000,"status":"new","city":"Zürich"}`+"\n") {
+	if out := tail.exit(0, ""); !strings.HasSuffix(out, `  {"id":4000000000,"status":"new","city":"Zürich"}`+"\n") {
 		t.Errorf("tail printed %q", out)
 	}
 	dev.interrupt(syscall.SIGTERM)
@@ -96,8 +96,8 @@ func TestLatestIsTheFirstContact(t *testing.T) {
 		source.Exec(t, "USE "+f.db, "CREATE TABLE notes (n INT)", "INSERT INTO notes VALUES (1)", "INSERT INTO notes VALUES (2)")
 		source.Unlogged(t, "SET GLOBAL binlog_format = ROW")
 		r := f.Start(t, "b")
-		awaitHalt(t, r, "logged as a statement.*`binlogd position set latest`")
-		invoke(t, f.Settings, "position", "set", "latest", "--yes").exit(0, "")
+		awaitHalt(t, r, "logged as a statement.*`binlogd position skip --all`")
+		invoke(t, f.Settings, "position", "skip", "--all", "--yes").exit(0, "")
 		r.Await(t, api.Streaming)
 		f.ledger.Audit(t, f.stream)
 	})

@@ -55,7 +55,7 @@ func TestLeafNode(t *testing.T) {
 	runCheck(t, 0, as("binlogd")).expect(t, "pass nats permissions", "pass nats stream", "pass environment position")
 	// A user with a list of allowed subjects, which has no inbox, is told what it lacks.
 	runCheck(t, 1, as("consumer")).expect(t,
-		"fail nats permissions: .*Add binlog."+f.Name, `fail nats permissions: .*\$JS.hub.API.DIRECT.GET.BINLOG`)
+		"fail nats permissions: .*Add binlog."+f.Name, `warn nats permissions: .*\$JS.hub.API.STREAM.CREATE.OBJ_BINLOG`)
 	if _, err := leaf.JetStream(t).Stream(t.Context(), event.StreamName(f.Name)); err == nil {
 		t.Error("a stream was made on the leaf node")
 	}

@@ -1,8 +1,10 @@
 package test
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -10,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
+	"github.com/binlogd/binlogd/sink"
 )
 
 // onAccount returns a fixture with a table big, on a server whose one account has these JetStream limits.
@@ -110,6 +113,12 @@ func TestEventLargerThanTheStreamLeavesUnreadEvents(t *testing.T) {
 	config := f.handle(t).CachedInfo().Config
 	config.MaxBytes = 24 << 10
 	must(t, errorOf(f.nats.JetStream(t).UpdateStream(t.Context(), config)))
+	rig.Eventually(t, "the run to end", func() error {
+		if !strings.Contains(r.Log(t), sink.ErrChanged.Error()) {
+			return errors.New("it goes on")
+		}
+		return nil
+	})
 	awaitWarning(t, r, "has max_bytes 24576")
 	insert(30_000)
 }

@@ -29,6 +29,8 @@ func TestEtcdOverItsQuotaIsNamed(t *testing.T) {
 	f.ledger.Sync(t, f.stream)
 	f.mysql.Rotate(t)
 	awaitWarning(t, a, "over its quota")
+	awaitWarning(t, b, "over its quota")
+	a.AwaitMetric(t, "binlogd_etcd_full", is(1))
 	f.ledger.Sync(t, f.stream)
 	runCheck(t, 1, f.Settings).expect(t, "fail etcd access: etcd is "+advice)
 

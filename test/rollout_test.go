@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/publish/record"
+	"github.com/binlogd/binlogd/internal/replica/store"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -43,7 +45,16 @@ func TestAReplicaOnAnotherNATSLeavesTheStreamToOneThatHasIt(t *testing.T) {
 	a, b := f.startPair(t)
 	f.Start(t, "astray", rig.Settings{"nats.url": elsewhere.URL()})
 	awaitStandbys(t, a, 2)
-	a.Request(t, http.MethodPost, "/v1/switchover", `{"to": "astray"}`)
+	if code, body := a.Request(t, http.MethodPost, "/v1/switchover", `{"to": "astray"}`); code != http.StatusConflict {
+		t.Errorf("a switchover to it gets %d: %s", code, body)
+	}
+	// It can still win an election, so it is made the leader without being asked.
+	client := f.etcd.Client(t)
+	view, err := store.Env{Client: client, Prefix: f.Settings["etcd.prefix"], Name: f.Name, Timeout: rig.Patience}.Read(t.Context())
+	must(t, err)
+	order := store.Switchover{Term: view.Term, To: view.MemberIDs()[1]}
+	_, err = client.Put(t.Context(), f.etcdKey("switchover"), string(record.Encode(order)))
+	must(t, err)
 	f.ledger.Insert(t, 3)
 	f.ledger.Audit(t, f.stream)
 	b.AwaitMetric(t, "binlogd_leader_changes_total", atLeast(2))

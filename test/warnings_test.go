@@ -52,6 +52,70 @@ func TestWhatTheSourceHidesIsWarnedOf(t *testing.T) {
 	second.Await(t, api.Streaming)
 	replica.StopReplication(t)
 	awaitWarning(t, second, "replication is not running")
+	replica.StartReplication(t)
+	awaitNoWarning(t, second, "replication is not running")
+
+	// A disconnected leader has no run to look, and its successor never had one.
+	r.Post(t, "/v1/disconnect", "")
+	successor := f.Start(t, "b", rig.Settings{"tables.include": f.db + ".*,hidden.*"})
+	awaitWarning(t, successor, "changed other.t in statement format")
+	f.killLeader(t, r)
+	warnings := strings.Join(successor.Await(t, api.Disconnected).Warnings, "\n")
+	if !strings.Contains(warnings, "binlog_ignore_db") || !strings.Contains(warnings, "changed other.t") {
+		t.Errorf("after a takeover the warnings are:\n%s", warnings)
+	}
+	primary.Exec(t, "SET GLOBAL binlog_row_image = MINIMAL")
+	awaitWarning(t, successor, "binlog_row_image")
+	primary.Exec(t, "SET GLOBAL binlog_row_image = FULL")
+	awaitNoWarning(t, successor, "binlog_row_image")
+
+	stopCleanly(t, successor)
+	successor.Start(t)
+	awaitWarning(t, successor, "changed other.t in statement format")
+}
+
+// awaitNoWarning is for a warning that has been seen.
+func awaitNoWarning(t *testing.T, r *rig.Replica, phrase string) {
+	t.Helper()
+	r.AwaitStatus(t, "stop warning that "+phrase, func(s api.Status) bool { return !strings.Contains(strings.Join(s.Warnings, "\n"), phrase) })
+}
+
+func TestWarningsFollowTheStream(t *testing.T) {
+	t.Parallel()
+	f := shared.newFixture(t, "edited").steady()
+	r := f.Start(t, "a")
+	r.Await(t, api.Streaming)
+	js := f.nats.JetStream(t)
+	stream, err := js.Stream(t.Context(), event.StreamName(f.Name))
+	must(t, err)
+	usual := stream.CachedInfo().Config
+	edited := usual
+	edited.MaxBytes = 1 << 30
+	must(t, errorOf(js.UpdateStream(t.Context(), edited)))
+	awaitWarning(t, r, "has max_bytes")
+
+	r.Post(t, "/v1/disconnect", "")
+	must(t, errorOf(js.UpdateStream(t.Context(), usual)))
+	awaitNoWarning(t, r, "has max_bytes")
+}
+
+func TestWarningsEndOnceNATSAllowsNotices(t *testing.T) {
+	t.Parallel()
+	f := shared.newFixture(t, "allowed").steady()
+	f.mysql.SkipWithoutMetadata(t)
+	if f.mysql.MySQLAtLeast(9, 6) {
+		t.Skip("the server logs cascades, so their notices need no definitions")
+	}
+	notices, definitions := event.NoticeSubjects(f.Name), "binlogd."+f.Name+".definitions.>"
+	broker := rig.NATS(t, strings.NewReplacer(notices, "no.notices", definitions, "no.definitions").Replace(rig.NATSUsers(t, f.Name, "")))
+	r := f.Start(t, "a", rig.Settings{"nats.url": "nats://binlogd:x@" + broker.Nodes[0].Addr})
+	awaitWarning(t, r, "there are no notices")
+	broker.Reconfigure(t, "no.notices", notices)
+	awaitWarning(t, r, "definitions are not followed")
+	awaitNoWarning(t, r, "there are no notices")
+	broker.Reconfigure(t, "no.definitions", definitions)
+	awaitNoWarning(t, r, "definitions are not followed")
+	r.Await(t, api.Streaming)
 }
 
 func TestAFirstRunCanSkipItsFirstTransaction(t *testing.T) {

@@ -34,7 +34,7 @@ func (r *replica) Activity(context.Context) api.Activity { return api.Activity{}
 func (r *replica) Alive() bool { return true }
 func (r *replica) Ready() bool { return false }
 
-func (r *replica) Disconnect(_ context.Context, by, reason string, d time.Duration) error {
+func (r *replica) Disconnect(_ context.Context, by, reason string, d time.Duration, _ api.Replacement) error {
 	r.order = fmt.Sprintf("disconnect %s %q %v", by, reason, d)
 	return r.err
 }

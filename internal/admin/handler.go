@@ -29,7 +29,7 @@ type Replica interface {
 // package api's.
 type Orders interface {
 	// Disconnect lasts for d or, if that is zero, until Connect.
-	Disconnect(ctx context.Context, by, reason string, d time.Duration) error
+	Disconnect(ctx context.Context, by, reason string, d time.Duration, consent api.Replacement) error
 	Connect(ctx context.Context, by string) error
 	// Switchover hands over to the named node or, if to is empty, any standby.
 	Switchover(ctx context.Context, by, to string) error
@@ -44,17 +44,29 @@ type Orders interface {
 type Options struct {
 	Replica Replica
 	Orders  Orders
+	// Remedies returns the commands that an environment's error names.
+	Remedies func(env, problem string) []api.Command
+	// Env and Dial lead to the stream, for searches and for moving consumers.
+	Env     string
+	Dial    Dialer
 	Metrics http.Handler
 	Token   config.Secret
 	Pprof   bool
 	Log     *slog.Logger
 }
 
-type handler struct{ Options }
+type handler struct {
+	Options
+	searches, moves slots
+}
 
 // Handler returns the routes of the admin API.
 func Handler(o Options) http.Handler {
-	h := &handler{o}
+	h := &handler{
+		Options:  o,
+		searches: newSlots(1, "this replica runs one search at a time; try again, or ask another replica"),
+		moves:    newSlots(mostMoves, "this replica is busy with other skips and rewinds; try again"),
+	}
 
 	v1 := newMux()
 	route(v1, "/v1/status", methods{http.MethodGet: h.status})
@@ -66,6 +78,11 @@ func Handler(o Options) http.Handler {
 	route(v1, "/v1/snapshots", methods{http.MethodGet: h.snapshots, http.MethodPost: h.addSnapshot})
 	route(v1, "/v1/snapshots/{id}", methods{http.MethodGet: h.snapshot, http.MethodDelete: h.cancelSnapshot})
 	route(v1, "/v1/schema/{db}/{table}", methods{http.MethodGet: h.definition, http.MethodPut: h.setDefinition})
+	route(v1, "/v1/consumers/{name}/skip/plan", methods{http.MethodPost: h.planSkip})
+	route(v1, "/v1/consumers/{name}/skip", methods{http.MethodPost: h.skip})
+	route(v1, "/v1/consumers/{name}/rewind/plan", methods{http.MethodPost: h.planRewind})
+	route(v1, "/v1/consumers/{name}/rewind", methods{http.MethodPost: h.rewind})
+	route(v1, "/v1/search", methods{http.MethodPost: h.search})
 
 	root := newMux()
 	route(root, "/{$}", methods{http.MethodGet: page})
@@ -122,12 +139,7 @@ func probe(ok func() bool, otherwise string) http.HandlerFunc {
 }
 
 func (h *handler) status(w http.ResponseWriter, r *http.Request) {
-	status := h.Replica.Status(r.Context())
-	// Clients iterate over these, so they are never null.
-	status.Members = append([]api.Member{}, status.Members...)
-	status.Warnings = append([]string{}, status.Warnings...)
-	status.Snapshots = append([]api.Snapshot{}, status.Snapshots...)
-	reply(w, http.StatusOK, status)
+	reply(w, http.StatusOK, h.statusFor(r))
 }
 
 func (h *handler) activity(w http.ResponseWriter, r *http.Request) {
@@ -146,12 +158,14 @@ func (h *handler) disconnect(w http.ResponseWriter, r *http.Request) {
 		var err error
 		d, err = config.ParseDuration(o.For)
 		if err != nil {
-			fail(w, http.StatusBadRequest, `"for" `+err.Error())
+			reply(w, http.StatusBadRequest, errorBody{Error: `"for" ` + err.Error(), Field: "for"})
 			return
 		}
 	}
-	log := h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For)
-	disconnect := func(ctx context.Context, by string) error { return h.Orders.Disconnect(ctx, by, o.Reason, d) }
+	log := h.Log.With("order", "disconnect", "reason", o.Reason, "for", o.For, "replace", o.Replace)
+	disconnect := func(ctx context.Context, by string) error {
+		return h.Orders.Disconnect(ctx, by, o.Reason, d, o.Replacement)
+	}
 	if carryOut(w, r, log, o.By, disconnect) {
 		h.status(w, r)
 	}
@@ -187,7 +201,7 @@ func (h *handler) move(w http.ResponseWriter, r *http.Request) {
 	if !decode(w, r, &o) {
 		return
 	}
-	log := h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "dry_run", o.DryRun)
+	log := h.Log.With("order", "position", "to", o.To, "skip", o.Skip, "all", o.All, "listed", o.Listed, "dry_run", o.DryRun)
 	var moved api.Moved
 	move := func(ctx context.Context, by string) (err error) {
 		moved, err = h.Orders.Move(ctx, by, o.Move)
@@ -202,11 +216,7 @@ func (h *handler) move(w http.ResponseWriter, r *http.Request) {
 func carryOut(
 	w http.ResponseWriter, r *http.Request, log *slog.Logger, name string, order func(ctx context.Context, by string) error,
 ) bool {
-	// Anyone can claim a name, so the address always goes with it.
-	by := client(r)
-	if name != "" {
-		by = name + " (" + by + ")"
-	}
+	by := signed(r, name)
 	log = log.With("by", by)
 	log.Info("admin order received")
 
@@ -219,6 +229,14 @@ func carryOut(
 		return false
 	}
 	return true
+}
+
+// signed returns who has sent a request. Anyone can claim a name, so the address always goes with it.
+func signed(r *http.Request, name string) string {
+	if name == "" {
+		return client(r)
+	}
+	return name + " (" + client(r) + ")"
 }
 
 func statusCode(err error) int {
@@ -239,9 +257,11 @@ func statusCode(err error) int {
 
 type errorBody struct {
 	Error string `json:"error"`
+	// Field names the part of the body whose value is wrong, if that is known.
+	Field string `json:"field,omitempty"`
 }
 
-func fail(w http.ResponseWriter, code int, why string) { reply(w, code, errorBody{why}) }
+func fail(w http.ResponseWriter, code int, why string) { reply(w, code, errorBody{Error: why}) }
 
 // apiHeader tells binlogd's answers from those of whatever else a wrong URL leads to.
 const apiHeader = "Binlogd-Api"

@@ -18,6 +18,7 @@ type DisconnectOrder struct {
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	For    string `json:"for,omitempty"` // a duration; empty for until connect
+	api.Replacement
 }
 
 // ConnectOrder is the body of POST /v1/connect.
@@ -57,7 +58,7 @@ type order interface{ longest() int }
 
 func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
 func (o ConnectOrder) longest() int    { return len(o.By) }
-func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip), len(o.Server)) } // a GTID set can be long
+func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip), len(o.Server), len(o.Listed)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
 func (o DefinitionOrder) longest() int { return len(o.By) }
 
@@ -105,7 +106,9 @@ func jsonType(kind reflect.Kind) string {
 	switch kind {
 	case reflect.Slice:
 		return "an array of strings"
-	case reflect.Int:
+	case reflect.Struct:
+		return "an object"
+	case reflect.Int, reflect.Uint64:
 		return "a whole number"
 	default:
 		return "a " + kind.String()

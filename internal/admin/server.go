@@ -3,6 +3,7 @@
 // Invariants:
 //   - With admin.token, every request under /v1 needs it. Without, changes are taken only from this host.
 //   - Every order is logged with the address that it came from, and runs to its end even if the client hangs up.
+//   - Without admin.token there is no search. No key or row is logged.
 //   - The page's files, the probes and the metrics need no token.
 package admin
 

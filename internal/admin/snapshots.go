@@ -9,12 +9,12 @@ import (
 )
 
 func (h *handler) snapshots(w http.ResponseWriter, r *http.Request) {
-	reply(w, http.StatusOK, api.Snapshots{Snapshots: append([]api.Snapshot{}, h.Replica.Status(r.Context()).Snapshots...)})
+	reply(w, http.StatusOK, api.Snapshots{Snapshots: h.statusFor(r).Snapshots})
 }
 
 func (h *handler) snapshot(w http.ResponseWriter, r *http.Request) {
 	id := r.PathValue("id")
-	for _, s := range h.Replica.Status(r.Context()).Snapshots {
+	for _, s := range h.statusFor(r).Snapshots {
 		if s.ID == id {
 			reply(w, http.StatusOK, s)
 			return

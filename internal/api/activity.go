@@ -38,6 +38,6 @@ type Change struct {
 	State  State     `json:"state"`
 	Leader string    `json:"leader"`
 	Reason string    `json:"reason"`
-	// By is who ordered a disconnect.
+	// By is who ordered a disconnect or a switchover.
 	By string `json:"by"`
 }

@@ -7,6 +7,8 @@ type Definition struct {
 	// SQL is a CREATE TABLE. It has the columns, keys and character sets, and nothing that events do not depend on.
 	SQL      string `json:"sql"`
 	Position string `json:"position"`
+	// Key names the columns by which events know a row. It is absent if the table has no key.
+	Key []string `json:"key,omitempty"`
 }
 
 // DefinitionRequest supplies a table's definition.

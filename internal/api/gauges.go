@@ -55,6 +55,28 @@ type Consumer struct {
 	Oldest *Unread `json:"oldest_unread"`
 	// Loss is nil if none is known.
 	Loss *Loss `json:"loss"`
+	// Running means that an instance is asking for events, or working on one.
+	Running bool `json:"running"`
+	// Stuck is nil unless an event holds the consumer up.
+	Stuck *Stuck `json:"stuck"`
+}
+
+// Stuck is the event that a consumer does not get past. It has no row data.
+type Stuck struct {
+	Sequence uint64 `json:"sequence"`
+	DB       string `json:"db"`
+	Table    string `json:"table"`
+	Op       string `json:"op"`
+	// Since can be too early unless the event is Reported, since NATS does not say when it first delivered one.
+	Since time.Time `json:"since"`
+	// Reported means that the consumer's library has named the event. Otherwise it is the oldest that is not acknowledged.
+	Reported bool `json:"reported"`
+	// Batch is how many events the call has, if that is a batch of several. Any of them may be the cause.
+	Batch int `json:"batch,omitempty"`
+	// Transaction names the transaction that the event begins, if the program takes that whole.
+	Transaction string `json:"transaction,omitempty"`
+	// Skipped means that an operator has skipped it, and that no instance has acted on that yet.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // Loss is a range of messages that left the stream before a consumer had read them. Not all of them need have been for it.

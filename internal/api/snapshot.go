@@ -64,6 +64,9 @@ type Snapshot struct {
 	ID    string        `json:"id"`
 	State SnapshotState `json:"state"`
 	SnapshotRequest
+	// RangeWithheld means that From and To are left out of an answer, since its reader may not see them.
+	RangeWithheld bool `json:"range_withheld,omitempty"`
+
 	By      string    `json:"by"`
 	Asked   time.Time `json:"asked"`
 	Started time.Time `json:"started,omitzero"`
@@ -71,7 +74,7 @@ type Snapshot struct {
 
 	// Table is the one being read.
 	Table string `json:"table,omitempty"`
-	// Rows counts those that have been published. RowsEstimate is the source's guess at all of them.
+	// Rows counts those that have been published. RowsEstimate is the source's guess at all of them, or zero if it has none.
 	Rows         uint64 `json:"rows"`
 	RowsEstimate uint64 `json:"rows_estimate"`
 	TablesTotal  int    `json:"tables_total"`
@@ -82,6 +85,9 @@ type Snapshot struct {
 	// Error says why the snapshot failed, or what a running one is waiting for.
 	Error string `json:"error,omitempty"`
 }
+
+// HasEstimate reports whether RowsEstimate says anything of the end. One that the rows have passed does not.
+func (s Snapshot) HasEstimate() bool { return s.RowsEstimate > 0 && s.RowsEstimate >= s.Rows }
 
 // TableFailure is a table that a snapshot gave up on.
 type TableFailure struct {

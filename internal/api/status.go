@@ -29,6 +29,9 @@ const (
 // Publishes reports whether a leader in this state passes on what its source sends.
 func (s State) Publishes() bool { return s == Streaming || s == Behind }
 
+// NoStandby is the warning of an environment in which no replica could take over.
+const NoStandby = "no standby is running, so there is no failover; start another replica"
+
 // Status describes an environment as one replica sees it.
 type Status struct {
 	Env        string  `json:"env"`
@@ -39,9 +42,11 @@ type Status struct {
 	Position   string  `json:"position"`
 	LagSeconds float64 `json:"lag_seconds"`
 	// Error says what keeps the environment from streaming, and the remedy.
-	Error    string `json:"error"`
-	EnvState State  `json:"env_state"`
-	// Since is when the environment entered EnvState.
+	Error string `json:"error"`
+	// Remedy is nil unless Error names commands.
+	Remedy   *Remedy `json:"remedy,omitempty"`
+	EnvState State   `json:"env_state"`
+	// Since is when the environment entered EnvState. For a disconnect or a halt, that can be under an earlier leader.
 	Since      time.Time   `json:"since"`
 	Disconnect *Disconnect `json:"disconnect"`
 	Members    []Member    `json:"members"`
@@ -51,6 +56,8 @@ type Status struct {
 	Snapshots []Snapshot `json:"snapshots"`
 	// Hidden lists the columns that are hidden for having come from a hidden one.
 	Hidden []HiddenColumn `json:"hidden_by_descent,omitempty"`
+	// Searchable means that this replica has a token, and so searches for rows.
+	Searchable bool `json:"searchable,omitempty"`
 }
 
 // HiddenColumn is a column that is hidden by descent. Columns are written as the settings take them.
@@ -79,15 +86,6 @@ type Member struct {
 	// Settings is a fingerprint of the settings that shape the stream.
 	Settings string `json:"settings"`
 	Leader   bool   `json:"leader"`
-}
-
-// Disconnect is an order to stop reading the source.
-type Disconnect struct {
-	By     string    `json:"by"`
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
-	// Until is nil when only a connect ends the order.
-	Until *time.Time `json:"until"`
 }
 
 // SettingsDiffer reports whether some members would publish a different stream from others.

@@ -42,6 +42,7 @@ func (p Program) disconnectCommand() *cobra.Command {
 		})
 	cmd.Flags().StringVar(&o.Reason, "reason", "", "`text` to show in the status")
 	cmd.Flags().StringVar(&o.For, "for", "", "`duration` after which to resume, such as 30m")
+	cmd.Flags().BoolVar(&o.Replace, "replace", false, "replace a disconnect that is in force, even if streaming then resumes sooner")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if _, err := config.ParseDuration(o.For); err != nil && cmd.Flags().Changed("for") {
 			return usagef("--for %w", err)
@@ -72,8 +73,11 @@ func userName() string {
 
 // adminCommand returns a command that makes one call and prints the status.
 func (p Program) adminCommand(name, short string, call func(context.Context, admin.Client) (api.Status, error)) *cobra.Command {
-	return remoteCommand(p, name, short,
-		func(ctx context.Context, c admin.Client, _ []string) (api.Status, error) { return call(ctx, c) }, formatStatus)
+	var url string
+	return remoteCommand(p, name, short, func(ctx context.Context, c admin.Client, _ []string) (api.Status, error) {
+		url = c.URL
+		return call(ctx, c)
+	}, func(s api.Status) string { return formatStatus(s, url) })
 }
 
 // remoteCommand returns a command that finds a replica, calls it and prints the answer.
@@ -94,7 +98,7 @@ func remoteCommand[T any](
 			return err
 		}
 		var answer T
-		err = callAny(cmd.Context(), cfg, urls, func(c admin.Client) (err error) {
+		err = p.callAny(cmd.Context(), cfg, urls, func(c admin.Client) (err error) {
 			answer, err = call(cmd.Context(), c, args)
 			return err
 		})
@@ -164,11 +168,18 @@ func memberURLs(ctx context.Context, cfg config.Config) ([]string, error) {
 
 // callAny calls the first replica that answers. It repeats an order at the
 // next replica only if the order was forbidden, and so surely had no effect.
-func callAny(ctx context.Context, cfg config.Config, urls []string, call func(admin.Client) error) error {
+func (p Program) callAny(ctx context.Context, cfg config.Config, urls []string, call func(admin.Client) error) error {
 	var failures []error
 	for _, url := range urls {
 		client := admin.Client{URL: url, Token: cfg.Admin.Token, TLS: cfg.Admin.TLS}
 		_, err := statusOf(ctx, client, cfg.Env)
+		if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == http.StatusUnauthorized && client.Token == "" {
+			cfg.Admin.Token = p.askToken(ctx, url)
+			if cfg.Admin.Token != "" {
+				client.Token = cfg.Admin.Token
+				_, err = statusOf(ctx, client, cfg.Env)
+			}
+		}
 		if err == nil {
 			err = call(client)
 			if refusal, ok := errors.AsType[*admin.Error](err); !ok || refusal.Code != http.StatusForbidden {

@@ -54,6 +54,9 @@ func (p Program) Main(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errNoMatch) {
+		return 1
+	}
 	if cmd.Name() == "run" || cmd.Name() == "dev" {
 		p.Stderr = impatient{p.Stderr} // a replica that has failed must exit, so that it is restarted
 	}
@@ -84,8 +87,8 @@ func (p Program) root() *cobra.Command {
 		return pflag.NormalizedName(config.FlagName(name))
 	})
 	for _, cmd := range []*cobra.Command{
-		p.runCommand(), p.devCommand(), p.healthCommand(), p.tailCommand(), p.statusCommand(),
-		p.checkCommand(), p.envsCommand(), p.retireCommand(),
+		p.runCommand(), p.devCommand(), p.healthCommand(), p.tailCommand(), p.findCommand(), p.statusCommand(),
+		p.consumersCommand(), p.checkCommand(), p.envsCommand(), p.retireCommand(),
 		p.connectCommand(), p.disconnectCommand(), p.switchoverCommand(), p.positionCommand(), p.snapshotCommand(),
 		p.schemaCommand(), p.versionCommand(),
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/admin"
 	"github.com/binlogd/binlogd/internal/cli/dev"
 	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/replica/worker"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -52,7 +53,7 @@ func (p Program) devCommand() *cobra.Command {
 			return usageError{err}
 		}
 		_, _ = fmt.Fprint(impatient{p.Stdout}, welcome(cfg.Env, *dir, servers, server.URL()))
-		return p.replicate(ctx, cfg, server, log)
+		return p.replicate(ctx, worker.Options{Config: cfg, Solo: true}, server, log)
 	}
 	return cmd
 }

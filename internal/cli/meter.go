@@ -32,7 +32,7 @@ const (
 	clearLine = "\r\x1b[K"
 )
 
-// progressMeter shows a snapshot's progress: as a bar on a terminal, and otherwise in lines.
+// progressMeter shows progress as a bar on a terminal. Elsewhere it shows a snapshot's in lines.
 type progressMeter struct {
 	out     io.Writer
 	width   int
@@ -51,17 +51,42 @@ func (m *progressMeter) show(s api.Snapshot, env api.State, now time.Time) {
 	}
 	s.Rows = max(s.Rows, m.rows.Latest()) // a replica that has just started knows only etcd's older copy
 	m.rows.Add(now, s.Rows)
-	// The estimate is rough, so only the end counts as all.
-	share := min(float64(s.Rows)/float64(max(s.RowsEstimate, 1)), 0.99)
-	text := fmt.Sprintf("%2.0f%%  %d rows  %s", 100*share, s.Rows, escape(m.outlook(s, env)))
+	text := fmt.Sprintf("%d rows  %s", s.Rows, escape(m.outlook(s, env)))
+	var bar string
+	if s.HasEstimate() {
+		// The estimate is rough, so only the end counts as all.
+		share := min(float64(s.Rows)/float64(s.RowsEstimate), 0.99)
+		text = fmt.Sprintf("%2.0f%%  %s", 100*share, text)
+		bar = formatBar(share)
+	}
 	if m.width > 0 {
-		filled := int(share * barWidth)
-		line := []rune("[" + strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled) + "] " + text)
-		_, _ = io.WriteString(m.out, clearLine+string(line[:min(len(line), m.width-1)]))
+		m.draw(bar + text)
 	} else if now.Sub(m.printed) >= lineEvery {
 		m.printed = now
 		_, _ = fmt.Fprintf(m.out, "snapshot %s: %s\n", escape(s.ID), text)
 	}
+}
+
+// showSearch writes nothing but to a terminal.
+func (m *progressMeter) showSearch(p api.SearchProgress) {
+	if m.width == 0 {
+		return
+	}
+	share := float64(p.Read) / float64(max(p.Total, 1))
+	text := fmt.Sprintf("%2.0f%%  %d of %d messages", 100*share, p.Read, p.Total)
+	if p.Pass > 1 {
+		text += fmt.Sprintf("  pass %d, for earlier keys", p.Pass)
+	}
+	m.draw(formatBar(share) + text)
+}
+
+func formatBar(share float64) string {
+	return fmt.Sprintf("[%-*s] ", barWidth, strings.Repeat("=", int(share*barWidth)))
+}
+
+func (m *progressMeter) draw(text string) {
+	line := []rune(text)
+	_, _ = io.WriteString(m.out, clearLine+string(line[:min(len(line), m.width-1)]))
 }
 
 func (m *progressMeter) outlook(s api.Snapshot, env api.State) string {

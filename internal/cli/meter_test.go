@@ -8,6 +8,17 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 )
 
+func TestASearchHasABarOnlyOnATerminal(t *testing.T) {
+	var terminal, file strings.Builder
+	for _, m := range []*progressMeter{{out: &terminal, width: 70}, newProgressMeter(&file)} {
+		m.showSearch(api.SearchProgress{Pass: 1, Read: 50, Total: 200})
+		m.close()
+	}
+	if want := clearLine + "[=====               ] 25%  50 of 200 messages" + clearLine; terminal.String() != want || file.Len() > 0 {
+		t.Errorf("a terminal got %q, and a file %q", &terminal, &file)
+	}
+}
+
 func TestProgressMeter(t *testing.T) {
 	var bar, lines strings.Builder
 	meters := []*progressMeter{{out: &bar, width: 70}, newProgressMeter(&lines)}
@@ -24,7 +35,7 @@ func TestProgressMeter(t *testing.T) {
 		{3, 200, api.Disconnected, "", "[==========          ] 50%  500 rows  waiting: the environment is dis", ""},
 		{4, 500, "", "", "[==========          ] 50%  500 rows  waiting: no replica answers", "50%  500 rows  waiting: no replica answers"},
 		{6, 500, api.Streaming, "a\x1b[2J", `[==========          ] 50%  500 rows  waiting: a\u001b[2J`, `50%  500 rows  waiting: a\u001b[2J`},
-		{16, 1500, api.Streaming, "", "[=================== ] 99%  1500 rows  100 rows/s", "99%  1500 rows  100 rows/s"},
+		{16, 1500, api.Streaming, "", "1500 rows  100 rows/s", "1500 rows  100 rows/s"},
 	} {
 		bar.Reset()
 		lines.Reset()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,18 +38,35 @@ func (p Program) positionCommand() *cobra.Command {
 	set.Flags().StringVar(&server, "server", "", "the `host:port` in source.url on which to look the position up")
 	set.Long += "\n\n" + timeForms
 	set.Example = "  binlogd position set latest\n  binlogd position set 'yesterday 22:00'"
-	cmd.AddCommand(
-		set,
-		p.moveCommand("skip GTID|FILE:OFFSET", "Pass over the one transaction that an environment has halted on",
-			func(arg string) api.Move { return api.Move{Skip: arg} }))
+	cmd.AddCommand(set, p.skipCommand())
+	return cmd
+}
+
+func (p Program) skipCommand() *cobra.Command {
+	var move api.Move
+	cmd := p.moveCommand("skip GTID|FILE:OFFSET|--all", "Pass over the transaction that an environment has halted on, or all like it",
+		func(arg string) api.Move {
+			move.Skip = arg
+			return move
+		})
+	cmd.Flags().BoolVar(&move.All, "all", false, "list the later transactions that would halt for the same cause, and skip them too")
+	cmd.Flags().StringVar(&move.Listed, "listed", "", "with --all, skip exactly what the dry run with this `id` has listed")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if move.All {
+			return atMost(1)(cmd, args)
+		}
+		return exactly(1)(cmd, args)
+	}
+	cmd.Example = "  binlogd position skip --all\n  binlogd position skip --all --dry-run --json"
 	return cmd
 }
 
 func (p Program) moveCommand(use, short string, move func(arg string) api.Move) *cobra.Command {
-	var yes bool
+	var yes, dryRun bool
 	cmd := remoteCommand(p, use, short, func(ctx context.Context, c admin.Client, args []string) (api.Moved, error) {
-		o := admin.MoveOrder{Move: move(args[0]), By: userName()}
-		if !yes {
+		o := admin.MoveOrder{Move: move(strings.Join(args, "")), By: userName()} // there is at most one
+		o.DryRun = dryRun
+		if !yes && !dryRun {
 			o.DryRun = true
 			plan, err := c.Move(ctx, o)
 			if err != nil {
@@ -63,24 +82,60 @@ func (p Program) moveCommand(use, short string, move func(arg string) api.Move) 
 				o.To = plan.Position
 				o.Server = cmp.Or(plan.Server, o.Server)
 			}
+			if plan.Listing != nil {
+				o.Listed = plan.Listing.ID
+			}
 		}
 		return c.Move(ctx, o)
 	}, func(m api.Moved) string {
-		if yes {
+		switch {
+		case dryRun:
+			return formatMoved(m) + "Nothing is changed.\n"
+		case yes:
 			return formatMoved(m) + "The position is changed.\n"
 		}
 		return "The position is changed.\n"
 	})
 	cmd.Args = exactly(1)
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would happen")
 	return cmd
 }
 
+func formatListing(l api.Listing) string {
+	tables := abridge(l.Tables, 10, ", ")
+	if l.AnyTable {
+		tables = strings.TrimPrefix(tables+", perhaps any", ", ")
+	}
+	text := fmt.Sprintf("cause    %s\nskips    %d transaction(s), committed from %s to %s\n         %s\ntables   %s\nid       %s\n",
+		escape(l.Cause), len(l.Transactions), stamp(l.First), stamp(l.Last), abridge(l.Transactions, 5, "\n         "), tables, escape(l.ID))
+	if l.Incomplete != "" {
+		text += "note     " + escape(l.Incomplete) + "\n"
+	}
+	return text + "All that these transactions changed is left out of the stream. Those between them are published.\n"
+}
+
+// abridge joins so many items from each end of a list.
+func abridge(items []string, ends int, separator string) string {
+	if left := len(items) - 2*ends; left > 1 {
+		gap := fmt.Sprintf("… %d more, which --dry-run --json lists", left)
+		items = slices.Concat(items[:ends], []string{gap}, items[ends+left:])
+	}
+	shown := make([]string, len(items))
+	for i, item := range items {
+		shown[i] = escape(item)
+	}
+	return strings.Join(shown, separator)
+}
+
 func formatMoved(m api.Moved) string {
+	if m.Listing != nil {
+		return formatListing(*m.Listing)
+	}
 	count := func(t api.Transactions) string {
 		switch {
 		case m.Unknown:
-			return "unknown, since offsets cannot be compared with another binlog's"
+			return "unknown, since the source lacks the binlog that was read"
 		case t.Count == 0:
 			return cmp.Or(escape(t.GTIDs), "nothing")
 		}

@@ -38,7 +38,7 @@ func TestFormatStatus(t *testing.T) {
 			{Node: "a", State: api.Disconnected, Admin: "http://a:8470", Version: "v1", Settings: "9f2c41d0", Leader: true},
 			{Node: "b\n", State: api.Standby, Admin: "http://b:8470", Version: "v1", Settings: "9f2c41d0"},
 		},
-	})
+	}, "http://b:8470")
 	want := `env         prod
 state       disconnected since 2026-12-25T16:56:49Z
 disconnect  by ops since 2026-12-25T16:56:49Z, until connect

@@ -33,23 +33,25 @@ func (p Program) runCommand() *cobra.Command {
 		}
 		log := p.openLog(cfg)
 		defer log.close()
-		return p.replicate(cmd.Context(), cfg, server, log)
+		return p.replicate(cmd.Context(), worker.Options{Config: cfg}, server, log)
 	}
 	return cmd
 }
 
-// replicate runs a replica and its admin API until ctx ends.
-func (p Program) replicate(ctx context.Context, cfg config.Config, server *admin.Server, log replicaLog) error {
+// replicate runs a replica and its admin API until ctx ends. It fills in the options that all replicas share.
+func (p Program) replicate(ctx context.Context, o worker.Options, server *admin.Server, log replicaLog) error {
+	cfg := o.Config
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning)
 	}
 	log.Info("admin API listening", "url", server.URL(), "advertise", server.Advertised())
 
-	w := worker.New(worker.Options{Config: cfg, Admin: server.Advertised(), Version: p.Version, Log: log.Logger})
+	o.Admin, o.Version, o.Log = server.Advertised(), p.Version, log.Logger
+	w := worker.New(o)
 	observer := w.Observer()
 	routes := admin.Handler(admin.Options{
-		Replica: observer, Orders: w.Orders(), Metrics: observer.Metrics(log.metric()),
-		Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log.Logger,
+		Replica: observer, Orders: w.Orders(), Remedies: p.remedies, Metrics: observer.Metrics(log.metric()),
+		Env: cfg.Env, Dial: admin.DialWith(cfg.NATS), Token: cfg.Admin.Token, Pprof: cfg.Admin.Pprof, Log: log.Logger,
 	})
 
 	// The API outlives the signal, so that it can report the handover.

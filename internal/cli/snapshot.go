@@ -117,17 +117,38 @@ func askAny(ctx context.Context, c admin.Client, env string, urls []string) (sta
 func describeSnapshot(s api.Snapshot) string {
 	text := string(s.State)
 	switch {
+	case s.State == api.Running && s.HasEstimate():
+		text += fmt.Sprintf(": %d of about %d rows, %d of %d tables", s.Rows, s.RowsEstimate, s.TablesDone+s.TablesFailed, s.TablesTotal)
 	case s.State == api.Running:
-		text += fmt.Sprintf(": %d of about %d rows, %d of %d tables",
-			s.Rows, max(s.RowsEstimate, s.Rows), s.TablesDone+s.TablesFailed, s.TablesTotal)
+		text += fmt.Sprintf(": %d rows so far, %d of %d tables", s.Rows, s.TablesDone+s.TablesFailed, s.TablesTotal)
 	case !s.Started.IsZero():
 		text += fmt.Sprintf(": %d rows from %d of %d tables in %s",
 			s.Rows, s.TablesDone, s.TablesTotal, s.Ended.Sub(s.Started).Round(100*time.Millisecond))
 	}
+	text += describeRange(s)
 	if s.Error != "" {
 		text += "; " + s.Error
 	}
 	return text
+}
+
+func describeRange(s api.Snapshot) string {
+	bound := func(word string, values api.Bound) string {
+		switch len(values) {
+		case 0:
+			return ""
+		case 1:
+			return word + values[0]
+		}
+		return word + "(" + strings.Join(values, ", ") + ")"
+	}
+	switch {
+	case s.RangeWithheld:
+		return ", a range of keys"
+	case len(s.From)+len(s.To) == 0:
+		return ""
+	}
+	return ", keys" + bound(" from ", s.From) + bound(" up to ", s.To)
 }
 
 func formatSnapshot(s api.Snapshot) string {

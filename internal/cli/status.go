@@ -10,8 +10,8 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 )
 
-// formatStatus lays a status out for a person.
-func formatStatus(s api.Status) string {
+// formatStatus lays a status out for a person. It came from the replica at url.
+func formatStatus(s api.Status, url string) string {
 	var b strings.Builder
 	field := func(name, text string) {
 		const width = 12
@@ -21,15 +21,25 @@ func formatStatus(s api.Status) string {
 	}
 	field("env", s.Env)
 	field("state", string(s.EnvState)+since(s.Since))
-	if d := s.Disconnect; d != nil {
-		until := "connect"
-		if d.Until != nil {
-			until = stamp(*d.Until)
+	if s.Disconnect != nil {
+		for _, d := range append([]api.Disconnect{*s.Disconnect}, s.Disconnect.Earlier...) {
+			until := "connect"
+			if d.Until != nil {
+				until = stamp(*d.Until)
+			}
+			field("disconnect", "by "+d.By+since(d.Since)+", until "+until)
+			field("reason", d.Reason)
 		}
-		field("disconnect", "by "+d.By+since(d.Since)+", until "+until)
-		field("reason", d.Reason)
 	}
 	field("error", s.Error)
+	if r := s.Remedy; r != nil {
+		if r.LocalAdmin != "" {
+			field("remedy", "on the host of "+s.Node+", since orders from elsewhere need admin.token:")
+		}
+		for _, command := range r.Commands {
+			field("remedy", remedyLine(command, cmp.Or(r.LocalAdmin, url)))
+		}
+	}
 	for _, warning := range s.Warnings {
 		field("warning", warning)
 	}

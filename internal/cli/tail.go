@@ -1,24 +1,23 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
-	"github.com/binlogd/binlogd/internal/dial"
+	"github.com/binlogd/binlogd/internal/feed"
 	"github.com/binlogd/binlogd/internal/filter"
-	"github.com/binlogd/binlogd/internal/object"
+	"github.com/binlogd/binlogd/internal/history"
 	"github.com/binlogd/binlogd/internal/publish/streamspec"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
@@ -27,17 +26,33 @@ import (
 // A tail prints an environment's events.
 type tail struct {
 	Program
-	js      jetstream.JetStream
-	env     string
-	tables  *filter.Filter // nil for all, the system schemas too
-	ops     []string       // empty for all
-	all     bool           // from the start of the stream
-	since   time.Time      // or from this time, unless it is zero
-	count   uint64         // zero for no limit
-	asJSON  bool
-	notices bool // and backfills
-	palette palette
+	js       jetstream.JetStream
+	env      string
+	tables   *filter.Filter // nil for all, the system schemas too
+	table    event.Table    // set with key
+	key      []string       // empty for all rows
+	ops      []string       // empty for all
+	all      bool           // from the start of the stream
+	since    time.Time      // or from this time, unless it is zero
+	until    time.Time      // zero for no end
+	noFollow bool
+	count    uint64 // zero for no limit
+	notices  bool   // and backfills
+
+	asJSON, envelope bool
+	colours          palette
+
+	tracker *history.Tracker // nil without a key
+	said    map[string]bool  // the codes of the tracker's notes
 	printed uint64
+}
+
+// envelope is a line of --envelope.
+type envelope struct {
+	Sequence uint64          `json:"sequence"`
+	Subject  string          `json:"subject"`
+	Stored   time.Time       `json:"stored"`
+	Body     json.RawMessage `json:"body"`
 }
 
 func (p Program) tailCommand() *cobra.Command {
@@ -49,35 +64,39 @@ func (p Program) tailCommand() *cobra.Command {
 		Long:    "Print events as they are stored.\n\n" + timeForms,
 		Args:    atMost(1),
 	}
-	t := &tail{Program: p, palette: palette(terminalWidth(p.Stdout) > 0 && !p.noColour())}
-	config.AddFlags(cmd.Flags(), parts)
+	t := &tail{Program: p, colours: p.palette(), said: map[string]bool{}}
+	config.AddFlags(cmd.Flags(), parts|config.PartHashKey)
 	cmd.Flags().BoolVar(&t.all, "all", false, "begin with the oldest stored event")
 	cmd.Flags().String("since", "", "begin with the events stored since this `time`, or this long ago, such as 10m")
+	cmd.Flags().String("until", "", "stop after the events committed until this `time`, or this long ago")
+	cmd.Flags().BoolVar(&t.noFollow, "no-follow", false, "print what is stored now, and stop")
+	cmd.Flags().StringArrayVar(&t.key, "key", nil, "print only the row with this `value` or column=value; repeat it for a composite key")
 	cmd.Flags().StringSliceVar(&t.ops, "op", nil, "print only these `operations`, such as update,delete")
 	cmd.Flags().Uint64Var(&t.count, "count", 0, "stop after this `number` of events")
 	cmd.Flags().BoolVar(&t.notices, "notices", false, "print notices and backfills too")
 	cmd.Flags().BoolVar(&t.asJSON, "json", false, "print each event as a line of JSON")
+	cmd.Flags().BoolVar(&t.envelope, "envelope", false, "print JSON that has each event's sequence, subject, time of storing and body")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := p.load(cmd, config.Input{Parts: parts})
 		if err != nil {
 			return err
 		}
-		if err := t.parseSelection(args, cmd.Flags().Lookup("since"), time.Now()); err != nil {
+		if err := t.parseSelection(args); err != nil {
 			return err
 		}
-		conn, err := dial.NATS(cfg.NATS, "binlogd tail", nats.NoCallbacksAfterClientClose(),
-			dial.OnDenied(func(err error) { p.say("%v", err) }),
-			nats.DisconnectErrHandler(func(*nats.Conn, error) { p.say("lost NATS; reconnecting") }))
+		if err := t.parseTimes(cmd, time.Now()); err != nil {
+			return err
+		}
+		t.js, err = p.dialStream(cmd, cfg.NATS)
 		if err != nil {
 			return err
 		}
-		defer conn.Close()
-		t.js, err = streamspec.JetStream(conn, cfg.NATS.Domain, jetstream.WithDefaultTimeout(cfg.NATS.Timeout))
-		if err != nil {
-			return err
-		}
+		defer t.js.Conn().Close()
 		t.env = cfg.Env
+		if len(t.key) > 0 {
+			t.tracker = history.NewTracker(t.js, t.key, p.hashKey(cmd))
+		}
 		err = t.run(cmd.Context())
 		if cmd.Context().Err() != nil {
 			return nil // a signal is the usual way to end
@@ -87,14 +106,17 @@ func (p Program) tailCommand() *cobra.Command {
 	return cmd
 }
 
-// noColour follows no-color.org, by which an empty NO_COLOR does not count.
-func (p Program) noColour() bool {
-	return slices.ContainsFunc(p.Environ, func(v string) bool { return v != "NO_COLOR=" && strings.HasPrefix(v, "NO_COLOR=") })
-}
-
 // parseSelection reads the arguments that say which events to print.
-func (t *tail) parseSelection(args []string, since *pflag.Flag, now time.Time) error {
-	if len(args) > 0 {
+func (t *tail) parseSelection(args []string) (err error) {
+	switch {
+	case len(t.key) > 0 && len(args) == 0:
+		return usagef("--key needs a table, as in: binlogd tail shop.orders --key 7")
+	case len(t.key) > 0:
+		t.table, err = parseOneTable(args[0])
+		if err != nil {
+			return err
+		}
+	case len(args) > 0:
 		tables, err := config.ParsePattern(args[0])
 		if err != nil {
 			return usagef("the argument %w", err)
@@ -108,23 +130,18 @@ func (t *tail) parseSelection(args []string, since *pflag.Flag, now time.Time) e
 			return usagef("--op takes %s", strings.Join(known, ", "))
 		}
 	}
-	if !since.Changed {
-		return nil
-	}
-	var ok bool
-	t.since, ok = parseTime(since.Value.String(), now)
-	if !ok {
-		t.since, ok = parseTime(since.Value.String()+" ago", now)
-	}
-	switch {
-	case t.all:
-		return usagef("give --all or --since, not both")
-	case !ok:
-		return usagef("--since takes a duration such as 10m, or a time such as 22:00 or 2026-12-25T22:00:00Z")
-	case t.since.After(now):
-		return usagef("--since is in the future")
-	}
 	return nil
+}
+
+func (t *tail) parseTimes(cmd *cobra.Command, now time.Time) (err error) {
+	if t.all && cmd.Flags().Changed("since") {
+		return usagef("give --all or --since, not both")
+	}
+	t.since, t.until, err = parseWindow(cmd.Flags(), now)
+	t.noFollow = t.noFollow || !t.until.IsZero() && t.until.Before(now)
+	// To begin now and end now would print nothing.
+	t.all = t.all || t.noFollow && t.since.IsZero()
+	return err
 }
 
 func (t *tail) run(ctx context.Context) error {
@@ -133,7 +150,7 @@ func (t *tail) run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("look up the stream %s: %w", event.StreamName(t.env), err)
 		}
-		if err := t.follow(ctx, stream); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		if err := t.read(ctx, stream); t.noFollow || !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}
 		t.say("the stream %s was deleted", event.StreamName(t.env))
@@ -144,7 +161,7 @@ func (t *tail) run(ctx context.Context) error {
 func (t *tail) awaitStream(ctx context.Context) (jetstream.Stream, error) {
 	for first := true; ; first = false {
 		stream, err := t.js.Stream(ctx, event.StreamName(t.env))
-		if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		if t.noFollow || !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return stream, err
 		}
 		if first {
@@ -157,108 +174,112 @@ func (t *tail) awaitStream(ctx context.Context) (jetstream.Stream, error) {
 	}
 }
 
-// follow prints events until the count is reached or the stream is deleted.
-func (t *tail) follow(ctx context.Context, stream jetstream.Stream) error {
-	info := *stream.CachedInfo()
-	// A fixed sequence, unlike "new", still means the same after a reconnect.
-	from := jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{event.Subjects(t.env)},
-		DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:    info.State.LastSeq + 1,
-	}
-	if t.notices {
-		from.FilterSubjects = append(from.FilterSubjects, streamspec.NoticeSubjects(t.env)...)
+func (t *tail) rangeIn(info *jetstream.StreamInfo) feed.Range {
+	r := feed.Range{Subjects: []string{event.Subjects(t.env)}, Since: t.since, Until: t.until, Follow: !t.noFollow}
+	if t.tracker != nil {
+		r.Subjects = history.Subjects(t.env, t.table) // a cascade can change the key, even if it is not printed
+	} else if t.notices {
+		r.Subjects = append(r.Subjects, streamspec.NoticeSubjects(t.env)...)
 	}
 	if t.all {
-		from.OptStartSeq = 1
-	} else if !t.since.IsZero() {
-		from.DeliverPolicy = jetstream.DeliverByStartTimePolicy
-		from.OptStartSeq = 0
-		from.OptStartTime = &t.since
+		r.From = 1
+	} else if t.since.IsZero() {
+		r.From = info.State.LastSeq + 1 // unlike "new", it still means the same after a reconnect
 	}
-	consumer, err := stream.OrderedConsumer(ctx, from)
-	if err != nil {
-		return fmt.Errorf("read the stream %s: %w", info.Config.Name, err)
-	}
-	messages, err := consumer.Messages()
-	if err != nil {
-		return fmt.Errorf("read the stream %s: %w", info.Config.Name, err)
-	}
-	defer messages.Stop()
-	t.say("following %s", info.Config.Name)
+	return r
+}
 
+// read prints events until the count or the end is reached, or the stream is deleted.
+func (t *tail) read(ctx context.Context, stream jetstream.Stream) error {
+	reader, err := feed.Open(ctx, t.js, stream, t.rangeIn(stream.CachedInfo()))
+	if err != nil {
+		return err
+	}
+	defer reader.Close(ctx)
+	if !t.noFollow {
+		t.say("following %s", event.StreamName(t.env))
+	}
 	for t.count == 0 || t.printed < t.count {
-		idle, cancel := context.WithTimeout(ctx, time.Second)
-		msg, err := messages.Next(jetstream.NextContext(idle))
-		cancel()
-		switch {
-		case err == nil:
-			err = t.print(ctx, msg)
-		case errors.Is(err, context.DeadlineExceeded):
-			err = t.checkStream(ctx, info)
+		m, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && t.tracker != nil {
+			err = t.takeRow(ctx, m)
+		} else if err == nil {
+			err = t.take(ctx, m)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	if reader.Expired > 0 {
+		t.say("at least %d messages left the stream before they were read", reader.Expired)
+	}
 	return nil
 }
 
-// checkStream notices a stream that was deleted or made anew, in which the
-// consumer would wait for a sequence that belongs to the old one.
-func (t *tail) checkStream(ctx context.Context, was jetstream.StreamInfo) error {
-	stream, err := t.js.Stream(ctx, was.Config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(was.Created) {
-		return jetstream.ErrStreamNotFound
-	}
-	return nil // the consumer outlasts any other fault
-}
-
-// selects reports whether an event is to be printed. It looks only at the subject, which is the same in every format.
+// selects reports whether a message is to be printed. It looks only at the subject, which is the same in every format.
 func (t *tail) selects(subject string) bool {
 	topic, _ := event.ParseAnySubject(subject)
 	if t.tables != nil && !t.tables.Match(topic.Table.DB, topic.Table.Table) {
 		return false
 	}
-	return len(t.ops) == 0 || slices.Contains(t.ops, topic.Op) || isNotice(topic.Op)
+	if topic.Op == event.NoticeOp || topic.Op == event.BackfillOp {
+		return t.notices
+	}
+	return len(t.ops) == 0 || slices.Contains(t.ops, topic.Op)
 }
 
-func (t *tail) print(ctx context.Context, msg jetstream.Msg) error {
-	if !t.selects(msg.Subject()) {
+func (t *tail) take(ctx context.Context, m feed.Message) error {
+	if !t.selects(m.Subject) {
 		return nil
 	}
-	body := msg.Data()
-	e, err := parseEvent(msg.Subject(), body)
+	e, err := feed.Parse(m)
 	if err != nil {
-		t.say("a message on %s is not an event: %v", msg.Subject(), err)
+		t.say("a message on %s is not an event: %v", m.Subject, err)
 		return nil
 	}
-	if e.Object != nil {
-		if whole, stored, err := t.fetch(ctx, msg.Subject(), *e.Object); err != nil {
-			id := cmp.Or(e.ID, msg.Headers().Get(event.HeaderID))
-			t.say("cannot read the rows of event %s from the object store %s: %v", id, e.Object.Bucket, err)
-		} else {
-			body, e = whole, stored
+	e, err = e.Whole(ctx, t.js)
+	if err != nil {
+		t.say("cannot read the rows of event %s from the object store %s: %v", e.Event.ID, e.Event.Object.Bucket, err)
+	}
+	return t.print(e)
+}
+
+func (t *tail) takeRow(ctx context.Context, m feed.Message) error {
+	hits := t.tracker.Take(ctx, m)
+	if err := t.tracker.Misfit(); err != nil {
+		return usageError{err}
+	}
+	t.sayOnce(t.tracker.Notes())
+	if len(hits) == 0 || !t.selects(m.Subject) {
+		return nil
+	}
+	e := hits[0].Entry
+	if e.Backfill != nil {
+		e.Event.After = hits[0].Change().After
+	}
+	return t.print(e)
+}
+
+func (t *tail) sayOnce(notes []api.Remark) {
+	for _, note := range notes {
+		if !t.said[note.Code] {
+			t.said[note.Code] = true
+			t.say("%s", note.Text)
 		}
 	}
-	t.printed++
-	if t.asJSON {
-		return printJSON(t.Stdout, json.RawMessage(body))
-	}
-	line := formatEvent(e, t.palette)
-	if isNotice(e.Op) && e.Object == nil {
-		line += "  " + noticeDetail(e.Op, body)
-	}
-	_, err = fmt.Fprintln(t.Stdout, line)
-	return err
 }
 
-// fetch reads an event that was too large for a message.
-func (t *tail) fetch(ctx context.Context, subject string, o event.Object) ([]byte, event.Event, error) {
-	body, err := object.Fetch(ctx, t.js, o)
-	if err != nil {
-		return nil, event.Event{}, err
+func (t *tail) print(e feed.Entry) error {
+	t.printed++
+	switch {
+	case t.envelope:
+		return printJSON(t.Stdout, envelope{Sequence: e.Sequence, Subject: e.Subject, Stored: e.Stored.UTC(), Body: e.Body})
+	case t.asJSON:
+		return printJSON(t.Stdout, json.RawMessage(e.Body))
 	}
-	e, err := parseEvent(subject, body)
-	return body, e, err
+	_, err := fmt.Fprintln(t.Stdout, formatEntry(e, t.colours))
+	return err
 }

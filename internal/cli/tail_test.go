@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -17,8 +19,9 @@ func TestTailChoosesEvents(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, subject := range []string{"a.insert", "a.update", "b.delete.1", "a.delete.0", "a.insert.1"} {
-		if _, err := js.Publish(ctx, "binlog.e.shop."+subject, []byte(`{"id":"`+subject+`"}`)); err != nil {
+	for i, subject := range []string{"a.insert", "a.update", "b.delete.1", "a.delete.0", "a.insert.1"} {
+		body := fmt.Sprintf(`{"id":%q,"key":{"k":%d},"ts":%q}`, subject, i, time.Now().Format(time.RFC3339Nano))
+		if _, err := js.Publish(ctx, "binlog.e.shop."+subject, []byte(body)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -35,6 +38,17 @@ func TestTailChoosesEvents(t *testing.T) {
 		{"--since " + third.Time.Format(time.RFC3339Nano) + " --count 2", 0, "b.delete.1 a.delete.0"},
 		{"--all --op UPDATE,delete --count 2 shop.a", 0, "a.update a.delete.0"},
 		{"--all --op insert --op ddl --count 2", 0, "a.insert a.insert.1"},
+		{"--no-follow shop.b", 0, "b.delete.1"},
+		{"--no-follow shop.none", 0, ""},
+		{"--no-follow --env other", 1, "stream not found"},
+		{"--since " + third.Time.Format(time.RFC3339Nano) + " --no-follow", 0, "b.delete.1 a.delete.0 a.insert.1"},
+		{"--until " + third.Time.Format(time.RFC3339Nano), 0, "a.insert a.update b.delete.1"},
+		{"--all --op update --until " + time.Now().Add(time.Second).Format(time.RFC3339Nano), 0, "a.update"},
+		{"--no-follow shop.a --key 1", 0, "a.update"},
+		{"--no-follow shop.a --key 1 --key 2", 2, "is (k)"},
+		{"--key 1", 2, "needs a table"},
+		{"--key 1 shop.*", 2, "one table"},
+		{"--since 1h --until 2h", 2, "before --since"},
 		{"--op upsert", 2, "--op takes insert, update"},
 		{"--since 10", 2, "--since takes"},
 		{"--since=", 2, "--since takes"},
@@ -43,7 +57,7 @@ func TestTailChoosesEvents(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		code := Program{Stdout: &stdout, Stderr: &stderr}.Main(ctx, strings.Fields("tail --json --env e --nats-url "+broker.URL()+" "+c.args))
-		ids := strings.TrimSpace(strings.NewReplacer(`{"id":"`, "", "\"}\n", " ").Replace(stdout.String()))
+		ids := strings.TrimSpace(regexp.MustCompile(`{"id":"(.*?)".*\n`).ReplaceAllString(stdout.String(), "$1 "))
 		if code != c.code || code == 0 && ids != c.want || code != 0 && !strings.Contains(stderr.String(), c.want) {
 			t.Errorf("%s: exit %d, printed %q and %q; want %d and %q", c.args, code, ids, &stderr, c.code, c.want)
 		}

@@ -16,9 +16,10 @@ const (
 	PartNATS                     // how to reach NATS
 	PartAdmin                    // how to call the admin API
 	PartListen                   // where a replica serves the admin API
+	PartHashKey                  // the key of hashed values
 	PartReplica                  // all else that a replica needs
 
-	AllParts = PartEnv | PartEtcd | PartNATS | PartAdmin | PartListen | PartReplica
+	AllParts = PartEnv | PartEtcd | PartNATS | PartAdmin | PartListen | PartHashKey | PartReplica
 )
 
 type trait uint8

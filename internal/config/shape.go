@@ -74,7 +74,7 @@ func (d *draft) shapeKeys() []key {
 		{"shape.mask_columns", replica, list, "", into(&r.Mask, parseColumns), "db.table.column `patterns` whose values become shape.mask_text"},
 		{"shape.mask_text", replica, 0, "***", into(&r.MaskText, parseMaskText), "`text` that stands for a masked value"},
 		{"shape.hash_columns", replica, list, "", into(&r.Hash, parseColumns), "db.table.column `patterns` whose values become keyed hashes"},
-		{"shape.hash_key", replica, secret, "", into(&r.HashKey, parseHashKey), "secret `key` of those hashes"},
+		{"shape.hash_key", PartHashKey | replica, secret, "", into(&r.HashKey, parseHashKey), "secret `key` of those hashes"},
 		{"shape.reveal_columns", replica, list, "", into(&r.Reveal, parseColumns),
 			"db.table.column `patterns` to publish although they came from a hidden column"},
 		{"shape.omit_ops", replica, list, "", into(&r.OmitOps, parseOps), "db.table.op `patterns` of events to leave out"},

@@ -76,7 +76,8 @@ func TLSRemedy(section string, err error) string {
 		{"signed by unknown authority", "set *.ca_file to the authority that signed the server's certificate"},
 		{"x509: certificate has expired", "renew the server's certificate, or correct this host's clock"},
 		{"x509: certificate is valid for", "use a name from the server's certificate, as the host or as *.server_name"},
-		{"x509:", "give the server a certificate with its address as a subject alternative name, or see *.server_name"},
+		{"x509:", "give the server a certificate with its address as a subject alternative name, or set *.server_name to a name that it has. " +
+			"If it has none, as when MySQL has generated it, *.skip_verify encrypts without verifying the server"},
 		{"remote error: tls:", "set *.cert_file and *.key_file to a certificate that the server accepts"},
 		{"closed by remote after TLS handshake", "set *.cert_file and *.key_file to a certificate that the server accepts"},
 		{"does not support TLS", "turn TLS on at the server, or remove the * settings"},

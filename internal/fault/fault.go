@@ -34,7 +34,9 @@ type Error struct {
 	Local bool
 	// Transaction is the transaction that caused a halt. It is set only if skipping it would end the halt.
 	Transaction gtid.GTID
-	Err         error
+	// Cause is set if later transactions can be searched for the same fault.
+	Cause Cause
+	Err   error
 	// Private is row data that helps to find the cause. Status shows it; Error, and so the log, does not.
 	Private string
 }

@@ -34,6 +34,16 @@ func (f Filter) Scopes(request Filter) []Scope {
 	return scopes
 }
 
+// Overlaps reports whether some table could match an include pattern of each filter.
+func (f Filter) Overlaps(other Filter) bool {
+	return slices.ContainsFunc(f.includes(), func(p pattern) bool { return slices.ContainsFunc(other.includes(), p.overlaps) })
+}
+
+// Covers reports whether f selects all that the include patterns of other match. It must have no exclusions.
+func (f Filter) Covers(other Filter) bool {
+	return !slices.ContainsFunc(other.includes(), func(p pattern) bool { return !f.Match(p.db.sample(), p.table.sample()) })
+}
+
 // Literal returns the database and the table. A name that has a wildcard is empty.
 func (s Scope) Literal() (db, table string) { return s.pattern.db.literal(), s.pattern.table.literal() }
 

@@ -14,11 +14,17 @@ import (
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
+// splitAfter is how often a batch is tried whole, before it is halved to find the change that fails.
+const splitAfter = 5
+
 // attempts tries one job until it succeeds or is given up. The instance keeps the turn meanwhile, so the server need
 // not count.
 type attempts struct {
-	cfg Config
-	js  jetstream.JetStream
+	cfg     Config
+	js      jetstream.JetStream
+	watcher *watcher
+	// isPart is set for a part of a batch that has kept failing. If it fails too, it is halved at once.
+	isPart bool
 	// made counts the attempts so far.
 	made int
 	// onlyOne makes a failure end the turn, once the pause after it is over.
@@ -26,6 +32,25 @@ type attempts struct {
 }
 
 func (a *attempts) run(ctx, stop context.Context, j *job) error {
+	watched := a.watcher.begin(j)
+	defer a.watcher.end(watched)
+	err := a.retry(ctx, stop, j, watched)
+	if errors.Is(err, errSplit) {
+		a.watcher.end(watched)
+		return a.runInParts(ctx, stop, j)
+	}
+	if _, fatal := errors.AsType[fatalError](err); fatal {
+		a.watcher.giveUp(watched)
+	}
+	return err
+}
+
+// errSplit says that a batch is to be taken apart.
+var errSplit = errors.New("the batch keeps failing")
+
+func (a *attempts) isUsedUp() bool { return a.cfg.MaxAttempts > 0 && a.made >= a.cfg.MaxAttempts }
+
+func (a *attempts) retry(ctx, stop context.Context, j *job, watched *watchedCall) error {
 	for ctx.Err() == nil {
 		a.made++
 		events, err := a.load(ctx, j)
@@ -33,6 +58,9 @@ func (a *attempts) run(ctx, stop context.Context, j *job) error {
 			return err
 		}
 		err = a.call(ctx, j.function, events, err)
+		if cause := context.Cause(ctx); errors.Is(cause, errOperator) {
+			return cause // a function that was called off may have returned nil with its work undone
+		}
 		// The stop itself may have caused a failure, so it must not lead to a skip.
 		if err == nil || ctx.Err() != nil || stop.Err() != nil {
 			return err
@@ -42,8 +70,13 @@ func (a *attempts) run(ctx, stop context.Context, j *job) error {
 		if len(events) > 1 {
 			log = log.With("events", len(events))
 		}
-		if a.cfg.MaxAttempts > 0 && a.made >= a.cfg.MaxAttempts {
-			return a.giveUp(ctx, stop, j, events, err, log)
+		a.watcher.fail(watched)
+		if j.function.kind == takesBatch && len(j.items) > 1 && (a.isUsedUp() || a.isPart || a.made >= splitAfter) {
+			log.Warn("a batch keeps failing; trying its changes in parts")
+			return errSplit
+		}
+		if a.isUsedUp() {
+			return a.giveUp(ctx, events, err, log)
 		}
 		log.Warn("an event failed; will try again")
 		if !a.pause(ctx, stop) {
@@ -85,18 +118,27 @@ func (a *attempts) call(ctx context.Context, f *function, events []Event, unread
 	return err
 }
 
-// giveUp takes a batch apart, so that only the changes which fail by themselves are given up.
-func (a *attempts) giveUp(ctx, stop context.Context, j *job, events []Event, cause error, log *slog.Logger) error {
-	if j.function.kind == takesBatch && len(j.items) > 1 {
-		log.Warn("a batch keeps failing; trying its changes one by one")
-		for ; len(j.items) > 0; j.items = j.items[1:] {
-			single := attempts{cfg: a.cfg, js: a.js}
-			if err := single.run(ctx, stop, &job{function: j.function, items: j.items[:1]}); err != nil {
-				return err
-			}
-		}
-		return nil
+// runInParts takes a batch apart, so that only a change which fails by itself is given up, or is shown to an operator.
+// It leaves the unfinished items in the job.
+func (a *attempts) runInParts(ctx, stop context.Context, j *job) error {
+	size := (len(j.items) + 1) / 2
+	if a.isUsedUp() {
+		size = 1
 	}
+	for len(j.items) > 0 {
+		n := min(size, len(j.items))
+		part := &job{function: j.function, items: j.items[:n]}
+		own := attempts{cfg: a.cfg, js: a.js, watcher: a.watcher, isPart: true}
+		if err := own.run(ctx, stop, part); err != nil {
+			j.items = j.items[n-len(part.items):]
+			return err
+		}
+		j.items = j.items[n:]
+	}
+	return nil
+}
+
+func (a *attempts) giveUp(ctx context.Context, events []Event, cause error, log *slog.Logger) error {
 	log.Error("giving up on an event")
 	for _, e := range events {
 		err := cause

@@ -44,8 +44,8 @@ func Decode[Row any](e Event) (Change[Row], error) {
 // A batch holds what is waiting, up to MaxChanges and 16 MiB. It ends before an event for a Table or a Transaction. The
 // changes for two different Batch values are gathered side by side, and so are not in order with each other.
 //
-// A batch that fails is tried again whole. After Config.MaxAttempts its changes are tried one by one, so that only those
-// which fail by themselves are given up.
+// A batch that fails is tried again whole. After five attempts it is halved until the change that fails is alone, and after
+// Config.MaxAttempts its changes are tried one by one. So only those which fail by themselves are given up or skipped.
 type Batch[Row any] struct {
 	Pattern string
 	// MaxChanges is 1,000 by default.

@@ -8,9 +8,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/bookmark"
+	"github.com/binlogd/binlogd/internal/protocol"
 )
 
-// reload reads the durable. It returns errGap if there is one that the program has not accepted.
+// reload reads the durable. It returns errGap if there is one that the program has not accepted, and errOperator
+// during a rewind.
 func (w *gapWatch) reload(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	consumer, _, err := w.durable.load(ctx)
 	if err != nil {
@@ -18,6 +20,9 @@ func (w *gapWatch) reload(ctx context.Context) (*jetstream.ConsumerInfo, error) 
 	}
 	if err := w.merge(consumer.CachedInfo()); err != nil {
 		return nil, err
+	}
+	if info := consumer.CachedInfo(); protocol.RewindOf(info.Config).IsUnderWay(info.TimeStamp) {
+		return nil, errOperator
 	}
 	if gap := w.mark.Gap; gap != nil && !gap.Accepted {
 		return nil, errGap
@@ -35,10 +40,24 @@ func (w *gapWatch) merge(durable *jetstream.ConsumerInfo) error {
 	w.stored = stored
 	if stored.ID != w.mark.ID {
 		w.startOver(stored, stream, durable)
-		return nil
+	} else {
+		w.catchUp(stored, protocol.RewindOf(durable.Config).ID != w.rewind)
 	}
+	w.skips = protocol.SkipsOf(durable.Config)
+	// A turn can still end while a rewind is under way, so that counts as new until it is over.
+	if rewind := protocol.RewindOf(durable.Config); !rewind.IsUnderWay(durable.TimeStamp) {
+		w.rewind = rewind.ID
+	}
+	return nil
+}
+
+// catchUp takes the stored bookmark if that is further on, or if the durable was sent back to it.
+func (w *gapWatch) catchUp(stored bookmark.Bookmark, rewound bool) {
 	gap := w.mark.Gap
-	if stored.Sequence > w.mark.Sequence || w.mark.Provisional {
+	if rewound {
+		w.caughtUp, w.gapsInARow, w.tolerant, w.handledThrough = caughtUp{}, 0, false, 0
+	}
+	if rewound || stored.Sequence > w.mark.Sequence || w.mark.Provisional {
 		w.mark = stored
 	}
 	theirs := stored.Gap
@@ -46,7 +65,6 @@ func (w *gapWatch) merge(durable *jetstream.ConsumerInfo) error {
 		gap = theirs
 	}
 	w.mark.Gap = gap
-	return nil
 }
 
 // startOver takes the bookmark of a durable that this instance has not seen. If it knew an earlier one, it can tell
@@ -109,7 +127,7 @@ func (w *gapWatch) isUnsaved() bool {
 
 // saveGap waits for the lock. If it fails, a later save makes up for that.
 func (w *gapWatch) saveGap(ctx context.Context) {
-	if err := awaitLock(ctx, func() error { return w.save(ctx) }); err != nil && ctx.Err() == nil {
+	if err := protocol.AwaitLock(ctx, func() error { return w.save(ctx) }); err != nil && ctx.Err() == nil {
 		w.durable.cfg.Logger.Warn("the other instances cannot be told of the gap yet", "error", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -66,7 +67,7 @@ func (c Copy[Row]) routes(rows *rowReader) ([]route, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a Copy has a wrong %w", err)
 	}
-	k.pattern = routes[0].pattern
+	k.pattern = routes[0].Pattern
 	return routes, nil
 }
 
@@ -83,7 +84,7 @@ type keptCopy struct {
 	concurrency int
 }
 
-func (c *keptCopy) record(ctx context.Context, edit func(*ledger)) error {
+func (c *keptCopy) record(ctx context.Context, edit func(*protocol.Ledger)) error {
 	if c.keeper == nil {
 		return nil
 	}
@@ -91,12 +92,12 @@ func (c *keptCopy) record(ctx context.Context, edit func(*ledger)) error {
 }
 
 // recordTable edits a table's entry. One that a message tells of before the listing has yet to be copied, like those listed.
-func (c *keptCopy) recordTable(ctx context.Context, table event.Table, edit func(*copiedTable)) error {
-	return c.record(ctx, func(l *ledger) {
-		if !l.has(table) && !slices.Contains(l.Listed, c.pattern) {
-			*l.entry(table) = copiedTable{Wanted: true, New: true}
+func (c *keptCopy) recordTable(ctx context.Context, table event.Table, edit func(*protocol.CopiedTable)) error {
+	return c.record(ctx, func(l *protocol.Ledger) {
+		if !l.Has(table) && !slices.Contains(l.Listed, c.pattern) {
+			*l.Entry(table) = protocol.CopiedTable{Wanted: true, New: true}
 		}
-		edit(l.entry(table))
+		edit(l.Entry(table))
 	})
 }
 
@@ -164,9 +165,9 @@ func (c *copier[Row]) applyOther(ctx context.Context, e Event) error {
 	}
 	switch {
 	case dropped:
-		return c.record(ctx, func(l *ledger) { l.forget(table) })
+		return c.record(ctx, func(l *protocol.Ledger) { l.Forget(table) })
 	case e.Action == "create" && e.Table != "":
-		return c.recordTable(ctx, table, func(*copiedTable) {})
+		return c.recordTable(ctx, table, func(*protocol.CopiedTable) {})
 	}
 	return nil
 }
@@ -182,20 +183,20 @@ func (c *copier[Row]) applyNotice(ctx context.Context, e Event) error {
 	case n.Notice == event.Cascade && c.Cascade != nil:
 		return c.Cascade(ctx, table, columnsOf(n.Where), columnsOf(n.Set))
 	case n.Notice == event.Stale && n.Reason == event.ReasonUnselected:
-		return c.record(ctx, func(l *ledger) {
-			if l.has(table) {
-				l.entry(table).unselect()
+		return c.record(ctx, func(l *protocol.Ledger) {
+			if l.Has(table) {
+				l.Entry(table).Unselect()
 			}
 		})
 	case n.Notice == event.Cascade, n.Notice == event.Stale:
-		return c.recordTable(ctx, table, func(t *copiedTable) {
+		return c.recordTable(ctx, table, func(t *protocol.CopiedTable) {
 			t.Unselected = false
-			t.want()
+			t.Want()
 		})
 	case n.Notice == event.SnapshotBegin && isWhole:
-		return c.recordTable(ctx, table, func(t *copiedTable) {
+		return c.recordTable(ctx, table, func(t *protocol.CopiedTable) {
 			t.Unselected = false
-			t.begin(n.Snapshot, copyMark(e.Stream, e.Sequence))
+			t.Begin(n.Snapshot, copyMark(e.Stream, e.Sequence))
 		})
 	case n.Notice == event.SnapshotEnd && isWhole:
 		return c.keeper.endSnapshot(ctx, c.keptCopy, n)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -133,7 +134,7 @@ func (c *copier[Row]) write(ctx context.Context, o *outcome[Row], mark string) e
 	if err := c.upsert(ctx, o.table, rows, mark); err != nil || !o.partial {
 		return err
 	}
-	return c.recordTable(ctx, o.table, (*copiedTable).want)
+	return c.recordTable(ctx, o.table, (*protocol.CopiedTable).Want)
 }
 
 func (c *copier[Row]) upsert(ctx context.Context, table event.Table, rows []Row, mark string) error {

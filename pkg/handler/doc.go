@@ -13,7 +13,7 @@
 //
 // Invariants:
 //   - An instance calls functions and moves the durable only while it holds the pending message.
-//   - The durable is never moved past an event that has not been handled.
+//   - The durable is never moved past an event that has not been handled, unless an operator has skipped it.
 //   - An event that only another running instance has a function for is left to that instance.
 //   - Memory is bounded in bytes, whatever the backlog.
 package handler

@@ -10,12 +10,12 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
 // The keys of a durable's metadata.
 const (
-	claimsKey     = "binlogd.handlers"
 	partitionsKey = "binlogd.partitions"
 	// streamKey holds the identity that the stream had when the durable was new.
 	// It is stored because NATS 2.10 can change a stream's time of creation at a restart.
@@ -31,9 +31,12 @@ var (
 type durable struct {
 	js  jetstream.JetStream
 	cfg Config
-	own []claim
+	own []protocol.Claim
 	// beginsAtEnd is for a durable that has to be created.
 	beginsAtEnd bool
+
+	// unchecked is the last reset, until it is known not to have undone a rewind.
+	unchecked *sentReset
 
 	// These are set by attach.
 	consumer jetstream.Consumer
@@ -64,7 +67,7 @@ func (d *durable) attach(ctx context.Context) error {
 		return err
 	}
 	if d.needsAmending(consumer.CachedInfo(), claims) {
-		if err := awaitLock(ctx, func() error { return d.setClaims(ctx, func(claim) bool { return false }) }); err != nil {
+		if err := protocol.AwaitLock(ctx, func() error { return d.setClaims(ctx, func(protocol.Claim) bool { return false }) }); err != nil {
 			return err
 		}
 		consumer, _, err = d.load(ctx)
@@ -85,7 +88,7 @@ func (d *durable) attach(ctx context.Context) error {
 	d.created = info.Created
 	d.ackWait = info.Config.AckWait
 	d.seen = stream.CachedInfo().TimeStamp
-	return nil
+	return d.checkReset(ctx, info.Config)
 }
 
 func (d *durable) lookUpStream(ctx context.Context) (jetstream.Stream, error) {
@@ -118,10 +121,10 @@ func (d *durable) create(ctx context.Context, stream jetstream.Stream) (jetstrea
 }
 
 // withClaims returns c with the metadata and the subject filters that the claims call for.
-func (d *durable) withClaims(c jetstream.ConsumerConfig, claims []claim) jetstream.ConsumerConfig {
+func (d *durable) withClaims(c jetstream.ConsumerConfig, claims []protocol.Claim) jetstream.ConsumerConfig {
 	metadata := map[string]string{}
 	maps.Copy(metadata, c.Metadata)
-	metadata[claimsKey] = encodeClaims(claims)
+	metadata[protocol.ClaimsKey] = protocol.EncodeClaims(claims)
 	metadata[partitionsKey] = fmt.Sprint(d.cfg.Partitions)
 	c.Metadata = metadata
 	c.FilterSubject = ""
@@ -130,8 +133,8 @@ func (d *durable) withClaims(c jetstream.ConsumerConfig, claims []claim) jetstre
 }
 
 // check returns the claims of a durable that is safe to use.
-func (d *durable) check(c jetstream.ConsumerConfig) ([]claim, error) {
-	claims, err := decodeClaims(c.Metadata[claimsKey])
+func (d *durable) check(c jetstream.ConsumerConfig) ([]protocol.Claim, error) {
+	claims, err := protocol.DecodeClaims(c.Metadata[protocol.ClaimsKey])
 	switch {
 	case c.AckPolicy != jetstream.AckExplicitPolicy || c.MaxAckPending != 1:
 		return nil, d.refuse("would let events overtake each other: it needs explicit acknowledgements and a max_ack_pending of 1")
@@ -182,7 +185,7 @@ func (d *durable) currentStream(ctx context.Context) (jetstream.Stream, error) {
 }
 
 // load returns the durable as it is now, and its claims.
-func (d *durable) load(ctx context.Context) (jetstream.Consumer, []claim, error) {
+func (d *durable) load(ctx context.Context) (jetstream.Consumer, []protocol.Claim, error) {
 	consumer, err := d.js.Consumer(ctx, event.StreamName(d.cfg.Env), d.cfg.Name)
 	if err != nil {
 		return nil, nil, fmt.Errorf("look up the durable: %w", err)

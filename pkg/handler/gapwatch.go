@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/bookmark"
+	"github.com/binlogd/binlogd/internal/protocol"
 )
 
 // errGap means that the bookmark has a gap which the program has not accepted.
@@ -25,6 +26,10 @@ type gapWatch struct {
 	stream  string // that mark belongs to
 	// deleted is how many messages are missing from the middle of the stream, all of them accounted for.
 	deleted int
+
+	// rewind is the latest one that mark allows for. skips are the operators' orders at the last look.
+	rewind string
+	skips  protocol.Skips
 
 	hasChecked bool
 	// caughtUp is zero unless this instance has only been pulling since.
@@ -92,6 +97,12 @@ func (w *gapWatch) observe(ctx context.Context) error {
 
 // checkHead makes sure that nothing was lost before the message that begins a turn.
 func (w *gapWatch) checkHead(ctx context.Context, stream jetstream.Stream, head delivery) error {
+	// An operator may have been at work, unless the head follows straight on the last acknowledgement.
+	if w.mark.Acks == 0 || head.number != w.mark.Acks+1 || head.sequence <= w.mark.Sequence {
+		if _, err := w.reload(ctx); err != nil {
+			return err
+		}
+	}
 	if w.mark.Provisional || w.tolerant {
 		w.tolerant = true
 		return nil

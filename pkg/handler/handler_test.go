@@ -17,7 +17,7 @@ import (
 func TestImportsNoMySQLEtcdOrServerCode(t *testing.T) {
 	t.Parallel()
 	out := must(exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "../...").Output())
-	allowed := regexp.MustCompile(`^github.com/binlogd/binlogd/(pkg/[\w/]+|internal/(bookmark|filter|object|wait))$` +
+	allowed := regexp.MustCompile(`^github.com/binlogd/binlogd/(pkg/[\w/]+|internal/(bookmark|filter|object|protocol|wait))$` +
 		`|^github.com/(nats-io/(nats.go|nkeys|nuid)|klauspost/compress)|^golang.org/x/`)
 	for _, path := range strings.Fields(string(out)) {
 		if !allowed.MatchString(path) {

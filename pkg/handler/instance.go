@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
@@ -48,6 +49,22 @@ type instance struct {
 	// failing is the event that ended the last turn by failing.
 	failing failedEvent
 	left    leftEvent
+	// rewind is the latest one before all that is remembered here.
+	rewind string
+}
+
+// forgetIfRewound lets events come again that this instance has had. head begins the present turn.
+func (in *instance) forgetIfRewound(head uint64) {
+	if in.rewind != in.gaps.rewind {
+		in.rewind = in.gaps.rewind
+		in.done, in.doneInTransaction = handledRange{}, handledRange{}
+		in.failing, in.left = failedEvent{}, leftEvent{}
+		in.dropReader()
+	}
+	// When earlier events come again, later ones must too, or the earlier would have the last word.
+	if head < in.done.first.sequence {
+		in.done = handledRange{}
+	}
 }
 
 func (in *instance) run(stop context.Context) error {
@@ -64,6 +81,8 @@ func (in *instance) run(stop context.Context) error {
 		switch {
 		case err == nil || stop.Err() != nil:
 			failures = 0
+		case errors.Is(err, errOperator):
+			wait.For(stop, yieldPause)
 		case conn.IsClosed():
 			return fmt.Errorf("%w; nats.MaxReconnects(-1) keeps it open through an outage", nats.ErrConnectionClosed)
 		default:
@@ -142,7 +161,7 @@ func (in *instance) attach(stop context.Context) error {
 func (in *instance) saveBookmark(stop context.Context) error {
 	if err := in.gaps.save(stop); err != nil {
 		in.cfg.Logger.Debug("the bookmark was not stored", "error", err)
-		if !errors.Is(err, errLocked) {
+		if !errors.Is(err, protocol.ErrLocked) {
 			in.dropReader() // it may have taken the lock's place under the account's max_consumers
 		}
 	}

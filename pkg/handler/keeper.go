@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -59,7 +60,7 @@ type asked struct {
 func newKeeper(in *instance) *keeper {
 	k := &keeper{instance: in, asked: map[string]asked{}, reported: map[string]time.Time{}}
 	for _, r := range in.router.routes {
-		if r.op == event.NoticeOp {
+		if r.Op == event.NoticeOp {
 			r.function.copy.keeper, r.function.copy.concurrency = k, in.cfg.Concurrency
 			k.copies = append(k.copies, r.function.copy)
 		}
@@ -67,7 +68,7 @@ func newKeeper(in *instance) *keeper {
 	return k
 }
 
-func (k *keeper) record(ctx context.Context, edit func(*ledger)) error {
+func (k *keeper) record(ctx context.Context, edit func(*protocol.Ledger)) error {
 	changed, err := k.durable.editLedger(ctx, edit)
 	if changed && !k.busy {
 		k.busy, k.dueAt = true, time.Now().Add(burstTime)
@@ -82,20 +83,20 @@ func (k *keeper) endSnapshot(ctx context.Context, c *keptCopy, n event.Notice) e
 		return err
 	}
 	table := event.Table{DB: n.DB, Table: n.Table}
-	l := ledgerOf(consumer.CachedInfo().Config)
-	if l.entry(table).Snapshot != n.Snapshot {
+	l := protocol.LedgerOf(consumer.CachedInfo().Config)
+	if l.Entry(table).Snapshot != n.Snapshot {
 		return nil
 	}
 	complete := n.Complete != nil && *n.Complete && !k.gaps.tolerant
 	if complete {
-		if err := c.sweep(ctx, table, l.entry(table).Since); err != nil {
+		if err := c.sweep(ctx, table, l.Entry(table).Since); err != nil {
 			return err
 		}
 		delete(k.asked, filter.Quote(n.DB, n.Table))
 	}
-	return k.record(ctx, func(l *ledger) {
-		if t := l.entry(table); t.Snapshot == n.Snapshot {
-			t.end(complete)
+	return k.record(ctx, func(l *protocol.Ledger) {
+		if t := l.Entry(table); t.Snapshot == n.Snapshot {
+			t.End(complete)
 		}
 	})
 }
@@ -130,9 +131,10 @@ func (k *keeper) step(ctx context.Context) error {
 		return err
 	}
 	info := consumer.CachedInfo()
-	l := ledgerOf(info.Config)
+	l := protocol.LedgerOf(info.Config)
 	k.reportReady(l)
-	k.busy = slices.ContainsFunc(slices.Collect(maps.Values(l.Tables)), func(t *copiedTable) bool { return t.Wanted && !t.Unselected })
+	tables := slices.Collect(maps.Values(l.Tables))
+	k.busy = slices.ContainsFunc(tables, func(t *protocol.CopiedTable) bool { return t.Wanted && !t.Unselected })
 	var unlisted error
 	for _, c := range k.copies {
 		if !slices.Contains(l.Listed, c.pattern) {
@@ -151,7 +153,7 @@ func (k *keeper) owner(name string) *keptCopy {
 	return nil
 }
 
-func (k *keeper) reportReady(l ledger) {
+func (k *keeper) reportReady(l protocol.Ledger) {
 	for _, c := range k.copies {
 		ready := c.onReady != nil && slices.Contains(l.Listed, c.pattern)
 		for name, t := range l.Tables {
@@ -172,19 +174,11 @@ func (k *keeper) list(ctx context.Context, c *keptCopy) error {
 	if len(reply.Tables) == 0 {
 		return fmt.Errorf("%s matches no table that binlogd selects and has SELECT on", c.pattern)
 	}
-	for _, t := range reply.Tables {
-		for _, op := range []string{event.Insert, event.Update, event.Delete, event.Read, event.Truncate, event.DDL} {
-			if f := k.router.find(event.Subject(k.cfg.Env, t.DB, t.Table, op)).function; f != nil && f.copy == nil {
-				const text = "the Copy of %s would miss changes of %s.%s that go to an earlier Table or Batch; give that a Config.Name of its own"
-				return fatalError{fmt.Errorf(text, c.pattern, t.DB, t.Table)}
-			}
-		}
-	}
-	return k.record(ctx, func(l *ledger) { l.list(c.pattern, reply.Tables) })
+	return k.record(ctx, func(l *protocol.Ledger) { l.List(c.pattern, reply.Tables) })
 }
 
 // due returns the tables to ask for next. One that did not come before goes alone, so that it spoils no other's request.
-func (k *keeper) due(l ledger) (names []string) {
+func (k *keeper) due(l protocol.Ledger) (names []string) {
 	maps.DeleteFunc(k.asked, func(name string, _ asked) bool { return l.Tables[name] == nil || !l.Tables[name].Wanted })
 	fewestFirst := func(a, b string) int {
 		return cmp.Or(cmp.Compare(k.asked[a].times, k.asked[b].times), cmp.Compare(a, b))
@@ -210,7 +204,7 @@ func (k *keeper) due(l ledger) (names []string) {
 
 // resync asks for a backfill of wanted tables. That they are wanted may be old news until the durable has read all
 // earlier backfills, so it first finds out where those end.
-func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, l ledger) error {
+func (k *keeper) resync(ctx context.Context, info *jetstream.ConsumerInfo, l protocol.Ledger) error {
 	idle, names := k.idle, k.due(l)
 	k.idle = nil
 	switch {

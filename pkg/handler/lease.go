@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -69,7 +70,8 @@ func (m delivery) acknowledge() error {
 
 // reset ends the delivery, and makes next the durable's place. It first makes sure that the delivery is still held: the
 // server resets a durable for anyone, even one that was made anew or that an operator has moved.
-func (m delivery) reset(ctx context.Context, next uint64) error {
+// rewind is the latest one that the turn knows of.
+func (m delivery) reset(ctx context.Context, next uint64, rewind string) error {
 	held, err := m.stillHeld(ctx)
 	switch {
 	case err != nil:
@@ -78,11 +80,41 @@ func (m delivery) reset(ctx context.Context, next uint64) error {
 	case ctx.Err() != nil || !m.durable.js.Conn().IsConnected():
 		err = cmp.Or(context.Cause(ctx), nats.ErrDisconnected)
 	default:
-		_, err = m.durable.js.ResetConsumerToSequence(ctx, event.StreamName(m.durable.cfg.Env), m.durable.cfg.Name, next)
+		err = m.durable.moveTo(ctx, next, rewind)
 	}
 	if err != nil {
 		return fmt.Errorf("move the durable from %d to %d: %w", m.sequence, next, err)
 	}
+	return nil
+}
+
+// sentReset is a reset to next, by a turn that knew of a rewind.
+type sentReset struct {
+	next   uint64
+	rewind string
+}
+
+func (d *durable) moveTo(ctx context.Context, next uint64, rewind string) error {
+	d.unchecked = &sentReset{next: next, rewind: rewind}
+	answer, err := d.js.ResetConsumerToSequence(ctx, event.StreamName(d.cfg.Env), d.cfg.Name, next)
+	if err != nil {
+		return err
+	}
+	return d.checkReset(ctx, answer.Config)
+}
+
+// checkReset makes a rewind again that the last reset may have undone by coming late. It takes settings from after that reset.
+func (d *durable) checkReset(ctx context.Context, c jetstream.ConsumerConfig) error {
+	sent := d.unchecked
+	if sent == nil {
+		return nil
+	}
+	if latest := protocol.RewindOf(c); latest.ID != sent.rewind && latest.To != 0 && latest.To < sent.next {
+		if _, err := d.js.ResetConsumerToSequence(ctx, event.StreamName(d.cfg.Env), d.cfg.Name, latest.To); err != nil {
+			return fmt.Errorf("send the durable back to %d again: %w", latest.To, err)
+		}
+	}
+	d.unchecked = nil
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -24,7 +25,7 @@ type leftEvent struct {
 // skipOrLeave deals with an event for which this instance has no function. It returns errLeft while another instance
 // claims the event, and nil if the event is to be skipped. A claim that nobody acts on is dropped in the end.
 func (in *instance) skipOrLeave(ctx context.Context, m message, topic event.Topic) error {
-	covers := func(c claim) bool { return c.covers(topic.Table, topic.Op) }
+	covers := func(c protocol.Claim) bool { return c.Covers(topic.Table, topic.Op) }
 	if _, claims, err := in.durable.load(ctx); err != nil || !slices.ContainsFunc(claims, covers) {
 		return err
 	}
@@ -37,7 +38,7 @@ func (in *instance) skipOrLeave(ctx context.Context, m message, topic event.Topi
 		return errLeft
 	}
 	err := in.durable.setClaims(ctx, covers)
-	if errors.Is(err, errLocked) {
+	if errors.Is(err, protocol.ErrLocked) {
 		// The holder of the lock may be a new instance with a function for this very event, so the wait begins again.
 		in.left = leftEvent{}
 		return errLeft

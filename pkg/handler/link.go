@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/protocol"
 )
 
 // link is a reader's consumer on the server. One goroutine uses it at a time.
@@ -27,17 +28,6 @@ type link struct {
 	pulls int
 	// last is the stream sequence of the last message, and received counts the messages.
 	last, received uint64
-}
-
-// apiSubject returns the subject of a call about one consumer.
-func apiSubject(js jetstream.JetStream, call, stream, consumer string) string {
-	prefix := "$JS.API"
-	if o := js.Options(); o.Domain != "" {
-		prefix = "$JS." + o.Domain + ".API"
-	} else if o.APIPrefix != "" {
-		prefix = strings.TrimSuffix(o.APIPrefix, ".")
-	}
-	return prefix + ".CONSUMER." + call + "." + stream + "." + consumer
 }
 
 // fetch returns up to n messages, and waits for the first no longer than linger. deleted is how many are known to be
@@ -93,7 +83,7 @@ func (l *link) pull(ctx context.Context, n int, linger time.Duration) ([]message
 	reply := l.inbox + "." + strconv.Itoa(l.pulls)
 	maxBytes := max(chunkBytes, conn.MaxPayload()+subjectRoom)
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true,"expires":%d}`, n, maxBytes, linger.Nanoseconds())
-	if err := conn.PublishRequest(apiSubject(l.js, "MSG.NEXT", l.stream, l.name), reply, request); err != nil {
+	if err := conn.PublishRequest(protocol.APISubject(l.js, "MSG.NEXT", l.stream, l.name), reply, request); err != nil {
 		return nil, err
 	}
 	// A slow link may take long over a chunk, but not over one message.
@@ -102,8 +92,9 @@ func (l *link) pull(ctx context.Context, n int, linger time.Duration) ([]message
 	silence := time.AfterFunc(readerTimeout, func() { cancel(nats.ErrTimeout) })
 	defer silence.Stop()
 
+	// No status follows a pull that has used up its messages, or its bytes exactly.
 	var chunk []message
-	for len(chunk) < n {
+	for bytesLeft := maxBytes; len(chunk) < n && bytesLeft > 0; {
 		msg, err := l.sub.NextMsgWithContext(ctx)
 		if err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
@@ -120,6 +111,7 @@ func (l *link) pull(ctx context.Context, n int, linger time.Duration) ([]message
 			return nil, err
 		}
 		chunk = append(chunk, m)
+		bytesLeft -= int64(msg.Size())
 	}
 	return chunk, nil
 }
@@ -157,5 +149,5 @@ func (l *link) close() {
 		return
 	}
 	_ = l.sub.Unsubscribe()
-	_ = l.js.Conn().PublishRequest(apiSubject(l.js, "DELETE", l.stream, l.name), l.inbox+".deleted", nil)
+	_ = l.js.Conn().PublishRequest(protocol.APISubject(l.js, "DELETE", l.stream, l.name), l.inbox+".deleted", nil)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/internal/wait"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -23,6 +24,9 @@ func (t *turn) prepareToReadOn(ctx, stop context.Context) error {
 	}
 	if !t.head.isHeld(consumer.CachedInfo()) {
 		return errLeaseLost
+	}
+	if protocol.RewindOf(consumer.CachedInfo().Config).ID != t.rewind {
+		return errOperator
 	}
 	t.claims = claims
 	t.foreign = map[string]bool{}
@@ -145,7 +149,7 @@ func (t *turn) extend(ctx context.Context) (bool, error) {
 	if !t.head.isHeld(consumer.CachedInfo()) {
 		return false, errLeaseLost
 	}
-	if encodeClaims(claims) != encodeClaims(t.claims) {
+	if protocol.EncodeClaims(claims) != protocol.EncodeClaims(t.claims) {
 		return false, nil
 	}
 	t.lastSequence = t.reader.lastFetched()

@@ -7,17 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-const (
-	// resetLevel is the JetStream API level of NATS 2.14, the first that can reset a consumer.
-	resetLevel = 4
-	// probeAgainAfter is how long a refusal is believed, since a server can be upgraded and permissions reloaded.
-	probeAgainAfter = 5 * time.Minute
-)
+// probeAgainAfter is how long a refusal is believed, since a server can be upgraded and permissions reloaded.
+const probeAgainAfter = 5 * time.Minute
 
 // resetSupport is whether the durable can be reset. If not, a turn is one event long.
 type resetSupport struct {
@@ -47,15 +42,10 @@ func (s *resetSupport) probe(ctx context.Context, d *durable) {
 }
 
 func findObstacle(ctx context.Context, d *durable) (obstacle string, certain bool) {
-	config := d.consumer.CachedInfo().Config
-	if level, _ := strconv.Atoi(config.Metadata["_nats.level"]); level < resetLevel { // an old server states none
-		return "NATS is older than 2.14, and cannot reset a consumer", true
+	if obstacle := protocol.ResetObstacle(d.consumer.CachedInfo().Config); obstacle != "" {
+		return obstacle, true
 	}
-	if p := config.DeliverPolicy; p != jetstream.DeliverAllPolicy && p != jetstream.DeliverByStartTimePolicy &&
-		p != jetstream.DeliverByStartSequencePolicy {
-		return "NATS cannot reset a durable with the deliver policy " + p.String(), true
-	}
-	conn, subject := d.js.Conn(), apiSubject(d.js, "RESET", event.StreamName(d.cfg.Env), d.cfg.Name)
+	conn, subject := d.js.Conn(), protocol.APISubject(d.js, "RESET", event.StreamName(d.cfg.Env), d.cfg.Name)
 	permission := "the NATS user may not publish to " + subject + "; give it the manual's CONSUMER permissions"
 	ctx, cancel := context.WithTimeout(ctx, readerTimeout)
 	defer cancel()

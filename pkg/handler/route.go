@@ -3,9 +3,11 @@ package handler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -16,7 +18,7 @@ type AnyTable interface {
 
 // A route leads one kind of event on some tables to a function.
 type route struct {
-	claim
+	protocol.Claim
 	function *function
 }
 
@@ -42,7 +44,7 @@ const (
 func routesTo(f *function, pattern string, ops ...string) ([]route, error) {
 	var routes []route
 	for _, op := range ops {
-		c, err := newClaim(op, pattern)
+		c, err := protocol.NewClaim(op, pattern)
 		if err != nil {
 			return nil, err
 		}
@@ -92,13 +94,32 @@ func newRouter(cfg Config, tables []AnyTable) (*router, error) {
 	case r.takesTransactions && len(cfg.Partitions) > 0:
 		return nil, errors.New("a Transaction needs all partitions; leave out handler.Config.Partitions")
 	}
-	return r, nil
+	return r, r.checkCopies()
 }
 
-func (r *router) claims() []claim {
-	claims := make([]claim, len(r.routes))
+// checkCopies refuses a Copy that would miss changes of its tables, or be left without any table.
+func (r *router) checkCopies() error {
+	for i, later := range r.routes {
+		if later.function.copy == nil {
+			continue
+		}
+		for _, earlier := range r.routes[:i] {
+			if earlier.Op != later.Op || !earlier.Tables.Overlaps(later.Tables) {
+				continue
+			}
+			if earlier.function.copy == nil || earlier.Tables.Covers(later.Tables) {
+				const text = "the Copy of %s would miss changes that go to the earlier function for %s; give that a Config.Name of its own"
+				return fmt.Errorf(text, later.Pattern, earlier.Pattern)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *router) claims() []protocol.Claim {
+	claims := make([]protocol.Claim, len(r.routes))
 	for i, route := range r.routes {
-		claims[i] = route.claim
+		claims[i] = route.Claim
 	}
 	return claims
 }
@@ -110,7 +131,7 @@ func (r *router) find(subject string) *target {
 	}
 	t := &target{}
 	t.topic, t.isEvent = event.ParseAnySubject(subject)
-	if i := slices.IndexFunc(r.routes, func(r route) bool { return r.covers(t.topic.Table, t.topic.Op) }); i >= 0 {
+	if i := slices.IndexFunc(r.routes, func(r route) bool { return r.Covers(t.topic.Table, t.topic.Op) }); i >= 0 {
 		t.function = r.routes[i].function
 	}
 	if len(r.targets) >= maxRemembered {

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/protocol"
 )
 
 // turnTime is how long a turn takes up new events. A crash repeats the work of one turn.
@@ -28,6 +31,7 @@ type turn struct {
 	*instance
 	head       delivery
 	dispatcher *dispatcher
+	watcher    *watcher
 	deadline   time.Time
 	// lastSequence is where the stream ended when the turn began. An instance that starts during the turn must get all
 	// that is stored after it has, so the turn goes further only to finish a transaction, or once it has seen that none has.
@@ -35,7 +39,7 @@ type turn struct {
 	// spareConsumers is how many more the stream allows.
 	spareConsumers int
 	// claims are the durable's, once the turn reads on. foreign remembers by subject whether one of them applies.
-	claims  []claim
+	claims  []protocol.Claim
 	foreign map[string]bool
 	// last is the last message that was taken, and taken counts them.
 	last  message
@@ -44,10 +48,21 @@ type turn struct {
 
 // takeTurn handles the head and what follows it, and moves the durable past that.
 func (in *instance) takeTurn(lease, ctx, stop context.Context, head delivery) error {
-	t := &turn{instance: in, head: head}
+	t := &turn{instance: in, head: head, watcher: newWatcher(head)}
+	ctx, callOff := context.WithCancelCause(ctx)
+	defer callOff(nil)
 	t.dispatcher = newDispatcher(ctx, stop, in.cfg, t.runJob, func() bool { return t.isOver(stop) })
-	err := t.dispatcher.finish(t.work(ctx, stop))
-	if errors.Is(err, errTurnOver) {
+	err := t.prepare(ctx, stop)
+	if err == nil {
+		err = t.workWatched(ctx, stop, callOff)
+	} else {
+		err = t.dispatcher.finish(err)
+	}
+	if _, fatal := errors.AsType[fatalError](err); fatal {
+		t.reportStop(lease)
+	} else if errors.Is(context.Cause(ctx), errOperator) {
+		err = errOperator
+	} else if errors.Is(err, errTurnOver) {
 		err = nil
 	}
 	next := head.sequence
@@ -62,7 +77,8 @@ func (in *instance) takeTurn(lease, ctx, stop context.Context, head delivery) er
 	return errors.Join(err, t.settle(lease, next))
 }
 
-func (t *turn) work(ctx, stop context.Context) error {
+// prepare makes sure that the head may be handled.
+func (t *turn) prepare(ctx, stop context.Context) error {
 	if err := stop.Err(); err != nil {
 		return err
 	}
@@ -76,6 +92,40 @@ func (t *turn) work(ctx, stop context.Context) error {
 	t.lastSequence = stream.CachedInfo().State.LastSeq
 	t.spareConsumers = spareConsumers(stream.CachedInfo())
 	t.deadline = time.Now().Add(turnTime)
+	t.forgetIfRewound(t.head.sequence)
+	return nil
+}
+
+// workWatched works until all calls are over. The watcher runs meanwhile, and can call them off.
+func (t *turn) workWatched(ctx, stop context.Context, callOff context.CancelCauseFunc) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rewind, skips := t.rewind, t.gaps.skips
+	wg.Go(func() {
+		if err := t.watcher.watch(watching, rewind, skips); err != nil {
+			callOff(err)
+		}
+	})
+	return t.dispatcher.finish(t.work(ctx, stop))
+}
+
+// reportStop tells operators of the event or the transaction that ends Run, if one does.
+func (t *turn) reportStop(ctx context.Context) {
+	cause := t.watcher.givenUp
+	if cause == nil && t.dispatcher.inTransaction() {
+		cause = newWatchedCall(t.dispatcher.transactions[0])
+	}
+	if cause == nil {
+		return
+	}
+	if err := protocol.AwaitLock(ctx, func() error { return t.watcher.report(ctx, cause, t.rewind, true) }); err != nil {
+		t.cfg.Logger.Warn("`binlogd consumers` cannot be told which event has stopped this instance", "error", err)
+	}
+}
+
+func (t *turn) work(ctx, stop context.Context) error {
 	if err := t.take(ctx, t.head.message); err != nil {
 		return err
 	}
@@ -131,6 +181,8 @@ func (t *turn) take(ctx context.Context, m message) error {
 	case !target.isEvent || t.done.covers(t.durable.stream, m):
 	case target.function == nil:
 		err = t.passOver(ctx, m, target)
+	case t.isSkipped(m, target):
+		err = t.skip(ctx, m, target)
 	case renumbers(m, target):
 		if t.taken > 0 {
 			return errTurnOver
@@ -148,6 +200,34 @@ func (t *turn) take(ctx context.Context, m message) error {
 		t.taken++
 	}
 	return err
+}
+
+// isSkipped reports whether an operator has skipped a message, or the transaction that it belongs to.
+func (t *turn) isSkipped(m message, to *target) bool {
+	skips := t.gaps.skips
+	if !skips.Reach(m.sequence) {
+		return false
+	}
+	transaction := ""
+	if to.function.kind == takesTransaction {
+		it := newItem(m, to, t.durable.stream, t.router.rows)
+		transaction = transactionOf(&it.Event)
+	}
+	return skips.Cover(m.sequence, m.id(), transaction)
+}
+
+// skip passes over a message for an operator. A copy is then wrong, and so is read again.
+func (t *turn) skip(ctx context.Context, m message, to *target) error {
+	if to.function.copy != nil {
+		if err := t.durable.distrustCopies(ctx); err != nil {
+			return err
+		}
+	}
+	if t.gaps.skips.BeginAt(m.sequence) {
+		t.cfg.Logger.Warn("passing over what an operator has skipped",
+			"db", to.topic.Table.DB, "table", to.topic.Table.Table, "op", to.topic.Op, "sequence", m.sequence)
+	}
+	return t.dispatcher.pass(newItem(m, to, t.durable.stream, t.router.rows))
 }
 
 // passOver deals with an event for which this instance has no function.
@@ -174,7 +254,7 @@ func (t *turn) mayBeForeign(subject string, target *target) bool {
 	}
 	foreign, known := t.foreign[subject]
 	if !known {
-		foreign = slices.ContainsFunc(t.claims, func(c claim) bool { return c.covers(target.topic.Table, target.topic.Op) })
+		foreign = slices.ContainsFunc(t.claims, func(c protocol.Claim) bool { return c.Covers(target.topic.Table, target.topic.Op) })
 		t.foreign[subject] = foreign
 	}
 	return foreign
@@ -183,7 +263,7 @@ func (t *turn) mayBeForeign(subject string, target *target) bool {
 // runJob lets a failing event end the turn if it can. The event is then the durable's pending message, where operators
 // can see it, and a crash does not repeat the work before it.
 func (t *turn) runJob(ctx, stop context.Context, j *job) error {
-	a := attempts{cfg: t.cfg, js: t.durable.js}
+	a := attempts{cfg: t.cfg, js: t.durable.js, watcher: t.watcher}
 	if !j.alone {
 		return a.run(ctx, stop, j)
 	}
@@ -224,7 +304,7 @@ func (t *turn) settle(ctx context.Context, next uint64) error {
 		t.gaps.mark.Acks = head.number
 		return head.acknowledge()
 	}
-	if err := head.reset(ctx, next); err != nil {
+	if err := head.reset(ctx, next, t.rewind); err != nil {
 		t.resets.doubt()
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/filter"
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -30,15 +31,15 @@ func (k *keeper) refused(ctx context.Context, name string, known bool) error {
 	if a.refusals < refusalsToBelieve {
 		return nil
 	}
-	return k.record(ctx, func(l *ledger) {
+	return k.record(ctx, func(l *protocol.Ledger) {
 		if t := l.Tables[name]; t != nil && t.Wanted && t.Snapshot == "" {
-			t.unselect()
+			t.Unselect()
 		}
 	})
 }
 
 // reportUnselected tells the program of each such table, once a minute.
-func (k *keeper) reportUnselected(ctx context.Context, l ledger) error {
+func (k *keeper) reportUnselected(ctx context.Context, l protocol.Ledger) error {
 	maps.DeleteFunc(k.reported, func(name string, at time.Time) bool {
 		return l.Tables[name] == nil || !l.Tables[name].Unselected || time.Since(at) >= longestRetry
 	})
@@ -66,7 +67,7 @@ func (k *keeper) reportTable(ctx context.Context, name string) error {
 			"tables.include and tables.exclude, or do without it by Copy.Pattern or Copy.OnUnselected", "table", name)
 		return nil
 	}
-	return k.record(ctx, func(l *ledger) {
+	return k.record(ctx, func(l *protocol.Ledger) {
 		if t := l.Tables[name]; t != nil && t.Unselected {
 			delete(l.Tables, name)
 		}

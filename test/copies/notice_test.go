@@ -179,7 +179,7 @@ func TestSnapshotsAreEnclosedAndTakeParentsFirst(t *testing.T) {
 	f := newFixture(t, mysql, parent("z"), child("a", "z", ""), "INSERT z VALUES (1, 1)", "INSERT a VALUES (1, 1)").start(t)
 	f.command(t, "snapshot", f.Name+".a", f.Name+".z")
 	f.expect(t, "a snapshot", "z snapshot_begin", "z snapshot_end true", "a snapshot_begin", "a snapshot_end true")
-	if out := f.command(t, "tail", "--all", "--notices", "--count", "3"); !strings.Contains(out, ".z  snapshot_end ") {
+	if out := f.command(t, "tail", "--all", "--notices", "--count", "3"); !regexp.MustCompile(`\.z  #\d+  snapshot_end `).MatchString(out) {
 		t.Errorf("tail prints\n%s", out)
 	}
 }

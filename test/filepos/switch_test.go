@@ -89,5 +89,39 @@ func TestTheSwitchToGTIDsAndBackWhileDown(t *testing.T) {
 	f.start(t, api.Halted)
 	f.follow(t, f.awaitHalt(t, "position is a GTID set"), "set")
 	requireGrowingMarks(t, f.expect(t, "1 2 3 4 9 5 6"))
+
+	// Under OFF the server sends no transaction that has a GTID, so the way on has one more step.
+	f.setMode(t, "ON_PERMISSIVE")
+	f.setMode(t, "ON")
+	f.awaitEnd(t)
+	f.exec(t, "INSERT t (id) VALUES (7)")
+	f.expect(t, "1 2 3 4 9 5 6 7")
+	f.leader.Stop(t)
+	f.exec(t, "INSERT t (id) VALUES (8)")
+	for _, mode := range []string{"ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"} {
+		f.setMode(t, mode)
+	}
+	f.start(t, api.Halted)
+	halt := f.awaitHalt(t, "position is a GTID set", "SET GLOBAL gtid_mode = OFF_PERMISSIVE")
+	if _, refusal := f.plan(t, api.Move{To: "latest"}); refusal != "" {
+		t.Errorf("under OFF, latest is refused: %s", refusal)
+	}
+	f.setMode(t, "OFF_PERMISSIVE")
+	f.follow(t, halt, "set")
+	requireGrowingMarks(t, f.expect(t, "1 2 3 4 9 5 6 7 8"))
 	f.ledger.Audit(t, f.stream)
+
+	if !f.mysql.MySQLAtLeast(8, 2) {
+		return // the statement below has another form there, or none
+	}
+	// GTIDs are also the way out of files whose numbers no position can hold.
+	f.leader.Stop(t)
+	f.exec(t, "RESET BINARY LOGS AND GTIDS TO 40000000")
+	f.start(t, api.Halted)
+	f.awaitHalt(t, "needs gtid_mode = ON")
+	f.setMode(t, "ON_PERMISSIVE")
+	f.setMode(t, "ON")
+	f.command(t, "position", "set", "latest", "--yes")
+	f.exec(t, "INSERT t (id) VALUES (10)")
+	f.expect(t, "1 2 3 4 9 5 6 7 8 10")
 }

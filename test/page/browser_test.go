@@ -13,10 +13,16 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
+
+// hostName leads the browser to loopback, but neither it nor binlogd takes the name for this host's.
+const hostName = "replica.test"
+
+func byName(url string) string { return strings.Replace(url, "127.0.0.1", hostName, 1) }
 
 // browser is a headless Chromium with one tab.
 type browser struct {
@@ -33,7 +39,7 @@ func newBrowser(t *testing.T) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.WSURLReadTimeout(rig.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP "+hostName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // as root it does not start otherwise
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(stop)
@@ -120,6 +126,48 @@ func (b *browser) matches(selector, pattern string) {
 	})
 }
 
+// selectText selects from the first to the last character of an element, as a drag of the mouse would.
+func (b *browser) selectText(selector string) {
+	b.t.Helper()
+	run(b, chromedp.Evaluate[bool](fmt.Sprintf(`{
+		const texts = document.createTreeWalker(document.querySelector(%q), NodeFilter.SHOW_TEXT);
+		const first = texts.nextNode();
+		while (texts.nextNode());
+		getSelection().setBaseAndExtent(first, 0, texts.currentNode, texts.currentNode.length);
+		true
+	}`, selector)))
+}
+
+func (b *browser) requireSelection(want string) {
+	b.t.Helper()
+	if got := run(b, chromedp.Evaluate[string](`String(getSelection())`)); got != want {
+		b.t.Errorf("the selection is %q, want %q", got, want)
+	}
+}
+
+// paste returns what is on the clipboard.
+func (b *browser) paste() string {
+	b.t.Helper()
+	run(b, chromedp.Evaluate[bool](`window.pad = document.body.appendChild(document.createElement("textarea")); pad.focus(); true`))
+	key := input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}}
+	if _, err := chromedp.Call(b.tab, input.DispatchKeyEvent, key); err != nil {
+		b.t.Fatal(err)
+	}
+	b.until(`pad.value != ""`)
+	return run(b, chromedp.Evaluate[string](`pad.remove(); pad.value`))
+}
+
+// requireFieldError waits until a field alone is marked as wrong, has the focus, and is described by the error just below it.
+func (b *browser) requireFieldError(id string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf(`((field) => {
+		const error = document.getElementById(field.getAttribute("aria-describedby").split(" ")[0]);
+		const gap = error.getBoundingClientRect().top - field.getBoundingClientRect().bottom;
+		return document.activeElement == field && field.ariaInvalid == "true" && document.querySelectorAll("[aria-invalid]").length == 1 &&
+			error.role == "alert" && error.innerText != "" && gap >= 0 && gap < 20;
+	})(document.getElementById(%q))`, id))
+}
+
 // inspect checks the page as it stands on a dark phone and a light desktop,
 // and saves both pictures if BINLOGD_TEST_SCREENSHOTS names a directory.
 func (b *browser) inspect(name string) {
@@ -134,7 +182,7 @@ func (b *browser) inspect(name string) {
 			b.t.Fatal(err)
 		}
 		faults := run(b, chromedp.Evaluate[[]string](`[...faults,
-			...[...document.querySelectorAll("html, .card, .scroll, dialog")].filter((e) => e.scrollWidth > e.clientWidth)
+			...[...document.querySelectorAll("html, .card, .scroll, dialog, .choice")].filter((e) => e.scrollWidth > e.clientWidth)
 				.map((e) => (e.id || e.tagName) + " is too wide"),
 			...[...document.querySelectorAll("main img, dialog img")].map(() => "a name became markup")]`))
 		if len(faults) > 0 {

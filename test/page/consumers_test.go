@@ -52,7 +52,7 @@ func newBacklog(t *testing.T) *fixture {
 	f.mysql.Exec(t, "CREATE TABLE shop.orders (id SERIAL PRIMARY KEY)", "INSERT INTO shop.orders VALUES ()"+strings.Repeat(", ()", 199))
 	f.open(a.URL)
 	f.matches("#consumers", `search-index\s+200\s`)
-	if warnings := f.visible("#warnings"); warnings != "" {
+	if warnings := f.visible("#warnings"); warnings != api.NoStandby {
 		t.Fatalf("the page warns already: %q", warnings)
 	}
 	return f

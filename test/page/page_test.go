@@ -103,7 +103,7 @@ func TestPageFollowsAnEnvironment(t *testing.T) {
 	f.open(b.URL)
 	f.sees("#viewpoint", "replica-b (standby)")
 	seesTraffic()
-	f.sees("#changes", "Streaming", "replica-a", "Connecting", "replica-a")
+	f.sees("#changes", "Streaming", "replica-a")
 	f.inspect("standby")
 
 	t.Log("it owns up when it cannot ask the leader")
@@ -124,7 +124,7 @@ func TestPageFollowsAnEnvironment(t *testing.T) {
 	f.press(kb.Escape)
 	f.until(`!document.querySelector("dialog").open && document.activeElement.id == "disconnect"`)
 	f.press(kb.Enter + "Index rebuild" + kb.Tab + "30" + kb.Enter)
-	f.sees("#refusal", "must be a positive duration")
+	f.sees("#for-error", "must be a positive duration")
 	f.inspect("confirm")
 	if s := a.Status(t); s.Disconnect != nil {
 		t.Fatalf("the environment is disconnected: %+v", s.Disconnect)
@@ -197,7 +197,7 @@ func TestPageWithTokenPrefixAndHostileNames(t *testing.T) {
 	f.sees("#state", "Token needed")
 	f.inspect("token")
 	f.press("wrong" + kb.Enter)
-	f.sees("#reason", "refused")
+	f.sees("#token-error", "refused")
 	f.press(token + kb.Enter)
 	f.sees("#summary", "Streaming", hostile("a"))
 	if at := run(f.browser, chromedp.Location()); at != page {

@@ -38,6 +38,7 @@ func TestAdminAPI(t *testing.T) {
 	x.refusals()
 	x.snapshots()
 	x.reads()
+	x.consumers(env, settings)
 	x.call(409, "POST /v1/switchover")
 	b := env.Start(t, "b", settings)
 	a.AwaitStatus(t, "have a standby", func(s api.Status) bool {
@@ -162,7 +163,9 @@ func (x tour) moves() {
 	x.call(409, `PUT /v1/position {"to": "latest"}`)
 	x.call(409, setDefinition)
 	x.call(200, `POST /v1/disconnect {"reason": "a test", "for": "1h", "by": "me"}`)
+	x.call(409, `POST /v1/disconnect {"for": "1m"}`)
 	x.call(200, `POST /v1/connect {"by": "me"}`)
+	x.call(200, `POST /v1/disconnect {"for": "1h", "replace": true, "reason": "first"}`)
 	x.call(200, "POST /v1/disconnect")
 	x.call(200, `PUT /v1/position {"to": "earliest", "dry_run": true}`)
 	x.call(200, `PUT /v1/position {"to": "latest", "by": "me"}`)

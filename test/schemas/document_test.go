@@ -112,6 +112,9 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 		reflect.TypeFor[api.Moved](), reflect.TypeFor[api.Definition](), reflect.TypeFor[api.Snapshots](),
 		reflect.TypeFor[admin.DisconnectOrder](), reflect.TypeFor[admin.ConnectOrder](), reflect.TypeFor[admin.SwitchoverOrder](),
 		reflect.TypeFor[admin.MoveOrder](), reflect.TypeFor[admin.DefinitionOrder](), reflect.TypeFor[admin.SnapshotOrder](),
+		reflect.TypeFor[admin.SkipPlanRequest](), reflect.TypeFor[admin.SkipOrder](), reflect.TypeFor[api.ConsumerSkipped](),
+		reflect.TypeFor[admin.RewindPlanRequest](), reflect.TypeFor[admin.RewindOrder](),
+		reflect.TypeFor[admin.SearchRequest](), reflect.TypeFor[api.SearchResult](),
 	} {
 		compareFields(t, typ, d.published("#/components/schemas/"+typ.Name()))
 	}
@@ -125,6 +128,9 @@ func compareFields(t *testing.T, typ reflect.Type, schema *jsonschema.Schema) {
 		return
 	}
 	schema = objectIn(schema)
+	if schema.AdditionalProperties == true {
+		return // another file describes it
+	}
 	var names []string
 	for _, field := range reflect.VisibleFields(typ) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -132,7 +138,8 @@ func compareFields(t *testing.T, typ reflect.Type, schema *jsonschema.Schema) {
 			continue
 		}
 		names = append(names, name)
-		if property := schema.Properties[name]; property != nil {
+		// A list of the type itself has the same schema, which is being compared.
+		if property := schema.Properties[name]; property != nil && objectIn(property) != schema {
 			compareFields(t, field.Type, property)
 		}
 	}

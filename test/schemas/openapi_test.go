@@ -135,11 +135,12 @@ func (d *description) require(t *testing.T, code int, x exchange) []byte {
 	return x.answer
 }
 
-// requireAllSeen leaves out the answers that only a bug in binlogd can cause.
+// requireAllSeen leaves out the answers that only a bug in binlogd can cause, and those that package admin tests with a silent NATS.
 func (d *description) requireAllSeen(t *testing.T) {
 	for pattern, op := range d.operations {
 		for code := range op.Responses {
-			if code != "500" && op.path+" "+code != "/healthz 503" && !slices.Contains(op.seen, code) {
+			silent := code == "504" && strings.HasPrefix(op.path, "/v1/consumers/")
+			if code != "500" && !silent && op.path+" "+code != "/healthz 503" && !slices.Contains(op.seen, code) {
 				t.Errorf("no test has made %s give %s", pattern, code)
 			}
 		}

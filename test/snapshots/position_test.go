@@ -35,7 +35,7 @@ func TestRunbook(t *testing.T) {
 		f.exec(t, "UPDATE t SET v = 1", "DELETE FROM t WHERE id > 90", "INSERT INTO t VALUES (200, 2)")
 		purge(t, server)
 		f.leader.Start(t)
-		mention(t, f.leader.Await(t, api.Halted).Error, "purged", "`binlogd position set latest`", "`binlogd snapshot`")
+		mention(t, f.leader.Await(t, api.Halted).Error, "purged", "`binlogd position set earliest`", "`binlogd snapshot`")
 
 		f.events = nil // the consumer empties its copy
 		mention(t, f.command(t, 0, "y\n", "position", "set", "latest"), "skips    3 transaction")

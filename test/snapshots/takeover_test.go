@@ -50,6 +50,7 @@ func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	f := newFixture(t, shared.mysql, filled("t", rows)...)
 	g, link := newGate(t, f), rig.NewProxy(t, shared.nats.Nodes[0].Addr)
 	f.Settings["nats.url"] = "nats://" + link.Addr
+	f.Settings["etcd.fast_takeover"] = "false" // or the black hole alone could depose the leader, before it is frozen
 	old := f.start(t).leader
 	successor := f.Start(t, "b", rig.Settings{"nats.url": shared.nats.URL()})
 	successor.Await(t, api.Standby)

@@ -186,7 +186,9 @@ func (r *rollout) requirePublishing(t *testing.T, b build) {
 	r.leader.AwaitMetric(t, published, positive, "table="+rig.LedgerTable)
 	r.leader.AwaitMetric(t, published, positive, "table="+stockTable, "op="+event.Read)
 	awaitSnapshot(t, r.leader, r.snapshot, api.Running)
-	if warnings := slices.DeleteFunc(r.leader.Status(t).Warnings, isExpected); len(warnings) > 0 {
+	// The former leader may not be back yet.
+	isHarmless := func(warning string) bool { return isExpected(warning) || warning == api.NoStandby }
+	if warnings := slices.DeleteFunc(r.leader.Status(t).Warnings, isHarmless); len(warnings) > 0 {
 		t.Errorf("the %s build warns: %q", b.name, warnings)
 	}
 }

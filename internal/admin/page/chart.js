@@ -1,13 +1,24 @@
 import { el, fill } from "./dom.js";
 import { duration } from "./format.js";
 
+/** @import { Child, Id } from "./dom.js" */
+
+/** @typedef {{at: number, value: number}} Reading */
+/** @typedef {Reading | {at: number, value: null}} Point */
+
 // The time axis widens from the shortest span to the longest as readings gather.
-const spans = [30, 60, 120, 300, 600];
+const longestSpan = 600;
+const spans = [30, 60, 120, 300, longestSpan];
 // Readings further apart than this many seconds are not joined: nobody saw what lay between.
 const gap = 6;
 const width = 600;
 const height = 100;
 
+/**
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string>} attributes
+ * @param {...Child} children
+ */
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -15,45 +26,62 @@ function svg(tag, attributes, ...children) {
   return node;
 }
 
+/** @param {number} value */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([1, 2, 5].find((step) => step * power >= value) ?? 10);
 }
 
 export class Chart {
+  /** @type {Point[]} */
   #points = [];
 
-  // The scale reaches at least to least, so that noise does not look like news.
+  /**
+   * The scale reaches at least to least, so that noise does not look like news.
+   * @param {Id} id
+   * @param {number} least
+   * @param {(value: number) => string} format
+   */
   constructor(id, least, format) {
-    Object.assign(this, { id, least, format });
+    this.id = id;
+    this.least = least;
+    this.format = format;
   }
 
-  // add draws a reading, which is null if it is not known.
+  /**
+   * add draws a reading, which is null if it is not known.
+   * @param {number | null} value
+   */
   add(value) {
     const now = Date.now() / 1000;
-    this.#points = this.#points.filter((p) => p.at <= now && now - p.at <= spans.at(-1));
+    this.#points = this.#points.filter((p) => p.at <= now && now - p.at <= longestSpan);
     this.#points.push({ at: now, value });
     this.#draw(now);
   }
 
   #runs() {
+    /** @type {Reading[][]} */
     const runs = [];
+    /** @type {Point | undefined} */
     let last;
     for (const point of this.#points) {
       if (point.value !== null) {
         if (!last || last.value === null || point.at - last.at > gap) runs.push([]);
-        runs.at(-1).push(point);
+        runs.at(-1)?.push(point);
       }
       last = point;
     }
     return runs;
   }
 
+  /** @param {number} now */
   #draw(now) {
-    const span = spans.find((s) => s >= now - this.#points[0].at);
+    const span = spans.find((s) => s >= now - this.#points[0].at) ?? longestSpan;
     const peak = Math.max(...this.#points.map((p) => p.value ?? 0));
     const top = roundUp(Math.max(peak, this.least));
+    /** @param {Reading} p */
     const x = (p) => (width * (1 - (now - p.at) / span)).toFixed(1);
+    /** @param {Reading} p */
     const y = (p) => (height * (1 - p.value / top)).toFixed(1);
     let line = "";
     let area = "";

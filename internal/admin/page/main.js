@@ -1,15 +1,22 @@
-import { call, hasToken, setToken } from "./api.js";
+import { asError, call, hasToken, Refusal, setToken } from "./api.js";
 import { $ } from "./dom.js";
+import { clearFieldErrors } from "./field.js";
 import { showFigures } from "./figures.js";
+import { listenForMoves } from "./moves.js";
 import { listenForOrders, offerOrders } from "./orders.js";
+import { forgetSearch, listenForSearches, offerSearch } from "./search.js";
 import { showLocked, showLost, showState } from "./summary.js";
+
+/** @import { Heard } from "./summary.js" */
 
 const pauseSeconds = 1;
 const timeoutSeconds = 4;
 
+/** @type {number | undefined} */
 let timer;
 let round = 0;
-let last; // the latest status, and when it came
+/** @type {Heard | undefined} */
+let last;
 
 async function refresh() {
   clearTimeout(timer);
@@ -21,17 +28,20 @@ async function refresh() {
     showState(status, activity.at);
     showFigures(status, activity);
     offerOrders(status);
+    offerSearch(status);
     $("forget").hidden = !hasToken();
   } catch (error) {
     if (mine !== round) return;
-    if (error.code === 401) return lock();
-    showLost(error, last);
+    if (error instanceof Refusal && error.code === 401) return lock();
+    showLost(asError(error), last);
   }
   timer = setTimeout(refresh, pauseSeconds * 1000);
 }
 
 function lock() {
   $("confirm").close();
+  $("move").close();
+  forgetSearch();
   $("forget").hidden = true;
   showLocked(hasToken());
   setToken("");
@@ -41,6 +51,7 @@ $("login").addEventListener("submit", (event) => {
   event.preventDefault();
   setToken($("token").value.trim());
   $("login").reset();
+  clearFieldErrors("login");
   refresh();
 });
 
@@ -55,4 +66,6 @@ document.addEventListener("visibilitychange", () => {
 });
 
 listenForOrders(refresh);
+listenForMoves();
+listenForSearches();
 refresh();

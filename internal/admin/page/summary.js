@@ -1,22 +1,39 @@
 // The top of the page: the state and its reason.
 
+import { describeDisconnect } from "./disconnect.js";
 import { $, el, fill, memberLink, text } from "./dom.js";
+import { clearFieldErrors, showFieldError } from "./field.js";
 import { capital, clock, duration } from "./format.js";
+import { explain } from "./remedy.js";
 
+/** @import { State, Status } from "openapi" */
+/** @import { Child } from "./dom.js" */
+
+/** @typedef {{status: Status, at: number}} Heard A status, and when it came. */
+
+/** @param {...Child} children */
 const paragraph = (...children) => el("p", {}, ...children);
 
-// show also decides what else is visible, so that figures appear only beside a fresh status.
+/**
+ * show also decides what else is visible, so that figures appear only beside a fresh status.
+ * @param {State | "lost" | "locked" | "refused"} state
+ * @param {string} title
+ * @param {Child[]} reasons
+ * @param {string} since
+ */
 function show(state, title, reasons, since) {
-  const live = state !== "lost" && state !== "locked";
+  const locked = state === "locked" || state === "refused";
+  const live = state !== "lost" && !locked;
   $("summary").dataset.state = state;
   $("figures").hidden = $("orders").hidden = $("viewpoint").hidden = !live;
-  $("login").hidden = state !== "locked";
+  $("login").hidden = !locked;
   fill("state", title);
   fill("reason", ...reasons);
   fill("since", since);
   document.title = [title, $("env").textContent, "binlogd"].filter(Boolean).join(" · ");
 }
 
+/** @param {Status} status */
 function meaning({ env_state, leader, members }) {
   switch (env_state) {
     case "behind": return [text(leader), " leads, but its source is a replica that is behind its own primary."];
@@ -32,22 +49,25 @@ function meaning({ env_state, leader, members }) {
   }
 }
 
-function disconnectOrder({ by, reason, until }) {
-  return paragraph(...(reason ? [el("strong", {}, text(reason)), "\n"] : []),
-    "Disconnect ordered by ", text(by), until ? `, until ${clock(until)}.` : ", until someone connects.");
-}
-
+/**
+ * @param {Status} status
+ * @param {string} now
+ */
 export function showState(status, now) {
   fill("env", status.env);
   fill("viewpoint", "Seen from ", text(status.node), ` (${status.state})`);
-  const reasons = [status.disconnect && disconnectOrder(status.disconnect), status.error && paragraph(text(status.error))].filter(Boolean);
+  const reasons = [...(status.disconnect ? describeDisconnect(status.disconnect) : []), ...explain(status)];
   const explained = status.env_state === "disconnected" && status.disconnect;
-  const seconds = Math.max(Math.round((new Date(now) - new Date(status.since)) / 1000), 1);
+  const seconds = Math.max(Math.round((Date.parse(now) - Date.parse(status.since)) / 1000), 1);
   show(status.env_state, capital(status.env_state), explained ? reasons : [paragraph(...meaning(status)), ...reasons],
     `Since ${clock(status.since)} · ${duration(seconds)}`);
 }
 
-// showLost takes the last status that arrived, if any did, and when.
+/**
+ * showLost takes the last status that arrived, if any did, and when.
+ * @param {Error} error
+ * @param {Heard} [last]
+ */
 export function showLost(error, last) {
   const reasons = [paragraph(`${error.message} The environment’s state is not known. This page keeps trying.`)];
   const others = last?.status.members.filter((m) => m.node !== last.status.node) ?? [];
@@ -55,8 +75,11 @@ export function showLost(error, last) {
   show("lost", "No contact with this replica", reasons, last ? `Last heard at ${clock(last.at)}` : "");
 }
 
+/** @param {boolean} refused */
 export function showLocked(refused) {
-  const why = refused ? "The token was refused. Enter this replica’s admin.token." : "Enter this replica’s admin.token. It is kept in this tab only.";
-  show("locked", "Token needed", [paragraph(why)], "");
+  const request = paragraph("Enter this replica’s admin.token. It is kept in this tab only.");
+  show(refused ? "refused" : "locked", refused ? "Wrong token" : "Token needed", [request], "");
+  clearFieldErrors("login");
+  if (refused) showFieldError($("token"), "This replica refused that token.");
   $("token").focus();
 }

@@ -46,6 +46,11 @@ func (r *Reader) follow(e event, q query, sql string, s statement.Statement) err
 	if s.Kind == statement.Truncate {
 		r.noteChange(s.Targets[0].Table)
 	}
+	if r.txn.changed != nil {
+		for _, t := range s.Changed() {
+			r.txn.changed[t] = true
+		}
+	}
 	mayBeDDL := s.Kind == statement.DDL || s.Kind == statement.Write || s.Kind == statement.Other
 	if r.cfg.Follower == nil || !mayBeDDL || r.txn.partialAlter {
 		return nil

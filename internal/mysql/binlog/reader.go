@@ -49,6 +49,10 @@ type Config struct {
 	OnChange func(gtid.GTID, statement.Table)
 	// Cascades makes the reader keep the changes of the tables that the Definer counts as parents.
 	Cascades bool
+	// Skips, unless it is nil, reports whether a transaction is to be passed over, whatever it holds.
+	Skips func(gtid.GTID) bool
+	// Tolerant makes a reader that goes on after a transaction whose changes it cannot have, and says why in the step.
+	Tolerant bool
 }
 
 // Kind says what a Step is.
@@ -88,6 +92,13 @@ type Step struct {
 	Orphan bool
 	// Unlogged is an unselected table, outside the system schemas, that was changed in statement format.
 	Unlogged statement.Table
+	// Skipped means that Config.Skips has asked to pass over the transaction. Its changes must not be used.
+	Skipped bool
+	// Fault is why a Tolerant reader cannot have the transaction's changes.
+	Fault error
+	// Changed holds the tables that the transaction changes, selected or not, if it is Skipped or the reader is Tolerant.
+	// A zero one is any.
+	Changed map[statement.Table]bool
 	// Place is where the step ends. Its Server is not filled in.
 	Place position.Place
 	// Witness describes a Finished or Prepared transaction. Its Server is not filled in either.
@@ -202,11 +213,12 @@ func Halt(g gtid.GTID, err error) error {
 		return fault.Halt(fault.Decode, "binlog: %w. To go on without the changes up to now, "+
 			"run FLUSH BINARY LOGS on the source and then `binlogd position set latest`", err)
 	}
-	err = fmt.Errorf("transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`", g, err)
-	if errors.Is(err, errStatement) {
-		err = fmt.Errorf("%w%s", err, manyStatementsRemedy)
+	marks, many := fault.Of(err), ""
+	if marks.Cause != "" {
+		many = ". If there may be more like it, `binlogd position skip --all` lists them, and asks before it skips them"
 	}
-	return &fault.Error{Component: fault.Decode, Halt: true, Local: fault.Of(err).Local, Transaction: g, Err: err}
+	err = fmt.Errorf("transaction %s: %w. To go on without this transaction's changes, run `binlogd position skip %[1]s`%[3]s", g, err, many)
+	return &fault.Error{Component: fault.Decode, Halt: true, Local: marks.Local, Transaction: g, Cause: marks.Cause, Err: err}
 }
 
 func (r *Reader) nextEvent() (event, error) {
@@ -270,16 +282,24 @@ func (r *Reader) handle(e event) error {
 		}
 		return errNoGTID
 	case incidentEvent:
-		if !r.txn.reread && !r.cfg.OnlyStatements {
-			return errors.New("the source logged an incident: it made changes that it could not write to the binlog")
-		}
-		r.noteChange(statement.Table{})
-		r.finish(e)
+		return r.incident(e)
 	default:
 		if e.flags&flagIgnorable == 0 && !holdsNoChange(e.kind) {
 			return fmt.Errorf("event type %d is unknown to this release, and may hold changes", e.kind)
 		}
 	}
+	return nil
+}
+
+func (r *Reader) incident(e event) error {
+	if !r.txn.reread && !r.txn.skipped && !r.cfg.OnlyStatements {
+		lost := errors.New("the source logged an incident: it made changes that it could not write to the binlog")
+		if err := r.tolerate(fault.Incident.Mark(lost)); err != nil {
+			return err
+		}
+	}
+	r.noteChange(statement.Table{})
+	r.finish(e)
 	return nil
 }
 

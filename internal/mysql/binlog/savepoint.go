@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/binlogd/binlogd/internal/fault"
 )
 
 // savepoints holds the spool's size at each of a transaction's savepoints. RELEASE is not
@@ -63,8 +65,8 @@ func (s *savepoints) rollBack(name string) (int64, error) {
 	ambiguous := s.nonLatin && s.list.size() > 0
 	s.list.reset()
 	if ambiguous {
-		return 0, errors.New("it rolls back to a savepoint under another spelling than it was set with, so its committed rows are unknown; " +
-			"spell each savepoint one way")
+		return 0, fault.Savepoint.Mark(errors.New("it rolls back to a savepoint under another spelling than it was set with, " +
+			"so its committed rows are unknown; spell each savepoint one way"))
 	}
 	return 0, nil
 }

@@ -18,7 +18,11 @@ type transaction struct {
 	transactionHeader
 	// reread is set if an earlier run finished it, and wanted if its changes are still needed.
 	reread, wanted bool
-	// failure is why the changes of a reread XA transaction cannot be had.
+	// skipped is set if an order passes over it.
+	skipped bool
+	// changed is nil unless its step is to say which tables it changes.
+	changed map[statement.Table]bool
+	// failure is why the changes cannot be had, of a reread XA transaction or under a Tolerant reader.
 	failure  error
 	start    uint64 // its offset in the file
 	unlogged statement.Table
@@ -35,6 +39,12 @@ func (r *Reader) begin(e event) (err error) {
 	}
 	r.txn.reread = r.reread.includes(r.txn.gtid)
 	r.txn.wanted = !r.txn.reread && !r.cfg.OnlyStatements || r.reread.wants(r.txn.gtid, r.txn.xa)
+	if !r.txn.reread && r.cfg.Skips != nil && r.cfg.Skips(r.txn.gtid) {
+		r.txn.skipped, r.txn.wanted = true, false
+	}
+	if r.txn.skipped || r.cfg.Tolerant {
+		r.txn.changed = map[statement.Table]bool{}
+	}
 	r.fingerprint.begin(e, r.txn.transactionHeader)
 	r.tables.endStatement()
 	return err
@@ -47,11 +57,25 @@ func (r *Reader) continueTransaction(e event) error {
 	err := r.apply(e)
 	if err != nil && r.txn.reread && r.txn.wanted && fault.Of(err).Component == "" {
 		// Its outcome may be published already, or it may have been passed over. Only a commit that is still to come halts.
-		r.txn.failure, r.txn.wanted = err, false
-		r.spool.reset()
+		r.giveUp(err)
 		return nil
 	}
 	return err
+}
+
+// giveUp drops the transaction's changes, and passes over the rest of them.
+func (r *Reader) giveUp(why error) {
+	r.txn.failure, r.txn.wanted = why, false
+	r.spool.reset()
+}
+
+// tolerate takes a fault that does not hide where the transaction ends. It returns that, unless the reader goes on after it.
+func (r *Reader) tolerate(err error) error {
+	if err == nil || !r.cfg.Tolerant || r.txn.gtid.IsZero() || fault.Of(err).Component != "" {
+		return err
+	}
+	r.giveUp(err)
+	return nil
 }
 
 func (r *Reader) apply(e event) error {
@@ -64,21 +88,24 @@ func (r *Reader) apply(e event) error {
 	case queryEvent, deflatedQuery, executeLoadEvent:
 		return r.query(e)
 	}
-	if !r.txn.wanted {
-		if e.kind == tableMapEvent && r.cfg.OnChange != nil {
-			const idAndFlags = 8
-			db, name, _ := row.TableName(e.body[min(idAndFlags, len(e.body)):]) // a damaged one is any
-			r.noteChange(statement.Table{DB: string(db), Name: string(name)})
-		}
-		return nil
+	if e.kind == tableMapEvent && (r.txn.changed != nil || !r.txn.wanted && r.cfg.OnChange != nil) {
+		const idAndFlags = 8
+		db, name, _ := row.TableName(e.body[min(idAndFlags, len(e.body)):]) // a damaged one is any
+		r.noteChange(statement.Table{DB: string(db), Name: string(name)})
 	}
-	if e.kind == tableMapEvent {
+	switch {
+	case !r.txn.wanted:
+		return nil
+	case e.kind == tableMapEvent:
 		return r.tables.add(e.body)
 	}
-	return r.rows(e)
+	return r.tolerate(r.rows(e))
 }
 
 func (r *Reader) noteChange(t statement.Table) {
+	if r.txn.changed != nil {
+		r.txn.changed[t] = true
+	}
 	if r.cfg.OnChange != nil {
 		r.cfg.OnChange(r.txn.gtid, t)
 	}
@@ -92,6 +119,7 @@ func (r *Reader) finish(e event) {
 		r.step = Step{
 			Kind: Finished, GTID: r.txn.gtid, Time: r.txn.time, ServerID: e.server, Thread: r.txn.thread,
 			Unlogged: r.txn.unlogged, changes: &r.spool,
+			Skipped: r.txn.skipped, Fault: r.txn.failure, Changed: r.txn.changed,
 			Witness: position.Witness{GTID: r.txn.gtid, Fingerprint: r.fingerprint.sum(), At: r.place},
 		}
 		r.step.Witness.At.Offset = r.txn.start
@@ -132,7 +160,7 @@ func (r *Reader) query(e event) error {
 	case statement.Begin:
 		// Any other than a plain BEGIN is MySQL's XA START.
 		r.txn.open = true
-		r.txn.wanted = r.txn.wanted || r.reread.wants(r.txn.gtid, true)
+		r.txn.wanted = r.txn.wanted || !r.txn.skipped && r.reread.wants(r.txn.gtid, true)
 	case statement.Rollback:
 		r.spool.truncate(0) // DDL stands: MariaDB logs the DROP of a failed CREATE OR REPLACE this way
 		r.txn.open = false
@@ -145,7 +173,7 @@ func (r *Reader) query(e event) error {
 	case statement.RollbackTo:
 		size, err := r.spool.savepoints.rollBack(s.Name)
 		if err != nil && r.txn.wanted && r.spool.size() > 0 {
-			return err
+			return r.tolerate(err)
 		}
 		r.spool.truncate(size)
 	case statement.XACommit:
@@ -157,7 +185,7 @@ func (r *Reader) query(e event) error {
 		r.txn.open = r.txn.open || s.Opens
 		r.addStatement(s, sql, r.mode(q))
 	case statement.Write:
-		if err := r.refuseWrite(s); err != nil {
+		if err := r.tolerate(fault.Statement.Mark(r.refuseWrite(s))); err != nil {
 			return err
 		}
 	case statement.Other:

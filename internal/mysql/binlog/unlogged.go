@@ -8,12 +8,8 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/statement"
 )
 
-// errStatement marks a change whose rows the binlog lacks.
+// errStatement is in the error for a change whose rows the binlog lacks.
 var errStatement = errors.New("was logged as a statement")
-
-// manyStatementsRemedy follows the way past one transaction, since a session in the wrong format seldom writes only once.
-const manyStatementsRemedy = ". If there are many, wait until every session logs rows, and run `binlogd position set latest`. " +
-	"That passes over all changes up to then, so follow it with `binlogd snapshot` if consumers need the rows"
 
 // refuseWrite never quotes the statement, which holds row data.
 // It passes over a tool's bookkeeping, unless a pattern asks for that table by name.

@@ -45,8 +45,10 @@ func (r *Reader) prepare(e event) error {
 func (r *Reader) settle(e event, xid string, commit bool) error {
 	held, known := r.prepared[xid]
 	reread := r.txn.reread
-	if commit && !reread && held.failure != nil {
-		return fmt.Errorf("it commits XA transaction %s: %w", xid, held.failure)
+	if commit && !reread && !r.txn.skipped && held.failure != nil {
+		if err := r.tolerate(fmt.Errorf("it commits XA transaction %s: %w", xid, held.failure)); err != nil {
+			return err
+		}
 	}
 	delete(r.prepared, xid)
 	r.finish(e)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 )
 
@@ -94,8 +95,8 @@ func (c *ColumnDefinition) setCollation(id uint64, labels [][]byte, d Dialect) e
 	if id == binaryCollation {
 		name = binaryCharset
 	} else if !known {
-		return fmt.Errorf("it has collation %d, which the source does not list: "+
-			"read from the server that logged it, or convert the column to utf8mb4; %s", id, excludeRemedy)
+		return fault.UnreadableColumn.Mark(fmt.Errorf("it has collation %d, which the source does not list: "+
+			"read from the server that logged it, or convert the column to utf8mb4; %s", id, excludeRemedy))
 	}
 	set, err := lookupCharset(name)
 	if err != nil {
@@ -112,7 +113,7 @@ func (c *ColumnDefinition) setCollation(id uint64, labels [][]byte, d Dialect) e
 func lookupCharset(name string) (charset.Charset, error) {
 	set, err := charset.Lookup(name)
 	if err != nil {
-		return set, fmt.Errorf("%w: upgrade binlogd or convert the column to utf8mb4; %s", err, excludeRemedy)
+		return set, fault.UnreadableColumn.Mark(fmt.Errorf("%w: upgrade binlogd or convert the column to utf8mb4; %s", err, excludeRemedy))
 	}
 	return set, nil
 }

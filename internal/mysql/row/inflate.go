@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/wire"
 )
 
@@ -33,8 +34,8 @@ func (r *Rows) inflate(raw []byte) ([]byte, error) {
 		return in.Rest(), nil
 	}
 	if header>>4 != zlibMethod {
-		return nil, fmt.Errorf("it is compressed by a method that this version of binlogd does not know: "+
-			"upgrade binlogd or drop the column's COMPRESSED attribute; %s", excludeRemedy)
+		return nil, fault.UnreadableColumn.Mark(fmt.Errorf("it is compressed by a method that this version of binlogd does not know: "+
+			"upgrade binlogd or drop the column's COMPRESSED attribute; %s", excludeRemedy))
 	}
 	size := bigEndian(in.Bytes(int(header & 7)))
 	if size+uint64(r.inflated) > maxInflated {

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/wire"
 )
 
@@ -65,9 +66,9 @@ func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
 		r.err = t.tableError(damaged("a rows event does not have the columns of its table map"))
 	case r.before.count+r.after.count == 0:
 		// Such rows take no bytes, so nothing tells how many there were.
-		r.err = t.tableError(fmt.Errorf("a change was logged without any column, "+
+		r.err = t.tableError(fault.NoColumns.Mark(fmt.Errorf("a change was logged without any column, "+
 			"as MariaDB does for a row of defaults under binlog_row_image=MINIMAL: "+
-			"use binlog_row_image=FULL on the connections that write to it; %s", excludeRemedy))
+			"use binlog_row_image=FULL on the connections that write to it; %s", excludeRemedy)))
 	default:
 		r.err = nil
 	}
@@ -213,8 +214,8 @@ func (r *Rows) patch(v *Value, i int, diffs []byte) error {
 		*v = *old // unchanged, and absent if it was not logged before either
 		return nil
 	case old.Kind == Absent:
-		return fmt.Errorf("only the changed part of its JSON document was logged, without the old document: "+
-			"use binlog_row_image=FULL or binlog_row_value_options='' on the connections that write to it; %s", excludeRemedy)
+		return fault.PartialJSON.Mark(fmt.Errorf("only the changed part of its JSON document was logged, without the old document: "+
+			"use binlog_row_image=FULL or binlog_row_value_options='' on the connections that write to it; %s", excludeRemedy))
 	case old.Kind == Null:
 		return damaged("a partial JSON update applies to NULL")
 	}

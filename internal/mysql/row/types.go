@@ -3,6 +3,7 @@ package row
 import (
 	"fmt"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/wire"
 )
 
@@ -156,10 +157,11 @@ func (c *LoggedColumn) readType(code byte, params *wire.Reader) error {
 
 func refuseType(code byte) error {
 	if code == codeOldDecimal || code == codeOldVarChar {
-		return fmt.Errorf("it has a format from before MySQL 5.0: rebuild the table with ALTER TABLE ... FORCE; %s", excludeRemedy)
+		return fault.UnreadableColumn.Mark(fmt.Errorf("it has a format from before MySQL 5.0: rebuild the table with ALTER TABLE ... FORCE; %s",
+			excludeRemedy))
 	}
-	return fmt.Errorf("its type, code %d, is unknown to this version of binlogd: "+
-		"upgrade binlogd or change the column's type; %s", code, excludeRemedy)
+	return fault.UnreadableColumn.Mark(fmt.Errorf("its type, code %d, is unknown to this version of binlogd: "+
+		"upgrade binlogd or change the column's type; %s", code, excludeRemedy))
 }
 
 func (c *LoggedColumn) temporal(t Type, wholeBytes int, params *wire.Reader) bool {

@@ -62,25 +62,38 @@ func (t *Table) QueryLast(r Range) (string, error) {
 	return t.query(backwards, 1, within), nil
 }
 
-// Estimate asks the optimiser how many rows a table has in a range.
-func Estimate(conn *source.Conn, name source.Table, r Range, secrecy Secrecy) (uint64, error) {
+// Estimate returns about how many rows a table has in a range, or false if that is not known.
+//
+// The optimiser goes by statistics that lag, and takes a table that was just filled for one of a single row.
+// So where it expects fewer than countUpTo rows, they are counted up to that many.
+func Estimate(conn *source.Conn, name source.Table, r Range, secrecy Secrecy, countUpTo uint64) (rows uint64, known bool, err error) {
 	from := " FROM " + quoteTable(name.DB, name.Name)
 	if !r.IsAll() {
 		t, err := Describe(conn, name, secrecy)
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		within, err := t.within(r)
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		from = t.from() + " WHERE " + within
 	}
-	plan, err := conn.Named("EXPLAIN FORMAT=TRADITIONAL SELECT 1" + from)
-	if err != nil || len(plan) == 0 {
+	rows, err = queryRows(conn, "EXPLAIN FORMAT=TRADITIONAL SELECT 1"+from)
+	if err != nil || rows >= countUpTo {
+		return rows, true, err
+	}
+	rows, err = queryRows(conn, fmt.Sprintf("SELECT COUNT(*) AS `rows` FROM (SELECT 1%s LIMIT %d) AS counted", from, countUpTo))
+	return rows, rows < countUpTo, err
+}
+
+// queryRows returns the column "rows" of a query's first row.
+func queryRows(conn *source.Conn, query string) (uint64, error) {
+	result, err := conn.Named(query)
+	if err != nil || len(result) == 0 {
 		return 0, classify(err)
 	}
-	rows, _ := strconv.ParseUint(plan[0]["rows"], 10, 64) // NULL if no row can match
+	rows, _ := strconv.ParseUint(result[0]["rows"], 10, 64) // NULL if no row can match
 	return rows, nil
 }
 

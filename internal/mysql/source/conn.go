@@ -74,6 +74,9 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 	guard.watching = false
 	if err := c.inspect(); err != nil {
 		c.Close()
+		if code(err) == mysql.ER_MUST_CHANGE_PASSWORD { // MariaDB lets an expired password in, and refuses its queries
+			return nil, loginError(addr, err)
+		}
 		return nil, err
 	}
 	return c, nil
@@ -83,6 +86,9 @@ func Dial(ctx context.Context, cfg config.Source, addr string) (*Conn, error) {
 const (
 	codeInsecureTransport = 3159
 	codeAccountLocked     = 3118
+	codeAccountBlocked    = 3955 // after too many wrong passwords
+	codeMariaDBBlocked    = 4150
+	codeMariaDBLocked     = 4151
 )
 
 func loginError(addr string, err error) error {
@@ -91,7 +97,8 @@ func loginError(addr string, err error) error {
 	}
 	e := &fault.Error{Component: fault.Source, Local: true, Halt: true}
 	switch code(err) {
-	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, mysql.ER_MUST_CHANGE_PASSWORD,
+		codeAccountLocked, codeAccountBlocked, codeMariaDBBlocked, codeMariaDBLocked:
 		e.Err = fmt.Errorf("%s refused the login: %w; correct the user and password, or the account on the server. "+
 			"In source.url a %% before two hex digits is an escape, so write it as %%25 or use source.password. "+
 			"An account with REQUIRE SSL or X509 also needs source.tls", addr, cause(err))
@@ -99,7 +106,8 @@ func loginError(addr string, err error) error {
 		e.Err = fmt.Errorf("%s refused the login: %w; if the account's login method is auth_socket, unix_socket "+
 			"or one that the server has not loaded, %s", addr, cause(err), methodRemedy)
 	case codeInsecureTransport:
-		e.Err = fmt.Errorf("%s accepts only TLS connections; set source.tls.enabled or source.tls.ca_file", addr)
+		e.Err = fmt.Errorf("%s accepts only TLS connections; set source.tls.enabled or source.tls.ca_file. "+
+			"A certificate that MySQL has generated for itself cannot be verified, and takes source.tls.skip_verify", addr)
 	default:
 		remedy := cmp.Or(config.TLSRemedy("source", err), "check that MySQL runs there, and source.url")
 		e.Halt, e.Err = false, fmt.Errorf("connect to source %s: %w; %s", addr, err, remedy)

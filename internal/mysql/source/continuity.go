@@ -57,7 +57,8 @@ func (s Server) continues(pos position.Position) error {
 	}
 	if lost := s.purgedUnread(pos); !lost.IsEmpty() {
 		return fault.Halt(fault.Source, "source %s has purged binlogs that were not yet published (%s). "+
-			"Point source.url at a server that still has them, or %s", s.Addr, lost.Brief(), Remedy)
+			"Point source.url at a server that still has them, or publish what is left with `binlogd position set earliest`, "+
+			"and reload consumers' copies of the data with `binlogd snapshot`", s.Addr, lost.Brief())
 	}
 	return nil
 }

@@ -137,6 +137,10 @@ func (s Server) needsGTIDs(pos position.Position) error {
 		byFile = fmt.Sprintf("go on by file and offset with `binlogd position set %s:%d`, where the last record was written",
 			place.File, max(place.Offset, gtid.FileStart))
 	}
+	// Finding the place reads transactions that have GTIDs, and under OFF the server refuses to send those.
+	if s.Variables["gtid_mode"] == "OFF" {
+		byFile = "run SET GLOBAL gtid_mode = OFF_PERMISSIVE; there, and " + byFile
+	}
 	return fault.Halt(fault.Source, "source %s: gtid_mode is %s, not ON, and this environment's position is a GTID set. "+
 		"If every transaction since has a GTID, set gtid_mode to ON again. Otherwise %s; that can repeat the last transactions",
 		s.Addr, s.Variables["gtid_mode"], byFile)
@@ -154,8 +158,11 @@ func (s Server) modeError(refusal error) error {
 		return fault.Halt(fault.Source, text, s.Addr, errWrongMode, "without", "ON")
 	case strings.Contains(refusal.Error(), "anonymous transaction when AUTO_POSITION = 1"):
 		return fault.Halt(fault.Source, "source %s %w that were logged without GTIDs to a reader that goes by GTIDs. "+
-			"To have them, set gtid_mode to ON_PERMISSIVE there, and binlogd will say how to go on by file and offset. Otherwise %s",
-			s.Addr, errWrongMode, Remedy)
+			"To have them, set gtid_mode to ON_PERMISSIVE there if it is ON; at its next try, binlogd says how to go on by file and offset. "+
+			"To do without them, %s", s.Addr, errWrongMode, Remedy)
+	case strings.Contains(refusal.Error(), "cannot start in AUTO_POSITION mode"):
+		return fault.Halt(fault.Source, "source %s %w by GTID, since its gtid_mode has left ON; at its next try, binlogd says how to go on",
+			s.Addr, errWrongMode)
 	case strings.Contains(refusal.Error(), "GTID-transaction when @@GLOBAL.GTID_MODE = OFF"):
 		return fault.Halt(fault.Source, text, s.Addr, errWrongMode, "with", "OFF")
 	}

@@ -18,6 +18,13 @@ var ErrUnreadable = errors.New("the binlog further on cannot be read for DDL")
 // LookAhead gives the reader's Follower the statements from its Start to the binlog's present end, over a connection
 // of its own. It asks enough after each transaction.
 func (s Server) LookAhead(ctx context.Context, cfg config.Source, reader binlog.Config, enough func() bool) error {
+	reader.OnlyStatements = true
+	return s.ReadAhead(ctx, cfg, reader, func(*binlog.Step) bool { return enough() })
+}
+
+// ReadAhead reads from the reader's Start to the binlog's present end, over a connection of its own. It gives enough
+// each step, and a zero one before the first.
+func (s Server) ReadAhead(ctx context.Context, cfg config.Source, reader binlog.Config, enough func(*binlog.Step) bool) error {
 	conn, err := s.Redial(ctx, cfg)
 	if err != nil {
 		return err
@@ -29,11 +36,10 @@ func (s Server) LookAhead(ctx context.Context, cfg config.Source, reader binlog.
 	if err := conn.requestAfter(s.dumpFrom(reader.Start)); err != nil {
 		return conn.dumpError(err)
 	}
-	reader.OnlyStatements = true
 	r := binlog.NewReader(conn.newDump(), reader)
 	defer r.Close()
-	for !enough() {
-		_, err := r.Next()
+	for step := new(binlog.Step); !enough(step); {
+		step, err = r.Next()
 		switch {
 		case errors.Is(err, errEnd):
 			return nil

@@ -197,6 +197,15 @@ func (s Server) Describe(problems ...Problem) string {
 	return strings.Join(slices.Insert(remedies, 0, "source "+s.Addr+": "+strings.Join(causes, "; ")), ". ")
 }
 
+// DescribeEach describes problems one by one.
+func (s Server) DescribeEach(problems []Problem) []string {
+	var texts []string
+	for _, p := range problems {
+		texts = append(texts, s.Describe(p))
+	}
+	return texts
+}
+
 func (c *Conn) require() error {
 	problems, err := c.Problems()
 	if len(problems) > 0 {

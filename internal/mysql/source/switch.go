@@ -55,7 +55,9 @@ func isEnd(err error) bool { return errors.Is(err, errEnd) }
 
 // HasHistory reports whether the server is shown to have the history of pos, and can go on from it.
 func (c *Conn) HasHistory(ctx context.Context, cfg config.Source, pos position.Position, prints binlog.Fingerprints) (bool, error) {
-	if err := c.Use(pos.Flavour()); err != nil {
+	if err := c.Use(pos.Flavour()); fault.Of(err).Halt {
+		return false, nil // no position can name its files, so they are not those that were read
+	} else if err != nil {
 		return false, err
 	}
 	if err := c.findDeletions(&pos); err != nil {

@@ -66,6 +66,23 @@ type Statement struct {
 	Bookkeeping Bookkeeping
 }
 
+// Changed lists the tables whose rows or definition the statement may change. One without a name is all of its database,
+// and a zero one is any.
+func (s Statement) Changed() (tables []Table) {
+	if s.Kind == Write && len(s.Targets) == 0 {
+		return []Table{{}}
+	}
+	for _, t := range s.Targets {
+		if t.Name != "" || t.Action == Drop || t.Replaces {
+			tables = append(tables, t.Table)
+		}
+		if t.From.Name != "" {
+			tables = append(tables, t.From)
+		}
+	}
+	return tables
+}
+
 // Parse classifies sql, which is UTF-8 and ran with db as its default database.
 func Parse(sql, db string, mode Mode) Statement {
 	p := parser{Lexer: NewLexer(sql, mode), db: db}

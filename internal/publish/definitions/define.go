@@ -88,7 +88,7 @@ func (t *Tracker) lookUp(g gtid.GTID, m *row.TableMap, opening binlog.Opening, w
 		return row.Definition{}, err
 	}
 	if source.IsDenied(present) {
-		return row.Definition{}, fault.Local(unknownError(name, why, present.Unknown))
+		return row.Definition{}, fault.Local(deniedError(name, why, present.Unknown))
 	}
 	if present.Unknown != "" {
 		return row.Definition{}, unknownError(name, why, present.Unknown)
@@ -162,10 +162,9 @@ func (t *Tracker) confirm(g gtid.GTID, m *row.TableMap, opening binlog.Opening, 
 	case err != nil:
 		return err
 	case touched || present.Dropped:
-	case present.Table == nil && !wasChecked:
+	case present.Table == nil:
 		t.Report(fmt.Sprintf("table %s cannot be compared with the catalogue, so DDL that is kept out of the binlog could go unnoticed: %s",
 			quote(name), present.Unknown))
-	case present.Table == nil:
 	default:
 		if _, misfit := present.Table.Definition(m); misfit == nil {
 			return ambiguousError(name)
@@ -271,6 +270,11 @@ func (t *Tracker) reportUnlogged(name schema.Name) {
 func unknownError(name schema.Name, why, obstacle string) error {
 	return fmt.Errorf("the definition of table %s is unknown: %s. The catalogue does not give it: %s. %s",
 		quote(name), why, obstacle, supplyRemedy(name))
+}
+
+// deniedError offers only the grant that ends denial, since nobody need write down what the catalogue has.
+func deniedError(name schema.Name, why, denial string) error {
+	return fmt.Errorf("the definition of table %s is unknown: %s, and %s; binlogd then goes on by itself", quote(name), why, denial)
 }
 
 func ambiguousError(name schema.Name) error {

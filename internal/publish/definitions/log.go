@@ -82,6 +82,9 @@ func (l *Log) use(stream jetstream.Stream) {
 	l.first, l.last = state.FirstSeq, state.LastSeq
 }
 
+// Create makes the stream as a run would that can do without it.
+func (l *Log) Create(ctx context.Context) error { return l.ensure(ctx, false) }
+
 // ensure creates the stream, on as many servers as the events'. If the account demands a size, it takes one only if mayReserve is set.
 func (l *Log) ensure(ctx context.Context, mayReserve bool) error {
 	const wantedSize, smallestSize = 64 << 20, 1 << 20
@@ -130,7 +133,7 @@ func (l *Log) failure(ctx context.Context, doing string, err error) error {
 	}
 	err = fmt.Errorf("%s stream %s: %w", doing, l.name, err)
 	if hasCode(err, codeStoreFailed) {
-		return fault.Halt(fault.NATS, "%w; raise that stream's max_bytes, or see the log of NATS", err)
+		return fault.Halt(fault.NATS, "%w; raise that stream's max_bytes or max_msgs, or see the log of NATS", err)
 	}
 	if _, answered := errors.AsType[*jetstream.APIError](err); !answered {
 		return fault.Unreachable(fault.NATS, err)

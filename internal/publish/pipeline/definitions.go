@@ -27,7 +27,7 @@ func (p *producer) startReader(ctx context.Context, stored position.Position) (l
 	err = p.openTracker(ctx, definitions.Options{
 		Config: p.Config, Source: p.server, Reader: cfg, Stored: stored, Start: p.start, Precaution: precaution, Report: p.reportOnce,
 	})
-	cfg.Follower = p
+	cfg.Follower, cfg.Skips = p, p.skips.Contains
 	switch {
 	case err == nil:
 		cfg.Definer = p.definitions
@@ -88,8 +88,8 @@ func (p *producer) noticeWarnings() []string {
 }
 
 // reserveBucket keeps a mere precaution from taking the account's last stream, which a large event would need.
-func (p *producer) reserveBucket(ctx context.Context, nc *nats.Conn) error {
-	stream, err := sink.Open(ctx, nc, record.LogConfig(p.Config))
+func (r *run) reserveBucket(ctx context.Context, nc *nats.Conn) error {
+	stream, err := sink.Open(ctx, nc, record.LogConfig(r.Config))
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/binlog"
@@ -52,9 +51,10 @@ func (p *producer) meta(d *draft) format.Meta {
 
 // encode writes shaped images into the next message.
 func (p *producer) encode(plan *plan, meta format.Meta, op row.Op, before, after []row.Value) (err error) {
-	if plan.rowID && slices.ContainsFunc(before, func(v row.Value) bool { return v.Kind == row.Absent }) {
-		return fmt.Errorf("a change to %s.%s names its row only by the hidden row id of Aliyun RDS, which events do not have; "+
-			"use binlog_row_image = FULL on the connections that write to it, or give the table a primary key", plan.Shaped.DB, plan.Shaped.Name)
+	if plan.hasOnlyRowID(before) {
+		return fault.RowID.Mark(fmt.Errorf("a change to %s.%s names its row only by the hidden row id of Aliyun RDS, which events do not have; "+
+			"use binlog_row_image = FULL on the connections that write to it, or give the table a primary key",
+			plan.Shaped.DB, plan.Shaped.Name))
 	}
 	d := &p.next
 	if row.Size(before)+row.Size(after) > longRow {

@@ -53,7 +53,7 @@ func (p *producer) planDrift(ctx context.Context, stored record.Record, isFirstR
 	case old == nil:
 		// The last run was of a release without notices. If the stream had their subjects, that was a rollback.
 		skipped.all = skipped.all || !p.notices.added
-	case old.Muted:
+	case old.Muted, drift.SkipsDropped:
 		skipped.all = true
 	case sameSettings(*old, settings) && len(drift.Abandoned) == 0 && !skipped.any():
 		return p.owed.settled, nil

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
@@ -22,7 +21,7 @@ const (
 // guard ends a run whose stream of events looks healthy but is not. The server may have been demoted, its address may
 // lead elsewhere now, or it may be taking changes that it does not log. The next run then chooses a server afresh.
 //
-// Meanwhile the guard keeps the warnings up to date, and follows how far the server is behind its own primary.
+// Meanwhile the guard keeps the warnings about the server up to date, and follows how far the server is behind its own primary.
 type guard struct {
 	*run
 	// server is the one that is being read, as it was when the run began.
@@ -30,8 +29,8 @@ type guard struct {
 	upstream *source.Upstream
 	// witnesses describes the last transactions that were read.
 	witnesses []position.Witness
-	// fixedWarnings are those that are looked for once in a run.
-	fixedWarnings []string
+	// obstacleIsGone is nil unless NATS keeps the run from giving notices.
+	obstacleIsGone func(context.Context) bool
 	// roleChangedAt is when the server was last found demoted or promoted.
 	roleChangedAt time.Time
 }
@@ -58,7 +57,7 @@ func (g *guard) watch(ctx context.Context) error {
 			if now.reading.Flowing && fresh.OffersGTIDs(*now.reading.Position) {
 				return fault.In(fault.Source, fmt.Errorf("source %s has GTIDs now; connecting again to go on by them", fresh.Addr))
 			}
-			g.warn(fresh)
+			g.warn(progress.Source, fresh.DescribeEach(fresh.Warnings()))
 			g.observeUpstream(fresh, now.at)
 		}
 		if g.doubtsAddress(now, earlier) {
@@ -93,26 +92,13 @@ func (g *guard) observeUpstream(server source.Server, now time.Time) {
 	g.Progress.SetUpstream(progress.Upstream{AsOf: g.upstream.AsOf, Problem: g.upstream.Problem})
 }
 
-// findWeaknesses looks for the weaknesses of the stream, and for selected tables whose changes are not logged.
+// findWeaknesses warns of those of the server, and of selected tables whose changes are not logged.
 func (g *guard) findWeaknesses(conn *source.Conn) error {
 	unlogged, err := conn.Unlogged(g.Config.Tables)
 	if err != nil {
 		return err
 	}
-	g.fixedWarnings = g.stream.Warnings()
-	for _, problem := range unlogged {
-		g.fixedWarnings = append(g.fixedWarnings, conn.Describe(problem))
-	}
+	g.warn(progress.BinlogFilters, conn.DescribeEach(unlogged))
+	g.warn(progress.Source, conn.DescribeEach(conn.Warnings()))
 	return nil
-}
-
-// warn puts the warnings about the stream and the server into the status, and logs those that are new.
-func (g *guard) warn(server source.Server) {
-	warnings := slices.Clone(g.fixedWarnings)
-	for _, problem := range server.Warnings() {
-		warnings = append(warnings, server.Describe(problem))
-	}
-	for _, warning := range g.Progress.SetWarnings(warnings) {
-		g.Log.Warn(warning)
-	}
 }

@@ -24,6 +24,8 @@ import (
 type noticeSupport struct {
 	// muted says why it has none, and what to do. It is empty if it has.
 	muted string
+	// denied means that the cause is a permission.
+	denied bool
 	// added means that the stream had no room for them before this run.
 	added bool
 }
@@ -54,7 +56,7 @@ func (r *run) allowNotices(ctx context.Context, denied []string) (noticeSupport,
 	const consequence = "there are no notices and no backfills, so copies can drift: "
 	subjects := streamspec.NoticeSubjects(r.Config.Env)
 	if len(denied) > 0 {
-		return noticeSupport{muted: consequence + "let the NATS user publish to " + strings.Join(denied, " and ")}, nil
+		return noticeSupport{denied: true, muted: consequence + "let the NATS user publish to " + strings.Join(denied, " and ")}, nil
 	}
 	lacking := r.stream.Lacking(subjects)
 	if len(lacking) == 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
@@ -80,8 +81,9 @@ func (r *run) open(ctx context.Context, conn *source.Conn, w *writer.Writer) (*p
 	if err != nil {
 		return nil, nil, err
 	}
-	g.fixedWarnings = append(g.fixedWarnings, p.noticeWarnings()...)
-	g.warn(server)
+	g.obstacleIsGone = p.findObstacle(ctx)
+	r.warn(progress.Stream, r.stream.Warnings())
+	r.warn(progress.Notices, p.noticeWarnings())
 	pos.Definitions = begin.Position.Definitions
 	pos.Witnesses = witnesses
 	g.witnesses = slices.Clone(witnesses)
@@ -104,6 +106,9 @@ func (p *producer) prepare(
 	if err != nil {
 		return begin, err
 	}
+	if err := p.checkSkips(ctx, &stored); err != nil {
+		return begin, err
+	}
 	if err := p.catchUpDescent(ctx, skipped.any()); err != nil {
 		return begin, err
 	}
@@ -111,7 +116,7 @@ func (p *producer) prepare(
 		Config: p.Config, Server: p.server, Start: p.start, Published: stored.Position.Touched(),
 		Snapshots: stored.Snapshots, Hides: p.hides, Muted: p.notices.muted, Stream: reads{p}, Log: p.Log,
 	})
-	begin = writer.Source{Snapshots: stored.Snapshots, Descent: p.descent, Rewound: p.rewind.active()}
+	begin = writer.Source{Snapshots: stored.Snapshots, Descent: p.descent, Skips: p.skips, Rewound: p.rewind.active()}
 	begin.Position.Definitions, err = p.startReader(ctx, unswitched)
 	if err != nil {
 		return begin, err
@@ -181,9 +186,10 @@ func (r *run) newProducer(conn *source.Conn, replica source.Replica, stored reco
 	cfg.SpoolDir = r.Config.SpoolDir
 	cfg.NativeTypes = r.Config.NATS.MariaDBNativeTypes && conn.MariaDB
 	p := &producer{
-		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg, descent: stored.Descent,
+		run: r, server: conn.Server, start: start, rewind: rewind, dump: dump, readerConfig: cfg,
+		descent: stored.Descent, skips: stored.Skips,
 		queue: newQueue(r.stream.Limits(), start.Clock, &r.Vitals.reading), limit: r.stream.Limits().Message, plans: map[*row.Table]*plan{},
-		counts: map[string]uint64{}, reported: map[string]bool{},
+		counts: map[string]uint64{}, reported: map[string]time.Time{},
 		selected: r.Config.Tables, own: format.Binlogd{BigintAsString: r.Config.NATS.BigintAsString},
 		encoder: encoder, splits: r.Config.NATS.Partitions > 1 || encoder.SplitsKeyUpdates(),
 	}

@@ -110,3 +110,8 @@ func (pl *plan) changesKey(before, after []row.Value) bool {
 func (pl *plan) lacksKey(image []row.Value) bool {
 	return slices.ContainsFunc(pl.Shaped.Key, func(i int) bool { return image[i].Kind == row.Absent })
 }
+
+// hasOnlyRowID reports whether nothing but Aliyun's row id tells which row a shaped old image is of.
+func (pl *plan) hasOnlyRowID(before []row.Value) bool {
+	return pl.rowID && slices.ContainsFunc(before, func(v row.Value) bool { return v.Kind == row.Absent })
+}

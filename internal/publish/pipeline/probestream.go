@@ -129,16 +129,28 @@ func (s *streamProbe) tryPermissions(ctx context.Context, needsDefinitions bool)
 		if err != nil {
 			return err
 		}
-		patterns = append(patterns, streamspec.DefinitionSubjects(env), api+"MSG.GET."+streamspec.DefinitionsStream(env))
+		patterns = append(patterns, definitionPatterns(s.cfg)...)
 		if !log.Exists() {
 			patterns = append(patterns, api+"CREATE."+streamspec.DefinitionsStream(env))
 		}
 	}
+	return s.try(patterns)
+}
+
+// definitionPatterns lists the subjects that it takes to write and read the stream of definitions.
+func definitionPatterns(cfg config.Config) []string {
+	get := streamspec.APIPrefix(cfg.NATS.Domain) + "STREAM.MSG.GET." + streamspec.DefinitionsStream(cfg.Env)
+	return []string{streamspec.DefinitionSubjects(cfg.Env), get}
+}
+
+// try returns an error if the user may not publish to one of the patterns.
+func (s *streamProbe) try(patterns []string) error {
+	info := streamspec.APIPrefix(s.cfg.NATS.Domain) + "STREAM.INFO." + event.StreamName(s.cfg.Env)
 	for _, pattern := range patterns {
 		// No stream takes this message, it is no valid request, and NATS 2.11 or later delivers it to nobody.
 		// The trace goes to a subject that the user may publish to, where it has no effect.
 		msg := &nats.Msg{Subject: strings.Replace(pattern, ">", "%.%.probe", 1), Data: []byte("{"), Header: nats.Header{
-			jetstream.ExpectedStreamHeader: {"a probe"}, "Nats-Trace-Only": {"true"}, "Nats-Trace-Dest": {api + "INFO." + name},
+			jetstream.ExpectedStreamHeader: {"a probe"}, "Nats-Trace-Only": {"true"}, "Nats-Trace-Dest": {info},
 		}}
 		if err := s.nc.PublishMsg(msg); err != nil {
 			return fmt.Errorf("NATS: %w", err)
@@ -147,8 +159,11 @@ func (s *streamProbe) tryPermissions(ctx context.Context, needsDefinitions bool)
 	if err := s.nc.FlushTimeout(s.cfg.NATS.Timeout); err != nil {
 		return fmt.Errorf("NATS: %w", err)
 	}
-	if err := s.nc.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
+	switch err := s.nc.LastError(); {
+	case errors.Is(err, nats.ErrPermissionViolation):
 		return fmt.Errorf("%w; allow the NATS user the subjects in docs/operate/security.md", err)
+	case err != nil: // a refusal breaks the connection, and that error can have taken its place
+		return fmt.Errorf("NATS: %w", err)
 	}
 	return nil
 }

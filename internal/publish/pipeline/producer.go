@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/filter"
@@ -18,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/cascade"
 	"github.com/binlogd/binlogd/internal/publish/definitions"
 	"github.com/binlogd/binlogd/internal/publish/format"
+	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
 	"github.com/binlogd/binlogd/internal/publish/snapshot"
@@ -37,10 +39,11 @@ type producer struct {
 	own      format.Binlogd
 	selected filter.Filter
 	rewind   rewind
+	skips    record.Skips
 	// snapshots has the use of the producer between steps.
 	snapshots *snapshot.Merger
-	// reported holds what this run has warned of.
-	reported map[string]bool
+	// reported holds when this run warned of each subject.
+	reported map[string]time.Time
 	// rules changes with DDL, and snapshots read it. descent is what has been put on record of it.
 	rules   atomic.Pointer[shape.Rules]
 	descent record.Descent
@@ -118,13 +121,20 @@ func (p *producer) close() {
 	p.held.drop()
 }
 
-// isNews reports whether a subject has yet to be warned of, and notes that it has been. A run has room for only so many.
+// isNews reports whether a subject has no warning, or one that has ended, and notes that it has one now.
+// A run has room for only so many at a time.
 func (p *producer) isNews(subject string) bool {
 	const most = 20
-	if p.reported[subject] || len(p.reported) == most {
+	now := time.Now()
+	hasEnded := func(_ string, at time.Time) bool { return now.Sub(at) >= progress.IncidentLife }
+	if !hasEnded(subject, p.reported[subject]) {
 		return false
 	}
-	p.reported[subject] = true
+	maps.DeleteFunc(p.reported, hasEnded)
+	if len(p.reported) == most {
+		return false
+	}
+	p.reported[subject] = now
 	return true
 }
 
@@ -152,7 +162,7 @@ func (p *producer) accepted(ctx context.Context, step *binlog.Step) error {
 }
 
 func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
-	if step.Orphan {
+	if step.Orphan && !step.Skipped {
 		p.Progress.Orphans.Add(1)
 		p.reportIncident(fmt.Sprintf("transaction %s committed XA transaction %s, which was prepared before this environment's position; "+
 			"its changes are not in the stream", step.GTID, step.XID))
@@ -175,6 +185,21 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 	}
 	clear(p.counts)
 	p.txn = inTransaction{}
+	publish := p.changes
+	if step.Skipped {
+		publish = p.passOver
+	}
+	if err := publish(ctx, step); err != nil {
+		return err
+	}
+	if err := p.release(ctx, true); err != nil {
+		return err
+	}
+	return p.queue.putStep(ctx, step)
+}
+
+// changes publishes all that a transaction has done.
+func (p *producer) changes(ctx context.Context, step *binlog.Step) error {
 	if err := p.statements(ctx, step); err != nil {
 		return err
 	}
@@ -187,13 +212,7 @@ func (p *producer) transaction(ctx context.Context, step *binlog.Step) error {
 			return err
 		}
 	}
-	if err := p.unread(ctx, step); err != nil {
-		return err
-	}
-	if err := p.release(ctx, true); err != nil {
-		return err
-	}
-	return p.queue.putStep(ctx, step)
+	return p.unread(ctx, step)
 }
 
 // unread gives notice of the transaction's changes whose rows are not known.
@@ -286,8 +305,9 @@ func (p *producer) change(ctx context.Context, c *change, table *row.Table) erro
 	case plan.omitted[c.op]:
 		return nil
 	case c.op == row.Insert && p.Config.NATS.Partitions > 1 && plan.lacksKey(after):
-		return binlog.Halt(c.id.GTID, fmt.Errorf("an insert into %s.%s was logged without all of its key, so its partition is unknown; "+
-			"use binlog_row_image = FULL on the connections that write to it, or go without nats.partitions", table.DB, table.Name))
+		return binlog.Halt(c.id.GTID, fault.NoKey.Mark(fmt.Errorf("an insert into %s.%s was logged without all of its key, "+
+			"so its partition is unknown; use binlog_row_image = FULL on the connections that write to it, or go without nats.partitions",
+			table.DB, table.Name)))
 	case !split:
 		return p.part(ctx, c, 0, c.op, before, after)
 	}

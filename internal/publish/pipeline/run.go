@@ -158,6 +158,9 @@ func (r *run) follow(ctx context.Context, w *writer.Writer) error {
 		snapshot.Run(reading, r.Config, p.server, p.snapshots, pacer)
 	})
 	wg.Go(func() { stopReading(g.watch(reading)) })
+	if g.obstacleIsGone != nil {
+		wg.Go(func() { stopReading(g.awaitRemoval(reading)) })
+	}
 
 	began := time.Now()
 	err = r.write(ctx, w, p.queue)
@@ -203,5 +206,12 @@ func (r *run) write(ctx context.Context, w *writer.Writer, q *queue) error {
 // reportIncident tells operators of something that has happened, in the log and in the status.
 func (r *run) reportIncident(text string) {
 	r.Log.Warn(text)
-	r.Progress.AddIncident(time.Now(), text)
+	r.Progress.AddIncidents(record.Incident{At: time.Now(), Text: text})
+}
+
+// warn replaces the status's warnings on a topic, and logs those that are new.
+func (r *run) warn(topic progress.Topic, warnings []string) {
+	for _, warning := range r.Progress.SetWarnings(topic, warnings) {
+		r.Log.Warn(warning)
+	}
 }

@@ -5,7 +5,6 @@ package progress
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,13 +15,8 @@ import (
 // Series labels a count of events.
 type Series struct{ DB, Table, Op string }
 
-const (
-	// maxSeries caps the counts that are kept apart. The rest go under "_other".
-	maxSeries = 1000
-	// An incident stays among the warnings for incidentLife, unless maxIncidents later ones push it out.
-	incidentLife = 24 * time.Hour
-	maxIncidents = 10
-)
+// maxSeries caps the counts that are kept apart. The rest go under "_other".
+const maxSeries = 1000
 
 // Tracker is one replica's progress. The zero value is ready, and it is safe for concurrent use.
 type Tracker struct {
@@ -37,10 +31,11 @@ type Tracker struct {
 	mu        sync.Mutex
 	reading   Reading
 	upstream  Upstream
-	warnings  []string
-	incidents []incident
 	lastReset reset
 	events    map[Series]*atomic.Uint64
+	// standing has the warnings that this replica has found, and inherited those of the last leader that it heard.
+	standing, inherited map[Topic][]string
+	incidents           []record.Incident
 }
 
 // Upstream is how far a source that is a replica is behind its own primary.
@@ -56,11 +51,6 @@ type reset struct {
 	created   time.Time
 	last      uint64
 	mayRepeat bool
-}
-
-type incident struct {
-	at   time.Time
-	text string
 }
 
 // Reading returns the latest reading.
@@ -99,38 +89,6 @@ func (t *Tracker) SetUpstream(u Upstream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.upstream = u
-}
-
-// Warnings lists the standing warnings of the latest run, and then the recent incidents.
-func (t *Tracker) Warnings(now time.Time) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	warnings := append([]string{}, t.warnings...)
-	for _, i := range t.incidents {
-		if now.Sub(i.at) < incidentLife {
-			warnings = append(warnings, i.at.UTC().Format(time.RFC3339)+": "+i.text)
-		}
-	}
-	return warnings
-}
-
-// SetWarnings replaces the standing warnings, and returns those that are new.
-func (t *Tracker) SetWarnings(warnings []string) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	added := slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return slices.Contains(t.warnings, w) })
-	t.warnings = warnings
-	return added
-}
-
-// AddIncident notes something that has happened, and that operators should know of.
-func (t *Tracker) AddIncident(at time.Time, text string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.incidents = append(t.incidents, incident{at, text})
-	if len(t.incidents) > maxIncidents {
-		t.incidents = t.incidents[1:]
-	}
 }
 
 // CountReset counts damage to a stream. It reports false if an earlier run found the same damage, and then could not

@@ -30,6 +30,10 @@ type Move struct {
 	// Skip is one transaction to pass over, once To is reached. If it is nil, To is the new position.
 	Skip *gtid.GTID `json:"skip,omitempty"`
 	To   gtid.Set   `json:"to"`
+	// Later lists more transactions to pass over after Skip. A record holds them in its Skips instead.
+	Later Skips `json:"later,omitempty"`
+	// LaterUntil is the latest of their commit times.
+	LaterUntil time.Time `json:"later_until,omitzero"`
 	// Latest means that To was all that the source had when the order was given.
 	Latest bool `json:"latest,omitempty"`
 	// Unrelated means that the source was not shown to have the history of the position that the order replaces.
@@ -52,6 +56,13 @@ func (c Control) Next(now time.Time) Control {
 	return c
 }
 
+// Lighten takes the list out of a Move that the orders on record already have.
+func (c *Control) Lighten(recorded Control) {
+	if c.Move != nil && recorded.Move != nil && c.Move.Rev == recorded.Move.Rev {
+		c.Move = recorded.Move
+	}
+}
+
 // Direct returns a copy of c with a disconnect, or with nil a connect, that has not gone through etcd.
 func (c Control) Direct(given time.Time, d *api.Disconnect) Control {
 	next := c.Next(given)
@@ -61,6 +72,7 @@ func (c Control) Direct(given time.Time, d *api.Disconnect) Control {
 
 // Newer returns whichever of c and other holds. If that is a direct order whose leader had not seen the other one,
 // both hold: the result has all of the other but its disconnect, and outranks either.
+// A direct disconnect does not cut short one that its leader had not seen.
 func (c Control) Newer(other Control) Control {
 	newer, older := c, other
 	if other.Rev > c.Rev {
@@ -69,7 +81,11 @@ func (c Control) Newer(other Control) Control {
 	if newer.Over == nil || older.Over != nil || older.Rev <= *newer.Over || older.Rev == newer.Rev {
 		return newer
 	}
-	older.Rev, older.Disconnect = newer.Rev+1, newer.Disconnect
+	older.Rev = newer.Rev + 1
+	unseen := older.Disconnect != nil && older.Disconnect.Since.UnixMicro() > *newer.Over
+	if !unseen || newer.Disconnect == nil || !newer.Disconnect.EndsBefore(*older.Disconnect) {
+		older.Disconnect = newer.Disconnect
+	}
 	return older
 }
 
@@ -87,12 +103,17 @@ func (r *Record) ApplyOrders(c Control) (moved bool) {
 	move := c.Move
 	isNew := move != nil && (r.Control.Move == nil || move.Rev > r.Control.Move.Rev)
 	r.Control = c
+	if move != nil && move.Later != nil {
+		r.Control.Move = new(*move)
+		r.Control.Move.Later = nil
+	}
 	r.Snapshots = r.Snapshots.WithOrders(c.Snapshots)
 	switch {
 	case !isNew:
 		return false
 	case move.Skip == nil:
 		r.noteMove(move)
+		r.Skips = nil
 		from := cmp.Or(r.Position, &position.Position{})
 		r.Position = new(from.MovedTo(position.Target{
 			Done: move.To, Place: move.Place, Latest: move.Latest, Unrelated: move.Unrelated, Old: move.Old,
@@ -101,6 +122,10 @@ func (r *Record) ApplyOrders(c Control) (moved bool) {
 	case r.Position != nil && r.Position.Done.Covers(move.To) && !r.Position.Done.Contains(*move.Skip):
 		r.noteMove(move)
 		r.Position.Finish(*move.Skip)
+		r.Skips = r.Skips.with(move.Later)
+		if move.LaterUntil.After(r.SkipsUntil) {
+			r.SkipsUntil = move.LaterUntil
+		}
 		return true
 	}
 	return false

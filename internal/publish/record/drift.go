@@ -16,6 +16,8 @@ type Drift struct {
 	Unread *gtid.Set `json:"unread,omitempty"`
 	// Unrelated means that the present position may be of another history than Unread.
 	Unrelated bool `json:"unrelated,omitempty"`
+	// SkipsDropped means that a list of Skips was given up, perhaps with the notices for some that had been passed over.
+	SkipsDropped bool `json:"skips_dropped,omitempty"`
 	// Series stands for a snapshot's id in those of the notices. Last is the TableKey of the last that is in the stream.
 	Series string `json:"series,omitempty"`
 	Last   string `json:"last,omitempty"`

@@ -31,6 +31,10 @@ type Record struct {
 	// Control holds the operators' orders, which are already applied to Position and Snapshots.
 	Control   Control   `json:"control,omitzero"`
 	Snapshots Snapshots `json:"snapshots,omitempty"`
+	// Skips lists the transactions after Position that an order passes over.
+	Skips Skips `json:"skips,omitempty"`
+	// SkipsUntil is the latest of their commit times. A later transaction under one of their names is another.
+	SkipsUntil time.Time `json:"skips_until,omitzero"`
 	// Descent can be ahead of Position, and is never behind it.
 	Descent Descent `json:"descent,omitzero"`
 	Drift   Drift   `json:"drift,omitzero"`
@@ -74,6 +78,8 @@ type Checkpoint struct {
 	Seq    uint64    `json:"stream_seq"`
 	// Inexact means that the counts of unfinished transactions were left out for their size.
 	Inexact bool `json:"inexact,omitempty"`
+	// Incidents lets their warnings outlive a restart of all replicas.
+	Incidents []Incident `json:"incidents,omitempty"`
 }
 
 // Encode keeps the checkpoint small, since etcd takes 1.5 MiB at most and by default keeps every revision.

@@ -158,3 +158,19 @@ func (a *assembler) add(seq uint64, data []byte) (record []byte, first uint64, e
 	}
 	return record, a.first, nil
 }
+
+// Joiner reads records from the messages on their subject. Its zero value is ready for use.
+type Joiner struct{ parts assembler }
+
+// Add takes the message at seq. It returns nil unless that completes a record.
+func (j *Joiner) Add(seq uint64, data []byte) (*Record, error) {
+	whole, _, err := j.parts.add(seq, data)
+	if err != nil || whole == nil {
+		return nil, err
+	}
+	r, err := Decode[Record](whole)
+	if err != nil {
+		return nil, err
+	}
+	return &r, nil
+}

@@ -30,10 +30,13 @@ func (r *Rules) Settings() record.Settings {
 		s.MaskText = r.MaskText
 	}
 	if len(r.Hash) > 0 {
-		s.HashKey = fmt.Sprintf("%.4x", hmac.New(sha256.New, r.HashKey).Sum(nil))
+		s.HashKey = KeyDigest(r.HashKey)
 	}
 	return s
 }
+
+// KeyDigest is what a record keeps of the hash key.
+func KeyDigest(key []byte) string { return fmt.Sprintf("%.4x", hmac.New(sha256.New, key).Sum(nil)) }
 
 // Comparison tells what a change of the settings has done to each table.
 type Comparison struct {
@@ -44,6 +47,14 @@ type Comparison struct {
 
 // Since compares r with the rules of an earlier run.
 func (r *Rules) Since(old record.Settings) Comparison {
+	now := r.Settings()
+	return Comparison{
+		old: NewRules(Recorded(old), r.links), new: r, maskDiffers: old.MaskText != now.MaskText, hashDiffers: old.HashKey != now.HashKey,
+	}
+}
+
+// Recorded returns the patterns that a record keeps as the settings that they came from.
+func Recorded(old record.Settings) config.Config {
 	// What binlogd has written parses. Anything else is left out, which can only cause more notices.
 	members := func(texts []string) (all []filter.Member) {
 		for _, text := range texts {
@@ -59,8 +70,7 @@ func (r *Rules) Since(old record.Settings) Comparison {
 		Omit: members(old.Omit), Mask: members(old.Mask), Hash: members(old.Hash), Reveal: members(old.Reveal), OmitOps: members(old.OmitOps),
 	}
 	c.NATS.MariaDBNativeTypes = old.Native
-	now := r.Settings()
-	return Comparison{old: NewRules(c, r.links), new: r, maskDiffers: old.MaskText != now.MaskText, hashDiffers: old.HashKey != now.HashKey}
+	return c
 }
 
 // WasSelected reports whether a table was selected before. fold is as for Omits.

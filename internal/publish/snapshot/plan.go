@@ -113,12 +113,21 @@ func matching(server source.Server, tables []source.Table, patterns ...string) (
 	return server.Select(f, tables), err
 }
 
-// estimateRows adds up how many rows a request will read. A table that cannot be read counts as empty.
+// estimateRows adds up how many rows a request will read, or returns zero if that is not known.
+// A table that cannot be read counts as empty.
 func estimateRows(conn *source.Conn, secrecy scan.Secrecy, tables []plannedTable, r api.SnapshotRequest) (uint64, error) {
+	// Counting stops at so many rows, of one table and of all. After that the optimiser is believed.
+	const countUpTo, countInAll = 20_000, 200_000
 	var rows uint64
 	for _, table := range tables {
-		n, err := scan.Estimate(conn, table.Table, keyRange(r), secrecy)
-		if err != nil && !scan.IsRefusal(err) {
+		limit := uint64(countUpTo)
+		if rows >= countInAll {
+			limit = 0
+		}
+		n, known, err := scan.Estimate(conn, table.Table, keyRange(r), secrecy, limit)
+		switch {
+		case scan.IsRefusal(err):
+		case err != nil || !known:
 			return 0, err
 		}
 		rows += n

@@ -84,11 +84,11 @@ func (s Spec) Check(have jetstream.StreamConfig) error {
 
 // Captures reports whether a stream stores all that is published to subject.
 func Captures(stream jetstream.StreamConfig, subject string) bool {
-	return slices.ContainsFunc(stream.Subjects, func(pattern string) bool { return covers(pattern, subject) })
+	return slices.ContainsFunc(stream.Subjects, func(pattern string) bool { return Covers(pattern, subject) })
 }
 
-// covers reports whether pattern matches all that subject does.
-func covers(pattern, subject string) bool {
+// Covers reports whether pattern matches all that subject does.
+func Covers(pattern, subject string) bool {
 	want, have := strings.Split(subject, "."), strings.Split(pattern, ".")
 	for i, token := range have {
 		switch {
@@ -111,7 +111,7 @@ func (s Spec) Warnings(have jetstream.StreamConfig) []string {
 			warnings = append(warnings, "stream "+have.Name+" "+text)
 		}
 	}
-	const unchanged = "; binlogd does not change an existing stream"
+	const unchanged = "; binlogd does not change an existing stream, so edit it or nats.stream"
 	own := ownSubject(s.Env, ">")
 	add(!have.AllowBatchPublish, "has no fast ingest (NATS 2.14 or later, allow_batched), so events go out one at a time, which is slow")
 	add(have.Storage != jetstream.FileStorage, "is kept in memory, so a restart of NATS loses its events")
@@ -120,9 +120,18 @@ func (s Spec) Warnings(have jetstream.StreamConfig) []string {
 	add(Captures(have, own), "stores all of "+own+", so replicas cannot talk to each other and a crash costs a whole lease; "+
 		"narrow that subject to "+RecordSubject(s.Env))
 	add(have.Discard == jetstream.DiscardNew, "refuses new messages when full, which stalls binlogd")
-	add(have.MaxAge != s.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s", have.MaxAge, s.MaxAge)+unchanged)
-	add(max(have.MaxBytes, 0) != s.MaxBytes, fmt.Sprintf("has max_bytes %d, not the configured %d", have.MaxBytes, s.MaxBytes)+unchanged)
+	add(have.MaxAge != s.MaxAge, fmt.Sprintf("has max_age %s, not the configured %s", limit(have.MaxAge), limit(s.MaxAge))+unchanged)
+	add(max(have.MaxBytes, 0) != s.MaxBytes,
+		fmt.Sprintf("has max_bytes %s, not the configured %s", limit(have.MaxBytes), limit(s.MaxBytes))+unchanged)
 	add(s.Replicas != 0 && have.Replicas != s.Replicas,
 		fmt.Sprintf("has %d replicas, not the configured %d", have.Replicas, s.Replicas)+unchanged)
 	return warnings
+}
+
+// limit writes a stream's limit as the settings do.
+func limit[T ~int64](n T) string {
+	if n <= 0 {
+		return "none"
+	}
+	return fmt.Sprint(n)
 }

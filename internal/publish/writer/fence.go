@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/fault"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/sink"
 )
 
@@ -100,5 +101,5 @@ func (w *Writer) reportDamage(how string, mayRepeat bool) {
 
 func (w *Writer) reportIncident(text string) {
 	w.Logger.Warn(text)
-	w.Progress.AddIncident(w.Now(), text)
+	w.Progress.AddIncidents(record.Incident{At: w.Now(), Text: text})
 }

@@ -78,6 +78,7 @@ func (w *Writer) goLive(ctx context.Context) error {
 func (w *Writer) writeRecord(ctx context.Context) error {
 	w.record.Time = w.Now().UTC()
 	w.record.Node, w.record.Writer = w.Node, w.ID
+	w.record.ForgetSkipped()
 	w.listing.decide(w.record.Position, w.listingRoom(), w.record.Time)
 	data := record.Encode(w.storedRecord())
 	first := w.Log.Last() + 1
@@ -139,5 +140,6 @@ func (w *Writer) saveCheckpoint(ctx context.Context) error {
 func (w *Writer) checkpoint() record.Checkpoint {
 	w.savedAt = w.Now()
 	w.unsaved, w.unlisted = false, false
-	return record.Checkpoint{Record: w.storedRecord(), Stream: w.created, Seq: w.Log.Last()}
+	incidents := w.Progress.Findings(w.Now()).Incidents
+	return record.Checkpoint{Record: w.storedRecord(), Stream: w.created, Seq: w.Log.Last(), Incidents: incidents}
 }

@@ -118,6 +118,9 @@ type unrecorded struct {
 // If the stream has newer orders than o.Control, Run only puts them back into etcd. The next run will follow them.
 func Run(ctx context.Context, o Options, work func(context.Context, *Writer) error) error {
 	w := &Writer{Options: o}
+	if o.Checkpoint != nil {
+		o.Progress.AddIncidents(o.Checkpoint.Incidents...)
+	}
 	if err := w.resume(ctx); err != nil {
 		return err
 	}
@@ -151,7 +154,8 @@ func (w *Writer) resume(ctx context.Context) error {
 	hasNewOrders := w.record.Control.Rev < w.Control.Rev
 	w.moved = w.record.ApplyOrders(w.Control)
 	if lost && w.record.Position == nil {
-		return fault.Halt(fault.NATS, "%w. Say where to go on from with `binlogd position set`", err)
+		return fault.Halt(fault.NATS, "%w. Go on with `binlogd position set TIME`, from a time that every consumer had reached. "+
+			"In place of a time, earliest repeats all that the source keeps, and latest passes over what was not published", err)
 	}
 	w.record.LastPublished = w.start.LastPublished
 	if w.moved {
@@ -202,6 +206,7 @@ type Source struct {
 	Snapshots record.Snapshots
 	Descent   record.Descent
 	Drift     record.Drift
+	Skips     record.Skips
 	// Executed is all that the server had committed when the run connected.
 	Executed gtid.Set
 	// Rewound means that the server will send the record's LastPublished transaction again.
@@ -219,6 +224,7 @@ func (w *Writer) Begin(s Source) {
 	w.record.Snapshots = s.Snapshots
 	w.setDescent(s.Descent)
 	w.record.Drift = s.Drift
+	w.record.Skips = s.Skips
 	w.backlog = s.Executed.Minus(s.Position.Done)
 	w.streaming = true
 	w.dropContact()

@@ -127,7 +127,7 @@ func (m *Machine) lead(now time.Time) Decision {
 	}
 	start := Decision{
 		Action: Start, FenceOnly: m.control.Disconnected(now) != nil, Why: m.outdated(now, m.last),
-		Wary: now.Sub(m.termSince) < waryFor && m.hasUntriedStandby(),
+		Wary: now.Sub(m.termSince) < waryFor && m.hasUntriedMember(),
 	}
 	switch {
 	case m.yields(now):

@@ -95,7 +95,7 @@ func New(now time.Time, patience time.Duration) *Machine {
 func (m *Machine) Member() (store.Member, error) {
 	return store.Member{
 		Member: api.Member{State: m.state}, Since: m.since.UTC(), Error: fault.Describe(m.problem),
-		HaltedOn:   fault.Of(m.problem).Transaction,
+		HaltedOn: fault.Of(m.problem).Transaction, HaltedFor: fault.Of(m.problem).Cause,
 		AppliedRev: m.appliedRev, Stuck: m.stuck(), CanLead: m.canLead,
 	}, m.problem
 }

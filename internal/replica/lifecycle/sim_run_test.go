@@ -140,7 +140,7 @@ func (r *run) ended(err error) {
 		r.failf("%s cannot read what was stored: %w", r.host.name, err)
 	}
 	if r.progress.Resets.Load() > 0 && !r.audit.streamLost {
-		r.failf("%s reports damage that the stream does not have: %s", r.host.name, r.progress.Warnings(r.clock()))
+		r.failf("%s reports damage that the stream does not have: %s", r.host.name, r.progress.Findings(r.clock()).Warnings())
 	}
 	r.reachIf(fencedWithoutEtcd, errors.Is(err, writer.ErrNoSession) && r.machine.Acting())
 	if f := fault.Of(err); f.Component == fault.NATS && (f.Local || f.Halt) && r.Control.Rev == r.audit.orders.Rev {

@@ -36,6 +36,11 @@ func (m *Machine) hasUntriedStandby() bool {
 	return m.Elected() && slices.ContainsFunc(m.view.Standbys(), m.untried)
 }
 
+// hasUntriedMember also counts a replica that has just handed over, and has yet to say that it stands by.
+func (m *Machine) hasUntriedMember() bool {
+	return m.Elected() && slices.ContainsFunc(m.view.MemberIDs(), m.untried)
+}
+
 // untried reports whether a member's settings may get past a halt. Each profile has one turn.
 // Those that would change the selection have none, since they could get past it by leaving changes out.
 func (m *Machine) untried(id string) bool {

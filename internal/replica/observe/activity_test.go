@@ -10,6 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/publish/progress"
+	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
 func change(second int64, state api.State, leader, reason string) api.Change {
@@ -88,5 +89,31 @@ func TestBusiestTablesGoByPresentRate(t *testing.T) {
 	if len(got.Tables) != maxTables || !slices.Equal(got.Tables[:2], want) ||
 		got.EventsPerSecond != 3 || got.BytesPerSecond != 100 || got.Events != 10057+2*maxTables {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHistoryHasOnlyWhatHappenedToTheEnvironment(t *testing.T) {
+	var s State
+	see := func(second, since int64, state api.State) {
+		s.Turn = Turn{Self: store.Member{Error: "no etcd"}}
+		if state != api.Leaderless {
+			leader := store.Member{Member: api.Member{Node: "a", State: state}, Since: time.Unix(since, 0)}
+			s.Turn = Turn{View: store.View{Leader: "id", Term: 1, Members: map[string]store.Member{"id": leader}}}
+		}
+		s.noteChange(time.Unix(second, 0))
+	}
+	see(2, 1, api.Streaming)
+	see(3, 3, api.Connecting) // an order
+	see(4, 4, api.Streaming)
+	see(5, 0, api.Leaderless) // only this replica is cut off
+	see(6, 4, api.Streaming)
+	see(10, 10, api.Connecting) // this lasts
+	see(20, 10, api.Connecting)
+	see(21, 21, api.Streaming)
+	see(22, 10, api.Connecting) // a late copy
+	see(30, 10, api.Connecting)
+	want := history{change(1, api.Streaming, "a", ""), change(10, api.Connecting, "a", ""), change(21, api.Streaming, "a", "")}
+	if !slices.EqualFunc(s.history, want, func(a, b api.Change) bool { return alike(a, b) && a.At.Equal(b.At) }) {
+		t.Errorf("got %v, want %v", s.history, want)
 	}
 }

@@ -1,8 +1,11 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -10,8 +13,11 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/position"
+	"github.com/binlogd/binlogd/internal/publish/progress"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/replica/observe/gauge"
 	"github.com/binlogd/binlogd/internal/wait"
+	"github.com/binlogd/binlogd/pkg/event"
 )
 
 const (
@@ -19,6 +25,8 @@ const (
 	measureTimeout = 10 * time.Second
 	// gaugeLife spans a slow measurement and the pause before it.
 	gaugeLife = 20 * time.Second
+	// lastingFailures is how many measurements must fail in a row for the log to say so, once.
+	lastingFailures = 3
 )
 
 // gauges holds the latest measurements. One that is stored is never changed.
@@ -26,19 +34,15 @@ type gauges struct {
 	binlog    atomic.Pointer[api.Binlog]
 	stream    atomic.Pointer[api.Stream]
 	consumers atomic.Pointer[api.Consumers]
-	// earlyExpiry is a warning, or empty.
-	earlyExpiry atomic.Pointer[string]
 	// history belongs to the loop that measures the stream.
 	history gauge.History
 }
 
-// ownWarnings lists what this replica has found as the leader.
-func (o *Observer) ownWarnings(now time.Time) []string {
-	warnings := o.Progress.Warnings(now)
-	if text := o.gauges.earlyExpiry.Load(); text != nil && *text != "" {
-		warnings = append(warnings, *text)
+// warn replaces the status's warnings on a topic, and logs those that are new.
+func (o *Observer) warn(topic progress.Topic, warnings ...string) {
+	for _, warning := range o.Progress.SetWarnings(topic, warnings) {
+		o.Log.Warn(warning)
 	}
-	return warnings
 }
 
 // recentGauges returns the recent measurements. Only a leader has any.
@@ -61,11 +65,17 @@ func (o *Observer) recentGauges() api.Gauges {
 
 // watchBinlog measures the binlog until ctx ends. Only a leader has connections to the source.
 func (o *Observer) watchBinlog(ctx context.Context) {
-	source := gauge.NewSource(o.Config.Source)
+	source := gauge.NewSource(o.Config.Source, o.Config.Tables)
 	defer source.Close()
 	o.whileLeading(ctx, "binlog", func(ctx context.Context) error {
 		binlog, err := source.Binlog(ctx, func() *position.Position { return o.Progress.Reading().Position })
 		o.gauges.binlog.Store(binlog)
+		// A run keeps these up to date itself, and knows better which server it reads.
+		if binlog != nil && !o.State().Self.State.Publishes() {
+			settings, filters := source.Warnings()
+			o.warn(progress.Source, settings...)
+			o.warn(progress.BinlogFilters, filters...)
+		}
 		return err
 	}, source.Close)
 }
@@ -75,23 +85,37 @@ func (o *Observer) measureStream(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// This comes first, since a request that NATS refuses uses up all the time.
+	maxAge, checkErr := o.checkStream(ctx, js)
 	stream, consumers, err := gauge.Stream(ctx, js, o.Config.Env, &o.gauges.history)
 	o.gauges.stream.Store(stream)
 	o.gauges.consumers.Store(consumers)
-	if stream == nil {
-		return err
+	if checkErr != nil || ctx.Err() != nil {
+		return cmp.Or(checkErr, err)
 	}
-	maxAge := time.Duration(stream.MaxAgeSeconds * float64(time.Second)).Round(time.Millisecond)
 	return errors.Join(err, o.checkExpiry(ctx, js, maxAge))
 }
 
-func (o *Observer) checkExpiry(ctx context.Context, js jetstream.JetStream, maxAge time.Duration) error {
-	text, err := gauge.EarlyExpiry(ctx, js, o.Config.Env, maxAge)
+// checkStream follows edits of the stream, whether or not there is a run. It returns the stream's limit on age.
+func (o *Observer) checkStream(ctx context.Context, js jetstream.JetStream) (time.Duration, error) {
+	name := event.StreamName(o.Config.Env)
+	stream, err := js.Stream(ctx, name)
 	if err != nil {
-		return err
+		return 0, fmt.Errorf("look up stream %s: %w", name, err)
 	}
-	if was := o.gauges.earlyExpiry.Swap(&text); text != "" && (was == nil || *was != text) {
-		o.Log.Warn(text)
+	have := stream.CachedInfo().Config
+	o.warn(progress.Stream, record.LogConfig(o.Config).Warnings(have)...)
+	return have.MaxAge, nil
+}
+
+func (o *Observer) checkExpiry(ctx context.Context, js jetstream.JetStream, maxAge time.Duration) error {
+	switch text, err := gauge.EarlyExpiry(ctx, js, o.Config.Env, maxAge); {
+	case err != nil:
+		return err
+	case text == "":
+		o.warn(progress.Objects)
+	default:
+		o.warn(progress.Objects, text)
 	}
 	return nil
 }
@@ -99,6 +123,8 @@ func (o *Observer) checkExpiry(ctx context.Context, js jetstream.JetStream, maxA
 // whileLeading repeats a measurement. Each server has its own loop, so that an outage of one leaves the other alone.
 // It calls rest in place of measure while the replica does not lead.
 func (o *Observer) whileLeading(ctx context.Context, what string, measure func(context.Context) error, rest func()) {
+	// failures counts those in a row that no error of the run explains.
+	failures := 0
 	for pause := time.Second; wait.For(ctx, pause); {
 		if !o.State().Leading() {
 			rest()
@@ -107,9 +133,19 @@ func (o *Observer) whileLeading(ctx context.Context, what string, measure func(c
 		}
 		pause = measureEvery
 		attempt, cancel := context.WithTimeout(ctx, measureTimeout)
-		if err := measure(attempt); err != nil {
-			o.Log.Debug("could not measure the "+what, "error", err)
-		}
+		err := measure(attempt)
 		cancel()
+		if err == nil {
+			failures = 0
+			continue
+		}
+		level := slog.LevelDebug
+		if o.State().Self.Error == "" {
+			failures++
+			if failures == lastingFailures {
+				level = slog.LevelWarn
+			}
+		}
+		o.Log.Log(ctx, level, "could not measure the "+what, "error", err)
 	}
 }

@@ -49,6 +49,8 @@ func (o output) replica(state State, s api.Status) {
 	o.gauge("leader", "1 if this replica leads.", flag(state.Leading()))
 	o.gauge("etcd_session", "1 if this replica has a session with etcd, without which it takes no part in a failover.",
 		flag(state.Term.Session != nil))
+	o.gauge("etcd_full", "1 if etcd refuses this replica's writes for being over its quota, so that no standby can take over.",
+		flag(state.Term.Session != nil && state.Term.Session.Full() != nil))
 	o.gauge("streaming", "1 if this replica is publishing the source's changes.", flag(s.State == api.Streaming))
 	for _, each := range []api.State{
 		api.Starting, api.Standby, api.Connecting, api.Streaming, api.Behind, api.Disconnected, api.Halted, api.Stopping,

@@ -25,8 +25,10 @@ import (
 
 // Options describes the replica that is observed.
 type Options struct {
-	Config   config.Config
-	Version  string
+	Config  config.Config
+	Version string
+	// Solo means that the replica is meant to have no standby.
+	Solo     bool
 	Progress *progress.Tracker
 	// Peers must be connected before the first Update, and before Run.
 	Peers *peers.Conn
@@ -70,7 +72,8 @@ func (o *Observer) Report() peers.Report {
 	s := o.State()
 	// A turn waits for one request to etcd at most.
 	stuck := time.Since(s.updatedAt) > 5*time.Second+o.Config.Etcd.Timeout
-	report := peers.Report{Reading: o.Progress.Reading(), Warnings: o.ownWarnings(time.Now()), Stuck: stuck}
+	findings := o.Progress.Findings(time.Now())
+	report := peers.Report{Reading: o.Progress.Reading(), Warnings: s.ownWarnings(findings), Findings: findings, Stuck: stuck}
 	if s.Leading() {
 		report.Leader = &peers.Leader{
 			Member: s.Self, ServerID: s.View.ServerID, Elected: s.Elected, Contends: s.Contends,
@@ -94,6 +97,9 @@ func (o *Observer) Hear(report peers.Report) {
 	}
 	if (report.Brief || report.Reading.Position != nil) && !s.Elected && !s.Acting {
 		o.Progress.SetReading(report.Reading)
+	}
+	if report.Leader != nil && !s.Leading() {
+		o.Progress.Inherit(report.Findings)
 	}
 	o.leaderWarnings = report.Warnings
 }

@@ -45,6 +45,7 @@ type State struct {
 	leaderChanges   uint64
 	errors          map[fault.Component]uint64
 	history         history
+	noted           noted
 }
 
 // Leading reports whether this replica is the leader. An acting one that does not publish gives way to an elected one.
@@ -81,6 +82,31 @@ func (s State) WithHeard(c record.Control) record.Control {
 
 func (s State) disconnect(now time.Time) *api.Disconnect {
 	return s.WithHeard(s.View.Control).Disconnected(now)
+}
+
+// since returns when the environment entered the leader's state. A disconnect or a halt can be older than the leader.
+func (s State) since(leader store.Member, now time.Time) time.Time {
+	if d := s.disconnect(now); d != nil && leader.State == api.Disconnected {
+		return d.PausedSince()
+	}
+	if leader.State == api.Halted {
+		return s.View.HaltUnder(leader).Since
+	}
+	return leader.Since
+}
+
+// lacksStandby reports whether etcd shows a leader, and nobody who could take over from it.
+func (s State) lacksStandby() bool {
+	if s.View.Leader == "" {
+		return false
+	}
+	// One that is not in Standby yet, as after a handover, will be in a moment.
+	for id, m := range s.View.Members {
+		if id != s.View.Leader && m.State != api.Stopping && m.State != api.Halted {
+			return false
+		}
+	}
+	return true
 }
 
 // leaderID returns what to ask the leader by, or nothing if there is none to ask.

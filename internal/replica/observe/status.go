@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -52,26 +53,23 @@ func (o *Observer) status(s State, now time.Time) api.Status {
 		Env: o.Config.Env, Node: o.Config.Node, State: s.Self.State, ServerID: cmp.Or(s.View.ServerID, s.Heard.ServerID),
 		LagSeconds: reading.LagAt(now).Seconds(), Error: s.Self.Error,
 		EnvState: api.Leaderless, Since: s.leaderlessSince,
-		Disconnect: s.disconnect(now), Members: s.members(), Warnings: []string{},
+		Disconnect: s.disconnect(now), Members: s.members(), Warnings: o.leadersWarnings(s, now),
 		Snapshots: listSnapshots(reading, s.View.Control),
 	}
 	if reading.Position != nil {
 		status.Position = reading.Position.Done.String()
 	}
 	if leader, ok := s.Leader(); ok {
-		status.Leader, status.EnvState, status.Since = leader.Node, envState(leader.State), leader.Since
+		status.Leader, status.EnvState, status.Since = leader.Node, envState(leader.State), s.since(leader, now)
 		status.Error = cmp.Or(status.Error, leader.Error)
-		status.Warnings = o.leadersWarnings(s, now)
 		if s.Term.Session == nil { // that does not keep the environment from streaming
 			status.Error = leader.Error
 			status.Warnings = append(status.Warnings, s.etcdWarning())
 		}
 	}
 	status.Warnings = append(status.Warnings, failedSnapshots(reading, s.View.Control)...)
-	if session := s.Term.Session; session != nil {
-		if err := session.Full(); err != nil {
-			status.Warnings = append(status.Warnings, "no standby can take over: "+err.Error())
-		}
+	if !o.Solo && s.lacksStandby() {
+		status.Warnings = append(status.Warnings, api.NoStandby)
 	}
 	if status.SettingsDiffer() {
 		status.Warnings = append(status.Warnings,
@@ -110,14 +108,32 @@ func (s State) etcdWarning() string {
 	return "there is no failover while the leader goes on without etcd. This replica has " + fault.Describe(s.Lost)
 }
 
-// leadersWarnings returns a new list of what the leader has found, which may be this replica.
+// leadersWarnings returns a new list of what the leader has found, which may be this replica. Without a leader, the last one's stand.
 func (o *Observer) leadersWarnings(s State, now time.Time) []string {
-	if s.Leading() {
-		return o.ownWarnings(now)
+	if _, led := s.Leader(); s.Leading() || !led {
+		return s.ownWarnings(o.Progress.Findings(now))
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return append([]string{}, o.leaderWarnings...)
+	return s.withQuota(append([]string{}, o.leaderWarnings...))
+}
+
+func (s State) ownWarnings(f progress.Findings) []string { return s.withQuota(f.Warnings()) }
+
+// withQuota adds a warning if etcd is too full for this replica's writes, unless the leader has found the same.
+func (s State) withQuota(warnings []string) []string {
+	if s.Term.Session == nil {
+		return warnings
+	}
+	err := s.Term.Session.Full()
+	if err == nil {
+		return warnings
+	}
+	warning := "no standby can take over: " + err.Error()
+	if slices.Contains(warnings, warning) {
+		return warnings
+	}
+	return append(warnings, warning)
 }
 
 // envState is the state of an environment whose leader is in the given one.

@@ -65,7 +65,7 @@ func (o *Service) withDefinitions(
 	if err != nil {
 		return api.Definition{}, err
 	}
-	return api.Definition{DB: name.DB, Table: name.Name, SQL: table.SQL(name), Position: pos.Done.String()}, nil
+	return api.Definition{DB: name.DB, Table: name.Name, SQL: table.SQL(name), Position: pos.Done.String(), Key: table.Key}, nil
 }
 
 // latestPosition prefers etcd's copy on a standby that has not heard of the leader's last steps yet.

@@ -12,10 +12,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/publish/record"
@@ -44,41 +42,48 @@ func New(c config.Config, observer *observe.Observer, direct peers.TakeOrder) *S
 	return &Service{config: c, observer: observer, direct: direct}
 }
 
-// Disconnect stops the environment's reading for d, or with a zero d until
-// Connect. It returns once the leader has stopped.
-func (o *Service) Disconnect(ctx context.Context, by, reason string, d time.Duration) error {
+// Disconnect stops the environment's reading for d, or with a zero d until Connect. It returns once the leader has stopped.
+// Without consent, it does not cut short a disconnect that is in force.
+func (o *Service) Disconnect(ctx context.Context, by, reason string, d time.Duration, consent api.Replacement) error {
 	now := time.Now().UTC()
 	disconnect := &api.Disconnect{By: by, Reason: reason, Since: now}
 	if d > 0 {
 		disconnect.Until = new(now.Add(d))
 	}
-	return o.setDisconnect(ctx, disconnect)
+	return o.setDisconnect(ctx, peers.Order{Disconnect: disconnect, Replacement: consent})
 }
 
 // Connect ends a disconnect and retries a halt. It returns once the leader has tried.
 func (o *Service) Connect(ctx context.Context, _ string) error {
-	return o.setDisconnect(ctx, nil)
+	return o.setDisconnect(ctx, peers.Order{})
 }
 
-func (o *Service) setDisconnect(ctx context.Context, d *api.Disconnect) error {
-	etcdErr := o.order(ctx, func(c *record.Control) { c.Disconnect = d }, nil)
+func (o *Service) setDisconnect(ctx context.Context, order peers.Order) error {
+	etcdErr := o.orderUnlessRefused(ctx, func(c *record.Control) (err error) {
+		c.Disconnect, err = order.After(c.Disconnected(time.Now()))
+		return err
+	}, nil)
 	if !errors.Is(etcdErr, api.ErrUnavailable) {
 		return etcdErr
 	}
-	rev, err := o.orderDirectly(ctx, peers.Order{Disconnect: d, Given: time.Now()})
+	order.Given = time.Now()
+	receipt, err := o.orderDirectly(ctx, order)
 	if err != nil {
 		return fmt.Errorf("%w; and no leader has taken the order over NATS: %w", etcdErr, err)
 	}
+	if _, err := order.After(receipt.InForce); err != nil {
+		return err
+	}
 	return o.confirm(ctx, notStored, func(s observe.State) bool {
 		leader, _ := s.Leader()
-		return leader.AppliedRev >= rev
+		return leader.AppliedRev >= receipt.Rev
 	})
 }
 
-func (o *Service) orderDirectly(ctx context.Context, order peers.Order) (int64, error) {
+func (o *Service) orderDirectly(ctx context.Context, order peers.Order) (peers.Receipt, error) {
 	if o.observer.State().Leading() {
-		if rev, ok := o.direct(ctx, order); ok {
-			return rev, nil
+		if receipt, ok := o.direct(ctx, order); ok {
+			return receipt, nil
 		}
 	}
 	return o.observer.Peers.Order(ctx, order)
@@ -87,17 +92,33 @@ func (o *Service) orderDirectly(ctx context.Context, order peers.Order) (int64, 
 // order stores a change of the orders and waits for the leader to act on it,
 // and for done if that is not nil.
 func (o *Service) order(ctx context.Context, change func(*record.Control), done func(observe.State) bool) error {
+	return o.orderUnlessRefused(ctx, func(c *record.Control) error { change(c); return nil }, done)
+}
+
+// orderUnlessRefused is order for a change that may fail. No other order comes between its verdict and the write.
+func (o *Service) orderUnlessRefused(ctx context.Context, change func(*record.Control) error, done func(observe.State) bool) error {
 	s, err := o.session()
 	if err != nil {
 		return err
 	}
-	control, err := s.Term.UpdateControl(ctx, func(c record.Control) record.Control {
-		c = s.WithHeard(c.Newer(s.View.Control)).Next(time.Now())
-		change(&c)
+	var refusal error
+	control, err := s.Term.UpdateControl(ctx, func(stored record.Control) record.Control {
+		now := o.observer.State()
+		c := now.WithHeard(stored.Newer(now.View.Control)).Next(time.Now())
+		if saved := now.View.Checkpoint; saved != nil {
+			c.Lighten(saved.Control)
+		}
+		refusal = change(&c)
+		if refusal != nil {
+			return stored
+		}
 		return c
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w: etcd did not confirm the order: %w", api.ErrUnavailable, err)
+	case refusal != nil:
+		return refusal
 	}
 	return o.confirm(ctx, notFollowed, func(s observe.State) bool {
 		leader := s.View.Members[s.View.Leader]
@@ -123,59 +144,4 @@ func (o *Service) session() (observe.State, error) {
 		return s, fmt.Errorf("%w: this replica has no session with etcd, where orders are stored", api.ErrUnavailable)
 	}
 	return s, nil
-}
-
-// Switchover makes a standby the leader: the one with the node name to, or any
-// if that is empty. It returns once that one leads.
-func (o *Service) Switchover(ctx context.Context, by, to string) error {
-	s, err := o.session()
-	if err != nil {
-		return err
-	}
-	successor, err := chooseSuccessor(s, to)
-	if err != nil || successor == s.View.Leader {
-		return err
-	}
-	err = s.Term.RequestSwitchover(ctx, successor, by)
-	if errors.Is(err, election.ErrNotLeader) {
-		return fmt.Errorf("%w: the leader has just changed; look at the status and try again", api.ErrConflict)
-	} else if err != nil {
-		return fmt.Errorf("%w: etcd did not confirm the order: %w", api.ErrUnavailable, err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
-	defer cancel()
-	var leader string
-	settled := o.observer.Await(ctx, func(now observe.State) bool {
-		leader = now.View.Leader
-		member := now.View.Members[leader]
-		hasTried := member.State != api.Standby && (member.State != api.Connecting || member.Error != "")
-		return now.View.Term != s.View.Term && leader != "" && hasTried
-	})
-	switch {
-	case leader == successor:
-		return nil
-	case !settled:
-		return fmt.Errorf("%w: the leader has not handed over yet", api.ErrUnconfirmed)
-	}
-	return fmt.Errorf("%w: another replica took over meanwhile", api.ErrConflict)
-}
-
-// chooseSuccessor returns the leader itself if that is the only one by the name.
-func chooseSuccessor(s observe.State, node string) (string, error) {
-	if s.View.Leader == "" {
-		return "", fmt.Errorf("%w: there is no leader to hand over", api.ErrConflict)
-	}
-	named := func(id string) bool { return node == "" || s.View.Members[id].Node == node }
-	for _, id := range s.View.Standbys() {
-		if named(id) {
-			return id, nil
-		}
-	}
-	switch {
-	case !slices.ContainsFunc(s.View.MemberIDs(), named):
-		return "", fmt.Errorf("%w: no member has the node name %q", api.ErrInvalid, node)
-	case node == s.View.Members[s.View.Leader].Node:
-		return s.View.Leader, nil
-	}
-	return "", fmt.Errorf("%w: there is no such standby to hand over to", api.ErrConflict)
 }

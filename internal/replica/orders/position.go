@@ -20,8 +20,11 @@ import (
 // Move changes the position of a disconnected or halted environment. It
 // returns once the new position is on record in the stream.
 func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, error) {
-	if (m.To == "") == (m.Skip == "") {
-		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest, latest or a time), or else "skip"`, api.ErrInvalid)
+	if (m.To == "") == (m.Skip == "" && !m.All) {
+		return api.Moved{}, fmt.Errorf(`%w: give "to" (a GTID set, earliest, latest or a time), or else "skip" or "all"`, api.ErrInvalid)
+	}
+	if m.Listed != "" && !m.All {
+		return api.Moved{}, fmt.Errorf(`%w: "listed" goes only with "all"`, api.ErrInvalid)
 	}
 	status := o.observer.Status(ctx)
 	if status.EnvState != api.Halted && status.Disconnect == nil {
@@ -43,36 +46,10 @@ func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, e
 
 func (o *Service) planMove(ctx context.Context, m api.Move, status api.Status) (record.Move, api.Moved, error) {
 	old := o.observer.Progress.Reading().Position
-	if m.Skip == "" {
+	if m.To != "" {
 		return o.planTarget(ctx, m, old)
 	}
-	var from gtid.Set
-	if old != nil {
-		from = old.Done
-	}
-	moved := api.Moved{From: from.String(), DryRun: m.DryRun}
-	g, err := gtid.ParseOne(m.Skip)
-	if err != nil {
-		return record.Move{}, moved, fmt.Errorf("%w: %w", api.ErrInvalid, err)
-	}
-	// On MariaDB and without GTIDs, skipping any later one would skip all before it too.
-	if status.EnvState != api.Halted || o.haltedOn() != g {
-		return record.Move{}, moved, fmt.Errorf("%w: the environment has not halted on transaction %s", api.ErrConflict, g)
-	}
-	to := from.Clone()
-	to.Add(g)
-	moved.Position = to.String()
-	moved.Skipped = api.Transactions{GTIDs: g.String(), Count: 1}
-	return record.Move{Skip: &g, To: from}, moved, nil
-}
-
-// haltedOn returns the transaction that the leader cannot get past, or the zero GTID.
-func (o *Service) haltedOn() gtid.GTID {
-	s := o.observer.State()
-	if s.Leading() {
-		return s.Self.HaltedOn
-	}
-	return s.View.Members[s.View.Leader].HaltedOn
+	return o.planSkip(ctx, m, old, status)
 }
 
 func transactions(s gtid.Set) api.Transactions {

@@ -19,7 +19,7 @@ const AnyLeader = "leader"
 const (
 	// electedQuestion is briefQuestion for a leader that has a term.
 	electedQuestion = "elected"
-	// orderQuestion is followed by an Order as JSON. The answer is the revision of the orders.
+	// orderQuestion is followed by an Order as JSON. The answer is a Receipt.
 	orderQuestion = "order "
 )
 
@@ -42,10 +42,27 @@ type Order struct {
 	Disconnect *api.Disconnect `json:"disconnect,omitempty"`
 	// Given ranks it among the other orders. A frozen leader may read it long after its successor has followed later ones.
 	Given time.Time `json:"given"`
+	api.Replacement
 }
 
-// TakeOrder gives a leader an order. It returns the revision of the orders, or false on a standby.
-type TakeOrder func(context.Context, Order) (int64, bool)
+// After returns the disconnect that holds once o is given while present, which may be nil, is in force.
+func (o Order) After(present *api.Disconnect) (*api.Disconnect, error) {
+	if o.Disconnect == nil {
+		return nil, nil
+	}
+	return o.Disconnect.After(present, o.Replacement)
+}
+
+// Receipt is a leader's answer to an Order.
+type Receipt struct {
+	// Rev is the revision of its orders.
+	Rev int64 `json:"rev"`
+	// InForce is set if the order was refused for the sake of this disconnect.
+	InForce *api.Disconnect `json:"in_force,omitempty"`
+}
+
+// TakeOrder gives a leader an order. It returns false on a standby.
+type TakeOrder func(context.Context, Order) (Receipt, bool)
 
 // ServeAsLeader answers as AnyLeader whenever m leads, until ctx ends.
 func (c *Conn) ServeAsLeader(ctx context.Context, m Member, take TakeOrder) error {
@@ -62,8 +79,8 @@ func answerAsLeader(ctx context.Context, msg *nats.Msg, m Member, take TakeOrder
 		if json.Unmarshal([]byte(order), &o) != nil {
 			return
 		}
-		if rev, ok := take(ctx, o); ok {
-			_ = respond(msg, rev) // the sender reports its timeout
+		if receipt, ok := take(ctx, o); ok {
+			_ = respond(msg, receipt) // the sender reports its timeout
 		}
 	case question != electedQuestion:
 		answer(msg, question, m)
@@ -77,16 +94,16 @@ func (c *Conn) AskElected(ctx context.Context, timeout time.Duration) (Report, e
 	return c.askReport(ctx, AnyLeader, electedQuestion, timeout)
 }
 
-// Order gives whoever leads an order, and returns the revision of its orders.
-func (c *Conn) Order(ctx context.Context, o Order) (rev int64, err error) {
+// Order gives whoever leads an order.
+func (c *Conn) Order(ctx context.Context, o Order) (receipt Receipt, err error) {
 	order, err := json.Marshal(o)
 	if err != nil {
-		return 0, err
+		return receipt, err
 	}
 	data, err := c.ask(ctx, AnyLeader, orderQuestion+string(order), orderTimeout)
 	if err != nil {
-		return 0, err
+		return receipt, err
 	}
-	err = json.Unmarshal(data, &rev)
-	return rev, err
+	err = json.Unmarshal(data, &receipt)
+	return receipt, err
 }

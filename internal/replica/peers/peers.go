@@ -50,6 +50,8 @@ var (
 type Report struct {
 	Reading  progress.Reading `json:"reading"`
 	Warnings []string         `json:"warnings"`
+	// Findings holds those of the warnings that a successor goes on with.
+	Findings progress.Findings `json:"findings,omitzero"`
 	// Sent lets the receiver move the reading's times to its own clock.
 	Sent time.Time `json:"sent"`
 	// Brief means that the reading has a position, which is left out.
@@ -126,7 +128,7 @@ func answer(msg *nats.Msg, question string, m Member) {
 	_ = respond(msg, report)
 }
 
-func respond[T Report | api.Activity | int64](msg *nats.Msg, answer T) error {
+func respond[T Report | api.Activity | Receipt](msg *nats.Msg, answer T) error {
 	data, err := json.Marshal(answer)
 	if err != nil {
 		return err

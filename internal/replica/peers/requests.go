@@ -3,11 +3,15 @@ package peers
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
+
+// renewEvery is how often a subscription is made anew, since NATS does not take up one that it has refused when the permission is given.
+const renewEvery = 30 * time.Second
 
 // ServeBackfills answers consumers' requests until ctx ends. Each goes to one replica, which takes one at a time.
 func (c *Conn) ServeBackfills(ctx context.Context, answer func(context.Context, event.BackfillRequest) event.BackfillReply) error {
@@ -31,8 +35,17 @@ func (c *Conn) serve(ctx context.Context, subject, queue string, handle func(*na
 		return err
 	}
 	defer func() { _ = sub.Unsubscribe() }()
+	var renewal <-chan time.Time
+	if queue != "" { // otherwise both subscriptions would get a request
+		renewal = time.Tick(renewEvery)
+	}
 	for {
 		select {
+		case <-renewal:
+			if renewed, err := c.nats.ChanQueueSubscribe(subject, queue, requests); err == nil {
+				_ = sub.Drain() // it fails only if the connection is closed
+				sub = renewed
+			}
 		case <-ctx.Done():
 			return nil
 		case msg := <-requests:

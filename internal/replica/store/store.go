@@ -6,10 +6,13 @@
 //	<prefix>/envs/<env>/control         operators' orders
 //	<prefix>/envs/<env>/checkpoint      a copy of the last position record
 //	<prefix>/envs/<env>/switchover      a request to one term's leader
+//	<prefix>/envs/<env>/roll-call       asks one term's members whether they could stream
+//	<prefix>/envs/<env>/halt            when the present halt began
 //	<prefix>/server-ids/<id>            the environment that holds a server-id
 //
 // Values are JSON with a format version, as package record writes them. What a leader writes through a [Term] is stored
-// only while that term runs. A key that this release cannot read is reported, and never overwritten.
+// only while that term runs. A key that this release cannot read is reported, and never overwritten, but for
+// roll-call and halt.
 package store
 
 import (
@@ -25,6 +28,7 @@ import (
 
 	"github.com/binlogd/binlogd/election"
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/publish/record"
 )
@@ -34,6 +38,8 @@ const (
 	controlKey    = "control"
 	checkpointKey = "checkpoint"
 	switchoverKey = "switchover"
+	rollCallKey   = "roll-call"
+	haltKey       = "halt"
 )
 
 // Env is one environment's part of etcd.
@@ -55,6 +61,8 @@ type Member struct {
 	Error string    `json:"error,omitempty"`
 	// HaltedOn is the transaction that a halted leader cannot get past, if it is one.
 	HaltedOn gtid.GTID `json:"halted_on,omitzero"`
+	// HaltedFor is the cause of that, if later transactions can be searched for it.
+	HaltedFor fault.Cause `json:"halted_for,omitempty"`
 	// AppliedRev is the revision of the orders that a leader has acted on.
 	AppliedRev int64 `json:"obeyed,omitempty"`
 	// Stuck is set by a leader whose fault a standby may not have.
@@ -65,6 +73,9 @@ type Member struct {
 	Selection string `json:"selection,omitempty"`
 	Selects   string `json:"selects,omitempty"`
 	Profile   string `json:"profile,omitempty"`
+	// Answers is set by a member that answers roll calls, as one of an earlier release does not. Answer is its last.
+	Answers bool   `json:"answers,omitempty"`
+	Answer  Answer `json:"answer,omitzero"`
 }
 
 // Switchover asks the leader of a term to hand over to a member.
@@ -83,6 +94,8 @@ type View struct {
 	Control    record.Control
 	Checkpoint *record.Checkpoint
 	Switchover Switchover
+	RollCall   RollCall
+	Halt       Halt
 	// Unreadable is set if a key is damaged or from a later release.
 	Unreadable error
 }
@@ -104,6 +117,9 @@ func DecodeView(raw election.View) View {
 		decodeKey(raw, controlKey, &v.Control),
 		decodeKey(raw, checkpointKey, &v.Checkpoint),
 		decodeKey(raw, switchoverKey, &v.Switchover))
+	// No event depends on these two, so one that cannot be read counts as absent.
+	_ = decodeKey(raw, rollCallKey, &v.RollCall)
+	_ = decodeKey(raw, haltKey, &v.Halt)
 	v.ServerID = id.ID
 	return v
 }
@@ -115,7 +131,7 @@ func decodeKey[T any](raw election.View, key string, into *T) (err error) {
 	}
 	*into, err = record.Decode[T](data)
 	if err != nil {
-		return fmt.Errorf("etcd key %s: %w", key, err)
+		return fmt.Errorf("etcd key %s: %w", raw.Prefix+key, err)
 	}
 	return nil
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/binlogd/binlogd/internal/wait"
 )
 
+// retryAfter spaces the attempts at a write to etcd.
+const retryAfter = 100 * time.Millisecond
+
 // announce keeps this replica's entry in etcd up to date, until ctx ends.
 func (w *Worker) announce(ctx context.Context) {
-	const retryAfter = 100 * time.Millisecond
 	var last announcement
 	for w.observer.Await(ctx, last.isOutdated) && ctx.Err() == nil {
 		s := w.observer.State()
@@ -26,6 +28,26 @@ func (w *Worker) announce(ctx context.Context) {
 			continue
 		}
 		last = announcement{session: s.Term.Session, self: s.Self, at: time.Now()}
+	}
+}
+
+// recordHalts keeps etcd's record of a halt's beginning up to date, until ctx ends.
+func (w *Worker) recordHalts(ctx context.Context) {
+	var term store.Term
+	var halt store.Halt
+	isOutdated := func(s observe.State) bool {
+		leader, led := s.Leader()
+		term, halt = s.Term, s.View.HaltUnder(leader)
+		// A leader of an earlier release knows nothing of the record, so its standbys keep it.
+		responsible := s.Elected || led && term.Term != 0 && !leader.Answers
+		return responsible && term.Session != nil && s.View.Unreadable == nil && halt != s.View.Halt
+	}
+	for w.observer.Await(ctx, isOutdated) && ctx.Err() == nil {
+		pause := retryAfter // for the view to show the write
+		if term.SaveHalt(ctx, halt) != nil {
+			pause = time.Second
+		}
+		wait.For(ctx, pause)
 	}
 }
 
@@ -51,6 +73,6 @@ func (a announcement) isOutdated(s observe.State) bool {
 	// A lost reply, or a restore from a backup, can leave etcd with something other than it was last told.
 	stored := s.View.Members[session.ID()]
 	differs := stored.State != self.State || stored.AppliedRev != self.AppliedRev ||
-		stored.Stuck != self.Stuck || stored.CanLead != self.CanLead
+		stored.Stuck != self.Stuck || stored.CanLead != self.CanLead || stored.Answer != self.Answer
 	return differs && time.Since(a.at) > time.Second
 }

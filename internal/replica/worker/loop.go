@@ -182,6 +182,10 @@ func (l *loop) updateObserver() {
 	own := l.identity
 	self.Node, self.Admin, self.Version, self.Settings = own.Node, own.Admin, own.Version, own.Settings
 	self.Selection, self.Selects, self.Profile = own.Selection, own.Selects, own.Profile
+	self.Answers = true
+	if answer := l.answer.Load(); answer != nil {
+		self.Answer = *answer
+	}
 	l.stateLog.state(self.State, problem)
 	l.stateLog.acting(m.Acting(), l.lost)
 	view := l.view

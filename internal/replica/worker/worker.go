@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/api"
@@ -39,6 +40,8 @@ type Options struct {
 	Admin   string // the URL at which others reach its admin API
 	Version string
 	Log     *slog.Logger
+	// Solo means that the replica is meant to have no standby.
+	Solo bool
 }
 
 // Worker is one replica.
@@ -50,13 +53,17 @@ type Worker struct {
 	orders   *orders.Service
 	// calls carries what other goroutines have to tell the state machine.
 	calls chan func(*lifecycle.Machine)
+	// answer is that to the last roll call, or nil.
+	answer atomic.Pointer[store.Answer]
 }
 
 // New returns a replica that does nothing until Run.
 func New(o Options) *Worker {
 	o.Log = o.Log.With("env", o.Config.Env, "node", o.Config.Node)
 	w := &Worker{Options: o, peers: peers.New(o.Config), calls: make(chan func(*lifecycle.Machine))}
-	w.observer = observe.New(observe.Options{Config: o.Config, Version: o.Version, Progress: &w.progress, Peers: w.peers, Log: o.Log})
+	w.observer = observe.New(observe.Options{
+		Config: o.Config, Version: o.Version, Solo: o.Solo, Progress: &w.progress, Peers: w.peers, Log: o.Log,
+	})
 	w.orders = orders.New(o.Config, w.observer, w.takeOrder)
 	return w
 }
@@ -95,6 +102,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer l.leave(context.WithoutCancel(ctx))
 	defer cancel()
 	l.wg.Go(func() { w.announce(work) })
+	l.wg.Go(func() { w.recordHalts(work) })
+	l.wg.Go(func() { w.answerRollCalls(work) })
 	l.wg.Go(func() { w.observer.Run(work) })
 	l.wg.Go(func() { w.watchLeader(work) })
 	l.wg.Go(func() {
@@ -139,7 +148,16 @@ func (w *Worker) tell(ctx context.Context, f func(*lifecycle.Machine)) bool {
 	}
 }
 
-func (w *Worker) takeOrder(ctx context.Context, o peers.Order) (rev int64, ok bool) {
-	w.tell(ctx, func(m *lifecycle.Machine) { rev, ok = m.Order(o.Given, o.Disconnect) })
-	return rev, ok
+// takeOrder checks and stores an order in one turn of the loop, so that no other comes between.
+func (w *Worker) takeOrder(ctx context.Context, o peers.Order) (receipt peers.Receipt, ok bool) {
+	w.tell(ctx, func(m *lifecycle.Machine) {
+		present := m.Control().Disconnected(time.Now())
+		d, err := o.After(present)
+		if err != nil {
+			receipt.InForce, ok = present, true
+			return
+		}
+		receipt.Rev, ok = m.Order(o.Given, d)
+	})
+	return receipt, ok
 }

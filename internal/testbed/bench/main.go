@@ -40,6 +40,8 @@ func suites() []suite {
 		{name: "backfill", rounds: 3, run: backfill},
 		{name: "definitions", rounds: 3, run: definitions},
 		{name: "consumers", rounds: 3, run: consumers},
+		{name: "java", rounds: 3, run: javaConsumers, extra: true},
+		{name: "find", rounds: 5, run: find},
 		{name: "takeover", rounds: 7, run: takeover},
 	}
 }

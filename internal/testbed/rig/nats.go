@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -109,6 +110,16 @@ func NATSUsers(t T, env, domain string) string {
 			{user: binlogd, password: x, permissions: $BINLOGD}, {user: consumer, password: x, permissions: $CONSUMER}]}`
 }
 
+// Reconfigure replaces a text in each server's configuration, and has the server reload that. Its clients stay connected.
+func (s *NATSServers) Reconfigure(t T, old, with string) {
+	t.Helper()
+	for _, n := range s.Nodes {
+		file := filepath.Join(filepath.Dir(n.DataDir), "nats.conf")
+		must(t, "configure NATS", os.WriteFile(file, []byte(strings.ReplaceAll(ReadFile(t, file), old, with)), 0o600))
+		n.signal(t, syscall.SIGHUP)
+	}
+}
+
 // NATSNewAcks is a line of configuration for the second form of acknowledgement and flow control subjects.
 const NATSNewAcks = "feature_flags {js_ack_fc_v2: true}"
 
@@ -144,9 +155,9 @@ func startNATS(t T, binary string, size int, meshed bool, config []string) *NATS
 		dir, monitor := TempDir(t), Addr(t)
 		n := &Node{Addr: Addr(t), DataDir: filepath.Join(dir, "data")}
 		file := filepath.Join(dir, "nats.conf")
-		lines := append([]string{fmt.Sprintf("listen: %q", n.Addr), fmt.Sprintf("http: %q", monitor)}, config...)
+		lines := append([]string{fmt.Sprintf("listen: %q", n.Addr), fmt.Sprintf("http: %q", monitor), "server_name: " + n.natsName()}, config...)
 		must(t, "configure NATS", os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-		args := []string{"--config", file, "--name", n.natsName(), "--jetstream", "--store_dir", n.DataDir}
+		args := []string{"--config", file, "--jetstream", "--store_dir", n.DataDir}
 		if size > 1 {
 			args = append(args, s.clusterFlags(t, listeners, i)...)
 		}

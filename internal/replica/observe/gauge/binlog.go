@@ -10,6 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
+	"github.com/binlogd/binlogd/internal/filter"
 	"github.com/binlogd/binlogd/internal/gtid"
 	"github.com/binlogd/binlogd/internal/mysql/source"
 	"github.com/binlogd/binlogd/internal/position"
@@ -18,7 +19,8 @@ import (
 // listing is a server with its files.
 type listing struct {
 	source.Server
-	files []source.File
+	files    []source.File
+	unlogged []source.Problem
 }
 
 // renewAfter is how long a connection serves. Nothing that is published depends on these, so it can be long.
@@ -28,13 +30,16 @@ const renewAfter = 15 * time.Minute
 type Source struct {
 	lookout *source.Lookout
 	hosts   int
+	tables  filter.Filter
+	// measured is the server of the last measurement that succeeded.
+	measured listing
 	// read is the server that the position's place was on at the last measurement.
 	read string
 }
 
 // NewSource returns a Source that connects when it first measures.
-func NewSource(cfg config.Source) *Source {
-	return &Source{lookout: source.NewLookout(cfg, renewAfter), hosts: len(cfg.Hosts)}
+func NewSource(cfg config.Source, tables filter.Filter) *Source {
+	return &Source{lookout: source.NewLookout(cfg, renewAfter), hosts: len(cfg.Hosts), tables: tables}
 }
 
 // Close ends the connections. The next measurement makes new ones.
@@ -49,6 +54,7 @@ func (m *Source) Binlog(ctx context.Context, current func() *position.Position) 
 		return nil, err
 	}
 	s := servers[max(0, slices.IndexFunc(servers, func(s listing) bool { return pos != nil && s.Identity == pos.Place.Server }))]
+	m.measured = s
 	b := &api.Binlog{At: at, Server: s.Addr, Bytes: size(s.files), RetentionSeconds: s.Retention().Seconds()}
 	if pos != nil {
 		b.UnreadBytes = s.unread(*pos)
@@ -58,6 +64,12 @@ func (m *Source) Binlog(ctx context.Context, current func() *position.Position) 
 		b.Purged = !pos.From().Covers(s.Purged)
 	}
 	return b, nil
+}
+
+// Warnings describes the weak settings of the server that was last measured, and those of its filters that may hide selected tables.
+func (m *Source) Warnings() (settings, filters []string) {
+	s := m.measured
+	return s.DescribeEach(s.Warnings()), s.DescribeEach(s.unlogged)
 }
 
 // list returns the servers that answered, and why the others did not.
@@ -76,7 +88,13 @@ func (m *Source) list(ctx context.Context, pos *position.Position) ([]listing, e
 			}
 		}
 		files, err := conn.Files()
-		servers[host] = listing{conn.Server, files}
+		if err != nil {
+			return err
+		}
+		unlogged, err := conn.Unlogged(m.tables)
+		if err == nil {
+			servers[host] = listing{Server: conn.Server, files: files, unlogged: unlogged}
+		}
 		return err
 	})
 	return slices.DeleteFunc(servers, func(s listing) bool { return len(s.files) == 0 }), err

@@ -35,8 +35,8 @@ type durable struct {
 	watched bool
 }
 
-func (m *meter) consumers(ctx context.Context, history *History) (*api.Consumers, error) {
-	all, err := m.durables(ctx, history)
+func (m *meter) consumers(ctx context.Context, history *History, only string, limit int) (*api.Consumers, error) {
+	all, err := m.durables(ctx, history, only)
 	if err != nil {
 		return nil, err
 	}
@@ -46,11 +46,11 @@ func (m *meter) consumers(ctx context.Context, history *History) (*api.Consumers
 	slices.SortFunc(all, func(a, b *durable) int {
 		return cmp.Or(cmp.Compare(cursor(a.info), cursor(b.info)), cmp.Compare(a.info.Name, b.info.Name))
 	})
-	listed := all[:min(len(all), maxConsumers)]
+	listed := all[:min(len(all), limit)]
 	watch(listed)
 	slices.SortStableFunc(all, func(a, b *durable) int { return cmp.Compare(urgency(b.result.Loss), urgency(a.result.Loss)) })
 	watch(listed)
-	oldestErr := each(all, func(d *durable) error { return m.findOldest(ctx, d) })
+	oldestErr := each(all, func(d *durable) error { return errors.Join(m.findOldest(ctx, d), m.findStuck(ctx, d)) })
 	history.replace(all)
 
 	list := make([]api.Consumer, len(listed))
@@ -61,14 +61,14 @@ func (m *meter) consumers(ctx context.Context, history *History) (*api.Consumers
 	return &api.Consumers{At: m.size.At, Total: len(all), List: list}, errors.Join(lossErr, oldestErr)
 }
 
-// durables lists the stream's durables, each with what is remembered of it.
-func (m *meter) durables(ctx context.Context, history *History) ([]*durable, error) {
+// durables lists the stream's durables, each with what is remembered of it. A name in only leaves out the others.
+func (m *meter) durables(ctx context.Context, history *History, only string) ([]*durable, error) {
 	var all []*durable
 	// The list comes in pages, which overlap if a consumer is added meanwhile. A series twice would fail the scrape.
 	seen := map[string]bool{}
 	lister := m.stream.ListConsumers(ctx)
 	for c := range lister.Info() {
-		if c.Config.Durable == "" || seen[c.Name] {
+		if c.Config.Durable == "" || seen[c.Name] || only != "" && c.Name != only {
 			continue
 		}
 		seen[c.Name] = true
@@ -77,6 +77,10 @@ func (m *meter) durables(ctx context.Context, history *History) ([]*durable, err
 			remembered = memory{created: c.Created}
 		}
 		result := api.Consumer{Name: c.Name, Backlog: c.NumPending + uint64(c.NumAckPending)}
+		// A running instance has moments between pulls, so it takes two measurements to miss one.
+		runs := isRunning(c)
+		result.Running = runs || remembered.ran
+		remembered.ran = runs
 		all = append(all, &durable{info: c, memory: remembered, result: result})
 	}
 	if err := lister.Err(); err != nil {

@@ -22,8 +22,8 @@ func TestUnreadBinlog(t *testing.T) {
 		}
 		return set
 	}
-	s := listing{source.Server{Identity: "a", Executed: upTo(9), Logged: upTo(9)},
-		[]source.File{{Name: "b.999999", Size: 100}, {Name: "b.1000000", Size: 50}}}
+	s := listing{Server: source.Server{Identity: "a", Executed: upTo(9), Logged: upTo(9)},
+		files: []source.File{{Name: "b.999999", Size: 100}, {Name: "b.1000000", Size: 50}}}
 	const unknown = -1
 	for name, c := range map[string]struct {
 		done  int

@@ -13,8 +13,8 @@ import (
 const (
 	// lossLife is how long a loss is shown that does not stop its consumer.
 	lossLife = 24 * time.Hour
-	// minAbsences is how many measurements in a row must find no instance, since a running one has moments between pulls.
-	minAbsences = 3
+	// MinAbsences is how many measurements in a row must find no instance, since a running one has moments between pulls.
+	MinAbsences = 3
 )
 
 // memory is what is known of a durable from earlier measurements. Its times are NATS's.
@@ -29,9 +29,16 @@ type memory struct {
 	// absences counts the measurements in a row that found no instance, and the bookmark behind the stream.
 	absences    int
 	absentSince time.Time
+	// ran is set if the last measurement found an instance.
+	ran bool
+	// held is the sequence of the event that was in hand then, and heldAt the first measurement that found it so.
+	held   uint64
+	heldAt time.Time
 }
 
-func (m memory) empty() bool { return m.sample == nil && m.observed == nil && m.absences == 0 }
+func (m memory) empty() bool {
+	return m.sample == nil && m.observed == nil && m.absences == 0 && !m.ran && m.held == 0
+}
 
 // findLoss sets a durable's loss. With an error it still sets what is known without the lookup that failed.
 func (m *meter) findLoss(ctx context.Context, d *durable) error {
@@ -116,7 +123,7 @@ func (m *meter) unreportedLoss(d *durable, b bookmark.Bookmark) *api.Loss {
 		d.absentSince = d.info.TimeStamp
 	}
 	d.absences++
-	if d.absences < minAbsences {
+	if d.absences < MinAbsences {
 		return nil
 	}
 	return &api.Loss{

@@ -94,7 +94,7 @@ func (s *sample) unacknowledged(c *jetstream.ConsumerInfo) bool {
 // The count tells nothing if the durable's filters let binlogd's records through too.
 func (s *sample) lostUndelivered(c *jetstream.ConsumerInfo, env string) bool {
 	return c.NumPending < s.undelivered && unchanged(s.delivered, c.Delivered) &&
-		slices.Equal(filters(c.Config), eventFilters(c.Config, env))
+		slices.Equal(Filters(c.Config), eventFilters(c.Config, env))
 }
 
 // mayBeDropped reports whether the oldest event had long been delivered in vain. If it is gone

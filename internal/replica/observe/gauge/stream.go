@@ -19,23 +19,39 @@ import (
 // Stream measures an environment's stream and its durable consumers, and brings their history up to date.
 // With an error it still returns what it could measure.
 func Stream(ctx context.Context, js jetstream.JetStream, env string, history *History) (*api.Stream, *api.Consumers, error) {
+	m, err := newMeter(ctx, js, env)
+	if err != nil {
+		return nil, nil, err
+	}
+	consumers, err := m.consumers(ctx, history, "", maxConsumers)
+	return &m.size, consumers, err
+}
+
+// Consumers is Stream for a command. It lists every durable, however many there are, or only one if name is not empty.
+func Consumers(ctx context.Context, js jetstream.JetStream, env, name string, history *History) (*api.Consumers, error) {
+	m, err := newMeter(ctx, js, env)
+	if err != nil {
+		return nil, err
+	}
+	return m.consumers(ctx, history, name, math.MaxInt)
+}
+
+func newMeter(ctx context.Context, js jetstream.JetStream, env string) (*meter, error) {
 	at := time.Now()
 	stream, err := js.Stream(ctx, event.StreamName(env))
 	if err != nil {
-		return nil, nil, fmt.Errorf("look up stream %s: %w", event.StreamName(env), err)
+		return nil, fmt.Errorf("look up stream %s: %w", event.StreamName(env), err)
 	}
 	info := stream.CachedInfo()
 	if info.Cluster != nil && info.Cluster.Leader == "" { // the answer may be an old state
-		return nil, nil, fmt.Errorf("stream %s has no leader", info.Config.Name)
+		return nil, fmt.Errorf("stream %s has no leader", info.Config.Name)
 	}
-	m := meter{stream: stream, env: env, lookups: map[lookup]func() (stored, error){}, size: api.Stream{
+	return &meter{stream: stream, env: env, lookups: map[lookup]func() (stored, error){}, size: api.Stream{
 		At: at, Bytes: info.State.Bytes, Messages: info.State.Msgs,
 		FirstSequence: info.State.FirstSeq, LastSequence: info.State.LastSeq,
 		MaxBytes: uint64(max(info.Config.MaxBytes, 0)), MaxMessages: uint64(max(info.Config.MaxMsgs, 0)),
 		MaxAgeSeconds: info.Config.MaxAge.Seconds(), DiscardsNew: info.Config.Discard == jetstream.DiscardNew,
-	}}
-	consumers, err := m.consumers(ctx, history)
-	return &m.size, consumers, err
+	}}, nil
 }
 
 // meter measures consumers against one state of their stream.
@@ -55,9 +71,10 @@ type lookup struct {
 }
 
 type stored struct {
-	seq  uint64
-	time time.Time
-	by   lookup // what found it
+	seq     uint64
+	time    time.Time
+	subject string
+	by      lookup // what found it
 }
 
 // find asks once for all consumers that wait at the same place, since each answer brings the whole event.
@@ -70,7 +87,7 @@ func (m *meter) find(ctx context.Context, l lookup) (stored, error) {
 			if err != nil {
 				return stored{}, err
 			}
-			return stored{seq: msg.Sequence, time: msg.Time, by: l}, nil
+			return stored{seq: msg.Sequence, time: msg.Time, subject: msg.Subject, by: l}, nil
 		})
 		m.lookups[l] = get
 	}
@@ -97,12 +114,16 @@ func cursor(c *jetstream.ConsumerInfo) uint64 {
 
 // oldest returns the oldest event that a consumer has yet to acknowledge, or zero if there is none.
 func (m *meter) oldest(ctx context.Context, c *jetstream.ConsumerInfo) (stored, error) {
+	return m.first(ctx, c, cursor(c), eventFilters(c.Config, m.env))
+}
+
+// first returns the first message from a sequence on that matches any of the filters, or zero if there is none.
+func (m *meter) first(ctx context.Context, c *jetstream.ConsumerInfo, from uint64, filters []string) (stored, error) {
 	var oldest stored
-	from := cursor(c)
 	if from == caughtUp {
 		return oldest, nil
 	}
-	for _, filter := range eventFilters(c.Config, m.env) {
+	for _, filter := range filters {
 		msg, err := m.find(ctx, lookup{from, filter})
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
@@ -127,7 +148,8 @@ func (m *meter) unread(s *sample) *api.Unread {
 	return &u
 }
 
-func filters(c jetstream.ConsumerConfig) []string {
+// Filters returns the subjects that a consumer gets.
+func Filters(c jetstream.ConsumerConfig) []string {
 	if len(c.FilterSubjects) > 0 {
 		return c.FilterSubjects
 	}
@@ -139,7 +161,7 @@ func eventFilters(c jetstream.ConsumerConfig, env string) []string {
 	prefix := strings.TrimSuffix(event.Subjects(env), ">")
 	var narrowed []string
 filters:
-	for _, rest := range filters(c) {
+	for _, rest := range Filters(c) {
 		for want := range strings.SplitSeq(strings.TrimSuffix(prefix, "."), ".") {
 			token, after, more := strings.Cut(rest, ".")
 			if token == ">" {

@@ -1,0 +1,4 @@
+// TypeScript's own library lacks this.
+interface JSON {
+  rawJSON(text: string): { readonly rawJSON: string };
+}
