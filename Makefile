@@ -5,7 +5,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TESTFLAGS ?= -parallel 4
 PACKAGES ?= ./...
 
-.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-interop test-upgrade lint demo chaos chaos-consumers chaos-copies bench soak clean
+.PHONY: build dist test test-matrix test-definitions test-large-file test-mutants test-alerts test-page test-java test-interop test-upgrade lint lint-page demo chaos chaos-consumers chaos-copies bench soak clean
 
 # Build bin/binlogd.
 build:
@@ -50,15 +50,29 @@ test-alerts:
 	$(PROMTOOL) check rules configs/alerts.yaml
 	$(PROMTOOL) test rules configs/alerts_test.yaml
 
+# Check the types of the status page's scripts, and lint them. It needs node and npm.
+# Go's ./... passes over a directory whose name begins with an underscore, and so over its node_modules.
+lint-page:
+	cd test/page/_check && npm ci --no-audit --no-fund && npm run check
+
 # Drive the status page in Chromium, which must be on PATH. SCREENSHOTS names a directory for pictures of it.
-test-page:
+test-page: lint-page
 	$(if $(SCREENSHOTS),mkdir -p "$(SCREENSHOTS)")
 	BINLOGD_TEST_SCREENSHOTS="$(abspath $(SCREENSHOTS))" go test -tags page -count=1 $(TESTFLAGS) ./test/page
 
+# Check the format of the Java code, and run its static checks and unit tests. The starter's run on Spring Boot 3 and 4.
+MVN ?= mvn --batch-mode --quiet
+test-java:
+	cd clients/java && $(MVN) -Pchecks verify
+	cd clients/java && $(MVN) -Dboot=4 -pl binlogd-spring-boot-starter -am test \
+		-Dtest='io.github.binlogd.spring.*Test' -Dsurefire.failIfNoSpecifiedTests=false
+	cd examples/java && $(MVN) spotless:check
+
 # Run the examples in other languages, and compare with Debezium. It needs java, mvn, node, npm and python3 with venv.
 # The packages take turns, because two Mavens that fill one local repository can spoil each other's downloads.
-test-interop:
+test-interop: test-java
 	go test -tags interop -count=1 -p 1 ./test/interop ./test/debezium
+	go test -tags interop -count=1 -parallel 6 ./test/libraries
 
 # Upgrade from the commit in test/upgrade/RELEASE and roll back, and check that all its names still work.
 # The clone must have that commit.

@@ -17,26 +17,31 @@ import (
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
+const consumerSource = "internal/testbed/bench/consumer/"
+
 // consumerBench runs the program in the directory consumer.
 type consumerBench struct {
 	*servers
 	// present and released are that program with each library.
 	present, released string
+	// javaClassPath is that of the same program in Java, which is in clients/java/driver.
+	javaClassPath string
 	// delayedURL reaches NATS with 1 ms each way.
 	delayedURL string
 }
 
 // consumerCase is one way to read a backlog.
 type consumerCase struct {
-	name              string
-	flags             []string
-	released, delayed bool
+	name                    string
+	flags                   []string
+	released, java, delayed bool
 	// sample is how many events a slow case reads. The others read all.
 	sample int
 }
 
+const delayed = "  with 1 ms each way"
+
 func consumerCases() []consumerCase {
-	const delayed = "  with 1 ms each way"
 	return []consumerCase{
 		{name: "a bare JetStream consumer", flags: []string{"-mode=bare"}},
 		{name: delayed, flags: []string{"-mode=bare"}, delayed: true},
@@ -50,21 +55,42 @@ func consumerCases() []consumerCase {
 	}
 }
 
-// consumers measures applications on the events that binlogd publishes.
-func consumers(t rig.T, rounds int) []table {
-	const source = "internal/testbed/bench/consumer/"
-	c := &consumerBench{
-		servers:  startServers(t),
-		present:  rig.BuildFiles(t, "", source+"main.go", source+"present.go"),
-		released: rig.BuildFiles(t, rig.Release(t), source+"main.go", source+"released.go"),
+func javaCases() []consumerCase {
+	warm := []string{"-warm", "true"}
+	return []consumerCase{
+		{name: "a Java TableHandler with an empty method, in a new JVM", java: true},
+		{name: delayed, java: true, delayed: true},
+		{name: "the same in a JVM that has drained it once", java: true, flags: warm},
+		{name: delayed, java: true, flags: warm, delayed: true},
 	}
+}
+
+func newConsumerBench(t rig.T) *consumerBench {
+	c := &consumerBench{javaClassPath: rig.JavaDriver(t), servers: startServers(t)}
 	proxy := rig.NewProxy(t, c.nats.Nodes[0].Addr)
 	proxy.Delay(time.Millisecond)
 	c.delayedURL = "nats://" + proxy.Addr
+	return c
+}
+
+// javaConsumers measures only the Java rows of consumers.
+func javaConsumers(t rig.T, rounds int) []table {
+	c := newConsumerBench(t)
+	return []table{c.rates(t, c.write(t, headline()), rounds, javaCases())}
+}
+
+// consumers measures applications on the events that binlogd publishes.
+func consumers(t rig.T, rounds int) []table {
+	c := newConsumerBench(t)
+	c.present = rig.BuildFiles(t, "", consumerSource+"main.go", consumerSource+"present.go")
+	c.released = rig.BuildFiles(t, rig.Release(t), consumerSource+"main.go", consumerSource+"released.go")
 
 	large := c.write(t, headline())
 	small := c.write(t, inTransactionsOf("", 10, large.rows/20))
-	return []table{c.rates(t, large, rounds), c.slowFunction(t, large, rounds), c.peaks(t, small, large), c.latencies(t, rounds)}
+	return []table{
+		c.rates(t, large, rounds, slices.Concat(consumerCases(), javaCases())),
+		c.slowFunction(t, large, rounds), c.peaks(t, small, large), c.latencies(t, rounds),
+	}
 }
 
 // publish has binlogd publish a backlog to a new environment, and stops it. Then it calls f, with binlogd's rate.
@@ -77,8 +103,7 @@ func (c *consumerBench) publish(t rig.T, b backlog, f func(t rig.T, env string, 
 	})
 }
 
-func (c *consumerBench) rates(t rig.T, b backlog, rounds int) table {
-	cases := consumerCases()
+func (c *consumerBench) rates(t rig.T, b backlog, rounds int, cases []consumerCase) table {
 	var published []float64
 	rates := make([][]float64, len(cases))
 	for range rounds {
@@ -91,7 +116,9 @@ func (c *consumerBench) rates(t rig.T, b backlog, rounds int) table {
 	}
 	t.Logf("binlogd: %.0f; consumers: %.0f", published, rates)
 	result := table{
-		caption: fmt.Sprintf("Events a second from a backlog of %s, start-up included. Rows go into a struct of ten fields. "+
+		caption: fmt.Sprintf("Events a second from a backlog of %s, start-up included. Rows go into a struct or record of ten fields. "+
+			"The clock starts once the program has connected to NATS. So in a new JVM, which has default flags, it leaves out the JVM's "+
+			"start, and counts the loading of the library's classes and all warm-up. "+
 			"Medians of %d runs; %s.", b.name, rounds, c.versions(t)),
 		header: []string{"", "events/s", "of binlogd's rate"},
 	}
@@ -230,12 +257,16 @@ func (c *consumerBench) launch(t rig.T, env, db string, events int, how consumer
 	if how.released {
 		program = c.released
 	}
+	var options []string
+	if how.java {
+		program, options = "java", []string{"-cp", c.javaClassPath, "io.github.binlogd.driver.Bench"}
+	}
 	if how.delayed {
 		url = c.delayedURL
 	}
 	name, report := c.name("consumer"), filepath.Join(rig.TempDir(t), "report.json")
 	args := []string{"-nats", url, "-env", env, "-db", db, "-name", name, "-events", fmt.Sprint(events), "-report", report}
-	return consumerProcess{rig.Program(t, name, nil, program, slices.Concat(args, how.flags)...), report}
+	return consumerProcess{rig.Program(t, name, nil, program, slices.Concat(options, args, how.flags)...), report}
 }
 
 // consumerReport is the program's report, which describes the fields.

@@ -1,0 +1,57 @@
+package io.github.binlogd.internal.nats;
+
+import io.github.binlogd.internal.event.Envelope;
+import io.nats.client.Message;
+import io.nats.client.impl.NatsJetStreamMetaData;
+import java.nio.charset.StandardCharsets;
+import java.time.Instant;
+
+/**
+ * A message of the stream, as a consumer has delivered it.
+ *
+ * @param id the header Binlogd-Id, or the empty text
+ * @param clock the header Binlogd-Clock, or the empty text
+ * @param pending how many more its consumer had at the time
+ * @param delivery counts that consumer's deliveries, from 1 after each reset
+ */
+@SuppressWarnings("ArrayRecordComponent") // the body is too large to copy, and is never compared
+public record StoredMessage(
+    String subject,
+    String id,
+    String clock,
+    byte[] body,
+    long sequence,
+    Instant stored,
+    long pending,
+    long delivery,
+    String replyTo) {
+  static StoredMessage of(Message message, boolean hasUtf8Subject) {
+    NatsJetStreamMetaData meta = message.metaData();
+    return new StoredMessage(
+        hasUtf8Subject ? message.getSubject() : decode(message.getSubject()),
+        header(message, Envelope.ID_HEADER),
+        header(message, Envelope.CLOCK_HEADER),
+        message.getData(),
+        meta.streamSequence(),
+        meta.timestamp().toInstant(),
+        meta.pendingCount(),
+        meta.consumerSequence(),
+        message.getReplyTo());
+  }
+
+  /**
+   * Mends a subject of which the client has made a character of each byte, as it does by default.
+   */
+  static String decode(String subject) {
+    byte[] bytes = new byte[subject.length()];
+    for (int i = 0; i < bytes.length; i++) {
+      bytes[i] = (byte) subject.charAt(i);
+    }
+    return new String(bytes, StandardCharsets.UTF_8);
+  }
+
+  private static String header(Message message, String name) {
+    String value = message.hasHeaders() ? message.getHeaders().getFirst(name) : null;
+    return value == null ? "" : value;
+  }
+}

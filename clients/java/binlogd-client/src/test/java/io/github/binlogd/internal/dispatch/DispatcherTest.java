@@ -1,0 +1,144 @@
+package io.github.binlogd.internal.dispatch;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.github.binlogd.BinlogException;
+import io.github.binlogd.GiveUpHandler;
+import io.github.binlogd.TableName;
+import io.github.binlogd.internal.event.Envelope;
+import io.github.binlogd.internal.event.Event;
+import io.github.binlogd.internal.event.Topic;
+import io.github.binlogd.internal.flow.CallFailure;
+import io.github.binlogd.internal.flow.Calls;
+import io.github.binlogd.internal.flow.Signal;
+import io.github.binlogd.internal.flow.StatusBoard;
+import io.github.binlogd.internal.flow.TransientException;
+import io.github.binlogd.internal.row.RowMapper;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.time.ZoneOffset;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.LongConsumer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class DispatcherTest {
+  private final ExecutorService workers = Executors.newCachedThreadPool();
+  private final Signal windDown = new Signal();
+  private final List<Long> finished = new CopyOnWriteArrayList<>();
+  private final RowMapper mapper = new RowMapper(ZoneOffset.UTC, List.of());
+
+  private record Taker(Grouping grouping, LongConsumer action) implements Receiver {
+    @Override
+    public void receive(List<Event> events, Calls calls) throws CallFailure {
+      calls.run(() -> events.forEach(event -> action.accept(event.sequence())));
+    }
+  }
+
+  @AfterEach
+  void stopWorkers() {
+    workers.shutdownNow();
+  }
+
+  private Item item(long sequence, String op, String members) {
+    var envelope =
+        new Envelope(
+            new Topic(new TableName("a", "t"), op, 0), "g/t/" + sequence, "", "s", sequence);
+    return Item.parse(
+        ("{" + members.replace('\'', '"') + "}").getBytes(StandardCharsets.UTF_8),
+        envelope,
+        mapper);
+  }
+
+  private Item row(long sequence, int key) {
+    return item(sequence, "insert", "'key': {'id': " + key + "}");
+  }
+
+  private Dispatcher dispatcher(RetryPolicy policy) {
+    var caller = new Caller((event, object) -> event, List.of());
+    var retrier =
+        new Retrier("d", caller, policy, new StatusBoard(false), new Calls(new Signal()), windDown);
+    return new Dispatcher(job -> retrier.finish(job, 0), 4, workers, windDown, () -> false);
+  }
+
+  private Receiver failingAt(long poison, Grouping grouping) {
+    return new Taker(
+        grouping,
+        sequence -> {
+          if (sequence == poison) {
+            throw new StackOverflowError();
+          }
+          finished.add(sequence);
+        });
+  }
+
+  @Test
+  void onlyTheChangesOfOneRowHaveAKey() {
+    assertThat(RowKey.of(item(1, "insert", "'key': {'id': 'ΟΔΟΣ'}")))
+        .isPresent()
+        .isEqualTo(RowKey.of(item(2, "delete", "'key': {'id': 'οδοσ'}")));
+    assertThat(RowKey.of(item(1, "update", "'key': {'id': 1}, 'changed': ['note']")))
+        .isEqualTo(RowKey.of(row(2, 1)));
+    assertThat(RowKey.of(item(1, "update", "'key': {'id': 1}, 'changed': ['id']"))).isEmpty();
+    assertThat(RowKey.of(item(1, "insert", "'object': {'bucket': 'b', 'name': 'n'}"))).isEmpty();
+    assertThat(RowKey.of(item(1, "insert", "broken"))).isEmpty();
+    assertThat(RowKey.of(item(1, "truncate", ""))).isEmpty();
+    assertThat(RowKey.of(item(1, Topic.NOTICE, ""))).isEmpty();
+  }
+
+  @Test
+  void aFailureInThePoolHoldsBackItsRowAndTheDurable() {
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.of(1), Optional.empty()));
+    Receiver receiver = failingAt(2, Grouping.SINGLE);
+    List<Item> items = List.of(row(1, 1), row(2, 2), row(3, 2));
+    assertThatThrownBy(
+            () -> dispatcher.dispatch(() -> items.forEach(item -> dispatcher.add(receiver, item))))
+        .isInstanceOf(BinlogException.class)
+        .hasMessageContaining("gave up on event 2");
+    assertThat(finished).containsExactly(1L);
+    assertThat(dispatcher.firstUnfinished()).isEqualTo(2);
+  }
+
+  @Test
+  void aBatchThatIsTakenApartKeepsItsProgress() {
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.of(1), Optional.empty()));
+    Receiver receiver = failingAt(2, new Grouping.Batch(10, Duration.ZERO));
+    List<Item> items = List.of(row(1, 1), row(2, 2), row(3, 3));
+    assertThatThrownBy(
+            () -> dispatcher.dispatch(() -> items.forEach(item -> dispatcher.add(receiver, item))))
+        .isInstanceOf(BinlogException.class);
+    assertThat(dispatcher.firstUnfinished()).isEqualTo(2);
+  }
+
+  @Test
+  void aFailureDuringAStopIsNotGivenUp() {
+    GiveUpHandler skip = (change, failure) -> finished.add(change.sequence());
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.of(1), Optional.of(skip)));
+    windDown.raise();
+    assertThatThrownBy(
+            () ->
+                dispatcher.dispatch(() -> dispatcher.add(failingAt(1, Grouping.SINGLE), row(1, 1))))
+        .isInstanceOf(TransientException.class);
+    assertThat(finished).isEmpty();
+    assertThat(dispatcher.firstUnfinished()).isEqualTo(1);
+  }
+
+  @Test
+  void aTransactionWithoutItsEndIsNotRun() {
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.empty(), Optional.empty()));
+    Receiver receiver = new Taker(new Grouping.Transaction(1000), finished::add);
+    dispatcher.dispatch(
+        () -> {
+          dispatcher.add(receiver, item(1, "insert", "'gtid': 'g:1'"));
+          dispatcher.add(receiver, item(2, "insert", "'gtid': 'g:2'"));
+        });
+    assertThat(finished).containsExactly(1L);
+    assertThat(dispatcher.firstUnfinished()).isEqualTo(2);
+  }
+}

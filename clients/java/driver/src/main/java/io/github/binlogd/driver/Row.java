@@ -1,0 +1,4 @@
+package io.github.binlogd.driver;
+
+/** The rows of most scenarios. */
+record Row(long id, String note) {}

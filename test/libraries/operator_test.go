@@ -1,0 +1,291 @@
+//go:build interop
+
+package libraries
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/protocol"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/test/libraries/wire"
+)
+
+// converse starts `binlogd consumers VERB` on the fixture's durable.
+func (f *fixture) converse(t *testing.T, verb string, args ...string) *rig.Dialogue {
+	t.Helper()
+	settings := rig.Settings{"env": f.Name, "nats.url": consumerURL(f.nats)}
+	return rig.Converse(t, rig.PlainBinary(t), settings, append([]string{"consumers", verb, f.config.Name, "--yes"}, args...)...)
+}
+
+// operate requires that the command succeeds, and returns what it prints.
+func (f *fixture) operate(t *testing.T, verb string, args ...string) string {
+	t.Helper()
+	stdout, stderr, code := f.converse(t, verb, args...).Answer("")
+	if code != 0 {
+		t.Fatalf("%s exits with %d: %s", verb, code, stderr)
+	}
+	return stderr + stdout
+}
+
+func (f *fixture) skip(t *testing.T, phrases ...string) {
+	t.Helper()
+	f.awaitDurable(t, "name one event", func(c *jetstream.ConsumerInfo) bool {
+		s, ok := protocol.StuckOf(c)
+		return ok && s.Batch == 0
+	})
+	printed := f.operate(t, "skip")
+	for _, phrase := range phrases {
+		if !strings.Contains(printed, phrase) {
+			t.Fatalf("%q is not in:\n%s", phrase, printed)
+		}
+	}
+}
+
+// picky fails every call that has the poisoned row, and notes the rows of the others.
+type picky struct {
+	mu     sync.Mutex
+	poison int64
+	rows   []string
+}
+
+func (j *picky) respond(c *call) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if slices.ContainsFunc(c.Changes, func(c wire.Change) bool { return c.After.ID == j.poison }) {
+		c.fail()
+		return
+	}
+	for _, change := range c.Changes {
+		j.rows = append(j.rows, fmt.Sprint(change.After.ID))
+	}
+	c.succeed()
+}
+
+func (j *picky) take() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	rows := j.rows
+	j.rows = nil
+	return rows
+}
+
+func (f *fixture) poison(id int64) *picky {
+	j := &picky{poison: id}
+	f.respondWith(j.respond)
+	return j
+}
+
+func TestSkipPassesOverTheFailingChangeUnderBothInstances(t *testing.T) {
+	eachPair(t, func(t *testing.T, first, second library) {
+		f := newFixture(t)
+		f.insert(t, "t", 1, 2, 3, 4, 5, 6)
+		j := f.poison(4)
+		f.start(t, first, f.on(wire.Table, "t"))
+		f.start(t, second, f.on(wire.Table, "t"))
+		f.awaitDurable(t, "have both instances", func(c *jetstream.ConsumerInfo) bool { return c.NumWaiting > 0 && c.NumAckPending > 0 })
+		f.skip(t, `{"id":4,`, "has passed over")
+		f.awaitDone(t)
+		requireSame(t, "the rows", j.take(), strings.Fields("1 2 3 5 6"))
+	})
+}
+
+func TestSkipFindsTheFailingChangeAmongOthers(t *testing.T) {
+	for _, c := range []struct {
+		name, kind  string
+		concurrency int
+		shown, want string
+	}{
+		{"concurrency", wire.Table, 4, `{"id":4,`, "1 2 3 5 6 7"},
+		{"batch", wire.Batch, 0, `{"id":4,`, "1 2 3 5 6 7"},
+		{"transaction", wire.Transaction, 0, "skips every event of", "1 2 6 7"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			eachLibrary(t, func(t *testing.T, l library) {
+				f := newFixture(t)
+				f.insert(t, "t", 1, 2)
+				f.exec(t, "INSERT t VALUES (3, 'x'), (4, 'x'), (5, 'x')")
+				f.insert(t, "t", 6, 7)
+				j := f.poison(4)
+				f.config.Concurrency = c.concurrency
+				f.start(t, l, f.on(c.kind, "t"))
+				f.skip(t, c.shown, "has passed over")
+				f.awaitDone(t)
+				rows := j.take()
+				if c.concurrency > 0 { // later changes that ran beside it come again
+					rows = slices.Compact(slices.Sorted(slices.Values(rows)))
+				}
+				requireSame(t, "the rows", rows, strings.Fields(c.want))
+			})
+		})
+	}
+}
+
+func TestSkipLeavesABatchThatIsFillingAlone(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		f := newFixture(t)
+		f.insert(t, "t", 1)
+		batches := f.on(wire.Batch, "t")
+		batches.MaxChanges, batches.MaxWaitMillis = 2, time.Hour.Milliseconds()
+		f.start(t, l, batches)
+		f.awaitDurable(t, "be busy", protocol.IsBusy)
+		if _, stderr, code := f.converse(t, "skip").Answer(""); code != 1 || !strings.Contains(stderr, "is not stuck") {
+			t.Fatalf("skip exits with %d: %s", code, stderr)
+		}
+		f.insert(t, "t", 2)
+		f.accept(t, "batch: insert t 1=x, insert t 2=x")
+	})
+}
+
+func TestSkipFreesAConsumerThatHasGivenUp(t *testing.T) {
+	eachPair(t, func(t *testing.T, first, second library) {
+		f := newFixture(t)
+		f.insert(t, "t", 1, 2, 3, 4, 5)
+		j := f.poison(3)
+		f.config.MaxAttempts = 1
+		f.awaitFailure(t, f.start(t, first, f.on(wire.Batch, "t")), refusal)
+		f.skip(t, `{"id":3,`, "no instance running")
+		f.start(t, second, f.on(wire.Batch, "t"))
+		f.awaitDone(t)
+		requireSame(t, "the rows", j.take(), strings.Fields("1 2 4 5"))
+	})
+}
+
+func TestACopyIsRightAfterASkipAndAfterARewind(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		f, s := prepareCopy(t)
+		f.respondWith(func(c *call) {
+			if c.Kind == "delete" && fmt.Sprint(c.Rows[0]["id"]) == "3" {
+				c.fail()
+				return
+			}
+			s.respond(c)
+		})
+		f.awaitReady(t, s, f.start(t, l, f.on(wire.CascadingCopy, "*")))
+		f.exec(t, "DELETE FROM u WHERE id = 3")
+		f.skip(t, "read their tables again")
+		f.awaitEqual(t, s, map[string]int{"t": 2, "u": 2})
+
+		// When the first cascade comes again, it takes the children that the second has given the old parent.
+		from := f.insert(t, "t", 11)
+		f.exec(t, "UPDATE t SET id = 12 WHERE id = 1", "UPDATE t SET id = 1 WHERE id = 2")
+		f.insert(t, "t", 13)
+		f.awaitEqual(t, s, map[string]int{"t": 2, "u": 2})
+		f.operate(t, "rewind", fmt.Sprint(from))
+		f.awaitEqual(t, s, map[string]int{"t": 3, "u": 3})
+	})
+}
+
+func TestRewindRepeatsEveryChangeOnceUnderBothInstances(t *testing.T) {
+	eachPair(t, func(t *testing.T, first, second library) {
+		f := newFixture(t)
+		j := f.poison(0)
+		f.start(t, first, f.on(wire.Table, "t"))
+		f.start(t, second, f.on(wire.Table, "t"))
+		f.awaitDurable(t, "have both instances", func(c *jetstream.ConsumerInfo) bool { return c.NumWaiting > 1 })
+		f.insert(t, "t", 1)
+		two, last := f.insert(t, "t", 2), f.insert(t, "t", 3, 4, 5, 6)
+		f.awaitDone(t)
+		j.take()
+		for _, c := range []struct {
+			to   uint64
+			want string
+		}{{last, "6"}, {last, "6"}, {last, "6"}, {two, "2 3 4 5 6"}} {
+			f.operate(t, "rewind", fmt.Sprint(c.to))
+			f.awaitDone(t)
+			requireSame(t, "the rows", j.take(), strings.Fields(c.want))
+		}
+	})
+}
+
+func TestRewindCallsATurnOffAndALossInItsRangeIsAGap(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		f := newFixture(t)
+		one, two, three := f.insert(t, "t", 1), f.insert(t, "t", 2), f.insert(t, "t", 3)
+		in := f.start(t, l, f.on(wire.Table, "t"))
+		f.accept(t, "insert t 1=x", "insert t 2=x")
+		interrupted := f.hold(t, "insert t 3=x")
+		f.operate(t, "rewind", fmt.Sprint(one))
+		interrupted.awaitCalledOff(t)
+
+		again := f.hold(t, "insert t 1=x")
+		check(t, f.stored(t).Purge(t.Context(), jetstream.WithPurgeSequence(three)))
+		again.succeed()
+		if gap := f.awaitFailure(t, in).Gap; gap == nil || gap.First > two || gap.Last < two {
+			t.Fatalf("the gap is %+v, want one with %d", gap, two)
+		}
+	})
+}
+
+// holdReset leads instances through a link that holds back all from the first reset on, until release is called.
+func (f *fixture) holdReset(t *testing.T) (isHeld *atomic.Bool, release func()) {
+	addr, released := rig.Addr(t), make(chan struct{})
+	isHeld, release = new(atomic.Bool), sync.OnceFunc(func() { close(released) })
+	rig.Serve(t, addr, func(client net.Conn) {
+		defer client.Close()
+		server, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.nats.Nodes[0].Addr)
+		if err != nil {
+			return
+		}
+		var answers sync.WaitGroup
+		defer answers.Wait()
+		defer server.Close()
+		answers.Go(func() { _, _ = io.Copy(client, server) })
+		for buffer := make([]byte, 1<<16); err == nil; {
+			var n int
+			n, err = client.Read(buffer)
+			if bytes.Contains(buffer[:n], []byte(`{"seq":`)) && !isHeld.Swap(true) {
+				<-released
+			}
+			_, _ = server.Write(buffer[:n])
+		}
+	})
+	t.Cleanup(release)
+	f.config.NATS = "nats://consumer:x@" + addr
+	return isHeld, release
+}
+
+func TestAResetThatTimesOutAndComesLateDoesNotUndoARewind(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		f := newFixture(t)
+		j := f.poison(0)
+		one := f.insert(t, "t", 1)
+		in := f.start(t, l, f.on(wire.Batch, "t"))
+		f.awaitDone(t)
+		in.stop(t)
+
+		f.insert(t, "t", 2, 3, 4)
+		isHeld, release := f.holdReset(t)
+		in = f.start(t, l, f.on(wire.Batch, "t"))
+		f.awaitDurable(t, "be sent a reset", func(*jetstream.ConsumerInfo) bool { return isHeld.Load() })
+		f.operate(t, "rewind", fmt.Sprint(one))
+		f.eventually(t, "the reset to time out", func() error {
+			if !strings.Contains(in.Log(t), "cannot consume") {
+				return errors.New("the instance still waits")
+			}
+			return nil
+		})
+		j.take()
+		release()
+		var rows []string
+		f.eventually(t, "the rows to come again", func() error {
+			rows = append(rows, j.take()...)
+			if len(rows) < 4 {
+				return fmt.Errorf("%v have", rows)
+			}
+			return nil
+		})
+		requireSame(t, "the rows", rows, strings.Fields("1 2 3 4"))
+	})
+}
