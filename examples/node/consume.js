@@ -1,10 +1,11 @@
-// A durable consumer of one table's changes. Copy it as it is.
+// A durable consumer of one table's changes. Copy it as it is, with bookmark.js.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { AckPolicy, jetstream } from "@nats-io/jetstream";
 import { Objm } from "@nats-io/obj";
 import { nanos } from "@nats-io/transport-node";
 import { isInteger, parse } from "lossless-json";
+import { Bookmark, GapError } from "./bookmark.js";
 
 /** @import { JetStreamClient, JsMsg } from "@nats-io/jetstream" */
 /** @import { NatsConnection } from "@nats-io/transport-node" */
@@ -13,7 +14,8 @@ import { isInteger, parse } from "lossless-json";
  * A handler that throws gets the change again, before any later one.
  * @template Row
  * @typedef {object} Handlers
- * @property {(row: Row) => Promise<void>} onInsert Also gets a snapshot's rows, so it must upsert.
+ * @property {(row: Row) => Promise<void>} onInsert
+ * @property {(row: Row) => Promise<void>} onRead Gets a snapshot's row, which is not new and may be known already.
  * @property {(before: Row, after: Row) => Promise<void>} onUpdate
  * @property {(row: Row) => Promise<void>} onDelete
  * @property {() => Promise<void>} onTruncate
@@ -27,33 +29,44 @@ import { isInteger, parse } from "lossless-json";
 const ACK_WAIT_MS = 10_000;
 
 /**
- * Handles changes until the signal aborts, and finishes the one in hand.
+ * Handles changes until the signal aborts, and finishes the one in hand. Throws a GapError if events may be lost.
  * @template Row
  * @param {NatsConnection} nc
- * @param {{env: string, table: string, durable: string, signal: AbortSignal, domain?: string}} options
+ * @param {{env: string, table: string, durable: string, signal: AbortSignal, domain?: string, acceptGap?: string}} options
  * @param {Handlers<Row>} handlers
  */
-export async function consume(nc, { env, table, durable, signal, domain }, handlers) {
+export async function consume(nc, { env, table, durable, signal, domain, acceptGap }, handlers) {
   const stream = `BINLOG_${env}`;
   const js = jetstream(nc, { domain });
-  const manager = await js.jetstreamManager();
-  await manager.consumers.add(stream, {
+  const config = {
     durable_name: durable,
     filter_subject: `binlog.${env}.${table}.>`,
     ack_policy: AckPolicy.Explicit,
     ack_wait: nanos(ACK_WAIT_MS),
     max_ack_pending: 1, // one change at a time over all instances, which keeps the order
-  });
+  };
+  const bookmark = new Bookmark(await js.jetstreamManager(), stream, config, acceptGap);
+  const found = new Map(Object.entries((await bookmark.durable()).config));
+  for (const [key, value] of Object.entries(config)) {
+    if (found.get(key) !== value) throw new Error(`the durable ${durable} has another ${key} than ${value}; choose another name`);
+  }
+  await bookmark.check();
   const consumer = await js.consumers.get(stream, durable);
   while (!signal.aborted) {
-    try {
-      const msg = await consumer.next({ expires: 2000 });
-      if (msg) await handle(nc, js, msg, handlers);
-    } catch (err) {
-      console.error(`NATS: ${err}`);
-      await sleep(1000);
-    }
+    const msg = await consumer.next({ expires: 2000 }).catch(pause);
+    await (msg ? handle(nc, js, msg, bookmark, handlers) : bookmark.check()).catch(pause);
   }
+  await bookmark.check({ store: true }).catch(pause);
+}
+
+/**
+ * Waits after a fault of NATS. A gap does not pass with time.
+ * @param {unknown} err
+ */
+async function pause(err) {
+  if (err instanceof GapError) throw err;
+  console.error(`NATS: ${err}`);
+  await sleep(1000);
 }
 
 /**
@@ -61,24 +74,28 @@ export async function consume(nc, { env, table, durable, signal, domain }, handl
  * @param {NatsConnection} nc
  * @param {JetStreamClient} js
  * @param {JsMsg} msg
+ * @param {Bookmark} bookmark
  * @param {Handlers<Row>} handlers
  */
-async function handle(nc, js, msg, handlers) {
+async function handle(nc, js, msg, bookmark, handlers) {
   const renew = claim(nc, msg);
   const working = setInterval(renew, ACK_WAIT_MS / 5);
-  let failed = false;
+  let failure;
   try {
-    await dispatch(await load(js, msg), handlers);
+    await bookmark.check({ inHand: msg.seq });
+    await dispatch(js, msg, handlers);
+    bookmark.advance(msg.seq);
   } catch (err) {
-    console.error(`message ${msg.seq} failed: ${err}`);
-    failed = true;
+    if (!(err instanceof GapError)) console.error(`message ${msg.seq} failed: ${err}`);
+    failure = { err };
   } finally {
     clearInterval(working);
   }
   // A late ack would release the next change while another instance repeats this one.
   if (!(await renew())) console.error(`message ${msg.seq} will come again`);
-  else if (failed) msg.nak(1000 * Math.min(msg.info.deliveryCount, 30));
+  else if (failure) msg.nak(1000 * Math.min(msg.info.deliveryCount, 30));
   else await msg.ackAck();
+  if (failure?.err instanceof GapError) throw failure.err;
 }
 
 /**
@@ -89,7 +106,10 @@ async function handle(nc, js, msg, handlers) {
 function claim(nc, msg) {
   let renewed = performance.now();
   return async () => {
-    const connected = await nc.rtt().then(() => true, () => false);
+    const connected = await nc.rtt().then(
+      () => true,
+      () => false,
+    );
     if (!connected || performance.now() - renewed >= ACK_WAIT_MS) {
       console.error(`message ${msg.seq} cannot be held`);
       return false;
@@ -102,25 +122,26 @@ function claim(nc, msg) {
 
 /**
  * @template Row
- * @param {Event<Row>} event
+ * @param {JetStreamClient} js
+ * @param {JsMsg} msg
  * @param {Handlers<Row>} handlers
  */
-async function dispatch(event, handlers) {
-  switch (event.op) {
-    case "insert":
-    case "read":
-      return handlers.onInsert(event.after);
-    case "update":
-      return handlers.onUpdate(event.before, event.after);
-    case "delete":
-      return handlers.onDelete(event.before);
-    case "truncate":
-      return handlers.onTruncate();
-    case "ddl":
-      return;
-    default:
-      throw new Error(`unknown op ${event.op}; is nats.format binlogd?`);
-  }
+async function dispatch(js, msg, handlers) {
+  /** @type {Map<string, (event: Event<Row>) => Promise<void>>} */
+  const calls = new Map([
+    ["insert", (event) => handlers.onInsert(event.after)],
+    ["read", (event) => handlers.onRead(event.after)],
+    ["update", (event) => handlers.onUpdate(event.before, event.after)],
+    ["delete", (event) => handlers.onDelete(event.before)],
+    ["truncate", () => handlers.onTruncate()],
+  ]);
+  const op = msg.subject.split(".")[4]; // binlog.<env>.<db>.<table>.<op>
+  const call = calls.get(op);
+  if (!call) return; // ddl, or an operation of a later release
+  /** @type {Event<Row>} */
+  const event = await load(js, msg);
+  if (event.op !== op) throw new Error("the event is in another format; set nats.format to binlogd");
+  await call(event);
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { connect } from "@nats-io/transport-node";
 import { stringify } from "lossless-json";
+import { GapError } from "./bookmark.js";
 import { consume } from "./consume.js";
 
 /**
@@ -13,10 +14,13 @@ import { consume } from "./consume.js";
 
 const { NATS_URL = "nats://127.0.0.1:4222", BINLOGD_ENV = "dev", INDEX_URL = "http://127.0.0.1:8080" } = process.env;
 const domain = process.env.NATS_DOMAIN || undefined; // of JetStream, if NATS is a leaf node
+const acceptGap = process.env.ACCEPT_GAP;
 
 /** @type {import("./consume.js").Handlers<Order>} */
 const handlers = {
   onInsert: (order) => put(order),
+  // A snapshot has many rows, and nobody waits to find them.
+  onRead: (order) => put(order, "?refresh=false"),
   async onUpdate(before, after) {
     if (before.id !== after.id) await send("DELETE", `/orders/${before.id}`);
     await put(after);
@@ -25,9 +29,12 @@ const handlers = {
   onTruncate: () => send("DELETE", "/orders"),
 };
 
-/** @param {Order} order */
-function put({ id, total, note }) {
-  return send("PUT", `/orders/${id}`, stringify({ id: BigInt(id), total, note }));
+/**
+ * @param {Order} order
+ * @param {string} [query]
+ */
+function put({ id, total, note }, query = "") {
+  return send("PUT", `/orders/${id}${query}`, stringify({ id: BigInt(id), total, note }));
 }
 
 /**
@@ -45,7 +52,7 @@ async function send(method, path, body) {
 }
 
 const stop = new AbortController();
-for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stop.abort());
 stop.signal.addEventListener("abort", () => console.error("stopping after the change in hand"));
 
 // This client takes no login from a URL by itself.
@@ -54,7 +61,11 @@ const { username = "", password = "" } = URL.canParse(servers[0]) ? new URL(serv
 const login = password ? { user: decodeURIComponent(username), pass: decodeURIComponent(password) } : {};
 const nc = await connect({ servers, ...login, maxReconnectAttempts: -1 });
 try {
-  await consume(nc, { env: BINLOGD_ENV, table: "shop.orders", durable: "orders-node", signal: stop.signal, domain }, handlers);
+  await consume(nc, { env: BINLOGD_ENV, table: "shop.orders", durable: "orders-node", signal: stop.signal, domain, acceptGap }, handlers);
+} catch (err) {
+  if (!(err instanceof GapError)) throw err;
+  console.error(err.message);
+  process.exitCode = 1;
 } finally {
   await nc.close();
 }

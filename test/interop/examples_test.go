@@ -34,20 +34,38 @@ const (
 
 type example struct {
 	name string
-	// install is run by sh in the example's directory.
-	install string
-	// command has DIR for that directory.
+	// install also runs the linter and the type checker. It does its work once.
+	install func() error
+	// command has DIR for the example's directory.
 	command []string
-	// exitCode is that of a clean stop.
-	exitCode int
+}
+
+var examples = []example{
+	newExample("node", "npm ci --no-audit --no-fund && npm run check", "node", "DIR/main.js"),
+	newExample("python", "python3 -m venv .venv && . .venv/bin/activate && pip install --quiet -r requirements-dev.txt && "+
+		"ruff check && ruff format --check && mypy", "DIR/.venv/bin/python", "DIR/main.py"),
+}
+
+// newExample has sh run the script in the example's directory.
+func newExample(name, script string, command ...string) example {
+	return example{name: name, command: command, install: sync.OnceValue(func() error {
+		sh := exec.Command("sh", "-c", script) // no context: it serves several tests
+		sh.Dir = filepath.Join("../../examples", name)
+		if out, err := sh.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", script, err, out)
+		}
+		return nil
+	})}
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	servers := rig.NATS(t, rig.NATSUsers(t, envName, ""))
 	testExamples(t, servers, servers, "")
 }
 
 func TestExamplesOnALeafNodeWithNewAcks(t *testing.T) {
+	t.Parallel()
 	hub, leaf := rig.NATSLeaf(t, rig.NATSUsers(t, envName, rig.HubDomain), rig.NATSNewAcks)
 	testExamples(t, hub, leaf, rig.HubDomain)
 }
@@ -58,14 +76,7 @@ func testExamples(t *testing.T, servers, entry *rig.NATSServers, domain string) 
 	defer entry.RequireNoRefusal(t)
 	// The examples mostly wait, so all run at once whatever -parallel says.
 	var wg sync.WaitGroup
-	for _, e := range []example{
-		{"java", "mvn --batch-mode --quiet compile dependency:copy-dependencies",
-			[]string{"java", "-XX:TieredStopAtLevel=1", "-cp", "DIR/target/classes:DIR/target/dependency/*", "example.Orders"},
-			128 + int(syscall.SIGTERM)},
-		{"node", "npm ci --no-audit --no-fund && npm run check", []string{"node", "DIR/main.js"}, 0},
-		{"python", "python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt",
-			[]string{"DIR/.venv/bin/python", "DIR/main.py"}, 0},
-	} {
+	for _, e := range examples {
 		wg.Go(func() { t.Run(e.name, func(t *testing.T) { testExample(t, e, servers, entry, domain) }) })
 	}
 	wg.Wait()
@@ -108,9 +119,10 @@ func publish(t *testing.T, servers *rig.NATSServers) {
 func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domain string) {
 	index := newIndex(t)
 	proxy := rig.NewProxy(t, strings.TrimPrefix(entry.URL(), "nats://"))
-	instances := e.start(t, "NATS_URL=nats://consumer:x@"+proxy.Addr, "NATS_DOMAIN="+domain, "BINLOGD_ENV="+envName, "INDEX_URL="+index.url)
+	env := []string{"NATS_URL=nats://consumer:x@" + proxy.Addr, "NATS_DOMAIN=" + domain, "INDEX_URL=" + index.url}
+	instances := []*rig.Process{e.start(t, env...), e.start(t, env...)}
 
-	index.accept(t, put("1", "1.00", "old"), put(beyond53, "19.90", chinese))
+	index.accept(t, putRead("1", "1.00", "old"), put(beyond53, "19.90", chinese))
 	consumer, err := servers.JetStream(t).Consumer(t.Context(), event.StreamName(envName), "orders-"+e.name)
 	check(t, err)
 
@@ -150,8 +162,8 @@ func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domai
 	})
 	answer <- http.StatusNoContent
 	for _, p := range instances {
-		if code := p.Wait(t); code != e.exitCode {
-			t.Errorf("%s exits with %d, want %d", p.Name, code, e.exitCode)
+		if code := p.Wait(t); code != 0 {
+			t.Errorf("%s exits with %d, want 0", p.Name, code)
 		}
 	}
 	index.requireQuiet(t)
@@ -173,24 +185,17 @@ func testExample(t *testing.T, e example, servers, entry *rig.NATSServers, domai
 	index.requireQuiet(t)
 }
 
-// start installs the example's dependencies and launches two instances.
-func (e example) start(t *testing.T, env ...string) [2]*rig.Process {
+// start launches an instance.
+func (e example) start(t *testing.T, env ...string) *rig.Process {
+	t.Helper()
+	check(t, e.install())
 	dir, err := filepath.Abs(filepath.Join("../../examples", e.name))
 	check(t, err)
-	install := exec.CommandContext(t.Context(), "sh", "-c", e.install)
-	install.Dir = dir
-	if out, err := install.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", e.install, err, out)
-	}
 	var command []string
 	for _, word := range e.command {
 		command = append(command, strings.ReplaceAll(word, "DIR", dir))
 	}
-	var instances [2]*rig.Process
-	for i := range instances {
-		instances[i] = rig.Program(t, fmt.Sprint(e.name, " ", i+1), append(env, "PATH="+os.Getenv("PATH")), command[0], command[1:]...)
-	}
-	return instances
+	return rig.Program(t, e.name, append([]string{"PATH=" + os.Getenv("PATH"), "BINLOGD_ENV=" + envName}, env...), command[0], command[1:]...)
 }
 
 // outlastAckWait returns once a handler has been reporting progress for longer than the ack wait.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,7 +45,7 @@ func newIndex(t *testing.T) *index {
 }
 
 func describe(r *http.Request) string {
-	text := r.Method + " " + r.URL.Path
+	text := r.Method + " " + r.URL.RequestURI()
 	if r.Method != http.MethodPut {
 		return text
 	}
@@ -61,6 +62,11 @@ func describe(r *http.Request) string {
 // put describes the request that stores an order.
 func put(id, total, note string) string {
 	return fmt.Sprint("PUT /orders/", id, " ", id, " ", total, " ", digest(note))
+}
+
+// putRead describes the request that stores an order from a snapshot.
+func putRead(id, total, note string) string {
+	return strings.Replace(put(id, total, note), id, id+"?refresh=false", 1)
 }
 
 func digest(note string) string {

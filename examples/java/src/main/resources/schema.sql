@@ -1,0 +1,5 @@
+CREATE TABLE IF NOT EXISTS customer_totals (customer_id BIGINT UNSIGNED PRIMARY KEY, total DECIMAL(20, 2) NOT NULL);
+
+CREATE TABLE IF NOT EXISTS applied_marks (
+  consumer VARCHAR(64), db VARBINARY(256), tbl VARBINARY(256),
+  mark VARBINARY(68) NOT NULL, stream VARBINARY(128) NOT NULL, PRIMARY KEY (consumer, db, tbl));
