@@ -25,6 +25,17 @@ func TestTailChoosesEvents(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	// These come after later ones, as when the position was set back. A column named ts is not the event's time.
+	const ancient = "2001-01-01T00:00:00Z"
+	for _, body := range []string{
+		`{"id":"c.old","op":"insert","ts":"` + ancient + `","after":{"k":1,"ts":"2999-01-01T00:00:00Z"}}`,
+		`{"id":"c.new","after":{"k":1,"ts":"` + ancient + `"},"source":{"ts_ms":32503680000000}}`,
+		`{"id":"c.debezium","after":{"k":1,"ts":"2999-01-01T00:00:00Z"},"source":{"ts_ms":1000}}`,
+	} {
+		if _, err := js.Publish(ctx, "binlog.e.other.c.insert", []byte(body)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	third, err := stream.GetMsg(ctx, 3)
 	if err != nil {
 		t.Fatal(err)
@@ -41,8 +52,8 @@ func TestTailChoosesEvents(t *testing.T) {
 		{"--no-follow shop.b", 0, "b.delete.1"},
 		{"--no-follow shop.none", 0, ""},
 		{"--no-follow --env other", 1, "stream not found"},
-		{"--since " + third.Time.Format(time.RFC3339Nano) + " --no-follow", 0, "b.delete.1 a.delete.0 a.insert.1"},
-		{"--until " + third.Time.Format(time.RFC3339Nano), 0, "a.insert a.update b.delete.1"},
+		{"--since " + third.Time.Format(time.RFC3339Nano) + " --no-follow shop.*", 0, "b.delete.1 a.delete.0 a.insert.1"},
+		{"--until " + third.Time.Format(time.RFC3339Nano), 0, "a.insert a.update b.delete.1 c.old c.debezium"},
 		{"--all --op update --until " + time.Now().Add(time.Second).Format(time.RFC3339Nano), 0, "a.update"},
 		{"--no-follow shop.a --key 1", 0, "a.update"},
 		{"--no-follow shop.a --key 1 --key 2", 2, "is (k)"},

@@ -28,6 +28,17 @@ type Message struct {
 	Body []byte
 }
 
+// time returns the time of a message's event. In binlogd's format only strings precede that, so the rows need not be parsed.
+func (m Message) time() (time.Time, error) {
+	head, rest, found := bytes.Cut(m.Body, []byte(`,"ts":"`))
+	if found && bytes.Count(head, []byte("{")) == 1 {
+		text, _, _ := bytes.Cut(rest, []byte(`"`))
+		return time.Parse(time.RFC3339Nano, string(text))
+	}
+	e, err := Parse(m)
+	return e.Event.Time, err
+}
+
 // Entry is a parsed event, notice or backfill.
 type Entry struct {
 	Message

@@ -164,23 +164,27 @@ func (r *Reader) take(msg jetstream.Msg) (m Message, wanted bool, err error) {
 		return m, false, nil
 	}
 	r.Read++
-	late, final := r.isLate(m)
-	if final || !r.Follow && meta.NumPending == 0 {
+	late := r.isLate(m)
+	// An earlier change can follow a late one, as when the position was set back. So only a reader without an end stops at one.
+	if r.Follow && late && isChange(m) || !r.Follow && meta.NumPending == 0 {
 		r.end(meta.NumPending)
 	}
 	return m, !late, nil
 }
 
-// isLate reports whether a message is after Until, and whether all that follow are too.
-func (r *Reader) isLate(m Message) (late, final bool) {
+// isLate reports whether a message is after Until.
+func (r *Reader) isLate(m Message) bool {
 	if r.Until.IsZero() || !m.Stored.After(r.Until) {
-		return false, false
+		return false
 	}
-	e, err := Parse(m)
-	late = err != nil || e.Event.Time.After(r.Until)
-	// Only changes are in the order of their times. A snapshot's rows can come among much older ones.
-	op := e.Event.Op
-	return late, late && (op == event.Insert || op == event.Update || op == event.Delete)
+	at, err := m.time()
+	return err != nil || at.After(r.Until)
+}
+
+// isChange is false for a snapshot's rows, which can come among much older changes.
+func isChange(m Message) bool {
+	topic, _ := event.ParseAnySubject(m.Subject)
+	return topic.Op == event.Insert || topic.Op == event.Update || topic.Op == event.Delete
 }
 
 // end takes how many of Total may still be waiting.
