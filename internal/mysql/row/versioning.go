@@ -102,7 +102,7 @@ func (t *Table) Infer(def Definition) (Definition, error) {
 	case is(end-1, "row_start") && is(end, "row_end") && (len(t.Key) == 0 || slices.Contains(t.Key, end)):
 		def.Versioning = Versioning{End: end}
 	case len(t.Key) > 1 && t.Columns[t.Key[len(t.Key)-1]].canBoundPeriod() && t.MayDiffer(false):
-		return def, fmt.Errorf("table %q may be system-versioned, and would then be published with its past rows", t.DB+"."+t.Name)
+		return def, fmt.Errorf("rows of table %q were published as stored, with past versions if it is system-versioned", t.DB+"."+t.Name)
 	}
 	return def, nil
 }

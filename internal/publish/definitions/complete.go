@@ -56,7 +56,7 @@ func Infer(m *row.TableMap, own *row.Table, report func(string)) (row.Definition
 	}
 	def, doubt := own.Infer(def)
 	if doubt != nil {
-		report(doubt.Error() + "; only its definition can tell, so grant the account SELECT or REFERENCES on it")
+		report(doubt.Error() + "; to tell, the account needs SELECT or REFERENCES on it")
 	}
 	return def, nil
 }

@@ -163,8 +163,8 @@ func (t *Tracker) confirm(g gtid.GTID, m *row.TableMap, opening binlog.Opening, 
 		return err
 	case touched || present.Dropped:
 	case present.Table == nil:
-		t.Report(fmt.Sprintf("table %s cannot be compared with the catalogue, so DDL that is kept out of the binlog could go unnoticed: %s",
-			quote(name), present.Unknown))
+		t.Report(fmt.Sprintf("rows of table %s were read without comparing its definition with the catalogue, "+
+			"so DDL that was kept out of the binlog may have gone unnoticed: %s", quote(name), present.Unknown))
 	default:
 		if _, misfit := present.Table.Definition(m); misfit == nil {
 			return ambiguousError(name)
