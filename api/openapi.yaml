@@ -158,14 +158,18 @@ paths:
     delete:
       operationId: cancelSnapshot
       summary: Cancel a snapshot, or end the warning about one that has failed
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/CancelOrder"}}}
       responses:
         "200":
           description: The cancelled snapshot.
           content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/Unconfirmed"}
@@ -448,6 +452,11 @@ components:
         replace: {type: boolean, description: "Replace a disconnect that is in force. Without it, an order that would end sooner than that one gets 409."}
         seen: {type: string, format: date-time, description: "With replace, the since of the disconnect to replace. If another is in force, the order gets 409."}
     ConnectOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        by: {type: string, description: A name to log with the client's address.}
+    CancelOrder:
       type: object
       additionalProperties: false
       properties:

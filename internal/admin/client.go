@@ -72,8 +72,8 @@ func (c Client) Snapshots(ctx context.Context) (api.Snapshots, error) {
 }
 
 // CancelSnapshot ends a snapshot where it is.
-func (c Client) CancelSnapshot(ctx context.Context, id string) (api.Snapshot, error) {
-	return call[api.Snapshot](ctx, c, http.MethodDelete, "/v1/snapshots/"+url.PathEscape(id), nil)
+func (c Client) CancelSnapshot(ctx context.Context, id string, o CancelOrder) (api.Snapshot, error) {
+	return call[api.Snapshot](ctx, c, http.MethodDelete, "/v1/snapshots/"+url.PathEscape(id), o)
 }
 
 // Definition tells what a table's rows are read under.

@@ -44,6 +44,11 @@ type SnapshotOrder struct {
 	By string `json:"by,omitempty"`
 }
 
+// CancelOrder is the body of DELETE /v1/snapshots/{id}.
+type CancelOrder struct {
+	By string `json:"by,omitempty"`
+}
+
 // DefinitionOrder is the body of PUT /v1/schema/{db}/{table}.
 type DefinitionOrder struct {
 	api.DefinitionRequest
@@ -58,6 +63,7 @@ type order interface{ longest() int }
 
 func (o DisconnectOrder) longest() int { return max(len(o.By), len(o.Reason), len(o.For)) }
 func (o ConnectOrder) longest() int    { return len(o.By) }
+func (o CancelOrder) longest() int     { return len(o.By) }
 func (o MoveOrder) longest() int       { return max(len(o.By), len(o.Skip), len(o.Server), len(o.Listed)) } // a GTID set can be long
 func (o SwitchoverOrder) longest() int { return max(len(o.By), len(o.To)) }
 func (o DefinitionOrder) longest() int { return len(o.By) }

@@ -41,13 +41,17 @@ func (h *handler) addSnapshot(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) cancelSnapshot(w http.ResponseWriter, r *http.Request) {
+	var o CancelOrder
+	if !decode(w, r, &o) {
+		return
+	}
 	id := clip(r.PathValue("id"))
 	var cancelled api.Snapshot
 	cancel := func(ctx context.Context, _ string) (err error) {
 		cancelled, err = h.Orders.CancelSnapshot(ctx, id)
 		return err
 	}
-	if carryOut(w, r, h.Log.With("order", "cancel snapshot", "snapshot", id), "", cancel) {
+	if carryOut(w, r, h.Log.With("order", "cancel snapshot", "snapshot", id), o.By, cancel) {
 		reply(w, http.StatusOK, cancelled)
 	}
 }

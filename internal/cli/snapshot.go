@@ -54,7 +54,7 @@ func (p Program) snapshotCommand() *cobra.Command {
 
 	cancel := remoteCommand(p, "cancel ID", "End a snapshot where it is, or the warning about one that has failed",
 		func(ctx context.Context, c admin.Client, args []string) (api.Snapshot, error) {
-			return c.CancelSnapshot(ctx, args[0])
+			return c.CancelSnapshot(ctx, args[0], admin.CancelOrder{By: userName()})
 		}, formatSnapshot)
 	cancel.Args = exactly(1)
 	cmd.AddCommand(cancel, remoteCommand(p, "list", "List the snapshots that are not over, and the last few that are",
