@@ -36,6 +36,11 @@ func (c Client) Status(ctx context.Context) (api.Status, error) {
 	return call[api.Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
+// Activity returns the leader's recent figures.
+func (c Client) Activity(ctx context.Context) (api.Activity, error) {
+	return call[api.Activity](ctx, c, http.MethodGet, "/v1/activity", nil)
+}
+
 // Disconnect makes the environment stop reading its source.
 func (c Client) Disconnect(ctx context.Context, o DisconnectOrder) (api.Status, error) {
 	return call[api.Status](ctx, c, http.MethodPost, "/v1/disconnect", o)

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,15 +27,21 @@ func (p Program) consumersCommand() *cobra.Command {
 		Short:   "List the durable consumers, with their backlog and what holds them up",
 		Example: "  binlogd consumers --env dev --nats-url nats://127.0.0.1:4222",
 	}
-	config.AddFlags(cmd.Flags(), consumersParts)
+	config.AddFlags(cmd.Flags(), consumersParts|config.PartEtcd|config.PartAdmin)
+	cmd.Flags().String("admin", "", "`URL` of a replica's admin API, to ask for the losses that NATS does not show")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return p.withConsumers(cmd, func(ctx context.Context, c consumers.Client) error {
 			all, err := c.List(ctx)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case *asJSON:
+			}
+			if p.namesReplica(cmd) {
+				if err := addLeadersLosses(ctx, anyReplica{Program: p, cmd: cmd}, all.List); err != nil {
+					_, _ = fmt.Fprintln(p.Stderr, "Losses that only the leader sees are not shown:", escape(err.Error()))
+				}
+			}
+			if *asJSON {
 				return printJSON(p.Stdout, all)
 			}
 			_, err = io.WriteString(p.Stdout, formatConsumerList(all.List))
@@ -40,6 +50,27 @@ func (p Program) consumersCommand() *cobra.Command {
 	}
 	cmd.AddCommand(p.skipEventCommand(), p.rewindCommand())
 	return cmd
+}
+
+// addLeadersLosses fills in the losses that show only to one who has been watching.
+func addLeadersLosses(ctx context.Context, replica anyReplica, all []api.Consumer) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	activity, err := replica.Activity(ctx)
+	if err != nil {
+		return err
+	}
+	if activity.Consumers == nil {
+		return errors.New(cmp.Or(activity.Unavailable, "the leader has no recent measurement"))
+	}
+	for _, seen := range activity.Consumers.List {
+		i := slices.IndexFunc(all, func(c api.Consumer) bool { return c.Name == seen.Name })
+		// What a library has reported, NATS shows as it is now.
+		if i >= 0 && all[i].Loss == nil && seen.Loss != nil && !seen.Loss.Reported {
+			all[i].Loss = seen.Loss
+		}
+	}
+	return nil
 }
 
 // withConsumers connects to NATS for f. A missing permission ends f at once, and is its error.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/binlogd/binlogd/internal/admin"
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/config"
 	"github.com/binlogd/binlogd/internal/filter"
@@ -114,9 +112,7 @@ func (p Program) find(cmd *cobra.Command, args []string, limit int) (h api.RowHi
 		return h, err
 	}
 	q.Env, q.HashKey = cfg.Env, p.hashKey(cmd)
-	// Settings that do not load are reported with the answer, like a replica that is down.
-	if etcd, err := p.load(cmd, config.Input{Parts: config.PartEtcd, Optional: true}); err != nil ||
-		len(etcd.Etcd.Endpoints) > 0 || cmd.Flags().Changed("admin") {
+	if p.namesReplica(cmd) {
 		q.Replica = anyReplica{Program: p, cmd: cmd}
 	}
 	js, err := p.dialStream(cmd, cfg.NATS)
@@ -145,37 +141,4 @@ func parseOneTable(text string) (event.Table, error) {
 		return event.Table{}, usagef("a key belongs to one table: write db.table, without a wildcard")
 	}
 	return event.Table{DB: db, Table: table}, nil
-}
-
-// anyReplica asks the first replica that the settings lead to.
-type anyReplica struct {
-	Program
-	cmd *cobra.Command
-}
-
-func (r anyReplica) call(ctx context.Context, call func(admin.Client) error) error {
-	defer r.cmd.SetContext(r.cmd.Context())
-	r.cmd.SetContext(ctx) // findAdmins takes it from there
-	cfg, urls, err := r.findAdmins(r.cmd)
-	if err != nil {
-		return err
-	}
-	r.Stdin = nil // a search does without the token, and does not ask for it
-	return r.callAny(ctx, cfg, urls, call)
-}
-
-func (r anyReplica) Status(ctx context.Context) (status api.Status, err error) {
-	err = r.call(ctx, func(c admin.Client) (err error) {
-		status, err = c.Status(ctx)
-		return err
-	})
-	return status, err
-}
-
-func (r anyReplica) Definition(ctx context.Context, db, table string) (d api.Definition, err error) {
-	err = r.call(ctx, func(c admin.Client) (err error) {
-		d, err = c.Definition(ctx, db, table)
-		return err
-	})
-	return d, err
 }

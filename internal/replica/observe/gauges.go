@@ -87,13 +87,27 @@ func (o *Observer) measureStream(ctx context.Context) error {
 	}
 	// This comes first, since a request that NATS refuses uses up all the time.
 	maxAge, checkErr := o.checkStream(ctx, js)
+	o.gauges.history.Recall(o.State().View.Losses)
 	stream, consumers, err := gauge.Stream(ctx, js, o.Config.Env, &o.gauges.history)
+	if consumers != nil {
+		err = errors.Join(err, o.storeLosses(ctx))
+	}
 	o.gauges.stream.Store(stream)
 	o.gauges.consumers.Store(consumers)
 	if checkErr != nil || ctx.Err() != nil {
 		return cmp.Or(checkErr, err)
 	}
 	return errors.Join(err, o.checkExpiry(ctx, js, maxAge))
+}
+
+// storeLosses lets the losses that this leader has seen outlast it. After a failure, the next measurement tries again.
+func (o *Observer) storeLosses(ctx context.Context) error {
+	s := o.State()
+	losses, differ := o.gauges.history.Losses(s.View.Losses)
+	if !differ || !s.Elected || s.Term.Session == nil {
+		return nil
+	}
+	return s.Term.SaveLosses(ctx, losses)
 }
 
 // checkStream follows edits of the stream, whether or not there is a run. It returns the stream's limit on age.

@@ -8,11 +8,12 @@
 //	<prefix>/envs/<env>/switchover      a request to one term's leader
 //	<prefix>/envs/<env>/roll-call       asks one term's members whether they could stream
 //	<prefix>/envs/<env>/halt            when the present halt began
+//	<prefix>/envs/<env>/losses          what leaders have seen consumers lose
 //	<prefix>/server-ids/<id>            the environment that holds a server-id
 //
 // Values are JSON with a format version, as package record writes them. What a leader writes through a [Term] is stored
 // only while that term runs. A key that this release cannot read is reported, and never overwritten, but for
-// roll-call and halt.
+// roll-call, halt and losses.
 package store
 
 import (
@@ -40,6 +41,7 @@ const (
 	switchoverKey = "switchover"
 	rollCallKey   = "roll-call"
 	haltKey       = "halt"
+	lossesKey     = "losses"
 )
 
 // Env is one environment's part of etcd.
@@ -96,6 +98,7 @@ type View struct {
 	Switchover Switchover
 	RollCall   RollCall
 	Halt       Halt
+	Losses     record.Losses
 	// Unreadable is set if a key is damaged or from a later release.
 	Unreadable error
 }
@@ -117,9 +120,10 @@ func DecodeView(raw election.View) View {
 		decodeKey(raw, controlKey, &v.Control),
 		decodeKey(raw, checkpointKey, &v.Checkpoint),
 		decodeKey(raw, switchoverKey, &v.Switchover))
-	// No event depends on these two, so one that cannot be read counts as absent.
+	// No event depends on these, so one that cannot be read counts as absent.
 	_ = decodeKey(raw, rollCallKey, &v.RollCall)
 	_ = decodeKey(raw, haltKey, &v.Halt)
+	_ = decodeKey(raw, lossesKey, &v.Losses)
 	v.ServerID = id.ID
 	return v
 }
@@ -241,6 +245,11 @@ func (t Term) Confirm(ctx context.Context) error { return t.Session.Commit(ctx, 
 // SaveCheckpoint stores etcd's copy of the position, as [record.Checkpoint.Encode] gives it.
 func (t Term) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
 	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+checkpointKey, string(checkpoint)))
+}
+
+// SaveLosses stores l.
+func (t Term) SaveLosses(ctx context.Context, l record.Losses) error {
+	return t.Session.Commit(ctx, t.Term, clientv3.OpPut(t.Dir()+lossesKey, string(record.Encode(l))))
 }
 
 // RequestSwitchover asks the term's leader to hand over to a member.

@@ -13,18 +13,8 @@ import (
 	"github.com/binlogd/binlogd/internal/api"
 )
 
-const (
-	// maxConsumers caps the series. Lookups are made for those listed, and for as many of those furthest behind.
-	maxConsumers = 100
-	// maxRemembered caps a History.
-	maxRemembered = 1000
-)
-
-// History is what measurements hand on to each other, by the durable's name. Its zero value is ready for use.
-// It is not safe for concurrent use.
-type History struct {
-	durables map[string]memory
-}
+// maxConsumers caps the series. Lookups are made for those listed, and for as many of those furthest behind.
+const maxConsumers = 100
 
 // durable is one durable consumer during a measurement.
 type durable struct {
@@ -51,7 +41,7 @@ func (m *meter) consumers(ctx context.Context, history *History, only string, li
 	slices.SortStableFunc(all, func(a, b *durable) int { return cmp.Compare(urgency(b.result.Loss), urgency(a.result.Loss)) })
 	watch(listed)
 	oldestErr := each(all, func(d *durable) error { return errors.Join(m.findOldest(ctx, d), m.findStuck(ctx, d)) })
-	history.replace(all)
+	history.replace(all, m.stream.CachedInfo().TimeStamp)
 
 	list := make([]api.Consumer, len(listed))
 	for i, d := range listed {
@@ -128,14 +118,4 @@ func (m *meter) findOldest(ctx context.Context, d *durable) error {
 	d.sample = m.newSample(d.info, oldest, d.sample)
 	d.result.Oldest = m.unread(d.sample)
 	return nil
-}
-
-// replace keeps what there is to remember of the first durables, and forgets all others.
-func (h *History) replace(all []*durable) {
-	h.durables = map[string]memory{}
-	for _, d := range all {
-		if len(h.durables) < maxRemembered && !d.empty() {
-			h.durables[d.info.Name] = d.memory
-		}
-	}
 }

@@ -17,29 +17,6 @@ const (
 	MinAbsences = 3
 )
 
-// memory is what is known of a durable from earlier measurements. Its times are NATS's.
-type memory struct {
-	// created tells the durable from another of the same name.
-	created time.Time
-	// sample is nil unless it had an unread event.
-	sample *sample
-	// observed spans the losses that samples have shown, of which the latest was at observedAt.
-	observed   *api.Loss
-	observedAt time.Time
-	// absences counts the measurements in a row that found no instance, and the bookmark behind the stream.
-	absences    int
-	absentSince time.Time
-	// ran is set if the last measurement found an instance.
-	ran bool
-	// held is the sequence of the event that was in hand then, and heldAt the first measurement that found it so.
-	held   uint64
-	heldAt time.Time
-}
-
-func (m memory) empty() bool {
-	return m.sample == nil && m.observed == nil && m.absences == 0 && !m.ran && m.held == 0
-}
-
 // findLoss sets a durable's loss. With an error it still sets what is known without the lookup that failed.
 func (m *meter) findLoss(ctx context.Context, d *durable) error {
 	if d.info.TimeStamp.Sub(d.observedAt) >= lossLife {
