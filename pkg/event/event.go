@@ -42,6 +42,8 @@ type Event struct {
 	Before  json.RawMessage `json:"before,omitempty"`  // on update and delete
 	After   json.RawMessage `json:"after,omitempty"`   // on insert, update and read
 	Changed []string        `json:"changed,omitempty"` // on update
+	// Partial means that After lacks some of the row's columns, since the source did not log them.
+	Partial bool `json:"partial,omitempty"`
 
 	Action string `json:"action,omitempty"` // on ddl: create, alter, rename or drop
 	SQL    string `json:"sql,omitempty"`    // on ddl and truncate

@@ -178,7 +178,7 @@ func (c *copier[Row]) applyNotice(ctx context.Context, e Event) error {
 		return fmt.Errorf("message %d is not a notice", e.Sequence)
 	}
 	table := tableOf(e)
-	isWhole := len(n.From) == 0 && len(n.To) == 0 && (n.For == "" || n.For == c.keeper.cfg.Name)
+	isOfWholeTable := len(n.From) == 0 && len(n.To) == 0 && (n.For == "" || n.For == c.keeper.cfg.Name)
 	switch {
 	case n.Notice == event.Cascade && c.Cascade != nil:
 		return c.Cascade(ctx, table, columnsOf(n.Where), columnsOf(n.Set))
@@ -193,12 +193,12 @@ func (c *copier[Row]) applyNotice(ctx context.Context, e Event) error {
 			t.Unselected = false
 			t.Want()
 		})
-	case n.Notice == event.SnapshotBegin && isWhole:
+	case n.Notice == event.SnapshotBegin && isOfWholeTable:
 		return c.recordTable(ctx, table, func(t *protocol.CopiedTable) {
 			t.Unselected = false
 			t.Begin(n.Snapshot, copyMark(e.Stream, e.Sequence))
 		})
-	case n.Notice == event.SnapshotEnd && isWhole:
+	case n.Notice == event.SnapshotEnd && isOfWholeTable:
 		return c.keeper.endSnapshot(ctx, c.keptCopy, n)
 	}
 	return nil

@@ -67,11 +67,11 @@ func (c *copier[Row]) gather(o *outcome[Row], e Event) error {
 		o.put(keyedRow[Row]{key: e.Key, deleted: true})
 		return nil
 	}
+	if !isWhole(e) {
+		o.partial = true
+		return nil
+	}
 	if e.Op == event.Update {
-		if !isObject(e.Before) || !isObject(e.After) || !haveSameColumns(e.Before, e.After) {
-			o.partial = true
-			return nil
-		}
 		if old := keyIn(e.Before, e.Key); !bytes.Equal(old, e.Key) {
 			o.put(keyedRow[Row]{key: old, deleted: true})
 		}
@@ -79,6 +79,11 @@ func (c *copier[Row]) gather(o *outcome[Row], e Event) error {
 	row, err := c.decoder.row(&e)
 	o.put(keyedRow[Row]{key: e.Key, row: row})
 	return err
+}
+
+// isWhole reports whether an event has all of its new row, and all of its old key.
+func isWhole(e Event) bool {
+	return !e.Partial && (e.Op != event.Update || isObject(e.Before) && isObject(e.After) && haveSameColumns(e.Before, e.After))
 }
 
 // haveSameColumns takes two images of one row, which have their columns in the table's order.

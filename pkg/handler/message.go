@@ -142,6 +142,8 @@ func setMember(e *event.Event, name, value []byte) bool {
 		e.After = value
 	case "changed":
 		return setJSON(&e.Changed, value)
+	case "partial":
+		e.Partial = string(value) == "true"
 	case "action":
 		return setString(&e.Action, value)
 	case "sql":

@@ -45,14 +45,15 @@ func TestACopyIsWholeWhenReadyAndReadsOnceForABurst(t *testing.T) {
 	}
 }
 
-func TestAnUpdateLoggedInPartHasItsTableReadAgain(t *testing.T) {
+func TestAChangeLoggedInPartHasItsTableReadAgain(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, mysql, "CREATE TABLE a (id INT PRIMARY KEY, n INT, m INT)", "INSERT a VALUES (1, 1, 1)").start(t)
+	f := newFixture(t, mysql, "CREATE TABLE a (id INT PRIMARY KEY, n INT, m INT DEFAULT 7)", "INSERT a VALUES (1, 1, 1)").start(t)
 	s := newStore()
 	f.keep(t, s).awaitReady(t)
-	// Each image has one column: the old one id, and the new one n.
-	f.exec(t, "SET binlog_row_image = MINIMAL", "UPDATE a SET n = 2", "SET binlog_row_image = DEFAULT")
-	f.agree(t, s)
+	for _, statement := range []string{"UPDATE a SET n = 2", "UPDATE a SET id = 2", "INSERT a (id) VALUES (3)"} {
+		f.exec(t, minimal(statement)...)
+		f.agree(t, s)
+	}
 }
 
 func TestATableThatIsRenamedInIsCopiedBeforeReady(t *testing.T) {

@@ -145,7 +145,11 @@ func TestRandomChangesToVersionedTablesMakeARightCopy(t *testing.T) {
 		}
 		want := server.Select(t, f.Name)
 		var streamed, read rig.Mirror
-		streamed.Replay(t, f.news(t)...)
+		changes := f.news(t)
+		if i := slices.IndexFunc(changes, func(m rig.Message) bool { return m.Partial }); i >= 0 {
+			t.Errorf("a row that was logged whole is called partial: %s", changes[i].Data)
+		}
+		streamed.Replay(t, changes...)
 		check(t, streamed.Compare(want))
 		read.Replay(t, f.snapshot(t)...)
 		check(t, read.Compare(want))

@@ -183,6 +183,26 @@ func TestACopyIsKeptByWhicheverInstanceRuns(t *testing.T) {
 	})
 }
 
+func TestACopyReadsATableAgainForAChangeThatWasLoggedInPart(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		f := prepare(t)
+		f.exec(t, "ALTER TABLE t ADD n INT NOT NULL DEFAULT 7", fill("t", 2))
+		f.publish(t)
+		s := newStore("t")
+		f.respondWith(s.respond)
+		f.awaitReady(t, s, f.start(t, l, f.on(wire.Copy, "t")))
+		for i, c := range []struct{ image, statement string }{
+			{"MINIMAL", "INSERT t (id, note) VALUES (3, 'x')"},
+			{"MINIMAL", "UPDATE t SET id = 4 WHERE id = 1"},
+			{"MINIMAL", "UPDATE t SET n = 8 WHERE id = 2"},
+			{"NOBLOB", "UPDATE t SET n = 9 WHERE id = 2"},
+		} {
+			f.exec(t, "SET binlog_row_image = "+c.image, c.statement, "SET binlog_row_image = DEFAULT")
+			f.awaitEqual(t, s, map[string]int{"t": 2 + i})
+		}
+	})
+}
+
 func TestACopyWithoutCascadesReadsTheChildAgain(t *testing.T) {
 	eachLibrary(t, func(t *testing.T, l library) {
 		f, s := prepareCopy(t)

@@ -4,6 +4,7 @@ package values
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -73,6 +74,10 @@ func replay(t *testing.T, db string, messages []rig.Message) {
 	t.Helper()
 	var mirror rig.Mirror
 	mirror.Replay(t, messages...)
+	// A copy would read the table again for each.
+	if i := slices.IndexFunc(messages, func(m rig.Message) bool { return m.Partial }); i >= 0 {
+		t.Errorf("a row that was logged whole is called partial: %.500s", messages[i].Data)
+	}
 	if err := mirror.Compare(mysql.Select(t, db)); err != nil {
 		t.Error(err)
 	}

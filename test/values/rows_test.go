@@ -50,14 +50,14 @@ func TestColumnsThatWereNotLoggedAreLeftOut(t *testing.T) {
 		"SET binlog_row_image = MINIMAL", "INSERT INTO t (id, body) VALUES (1, 'a')", "UPDATE t SET n = NULL",
 		"SET binlog_row_image = NOBLOB", "UPDATE t SET id = 2", "UPDATE t SET body = 'b'",
 		"SET binlog_row_image = MINIMAL", "DELETE FROM t")[1:] {
-		got = append(got, fmt.Sprintf("%s %s>%s %v", m.Key, m.Before, m.After, m.Changed))
+		got = append(got, fmt.Sprintf("%s %s>%s %v %t", m.Key, m.Before, m.After, m.Changed, m.Partial))
 	}
 	want := []string{
-		`{"id":1} >{"id":1,"body":"a"} []`,
-		`{"id":1} {"id":1}>{"n":null} [n]`,
-		`{"id":2} {"id":1,"n":null}>{"id":2,"n":null} [id]`,
-		`{"id":2} {"id":2,"n":null}>{"id":2,"n":null,"body":"b"} [body]`,
-		`{"id":2} {"id":2}> []`,
+		`{"id":1} >{"id":1,"body":"a"} [] true`,
+		`{"id":1} {"id":1}>{"n":null} [n] true`,
+		`{"id":2} {"id":1,"n":null}>{"id":2,"n":null} [id] true`,
+		`{"id":2} {"id":2,"n":null}>{"id":2,"n":null,"body":"b"} [body] false`,
+		`{"id":2} {"id":2}> [] false`,
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

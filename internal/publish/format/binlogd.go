@@ -93,7 +93,20 @@ func (b *binlogdRows) appendRow(t *Table, dst []byte, m Meta, op row.Op, before,
 	if op == row.Update {
 		dst = appendChanged(t, append(dst, `,"changed":`...), before, after)
 	}
+	if isPartial(after) {
+		dst = append(dst, `,"partial":true`...)
+	}
 	return append(dst, '}'), nil
+}
+
+// isPartial reports whether an image lacks a column. A consumer cannot tell, since it does not know the table's columns.
+func isPartial(image []row.Value) bool {
+	for i := range image {
+		if image[i].Kind == row.Absent {
+			return true
+		}
+	}
+	return false
 }
 
 func appendImage(t *Table, dst []byte, values []row.Value, drain Drain) ([]byte, error) {

@@ -37,6 +37,9 @@ public interface Change {
   /** Tells whether this is the last event of its transaction, among those of all tables. */
   boolean commit();
 
+  /** Tells whether the new row lacks columns, which the source did not log. */
+  boolean partial();
+
   /** Returns what DDL did: create, alter, rename or drop. */
   Optional<String> action();
 

@@ -29,6 +29,10 @@ final class NetChanges<T> {
       delete(key, event.key());
       return;
     }
+    if (event.partial()) {
+      partial = true;
+      return;
+    }
     if (event.op() == Op.UPDATE) {
       Map<String, Json> before = event.beforeJson().map(Json::members).orElse(Map.of());
       Map<String, Json> after = event.afterJson().map(Json::members).orElse(Map.of());

@@ -31,6 +31,7 @@ final class Body {
   Json before;
   Json after;
   List<String> changed = List.of();
+  boolean partial;
   boolean commit;
   String action;
   String sql;
@@ -71,6 +72,7 @@ final class Body {
       case "before" -> before = row(parser);
       case "after" -> after = row(parser);
       case "changed" -> changed = list(parser, Body::text);
+      case "partial" -> partial = parser.getBooleanValue();
       case "commit" -> commit = parser.getBooleanValue();
       case "action" -> action = text(parser);
       case "sql" -> sql = text(parser);

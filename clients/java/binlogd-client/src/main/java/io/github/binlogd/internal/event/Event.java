@@ -215,6 +215,11 @@ public final class Event implements Change {
   }
 
   @Override
+  public boolean partial() {
+    return body.partial;
+  }
+
+  @Override
   public boolean commit() {
     return body.commit;
   }
