@@ -6,9 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
-
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
@@ -22,32 +19,22 @@ func onNATS(t *testing.T, s servers, own rig.Settings, config ...string) *fixtur
 	return f
 }
 
-func newNKey(t *testing.T, kind nkeys.PrefixByte) (key nkeys.KeyPair, public, seed string) {
-	t.Helper()
-	key, err := nkeys.CreatePair(kind)
-	orFatal(t, err)
-	public, err = key.PublicKey()
-	raw, seedErr := key.Seed()
-	orFatal(t, err, seedErr)
-	return key, public, string(raw)
-}
-
 func TestSecureNATSWithUsers(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
-	_, public, seed := newNKey(t, nkeys.PrefixByteUser)
-	_, _, unknownSeed := newNKey(t, nkeys.PrefixByteUser)
+	key := rig.NewUserNKey(t)
 	secure, login := p.tls("nats", p.client), rig.Settings{"nats.user": "u", "nats.password": oddPassword}
 	f := onNATS(t, shared, mergedSettings(secure, login), p.natsConfig(),
 		fmt.Sprintf(`authorization {timeout: 30, users: [{user: u, password: %q}, {nkey: %s},
 			{user: denied, password: %[1]q, permissions: {publish: "$JS.API.STREAM.>"}},
-			{user: mute, password: %[1]q, permissions: {publish: {deny: "binlog.>"}}}]}`, oddPassword, public))
+			{user: mute, password: %[1]q, permissions: {publish: {deny: "binlog.>"}}}]}`, oddPassword, key.Public))
 
 	f.admitted(t, secure, rig.Settings{"nats.url": "tls://u:" + oddPassword + "@" + f.nats.Nodes[0].Addr})
-	if log := f.admitted(t, secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, "\ufeff"+seed+"\r\n")}); strings.Contains(log, seed) {
+	log := f.admitted(t, secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, "\ufeff"+key.Seed+"\r\n")})
+	if strings.Contains(log, key.Seed) {
 		t.Error("the log holds the seed")
 	}
-	f.refused(t, "Authorization Violation.*credentials", secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, unknownSeed)})
+	f.refused(t, "Authorization Violation.*credentials", secure, rig.Settings{"nats.nkey_file": rig.WriteFile(t, rig.NewUserNKey(t).Seed)})
 	f.refused(t, "Authorization Violation", secure, login, rig.Settings{"nats.password": wrongPassword})
 	denied := rig.Settings{"nats.user": "denied"}
 	f.refused(t, `Permissions Violation for Publish to "binlogd\.`, secure, login, denied)
@@ -74,30 +61,12 @@ func TestSecureNATSWithAToken(t *testing.T) {
 
 func TestSecureNATSWithACredentialsFile(t *testing.T) {
 	t.Parallel()
-	operator, operatorID, _ := newNKey(t, nkeys.PrefixByteOperator)
-	account, accountID, _ := newNKey(t, nkeys.PrefixByteAccount)
-	_, systemID, _ := newNKey(t, nkeys.PrefixByteAccount)
-	_, userID, seed := newNKey(t, nkeys.PrefixByteUser)
-	sign := func(claims jwt.Claims, by nkeys.KeyPair) string {
-		token, err := claims.Encode(by)
-		orFatal(t, err)
-		return token
-	}
+	account := rig.NewNATSAccount(t)
 	credentials := func(expires int64) string {
-		user := jwt.NewUserClaims(userID)
-		user.Expires = expires
-		text, err := jwt.FormatUserConfig(sign(user, account), []byte(seed))
-		orFatal(t, err)
-		return rig.WriteFile(t, strings.ReplaceAll(string(text), "\n", "\r\n"))
+		return rig.WriteFile(t, strings.ReplaceAll(account.Credentials(t, expires), "\n", "\r\n"))
 	}
-	limits := jwt.NewAccountClaims(accountID)
-	limits.Limits.DiskStorage = jwt.NoLimit
 	valid, file := credentials(0), credentials(1)
-	f := onNATS(t, shared, rig.Settings{"nats.credentials_file": valid},
-		"operator: "+sign(jwt.NewOperatorClaims(operatorID), operator),
-		"system_account: "+systemID, "resolver: MEMORY", "authorization {timeout: 30}",
-		fmt.Sprintf("resolver_preload: {%s: %q, %s: %q}", accountID,
-			sign(limits, operator), systemID, sign(jwt.NewAccountClaims(systemID), operator)))
+	f := onNATS(t, shared, rig.Settings{"nats.credentials_file": valid}, account.Config...)
 
 	r := f.Start(t, "a", rig.Settings{"nats.credentials_file": file})
 	awaitCause(t, r, "correct binlogd's NATS credentials")
@@ -106,7 +75,7 @@ func TestSecureNATSWithACredentialsFile(t *testing.T) {
 	r.Await(t, api.Streaming)
 	f.ledger.Sync(t, f.stream)
 	r.AwaitMetric(t, "binlogd_measured", is(1), "part=stream") // on the connection that lasts as long as the process
-	if strings.Contains(r.Log(t), seed) {
+	if strings.Contains(r.Log(t), account.User.Seed) {
 		t.Error("the log holds the seed")
 	}
 }

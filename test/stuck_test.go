@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nats-io/nkeys"
-
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
@@ -37,12 +35,12 @@ func TestAFrozenLeaderIsReplacedLongBeforeItsLeaseEnds(t *testing.T) {
 // Each run reads the file of its key. A pipe that nobody writes to blocks that for good.
 func TestAWedgedLeaderIsReplacedAndSaysWhy(t *testing.T) {
 	t.Parallel()
-	_, public, seed := newNKey(t, nkeys.PrefixByteUser)
-	login := rig.Settings{"nats.nkey_file": rig.WriteFile(t, seed)}
+	user := rig.NewUserNKey(t)
+	login := rig.Settings{"nats.nkey_file": rig.WriteFile(t, user.Seed)}
 	f := onNATS(t, shared, rig.Settings{"nats.user": "u", "nats.password": "p"},
-		"authorization {timeout: 30, users: [{user: u, password: p}, {nkey: "+public+"}]}")
+		"authorization {timeout: 30, users: [{user: u, password: p}, {nkey: "+user.Public+"}]}")
 	f.Settings["etcd.lease_ttl"] = longLease
-	key := rig.WriteFile(t, seed)
+	key := rig.WriteFile(t, user.Seed)
 	a := f.Start(t, "a", rig.Settings{"nats.nkey_file": key})
 	a.Await(t, api.Streaming)
 	b := f.Start(t, "b", login)

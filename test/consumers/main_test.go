@@ -168,6 +168,25 @@ func (f *fixture) table(check func(ctx context.Context, id int) error) handler.T
 	}}
 }
 
+// transactions is table for whole transactions.
+func (f *fixture) transactions(maxBytes int, check func(ctx context.Context, id int) error) handler.Transaction {
+	whole := handler.Transaction{Patterns: []string{"shop.t"}, MaxBytes: maxBytes}
+	whole.OnTransaction = func(ctx context.Context, all []handler.Event) error {
+		var ids []int
+		for _, e := range all {
+			ids = append(ids, int(e.Sequence))
+			if err := check(ctx, int(e.Sequence)); err != nil {
+				return err
+			}
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.handled = append(f.handled, ids...)
+		return nil
+	}
+	return whole
+}
+
 func failAt(poison int) func(context.Context, int) error {
 	return func(_ context.Context, id int) error {
 		if id == poison {

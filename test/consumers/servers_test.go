@@ -21,6 +21,21 @@ func TestSkipAndRewindOnACluster(t *testing.T) {
 	f.expect(3, 4, 5)
 }
 
+// Such a stream is asked for its messages on other subjects, which need permissions of their own.
+func TestSkipAndRewindOnAStreamThatAllowsDirectGets(t *testing.T) {
+	f := newFixture(t)
+	config := f.stream.CachedInfo().Config
+	config.AllowDirect = true
+	f.stream = must(f.js.UpdateStream(t.Context(), config))
+	f.commit(1, 2, 1)
+	f.start(f.js, handler.Config{}, f.transactions(0, failAt(3)))
+	f.awaitReport()
+	f.succeeds("skip", name, "--yes")
+	f.expect(1, 4)
+	f.succeeds("rewind", name, "4", "--yes")
+	f.expect(4)
+}
+
 func TestSkipAndRewindThroughALeafNode(t *testing.T) {
 	t.Parallel()
 	hub, leaf := rig.NATSLeaf(t, rig.NATSUsers(t, env, rig.HubDomain), rig.NATSNewAcks)

@@ -142,15 +142,7 @@ func TestAHangingCallIsCalledOffAndSkipped(t *testing.T) {
 func TestATransactionThatIsTooLargeIsSkippedWhole(t *testing.T) {
 	f := newFixture(t)
 	f.commit(1, 6, 1)
-	whole := handler.Transaction{Patterns: []string{"shop.t"}, MaxBytes: 300}
-	whole.OnTransaction = func(_ context.Context, all []handler.Event) error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		for _, e := range all {
-			f.handled = append(f.handled, int(e.Sequence))
-		}
-		return nil
-	}
+	whole := f.transactions(300, failAt(0))
 	_, result := f.start(f.js, handler.Config{}, whole)
 	f.requireIn((<-result).Error(), "more than 300 bytes")
 	stdout, stderr := f.succeeds("skip", name, "--yes")

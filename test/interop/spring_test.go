@@ -29,6 +29,7 @@ func TestSpringBoot(t *testing.T) {
 	oldJar := buildSpringExample(t, func(string) {})
 	newJar := buildSpringExample(t, func(dir string) { upgradeSpringExample(t, dir) })
 	shop := newSpringShop(t)
+	t.Run("logins", func(t *testing.T) { shop.tryLogins(t, oldJar) })
 
 	shop.link.Refuse()
 	old := shop.start(t, "old version", oldJar, "BINLOGD_NATS_URL="+shop.natsURL())

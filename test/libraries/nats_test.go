@@ -38,6 +38,29 @@ func TestAnInstanceOutlastsNATS(t *testing.T) {
 	})
 }
 
+func TestAnInstanceOutlastsTheNodeThatLeadsTheStream(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
+		const rows = 300
+		name := newName()
+		cluster := rig.NATSCluster(t, rig.NATSUsers(t, name, ""))
+		f := prepareOn(t, name, cluster)
+		f.Settings["nats.replicas"] = "3"
+		f.config.NATS = strings.ReplaceAll(cluster.URL(), "nats://", "nats://consumer:x@")
+		f.expectTakeovers(shortAckWait)
+		f.publish(t)
+		f.exec(t, fill("t", rows))
+		f.stream.AwaitCount(t, rows)
+		f.start(t, l, f.on(wire.Table, "t"))
+		changes := inserted("t", rows)
+		f.accept(t, changes[:rows/2]...)
+		cluster.StreamLeader(t, event.StreamName(name)).Kill(t)
+		f.accept(t, changes[rows/2:]...)
+		f.exec(t, "INSERT t VALUES (0, 'x')")
+		f.accept(t, "insert t 0=x")
+		f.awaitDone(t)
+	})
+}
+
 func TestOnALeafNodeWithNewAcks(t *testing.T) {
 	eachLibrary(t, func(t *testing.T, l library) {
 		name := newName()

@@ -103,7 +103,9 @@ final class NatsOptions {
       handler.getID();
       return handler;
     } catch (IllegalStateException mayQuoteTheFile) {
-      throw new BinlogException("the file of binlogd.nats." + setting + " holds no nkey seed");
+      throw new BinlogException(
+          "the file of binlogd.nats.%s holds no nkey seed where one belongs, or is not in UTF-8 without a byte order mark"
+              .formatted(setting));
     }
   }
 }
