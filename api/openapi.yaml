@@ -774,7 +774,7 @@ components:
         by: {type: string, description: A name to log with the client's address.}
         plan: {$ref: "#/components/schemas/SkipPlan"}
     SkipPlan:
-      description: It has no row data.
+      description: It has no row data. If stuck is a batch, the order skips nothing, and has its events tried one at a time.
       type: object
       required: [consumer, created, stuck, running, notes]
       properties:
@@ -792,7 +792,7 @@ components:
         stuck: {$ref: "#/components/schemas/Stuck"}
         running: {type: boolean}
         notes: {type: array, items: {type: string}, description: What to know first.}
-        passed: {type: boolean, description: "The durable is past the event. Otherwise its next instance passes over it."}
+        passed: {type: boolean, description: "The durable is past the event. Otherwise it was a batch, or else its next instance passes over it."}
     RewindPlanRequest:
       description: It has either a sequence or a time.
       type: object

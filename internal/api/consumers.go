@@ -3,6 +3,7 @@ package api
 import "time"
 
 // SkipPlan says what skipping a consumer's event would do. It has no row data.
+// If Stuck is a batch, nothing is skipped: the consumer is told to try the batch's events one at a time.
 type SkipPlan struct {
 	Consumer string `json:"consumer"`
 	// Created tells the durable from another of the same name.
@@ -16,7 +17,7 @@ type SkipPlan struct {
 // ConsumerSkipped is a SkipPlan that was carried out.
 type ConsumerSkipped struct {
 	SkipPlan
-	// Passed means that the durable is past the event. Otherwise no instance runs, and the next one passes over it.
+	// Passed means that the durable is past the event. Otherwise it was a batch, or else no instance runs and the next one passes over it.
 	Passed bool `json:"passed"`
 }
 

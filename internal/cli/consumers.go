@@ -124,7 +124,11 @@ func (p Program) skipEventCommand() *cobra.Command {
 				return err
 			}
 			line, body := describeMessage(ctx, c.JS, msg)
-			if err := p.agree(ctx, formatSkipPlan(plan, line), "Pass over it?", *yes); err != nil {
+			question := "Pass over it?"
+			if plan.Stuck.Batch > 0 {
+				question = "Take the batch apart?"
+			}
+			if err := p.agree(ctx, formatSkipPlan(plan, line), question, *yes); err != nil {
 				return err
 			}
 			done, err := c.Skip(ctx, plan)

@@ -90,11 +90,19 @@ func describeMessage(ctx context.Context, js jetstream.JetStream, msg *jetstream
 }
 
 func formatSkipPlan(plan api.SkipPlan, event string) string {
-	return fmt.Sprintf("consumer  %s\nstuck on  %s\nevent     %s\n", describeDurable(plan.Consumer, plan.Running),
-		describeStuck(plan.Stuck), event) + formatPlanNotes(plan.Notes)
+	label := "event"
+	if plan.Stuck.Batch > 0 {
+		label = "first"
+	}
+	return fmt.Sprintf("consumer  %s\nstuck on  %s\n%s     %s\n", describeDurable(plan.Consumer, plan.Running),
+		describeStuck(plan.Stuck), label, event) + formatPlanNotes(plan.Notes)
 }
 
 func formatConsumerSkipped(done api.ConsumerSkipped) string {
+	if done.Stuck.Batch > 0 {
+		return fmt.Sprintf("%s is told to try the batch's events one at a time. If one holds it up, run this command again to skip that one.\n",
+			escape(done.Consumer))
+	}
 	what := fmt.Sprint("event ", done.Stuck.Sequence)
 	if done.Stuck.Transaction != "" {
 		what = "the transaction " + escape(done.Stuck.Transaction)

@@ -18,7 +18,7 @@ import (
 // obeyTimeout is how long a running instance gets to act on a skip. It looks for one twice a second.
 const obeyTimeout = 10 * time.Second
 
-// PlanSkip finds the event that a consumer is stuck on. That can take gauge.Patience.
+// PlanSkip finds the event that a consumer is stuck on, or the batch if that hangs. It can take gauge.Patience.
 func (c Client) PlanSkip(ctx context.Context, name string) (api.SkipPlan, error) {
 	d, err := c.load(ctx, name)
 	if err != nil {
@@ -36,10 +36,9 @@ func (c Client) PlanSkip(ctx context.Context, name string) (api.SkipPlan, error)
 		err = refuse(api.ErrConflict, "the consumer %s is not stuck on an event: no instance runs; start one", name)
 	case s == nil:
 		err = refuse(api.ErrConflict, "the consumer %s is not stuck on an event; its backlog is %d", name, seen.Backlog)
-	case s.Batch > 0:
-		err = refuse(api.ErrConflict, "the consumer %s is stuck in a batch of %d events from %d on, and any of them may be the cause. "+
-			"A running instance narrows a failing batch down, so try again. If the call hangs, deploy it with batches of one",
-			name, s.Batch, s.Sequence)
+	case s.Batch > 0 && protocol.SkipsOf(d.Config).TakeApart(s.Sequence):
+		err = refuse(api.ErrConflict, "the consumer %s was told to take apart the batch from event %d on, and no instance has done so. "+
+			"A call may be ignoring its cancellation; restart the instances", name, s.Sequence)
 	}
 	if err != nil {
 		return api.SkipPlan{}, err
@@ -75,6 +74,9 @@ func (c Client) awaitStuck(ctx context.Context, name string) (api.Consumer, erro
 func skipNotes(d durable, plan api.SkipPlan) []string {
 	notes := []string{}
 	switch s := plan.Stuck; {
+	case s.Batch > 0:
+		return append(notes, "Any event of the batch may be the cause, so none is skipped yet. "+
+			"The call is called off, and the batch's events come again one at a time.")
 	case s.Transaction != "":
 		notes = append(notes, fmt.Sprintf("The program takes whole transactions, so this skips every event of %s "+
 			"that a transaction handler would get. The event shown is only the first.", s.Transaction))
@@ -94,7 +96,7 @@ func skipNotes(d durable, plan api.SkipPlan) []string {
 	return notes
 }
 
-// Skip passes over the event of a plan. It changes nothing unless the consumer still stands at that event.
+// Skip passes over the event of a plan, or has its batch taken apart. It changes nothing unless the consumer still stands there.
 func (c Client) Skip(ctx context.Context, plan api.SkipPlan) (api.ConsumerSkipped, error) {
 	result := api.ConsumerSkipped{SkipPlan: plan}
 	d, err := c.reload(ctx, plan.Consumer, plan.Created)
@@ -106,7 +108,7 @@ func (c Client) Skip(ctx context.Context, plan api.SkipPlan) (api.ConsumerSkippe
 	}
 	sequence := plan.Stuck.Sequence
 	if d.hasLibrary() {
-		if err := c.orderSkip(ctx, d, plan.Stuck); err != nil {
+		if err := c.orderSkip(ctx, d, plan.Stuck); err != nil || plan.Stuck.Batch > 0 {
 			return result, err
 		}
 		// An instance that does it itself first calls off its attempt, so that the event cannot overtake a later one.
@@ -131,20 +133,23 @@ func (c Client) Skip(ctx context.Context, plan api.SkipPlan) (api.ConsumerSkippe
 }
 
 func (d durable) requireStuckOn(s api.Stuck) error {
-	if h := d.Held; h == nil || h.Sequence != s.Sequence || h.Transaction != s.Transaction || h.Batch > 0 {
+	if h := d.Held; h == nil || h.Sequence != s.Sequence || h.Transaction != s.Transaction || h.Batch != s.Batch {
 		return refuse(api.ErrConflict, "the consumer %s is no longer stuck on event %d, so nothing was changed", d.Name, s.Sequence)
 	}
 	return nil
 }
 
-// orderSkip tells the durable's instances, present and future, to pass over an event.
+// orderSkip tells the durable's instances, present and future, to pass over an event, or to take a batch apart.
 func (c Client) orderSkip(ctx context.Context, d durable, s api.Stuck) error {
 	msg, err := message(ctx, d.stream, s.Sequence)
 	if err != nil {
 		return err
 	}
 	order := protocol.Skip{Sequence: s.Sequence, ID: msg.Header.Get(event.HeaderID), Transaction: s.Transaction}
-	if s.Transaction != "" {
+	switch {
+	case s.Batch > 0:
+		order = protocol.Skip{Sequence: s.Sequence, Apart: true}
+	case s.Transaction != "":
 		order.Through, err = c.afterTransaction(ctx, d.stream, msg)
 		if err != nil {
 			return err

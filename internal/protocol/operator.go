@@ -52,8 +52,10 @@ func (s Stuck) StoreIn(c *jetstream.ConsumerConfig) { encode(c, StuckKey, s) }
 // Skip is an operator's order to pass over one event, or over the transaction that it begins.
 type Skip struct {
 	Sequence uint64 `json:"sequence"`
+	// Apart makes it an order that passes over nothing. The batch that begins at Sequence is to be tried one event at a time.
+	Apart bool `json:"apart,omitempty"`
 	// ID is the event's, since a stream that has lost its tail uses sequences again.
-	ID          string `json:"id"`
+	ID          string `json:"id,omitempty"`
 	Transaction string `json:"transaction,omitempty"`
 	// Through is a sequence by which the transaction has ended. If it is published again later, that is not skipped.
 	Through uint64 `json:"through,omitempty"`
@@ -71,9 +73,19 @@ func (s Skip) AddTo(c *jetstream.ConsumerConfig) {
 	encode(c, SkipsKey, all[max(len(all)-maxSkips, 0):])
 }
 
-// BeginAt reports whether an order names the event with this sequence.
+// BeginAt reports whether an order passes over the event with this sequence, and names it.
 func (all Skips) BeginAt(sequence uint64) bool {
-	return slices.ContainsFunc(all, func(s Skip) bool { return s.Sequence == sequence })
+	return slices.ContainsFunc(all, func(s Skip) bool { return s.Sequence == sequence && !s.Apart })
+}
+
+// TakeApart reports whether the batch that begins at a sequence is to be tried one event at a time.
+func (all Skips) TakeApart(sequence uint64) bool {
+	return slices.Contains(all, Skip{Sequence: sequence, Apart: true})
+}
+
+// HaveNewAt reports whether an order of any kind names a sequence, and is not among those that are known.
+func (all Skips) HaveNewAt(sequence uint64, known Skips) bool {
+	return slices.ContainsFunc(all, func(s Skip) bool { return s.Sequence == sequence && !slices.Contains(known, s) })
 }
 
 // Reach reports whether Cover can be true for a sequence.
@@ -84,7 +96,7 @@ func (all Skips) Reach(sequence uint64) bool {
 // Cover reports whether an event is to be passed over. transaction is empty unless the event's function takes whole ones.
 func (all Skips) Cover(sequence uint64, id, transaction string) bool {
 	return slices.ContainsFunc(all, func(s Skip) bool {
-		return s.Sequence == sequence && s.ID == id ||
+		return s.Sequence == sequence && s.ID == id && !s.Apart ||
 			transaction != "" && s.Transaction == transaction && s.Sequence < sequence && sequence <= s.Through
 	})
 }

@@ -37,7 +37,11 @@ func (a *attempts) run(ctx, stop context.Context, j *job) error {
 	err := a.retry(ctx, stop, j, watched)
 	if errors.Is(err, errSplit) {
 		a.watcher.end(watched)
-		return a.runInParts(ctx, stop, j)
+		size := (len(j.items) + 1) / 2
+		if a.isUsedUp() {
+			size = 1
+		}
+		return a.runInParts(ctx, stop, j, size)
 	}
 	if _, fatal := errors.AsType[fatalError](err); fatal {
 		a.watcher.giveUp(watched)
@@ -120,11 +124,7 @@ func (a *attempts) call(ctx context.Context, f *function, events []Event, unread
 
 // runInParts takes a batch apart, so that only a change which fails by itself is given up, or is shown to an operator.
 // It leaves the unfinished items in the job.
-func (a *attempts) runInParts(ctx, stop context.Context, j *job) error {
-	size := (len(j.items) + 1) / 2
-	if a.isUsedUp() {
-		size = 1
-	}
+func (a *attempts) runInParts(ctx, stop context.Context, j *job, size int) error {
 	for len(j.items) > 0 {
 		n := min(size, len(j.items))
 		part := &job{function: j.function, items: j.items[:n]}

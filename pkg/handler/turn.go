@@ -264,6 +264,9 @@ func (t *turn) mayBeForeign(subject string, target *target) bool {
 // can see it, and a crash does not repeat the work before it.
 func (t *turn) runJob(ctx, stop context.Context, j *job) error {
 	a := attempts{cfg: t.cfg, js: t.durable.js, watcher: t.watcher}
+	if j.function.kind == takesBatch && t.gaps.skips.TakeApart(j.first()) {
+		return a.runInParts(ctx, stop, j, 1)
+	}
 	if !j.alone {
 		return a.run(ctx, stop, j)
 	}

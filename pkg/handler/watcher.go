@@ -16,7 +16,7 @@ import (
 // watchPause lies between a watcher's looks. Nearly every turn is over before the first.
 const watchPause = 500 * time.Millisecond
 
-// errOperator ends a turn because an operator has skipped one of its events, or is sending the durable back.
+// errOperator ends a turn because an operator has given an order about one of its calls, or is sending the durable back.
 var errOperator = errors.New("an operator is moving the durable")
 
 // watcher tells operators which call holds a turn up, and calls the turn off if they ask for that. The durable's pending
@@ -90,7 +90,7 @@ func (w *watcher) watch(ctx context.Context, rewind string, skips protocol.Skips
 			continue // the lease sees to an outage
 		}
 		config := consumer.CachedInfo().Config
-		if protocol.RewindOf(config).ID != rewind || w.isSkipped(protocol.SkipsOf(config), skips) {
+		if protocol.RewindOf(config).ID != rewind || w.isNamed(protocol.SkipsOf(config), skips) {
 			return errOperator
 		}
 		if c := w.stuck(); c != nil && c != reported && w.report(ctx, c, rewind, false) == nil {
@@ -100,13 +100,11 @@ func (w *watcher) watch(ctx context.Context, rewind string, skips protocol.Skips
 	return nil
 }
 
-// isSkipped reports whether a new order names a call.
-func (w *watcher) isSkipped(orders, known protocol.Skips) bool {
+// isNamed reports whether a new order names a call.
+func (w *watcher) isNamed(orders, known protocol.Skips) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.ContainsFunc(w.calls, func(c *watchedCall) bool {
-		return orders.BeginAt(c.report.Sequence) && !known.BeginAt(c.report.Sequence)
-	})
+	return slices.ContainsFunc(w.calls, func(c *watchedCall) bool { return orders.HaveNewAt(c.report.Sequence, known) })
 }
 
 // stuck returns the earliest event's call among those that have taken too long. Without any it returns busy if the turn has, or else nil.

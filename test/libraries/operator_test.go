@@ -132,6 +132,41 @@ func TestSkipFindsTheFailingChangeAmongOthers(t *testing.T) {
 	}
 }
 
+func TestSkipTakesAHangingBatchApart(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		before, after []string
+		hangs         string
+	}{
+		{"at its first change", nil, []string{"batch: insert t 2=x, insert t 3=x"}, "insert t 1=x"},
+		{"at a later one", []string{"batch: insert t 1=x"}, []string{"batch: insert t 3=x"}, "insert t 2=x"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			eachLibrary(t, func(t *testing.T, l library) {
+				f := newFixture(t)
+				f.insert(t, "t", 1, 2, 3)
+				f.start(t, l, f.on(wire.Batch, "t"))
+				whole := f.hold(t, "batch: insert t 1=x, insert t 2=x, insert t 3=x")
+				f.awaitDurable(t, "name the batch", func(c *jetstream.ConsumerInfo) bool {
+					s, _ := protocol.StuckOf(c)
+					return s.Batch == 3
+				})
+				if printed := f.operate(t, "skip"); !strings.Contains(printed, "none is skipped yet") {
+					t.Fatalf("skip has printed:\n%s", printed)
+				}
+				whole.awaitCalledOff(t)
+
+				f.accept(t, c.before...)
+				alone := f.hold(t, "batch: "+c.hangs)
+				f.skip(t, "has passed over")
+				alone.awaitCalledOff(t)
+				f.accept(t, c.after...)
+				f.awaitDone(t)
+			})
+		})
+	}
+}
+
 func TestSkipLeavesABatchThatIsFillingAlone(t *testing.T) {
 	eachLibrary(t, func(t *testing.T, l library) {
 		f := newFixture(t)

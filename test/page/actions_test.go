@@ -69,20 +69,32 @@ type program struct {
 }
 
 func (f *fixture) runProgram(name string) *program {
-	type order struct {
-		ID   uint64
-		Note *string
-	}
-	p, js := &program{}, f.nats.JetStream(f.t)
-	table := handler.Table[order]{Pattern: "shop.orders", OnInsert: func(_ context.Context, _ handler.Event, o order) error {
-		if o.Note != nil && *o.Note == "poison" {
+	p := &program{}
+	f.run(p, name, handler.Table[order]{Pattern: "shop.orders", OnInsert: func(_ context.Context, _ handler.Event, o order) error {
+		if o.isPoison() {
 			return errors.New("a bad order")
 		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.handled = append(p.handled, o.ID)
+		p.note(o.ID)
 		return nil
-	}}
+	}})
+	return p
+}
+
+type order struct {
+	ID   uint64
+	Note *string
+}
+
+func (o order) isPoison() bool { return o.Note != nil && *o.Note == "poison" }
+
+func (p *program) note(id uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.handled = append(p.handled, id)
+}
+
+func (f *fixture) run(p *program, name string, table handler.AnyTable) {
+	js := f.nats.JetStream(f.t)
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -93,7 +105,6 @@ func (f *fixture) runProgram(name string) *program {
 	})
 	p.stop = func() { cancel(); wg.Wait() }
 	f.t.Cleanup(p.stop)
-	return p
 }
 
 func (p *program) await(t *testing.T, want ...uint64) {
@@ -279,6 +290,41 @@ func TestPageNamesAMissingPermission(t *testing.T) {
 	if s := a.Status(t); s.EnvState != api.Streaming || !s.Since.Equal(since) {
 		t.Errorf("the stream was disturbed: it is %s since %v", s.EnvState, s.Since)
 	}
+}
+
+func TestPageTakesAHangingBatchApart(t *testing.T) {
+	t.Parallel()
+	f, a := newShop(t, unchanged, nil)
+	f.mysql.Exec(t, "INSERT shop.orders VALUES (1, 'a'), (2, 'poison'), (3, 'c')")
+	rig.NewStream(t, f.nats.JetStream(t).Conn(), f.Name).AwaitLast(t, "shop", "orders", event.Insert, func(e event.Event) bool { return e.Commit })
+	mailer := &program{}
+	f.run(mailer, "mailer", handler.Batch[order]{Pattern: "shop.orders", OnBatch: func(ctx context.Context, all []handler.Change[order]) error {
+		for _, c := range all {
+			if c.New.isPoison() {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+		}
+		for _, c := range all {
+			mailer.note(c.New.ID)
+		}
+		return nil
+	}})
+	f.open(a.URL)
+	f.sees("#consumers", "Stuck on a batch of 3")
+	f.click(`[aria-label^="Skip "]`)
+	f.sees("#move", "Take apart the batch that mailer", "3 events from message", "none is skipped yet")
+	f.inspect("apart")
+	f.click("#move-proceed")
+	f.sees("#move", "Done", "one at a time")
+	mailer.await(t, 1)
+	f.click("#move-cancel")
+
+	f.sees("#consumers", "Stuck on message")
+	f.click(`[aria-label^="Skip "]`)
+	f.sees("#move", "Skip the event that mailer", "insert shop.orders")
+	f.click("#move-proceed")
+	mailer.await(t, 1, 3)
 }
 
 // The library's durable has a bookmark, and the plain one has none.

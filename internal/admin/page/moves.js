@@ -51,6 +51,23 @@ const skip = {
   },
 };
 
+/**
+ * A skip turns into this if its plan is for a batch.
+ * @type {Kind<SkipPlan, ConsumerSkipped>}
+ */
+const takeApart = {
+  route: "skip",
+  verb: "Take it apart",
+  question: (name) => ["Take apart the batch that ", text(name), " is stuck in?"],
+  effect: "That shows which event is the cause.",
+  facts: ({ stuck, ...plan }) => ({
+    "Batch": `${events(stuck.batch ?? 0)} from message ${count(stuck.sequence)}`,
+    "Stuck since": clock(stuck.since),
+    "Instances": instances(plan),
+  }),
+  outcome: ({ consumer }) => [text(consumer), " is told to try the batch’s events one at a time. If one holds it up, skip that one."],
+};
+
 /** @type {Kind<RewindPlan, RewindPlan>} */
 const rewind = {
   route: "rewind",
@@ -96,9 +113,17 @@ function dropPlan() {
   setButtons("Show the plan");
 }
 
+/** @param {Kind} kind */
+function setKind(kind) {
+  move.kind = kind;
+  fill("move-question", ...kind.question(move.name));
+  fill("move-effect", kind.effect);
+}
+
 /** @param {Plan} plan */
 function showPlan(plan) {
   move.plan = plan;
+  if ("stuck" in plan) setKind(plan.stuck.batch ? takeApart : skip);
   const facts = Object.entries(move.kind.facts(plan)).flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]);
   const notes = plan.notes.map((note) => el("p", {}, text(note)));
   fill("move-plan", el("dl", {}, ...facts), notes.length ? el("div", { className: "caution" }, el("h3", {}, "Before you do"), ...notes) : "");
@@ -173,8 +198,7 @@ function open(kind, name) {
   move = { kind, name };
   $("move-time").value = $("move-sequence").value = "";
   $("move-target").hidden = $("move-target").disabled = kind !== rewind;
-  fill("move-question", ...kind.question(name));
-  fill("move-effect", kind.effect);
+  setKind(kind);
   dropPlan();
   $("move").showModal();
   if (kind === skip) askForPlan();

@@ -29,6 +29,10 @@ public final class Job {
     return alone;
   }
 
+  public boolean isBatch() {
+    return receiver.grouping() instanceof Grouping.Batch;
+  }
+
   void markAlone() {
     alone = true;
   }

@@ -99,9 +99,7 @@ public final class Retrier {
       running.fail(job);
       boolean isExhausted = policy.isExhaustedBy(number);
       int size = job.items().size();
-      if (job.receiver().grouping() instanceof Grouping.Batch
-          && size > 1
-          && (isExhausted || number >= splitAfter)) {
+      if (job.isBatch() && size > 1 && (isExhausted || number >= splitAfter)) {
         LOG.warn(
             "{}: the batch of {} keeps failing; trying its changes in parts",
             consumer,
@@ -135,7 +133,7 @@ public final class Retrier {
    * Takes a batch apart, so that only a change which fails by itself is given up, or is shown to an
    * operator. It leaves the unfinished items in the job.
    */
-  private void finishInParts(Job job, int size) {
+  public void finishInParts(Job job, int size) {
     while (!job.items().isEmpty()) {
       var part = new Job(job.receiver(), job.items().getFirst());
       job.items().stream().limit(size).skip(1).forEach(part::add);

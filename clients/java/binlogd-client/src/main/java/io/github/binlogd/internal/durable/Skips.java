@@ -15,10 +15,13 @@ public final class Skips {
   /**
    * One order.
    *
+   * @param apart if set, it passes over nothing, and has the batch that begins at its sequence tried
+   *     one event at a time
+   * @param id is null in such an order
    * @param transaction is null unless the order is for a whole one
    * @param through a sequence by which that has ended
    */
-  record Skip(long sequence, String id, String transaction, long through) {}
+  record Skip(long sequence, boolean apart, String id, String transaction, long through) {}
 
   private Skips(List<Skip> all) {
     this.all = all;
@@ -30,9 +33,19 @@ public final class Skips {
         .orElse(NONE);
   }
 
-  /** Tells whether an order names the event with this sequence. */
+  /** Tells whether an order passes over the event with this sequence, and names it. */
   public boolean beginAt(long sequence) {
-    return all.stream().anyMatch(skip -> skip.sequence == sequence);
+    return all.stream().anyMatch(skip -> skip.sequence == sequence && !skip.apart);
+  }
+
+  /** Tells whether the batch that begins at a sequence is to be tried one event at a time. */
+  public boolean takeApart(long sequence) {
+    return all.stream().anyMatch(skip -> skip.sequence == sequence && skip.apart);
+  }
+
+  /** Tells whether an order of any kind names a sequence, and is not among those that are known. */
+  public boolean haveNewAt(long sequence, Skips known) {
+    return all.stream().anyMatch(skip -> skip.sequence == sequence && !known.all.contains(skip));
   }
 
   /**

@@ -242,6 +242,10 @@ final class Turn {
    * where operators can see it, and a crash does not repeat the work before it.
    */
   private void run(Job job) {
+    if (job.isBatch() && session.gaps.skips().takeApart(job.first().sequence())) {
+      retrier.finishInParts(job, 1);
+      return;
+    }
     if (!job.isAlone()) {
       retrier.finish(job, 0);
       return;

@@ -93,7 +93,7 @@ final class Watcher {
     }
     try {
       ConsumerConfig config = durable.load().info().config();
-      if (!Rewind.of(config).id().equals(rewind) || isSkipped(Skips.of(config))) {
+      if (!Rewind.of(config).id().equals(rewind) || isNamed(Skips.of(config))) {
         calledOff.raise();
         return;
       }
@@ -115,9 +115,8 @@ final class Watcher {
   }
 
   /** Tells whether a new order names a job. */
-  private boolean isSkipped(Skips orders) {
-    return jobs.all().stream()
-        .anyMatch(job -> orders.beginAt(job.sequence()) && !skips.beginAt(job.sequence()));
+  private boolean isNamed(Skips orders) {
+    return jobs.all().stream().anyMatch(job -> orders.haveNewAt(job.sequence(), skips));
   }
 
   private static boolean isStuck(RunningJobs.Entry job) {
