@@ -10,6 +10,9 @@ import java.time.Year;
 import java.time.ZoneId;
 import java.time.ZonedDateTime;
 import java.time.temporal.ChronoField;
+import java.util.Calendar;
+import java.util.GregorianCalendar;
+import java.util.TimeZone;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -20,6 +23,7 @@ import java.util.regex.Pattern;
  */
 record Times(ZoneId zone) {
   private static final int DATE_LENGTH = "2000-01-01".length();
+  private static final int LAST_EARLY_YEAR = 1900;
   private static final Pattern TIME = Pattern.compile("(-?)(\\d+):(\\d\\d):(\\d\\d(?:\\.\\d+)?)");
 
   Instant instant(String text) {
@@ -41,6 +45,39 @@ record Times(ZoneId zone) {
       return LocalDate.parse(text).atStartOfDay();
     }
     return IsoTimes.local(iso(text));
+  }
+
+  Calendar calendar(String text) {
+    return calendar(zoned(text));
+  }
+
+  java.sql.Timestamp timestamp(String text) {
+    ZonedDateTime time = zoned(text);
+    var timestamp = new java.sql.Timestamp(calendar(time).getTimeInMillis());
+    timestamp.setNanos(time.getNano());
+    return timestamp;
+  }
+
+  /**
+   * Keeps an early time's digits, as JDBC does. The old classes count by the Julian calendar before
+   * 1582 and have other offsets until 1900, so they would show the same instant as another time.
+   */
+  private Calendar calendar(ZonedDateTime time) {
+    if (time.getYear() > LAST_EARLY_YEAR) {
+      return GregorianCalendar.from(time);
+    }
+    var calendar = new GregorianCalendar(TimeZone.getTimeZone(zone));
+    calendar.setLenient(false);
+    calendar.set(
+        time.getYear(),
+        time.getMonthValue() - 1,
+        time.getDayOfMonth(),
+        time.getHour(),
+        time.getMinute(),
+        time.getSecond());
+    calendar.set(Calendar.MILLISECOND, time.get(ChronoField.MILLI_OF_SECOND));
+    calendar.setTimeInMillis(calendar.getTimeInMillis()); // throws now for a day that it lacks
+    return calendar;
   }
 
   /** Besides a TIMESTAMP, a time inside a JSON document can have an offset. */

@@ -18,7 +18,6 @@ import java.time.ZonedDateTime;
 import java.util.Base64;
 import java.util.Calendar;
 import java.util.Date;
-import java.util.GregorianCalendar;
 import java.util.function.Function;
 
 /** Teaches Jackson the ways in which binlogd writes the values of columns. */
@@ -73,9 +72,9 @@ final class Values extends SimpleModule {
     addText(ZonedDateTime.class, moment, times::zoned);
     addText(OffsetDateTime.class, moment, text -> times.zoned(text).toOffsetDateTime());
     addText(LocalDateTime.class, moment, times::local);
-    addText(Date.class, moment, text -> Date.from(times.instant(text)));
-    addText(Calendar.class, moment, text -> GregorianCalendar.from(times.zoned(text)));
-    addText(java.sql.Timestamp.class, moment, text -> java.sql.Timestamp.from(times.instant(text)));
+    addText(Date.class, moment, text -> times.calendar(text).getTime());
+    addText(Calendar.class, moment, times::calendar);
+    addText(java.sql.Timestamp.class, moment, times::timestamp);
 
     String date = "a valid DATE" + ZERO_DATES;
     addText(LocalDate.class, date, LocalDate::parse);

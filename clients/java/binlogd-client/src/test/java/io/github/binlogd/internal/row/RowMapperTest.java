@@ -4,7 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.annotation.JsonAlias;
+import com.fasterxml.jackson.annotation.JsonAutoDetect;
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import com.fasterxml.jackson.annotation.JsonIncludeProperties;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import com.fasterxml.jackson.databind.Module;
@@ -140,6 +143,57 @@ class RowMapperTest {
     public String getDisplayName() {
       return "account " + id;
     }
+  }
+
+  record HiddenByGetter(long id, long total) {
+    @JsonIgnore
+    public boolean isTotal() {
+      return total > 0;
+    }
+  }
+
+  record HiddenByAccessor(long id, long total) {
+    @JsonIgnore
+    @Override
+    public long total() {
+      return total;
+    }
+  }
+
+  @JsonIgnoreProperties(value = "total", allowGetters = true)
+  record HiddenByName(long id, long total) {}
+
+  static class Totalled {
+    long id;
+    long total;
+
+    @Override
+    public String toString() {
+      return "[id=" + id + ", total=" + total + "]";
+    }
+  }
+
+  @JsonIgnoreProperties("total")
+  static class BeanHiddenByName extends Totalled {}
+
+  @JsonIncludeProperties("id")
+  static class BeanShownByName extends Totalled {}
+
+  @JsonAutoDetect(fieldVisibility = JsonAutoDetect.Visibility.NONE)
+  static class BeanWithoutFields extends Totalled {}
+
+  @ParameterizedTest
+  @ValueSource(
+      classes = {
+        HiddenByGetter.class,
+        HiddenByAccessor.class,
+        HiddenByName.class,
+        BeanHiddenByName.class,
+        BeanShownByName.class,
+        BeanWithoutFields.class
+      })
+  void fillsAPropertyThatIsHiddenFromOutput(Class<?> type) {
+    assertThat(read(type, "{'id': 7, 'total': 5}").toString()).endsWith("[id=7, total=5]");
   }
 
   @ParameterizedTest

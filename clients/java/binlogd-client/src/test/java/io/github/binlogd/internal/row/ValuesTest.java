@@ -18,6 +18,8 @@ import io.github.binlogd.TableName;
 import java.lang.reflect.Type;
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.text.ParsePosition;
+import java.text.SimpleDateFormat;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
@@ -30,9 +32,11 @@ import java.util.Calendar;
 import java.util.Date;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TimeZone;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -45,6 +49,13 @@ class ValuesTest {
   private static final RowMapper MAPPER = new RowMapper(SHANGHAI, List.of());
 
   record Cell<T>(T value) {}
+
+  /** Returns the date that the old classes show with these digits. */
+  private static Date parsed(String text) {
+    var format = new SimpleDateFormat("yyyy-MM-dd HH:mm:ss", Locale.ROOT);
+    format.setTimeZone(TimeZone.getTimeZone(SHANGHAI));
+    return format.parse(text, new ParsePosition(0));
+  }
 
   enum Status {
     NEW,
@@ -146,6 +157,12 @@ class ValuesTest {
             java.sql.Timestamp.class,
             "'2026-12-25T08:56:49.123456Z'",
             java.sql.Timestamp.from(moment)),
+        arguments(Date.class, "'1000-01-01T00:00:00'", parsed("1000-01-01 00:00:00")),
+        arguments(Date.class, "'1899-12-31T23:59:59'", parsed("1899-12-31 23:59:59")),
+        arguments(
+            java.sql.Timestamp.class,
+            "'1000-01-01T00:00:00.000'",
+            java.sql.Timestamp.from(parsed("1000-01-01 00:00:00").toInstant())),
         arguments(Status.class, "'new'", Status.NEW),
         arguments(Status.class, "'In progress'", Status.IN_PROGRESS),
         arguments(Status.class, "'a+'", Status.BEST),
@@ -217,6 +234,7 @@ class ValuesTest {
         arguments(LocalDate.class, "'2020-01-10T10:00:00'", "DATE"),
         arguments(Date.class, "'0000-00-00'", "String"),
         arguments(Calendar.class, "'2020-02-31'", "String"),
+        arguments(Calendar.class, "'1582-10-10'", "String"),
         arguments(LocalTime.class, "'24:00:00'", "Duration"),
         arguments(java.sql.Time.class, "'-01:00:00'", "Duration"),
         arguments(Year.class, "'0'", "use an int"),
