@@ -116,10 +116,10 @@ func (c Client) Skip(ctx context.Context, plan api.SkipPlan) (api.ConsumerSkippe
 			d, err = c.awaitPassed(ctx, d, sequence)
 		}
 	}
-	if err == nil && d.Next == sequence && d.Delivered.Stream >= sequence && plan.Stuck.Transaction == "" {
+	if err == nil && d.Next == sequence && !d.hasPassed(sequence) && d.Delivered.Stream >= sequence && plan.Stuck.Transaction == "" {
 		d, err = c.acknowledge(ctx, d)
 	}
-	result.Passed = d.Next > sequence
+	result.Passed = d.hasPassed(sequence)
 	switch {
 	case err != nil || result.Passed:
 		return result, err
@@ -130,6 +130,11 @@ func (c Client) Skip(ctx context.Context, plan api.SkipPlan) (api.ConsumerSkippe
 			"A call may be ignoring its cancellation; restart the instances", d.Name)
 	}
 	return result, nil
+}
+
+// hasPassed also goes by an instance's report of a later call, since the durable moves only at the end of a turn.
+func (d durable) hasPassed(sequence uint64) bool {
+	return d.Next > sequence || d.Held != nil && d.Held.Reported && d.Held.Sequence > sequence
 }
 
 func (d durable) requireStuckOn(s api.Stuck) error {
@@ -177,7 +182,7 @@ func (c Client) afterTransaction(ctx context.Context, stream jetstream.Stream, f
 // awaitPassed returns the durable once it is past a sequence, or has no instance, or has had obeyTimeout.
 func (c Client) awaitPassed(ctx context.Context, d durable, sequence uint64) (durable, error) {
 	deadline := time.Now().Add(obeyTimeout)
-	for absences := 0; d.Next <= sequence && absences < gauge.MinAbsences && time.Now().Before(deadline); {
+	for absences := 0; !d.hasPassed(sequence) && absences < gauge.MinAbsences && time.Now().Before(deadline); {
 		if !wait.For(ctx, lookPause) {
 			return d, ctx.Err()
 		}

@@ -226,6 +226,7 @@ func (t *turn) skip(ctx context.Context, m message, to *target) error {
 	if t.gaps.skips.BeginAt(m.sequence) {
 		t.cfg.Logger.Warn("passing over what an operator has skipped",
 			"db", to.topic.Table.DB, "table", to.topic.Table.Table, "op", to.topic.Op, "sequence", m.sequence)
+		t.deadline = time.Now() // the operator waits for the durable to move, and the next call may be long
 	}
 	return t.dispatcher.pass(newItem(m, to, t.durable.stream, t.router.rows))
 }

@@ -132,6 +132,30 @@ func TestSkipFindsTheFailingChangeAmongOthers(t *testing.T) {
 	}
 }
 
+func TestSkipIsConfirmedWhileTheNextCallRuns(t *testing.T) {
+	for _, kind := range []string{wire.Table, wire.Transaction} {
+		t.Run(kind, func(t *testing.T) {
+			eachLibrary(t, func(t *testing.T, l library) {
+				call := func(id int) string {
+					return fmt.Sprint(map[string]string{wire.Transaction: "transaction: "}[kind], "insert t ", id, "=x")
+				}
+				f := newFixture(t)
+				f.insert(t, "t", 1, 2, 3, 4, 5)
+				f.start(t, l, f.on(kind, "t"))
+				f.hold(t, call(1))
+				f.skip(t, "has passed over")
+				next := f.hold(t, call(2))
+				if info := f.awaitDurable(t, "be read", func(*jetstream.ConsumerInfo) bool { return true }); info.NumPending != 3 {
+					t.Errorf("%d messages are still to be delivered, want the three after the call's", info.NumPending)
+				}
+				f.release(next)
+				f.accept(t, call(3), call(4), call(5))
+				f.awaitDone(t)
+			})
+		})
+	}
+}
+
 func TestSkipTakesAHangingBatchApart(t *testing.T) {
 	for _, c := range []struct {
 		name          string

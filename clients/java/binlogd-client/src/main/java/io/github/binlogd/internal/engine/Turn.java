@@ -212,6 +212,8 @@ final class Turn {
           session.durable.name(),
           item.event().sequence(),
           Subjects.describe(item.event().topic()));
+      // The operator waits for the durable to move, and the next call may be long.
+      deadline = Moment.now();
     }
     dispatcher.pass(item);
   }
