@@ -29,6 +29,10 @@ func TestSpringBoot(t *testing.T) {
 	oldJar := buildSpringExample(t, func(string) {})
 	newJar := buildSpringExample(t, func(dir string) { upgradeSpringExample(t, dir) })
 	shop := newSpringShop(t)
+	hasty := shop.start(t, "concurrent version", oldJar, "BINLOGD_NATS_URL="+shop.natsURL(), "BINLOGD_CONCURRENCY=2")
+	if hasty.Wait(t) == 0 || !strings.Contains(hasty.Log(t), "would pass for a repeat") {
+		t.Error("the recipe for exactly once is not refused under concurrency")
+	}
 	t.Run("logins", func(t *testing.T) { shop.tryLogins(t, oldJar) })
 
 	shop.link.Refuse()
@@ -43,6 +47,7 @@ func TestSpringBoot(t *testing.T) {
 
 	shop.refuseLoginForAWhile(t, old)
 	shop.failHalfwayForAWhile(t, old)
+	shop.hangForAWhile(t, old)
 
 	stopWriting := shop.startWriting(t)
 	next := shop.start(t, "new version", newJar, "BINLOGD_NATS_URL=", "OWN_NATS_URL="+shop.natsURL())
@@ -53,7 +58,7 @@ func TestSpringBoot(t *testing.T) {
 		next.awaitHealth(t, http.StatusOK, `"state":"RUNNING"`)
 		old.stop(t)
 		shop.awaitRefund(t, round)
-		// The new version ends while it alone is at work, and the old one finds a backlog.
+		// The new version ends while it alone is at work. The old one finds a backlog, with a refund that must not hold it up.
 		end(t)
 		shop.mysql.Exec(t, fmt.Sprintf("INSERT shop.refunds VALUES (%d, NOW())", 100+round))
 		old.Start(t)
@@ -168,6 +173,18 @@ func (s *springShop) failHalfwayForAWhile(t *testing.T, app *springApp) {
 	s.mysql.Exec(t, "RENAME TABLE reports.customer_totals TO reports.away", "INSERT shop.orders VALUES (-6, 2, 11)")
 	app.awaitHealth(t, http.StatusServiceUnavailable, `"state":"RETRYING"`)
 	s.mysql.Exec(t, "RENAME TABLE reports.away TO reports.customer_totals")
+	s.awaitTotals(t)
+}
+
+// hangForAWhile holds a lock that the subscriber needs.
+func (s *springShop) hangForAWhile(t *testing.T, app *springApp) {
+	tx, err := s.mysql.Open(t, "reports").BeginTx(t.Context(), nil)
+	check(t, err)
+	_, err = tx.ExecContext(t.Context(), "UPDATE applied_marks SET mark = mark")
+	check(t, err)
+	s.mysql.Exec(t, "INSERT shop.orders VALUES (-7, 2, 17)")
+	app.awaitHealth(t, http.StatusOK, "has not returned for")
+	check(t, tx.Rollback())
 	s.awaitTotals(t)
 }
 

@@ -15,6 +15,8 @@ import org.springframework.transaction.annotation.Transactional;
 @BinlogSubscriber("shop.orders")
 @Transactional(rollbackFor = Exception.class)
 class CustomerTotals implements TableHandler<CustomerTotals.Order> {
+  private static final String NAME = "customer-totals";
+
   /** A BIGINT UNSIGNED can exceed a long. */
   record Order(BigInteger customerId, BigDecimal total) {}
 
@@ -28,14 +30,14 @@ class CustomerTotals implements TableHandler<CustomerTotals.Order> {
 
   @Override
   public void onInsert(Change change, Order order) {
-    if (marks.advance(change)) {
+    if (marks.advance(NAME, change)) {
       add(order.customerId(), order.total());
     }
   }
 
   @Override
   public void onUpdate(Change change, Order before, Order after) {
-    if (marks.advance(change)) {
+    if (marks.advance(NAME, change)) {
       add(before.customerId(), before.total().negate());
       add(after.customerId(), after.total());
     }
@@ -43,14 +45,14 @@ class CustomerTotals implements TableHandler<CustomerTotals.Order> {
 
   @Override
   public void onDelete(Change change, Order order) {
-    if (marks.advance(change)) {
+    if (marks.advance(NAME, change)) {
       add(order.customerId(), order.total().negate());
     }
   }
 
   @Override
   public void onTruncate(Change change) {
-    if (marks.advance(change)) {
+    if (marks.advance(NAME, change)) {
       jdbc.update("DELETE FROM customer_totals"); // TRUNCATE would commit
     }
   }

@@ -1,13 +1,13 @@
 package example;
 
 import io.github.binlogd.Change;
-import org.springframework.beans.factory.annotation.Value;
+import io.github.binlogd.spring.BinlogdProperties;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.annotation.Transactional;
 
-/** Keeps the mark of the last change that was applied, for each table. */
+/** Keeps the mark of the last change that each subscriber has applied, for each table. */
 @Component
 class Marks {
   private static final String ROW = " WHERE consumer = ? AND db = ? AND tbl = ?";
@@ -15,17 +15,26 @@ class Marks {
   private record Applied(String mark, String stream) {}
 
   private final JdbcTemplate jdbc;
-  private final String consumer;
 
-  Marks(JdbcTemplate jdbc, @Value("${spring.application.name}") String consumer) {
+  Marks(JdbcTemplate jdbc, BinlogdProperties settings) {
+    boolean isConcurrent = settings.concurrency() != null && settings.concurrency() > 1;
+    boolean isPartitioned = settings.partitions() != null && !settings.partitions().isEmpty();
+    if (isConcurrent || isPartitioned) {
+      throw new IllegalStateException(
+          "with one mark for each table, a change that is overtaken would pass for a repeat;"
+              + " remove binlogd.concurrency and binlogd.partitions, or keep a mark for each row");
+    }
     this.jdbc = jdbc;
-    this.consumer = consumer;
   }
 
-  /** Records a change in the caller's transaction, and returns false if it is a repeat. */
+  /**
+   * Records a change in the caller's transaction, and returns false if it is a repeat.
+   *
+   * @param consumer tells the subscriber's marks from those of others, and must never change
+   */
   @Transactional(propagation = Propagation.MANDATORY)
-  public boolean advance(Change change) {
-    Applied last = lock(change);
+  public boolean advance(String consumer, Change change) {
+    Applied last = lock(consumer, change);
     boolean isNew = change.mark().compareTo(last.mark()) > 0;
     // Only a repeat shows that a new stream joins up with the old one.
     if (isNew && !change.stream().equals(last.stream())) {
@@ -45,7 +54,7 @@ class Marks {
   }
 
   /** The lock also holds off an instance that woke from a pause with a change that is taken. */
-  private Applied lock(Change change) {
+  private Applied lock(String consumer, Change change) {
     jdbc.update(
         "INSERT INTO applied_marks VALUES (?, ?, ?, '', ?) ON DUPLICATE KEY UPDATE mark = mark",
         consumer,

@@ -78,6 +78,11 @@ public final class BinlogConsumer implements AutoCloseable {
     return engine.start(Objects.requireNonNull(nats, "nats"));
   }
 
+  /** Begins to stop the consumer, and returns. Several can so wind down together before a close. */
+  public void stop() {
+    engine.stop();
+  }
+
   /**
    * Stops the consumer, and waits for its threads unless it is called by one of them. A running
    * handler has up to the ack wait to finish, and is then interrupted. One that goes on regardless

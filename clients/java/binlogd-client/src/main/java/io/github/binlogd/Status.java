@@ -6,7 +6,8 @@ import java.util.OptionalLong;
 /**
  * What a {@link BinlogConsumer} is doing.
  *
- * @param problem why it waits, retries or has failed. It quotes no row's values.
+ * @param problem why it waits, retries or has failed, or which call hangs. It quotes no row's
+ *     values.
  * @param pending how many messages waited for the durable at the last look
  * @param copiesReady whether every {@link CopyHandler} has its tables whole, as it is without any
  */

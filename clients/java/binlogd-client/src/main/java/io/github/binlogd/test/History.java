@@ -20,7 +20,9 @@ import io.github.binlogd.internal.row.RowMapper;
 import java.net.URLEncoder;
 import java.time.Instant;
 import java.time.ZoneOffset;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -30,7 +32,8 @@ import java.util.Map;
  * Makes changes for testing handlers with {@code BinlogConsumer.deliver}, which needs no server.
  *
  * <p>Rows are JSON objects, written as binlogd writes them, so a test also shows whether they fit
- * the application's types. A table is db.table.
+ * the application's types. A table is db.table. Changes have the time of their commit, so those of
+ * a later history have greater marks.
  *
  * <pre>{@code
  * List<Change> changes = new History()
@@ -41,8 +44,6 @@ import java.util.Map;
  * }</pre>
  */
 public final class History {
-  private static final Instant START = Instant.parse("2000-01-01T00:00:00Z");
-
   private record Pending(
       Op op, TableName table, Map<String, Json> before, Map<String, Json> after) {}
 
@@ -52,6 +53,7 @@ public final class History {
   private final List<Pending> transaction = new ArrayList<>();
   private List<String> key = List.of("id");
   private int committed;
+  private Instant time = now();
 
   /** Names the columns of the primary key for what is committed from now on. It is id at first. */
   public History key(String... columns) {
@@ -89,6 +91,7 @@ public final class History {
       return this;
     }
     committed++;
+    time = Collections.max(List.of(time, now()));
     String gtid = "00000000-0000-0000-0000-000000000001:" + committed;
     Map<TableName, Integer> counts = new HashMap<>();
     for (int i = 0; i < transaction.size(); i++) {
@@ -123,13 +126,17 @@ public final class History {
         .notice();
   }
 
+  private static Instant now() {
+    return Instant.now().truncatedTo(ChronoUnit.MICROS);
+  }
+
   private History add(Pending change) {
     transaction.add(change);
     return this;
   }
 
   private void publish(Pending change, String id, ObjectNode body) {
-    body.put("ts", START.plusSeconds(committed).toString());
+    body.put("ts", time.toString());
     Map<String, Json> row = new HashMap<>(change.before());
     row.putAll(change.after());
     Map<String, Json> keyColumns = new LinkedHashMap<>();

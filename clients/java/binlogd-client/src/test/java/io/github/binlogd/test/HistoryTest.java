@@ -57,4 +57,12 @@ class HistoryTest {
         .hasMessageContaining("JSON object");
     assertThatThrownBy(() -> new History().truncate("shop.*")).hasMessageContaining("wildcard");
   }
+
+  @Test
+  void aLaterHistoryIsNoRepeatOfAnEarlierOne() {
+    List<Change> earlier =
+        new History().truncate("shop.orders").commit().truncate("shop.orders").changes();
+    List<Change> later = new History().truncate("shop.orders").changes();
+    assertThat(later.get(0).mark()).isGreaterThan(earlier.get(1).mark());
+  }
 }

@@ -56,6 +56,10 @@ public final class BinlogSubscribers {
   }
 
   void stop() {
-    link.close(() -> durables.forEach(Durable::stop));
+    link.close(
+        () -> {
+          durables.forEach(Durable::stop);
+          durables.forEach(Durable::close);
+        });
   }
 }

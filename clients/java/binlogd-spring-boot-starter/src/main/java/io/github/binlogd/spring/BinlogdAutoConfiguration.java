@@ -3,6 +3,7 @@ package io.github.binlogd.spring;
 import static org.springframework.util.StringUtils.hasLength;
 
 import io.github.binlogd.BinlogException;
+import io.github.binlogd.GapHandler;
 import io.nats.client.Connection;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,6 +35,12 @@ public class BinlogdAutoConfiguration {
     Map<String, List<Subscriber>> byDurable =
         found.stream()
             .collect(Collectors.groupingBy(Subscriber::durable, TreeMap::new, Collectors.toList()));
+    if (byDurable.size() > 1
+        && context.getBeanProvider(GapHandler.class).getIfAvailable() != null) {
+      throw new BinlogException(
+          "a GapHandler bean would accept the losses of all the durables %s; give each that can make up for a loss its own, with onGap in a BinlogConsumerCustomizer"
+              .formatted(byDurable.keySet()));
+    }
     var builders = new ConsumerBuilders(settings, context);
     List<Durable> durables = new ArrayList<>();
     byDurable.forEach(

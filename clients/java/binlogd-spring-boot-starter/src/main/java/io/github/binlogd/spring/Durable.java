@@ -78,6 +78,12 @@ final class Durable {
 
   synchronized void stop() {
     if (used) {
+      consumer.stop();
+    }
+  }
+
+  synchronized void close() {
+    if (used) {
       consumer.close();
     }
   }

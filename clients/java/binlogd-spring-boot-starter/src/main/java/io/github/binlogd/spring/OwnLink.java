@@ -52,16 +52,32 @@ final class OwnLink implements Link {
   public void close(Runnable lastUse) {
     open = false;
     thread.interrupt();
-    try {
-      thread.join();
-      lastUse.run();
-      if (connection != null) {
-        connection.close();
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
+    despiteInterrupts(thread::join);
+    lastUse.run();
+    if (connection != null) {
+      despiteInterrupts(connection::close);
     }
     connection = null;
+  }
+
+  private interface Wait {
+    void run() throws InterruptedException;
+  }
+
+  /** A close that gave up halfway would leave consumers calling beans that are closed. */
+  private static void despiteInterrupts(Wait wait) {
+    boolean interrupted = Thread.interrupted();
+    while (true) {
+      try {
+        wait.run();
+        break;
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
   }
 
   @Override

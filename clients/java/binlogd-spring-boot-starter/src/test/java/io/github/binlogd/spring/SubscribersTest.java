@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.github.binlogd.AttemptListener;
 import io.github.binlogd.BatchHandler;
 import io.github.binlogd.Change;
+import io.github.binlogd.GapHandler;
 import io.github.binlogd.GiveUpHandler;
 import io.github.binlogd.RowChange;
 import io.github.binlogd.TableHandler;
@@ -74,6 +75,18 @@ class SubscribersTest {
     app.run(context -> assertThat(context).getFailure().hasMessageContaining("never be called"));
     app.withPropertyValues("binlogd.max-attempts=3")
         .run(context -> assertThat(context).hasNotFailed());
+  }
+
+  @Test
+  void aGapHandlerBeanAnswersForOnlyOneDurable() {
+    var app = APP.withBean(GapHandler.class, () -> gap -> {}).withPropertyValues("db=shop");
+    app.withUserConfiguration(Orders.class).run(context -> assertThat(context).hasNotFailed());
+    app.withUserConfiguration(FromMethods.class)
+        .run(
+            context ->
+                assertThat(context)
+                    .getFailure()
+                    .hasMessageContainingAll("[billing, billing-audit]", "onGap"));
   }
 
   @BinlogSubscriber("shop.*")

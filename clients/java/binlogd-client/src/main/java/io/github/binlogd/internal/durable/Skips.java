@@ -15,8 +15,8 @@ public final class Skips {
   /**
    * One order.
    *
-   * @param apart if set, it passes over nothing, and has the batch that begins at its sequence tried
-   *     one event at a time
+   * @param apart if set, it passes over nothing, and has the batch that begins at its sequence
+   *     tried one event at a time
    * @param id is null in such an order
    * @param transaction is null unless the order is for a whole one
    * @param through a sequence by which that has ended

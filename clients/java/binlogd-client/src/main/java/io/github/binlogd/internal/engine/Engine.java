@@ -66,6 +66,10 @@ public final class Engine {
     return board.status();
   }
 
+  public synchronized void stop() {
+    stop.raise();
+  }
+
   public void close() {
     Run started;
     synchronized (this) {

@@ -9,6 +9,7 @@ import io.github.binlogd.internal.durable.Skips;
 import io.github.binlogd.internal.durable.StuckReport;
 import io.github.binlogd.internal.flow.Moment;
 import io.github.binlogd.internal.flow.Signal;
+import io.github.binlogd.internal.flow.StatusBoard;
 import io.github.binlogd.internal.flow.TransientException;
 import io.github.binlogd.internal.nats.ConsumerConfig;
 import io.github.binlogd.internal.nats.ConsumerInfo;
@@ -37,6 +38,7 @@ final class Watcher {
   private static final Duration HANGING_AFTER = Duration.ofSeconds(5);
 
   private final Durable durable;
+  private final StatusBoard board;
   private final StoredMessage head;
   private final RunningJobs jobs;
   private final Signal calledOff;
@@ -57,6 +59,7 @@ final class Watcher {
   /** Begins to watch, until {@link #end}. */
   Watcher(Session session, StoredMessage head, RunningJobs jobs, Signal calledOff) {
     this.durable = session.durable;
+    this.board = session.board;
     this.head = head;
     this.jobs = jobs;
     this.calledOff = calledOff;
@@ -73,6 +76,7 @@ final class Watcher {
   synchronized void end() {
     ended = true;
     looks.cancel(false);
+    board.hangingCall(Optional.empty());
   }
 
   /** Tells operators of the event or the transaction that ends the consumer. */
@@ -101,6 +105,7 @@ final class Watcher {
           jobs.all().stream()
               .filter(Watcher::isStuck)
               .min(Comparator.comparingLong(RunningJobs.Entry::sequence));
+      board.hangingCall(stuck.filter(job -> !job.hasFailed()).map(Watcher::describeHanging));
       if (stuck.isPresent() && !stuck.equals(reported)) {
         report(stuck.get(), false);
         reported = stuck;
@@ -117,6 +122,11 @@ final class Watcher {
   /** Tells whether a new order names a job. */
   private boolean isNamed(Skips orders) {
     return jobs.all().stream().anyMatch(job -> orders.haveNewAt(job.sequence(), skips));
+  }
+
+  private static String describeHanging(RunningJobs.Entry job) {
+    return "the call for event %d has not returned for %d s"
+        .formatted(job.sequence(), job.began().elapsed().toSeconds());
   }
 
   private static boolean isStuck(RunningJobs.Entry job) {

@@ -13,6 +13,7 @@ public final class StatusBoard {
   private OptionalLong pending = OptionalLong.empty();
   private boolean copiesReady;
   private Optional<String> copyProblem = Optional.empty();
+  private Optional<String> hangingCall = Optional.empty();
 
   /** Why each failing call has failed, by the sequence of its first message. */
   private final NavigableMap<Long, String> retries = new TreeMap<>();
@@ -26,7 +27,7 @@ public final class StatusBoard {
       return new Status(state, problem, pending, copiesReady);
     }
     if (retries.isEmpty()) {
-      return new Status(state, copyProblem, pending, copiesReady);
+      return new Status(state, hangingCall.or(() -> copyProblem), pending, copiesReady);
     }
     return new Status(
         Status.State.RETRYING, Optional.of(retries.firstEntry().getValue()), pending, copiesReady);
@@ -52,6 +53,10 @@ public final class StatusBoard {
 
   public synchronized void copyProblem(Optional<String> problem) {
     copyProblem = problem;
+  }
+
+  public synchronized void hangingCall(Optional<String> problem) {
+    hangingCall = problem;
   }
 
   public synchronized void retrying(long sequence, String problem) {
