@@ -70,6 +70,8 @@ func describeLoss(l api.Loss) string {
 		text += ", accepted"
 	case l.Reported:
 		text += ", which has stopped it"
+	case !l.Certain:
+		text += ", not certain"
 	}
 	return text
 }

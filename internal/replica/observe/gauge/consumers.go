@@ -63,7 +63,7 @@ func (m *meter) durables(ctx context.Context, history *History, only string) ([]
 		}
 		seen[c.Name] = true
 		remembered := history.durables[c.Name]
-		if !remembered.created.Equal(c.Created) {
+		if !remembered.isOf(c.Created) {
 			remembered = memory{created: c.Created}
 		}
 		result := api.Consumer{Name: c.Name, Backlog: c.NumPending + uint64(c.NumAckPending)}

@@ -14,6 +14,7 @@ const (
 	maxRemembered = 1000
 	// growthStoredEvery spaces the writes of a loss that only grows, since each costs etcd a revision.
 	growthStoredEvery = time.Minute
+	createdSlack      = 100 * time.Millisecond
 )
 
 // History is what measurements hand on to each other, by the durable's name. Its zero value is ready for use.
@@ -43,6 +44,9 @@ type memory struct {
 	heldAt time.Time
 }
 
+// isOf takes a durable's time of creation. A restart of NATS 2.10 moves that by as long as it took to store the durable.
+func (m memory) isOf(created time.Time) bool { return m.created.Sub(created).Abs() < createdSlack }
+
 func (m memory) empty() bool {
 	return m.sample == nil && m.observed == nil && m.absences == 0 && !m.ran && m.held == 0
 }
@@ -64,10 +68,10 @@ func (h *History) Recall(stored record.Losses) {
 	}
 	for name, loss := range stored.ByDurable {
 		m := h.durables[name]
-		if m.created.Before(loss.Created) {
+		if !m.isOf(loss.Created) && m.created.Before(loss.Created) {
 			m = memory{created: loss.Created}
 		}
-		if m.created.Equal(loss.Created) && loss.Latest.After(m.observedAt) {
+		if m.isOf(loss.Created) && loss.Latest.After(m.observedAt) {
 			m.observed, m.observedAt = &loss.Loss, loss.Latest
 		}
 		h.durables[name] = m

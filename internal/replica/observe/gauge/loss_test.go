@@ -10,6 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/bookmark"
+	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 )
@@ -205,6 +206,17 @@ func testStopped(f *fixture, remove func(*fixture)) {
 	f.handle(1)
 	f.expect("removed 2-6 certain")
 
+	f.Log("a successor knows of it, even if a restart of NATS has moved the durable's time of creation")
+	stored, differ := f.history.Losses(record.Losses{})
+	if _, differAgain := f.history.Losses(stored); !differ || differAgain {
+		f.Errorf("%+v is to be stored not just once", stored)
+	}
+	loss := stored.ByDurable["app"]
+	loss.Created = loss.Created.Add(-time.Millisecond)
+	f.history = History{}
+	f.history.Recall(record.Losses{ByDurable: map[string]record.Loss{"app": loss}})
+	f.expect("removed 2-6 certain")
+
 	f.Log("a day later it is forgotten")
 	remembered := f.history.durables["app"]
 	remembered.observedAt = remembered.observedAt.Add(-lossLife)
@@ -216,6 +228,7 @@ func testStopped(f *fixture, remove func(*fixture)) {
 	f.expect(none)
 	remove(f)
 	f.expect("removed 8-8 certain")
+	f.await("be told from its successor", func(c *jetstream.ConsumerInfo) bool { return c.TimeStamp.Sub(c.Created) > 2*createdSlack })
 	must(0, f.stream.DeleteConsumer(f.Context(), "app"))(f.T)
 	f.createApp()
 	f.expect(none)
