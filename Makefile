@@ -70,7 +70,9 @@ test-java:
 
 # Run the examples in other languages, and compare with Debezium. It needs java, mvn, node, npm and python3 with venv.
 # The packages take turns, because two Mavens that fill one local repository can spoil each other's downloads.
-test-interop: test-java
+# test-java is no prerequisite, since make --jobs would then put the rest off until all other targets have begun.
+test-interop:
+	$(MAKE) test-java
 	go test -tags interop -count=1 -p 1 ./test/interop ./test/debezium
 	go test -tags interop -count=1 -parallel 6 ./test/libraries
 
