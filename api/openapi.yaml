@@ -868,6 +868,7 @@ components:
         before: {type: object, additionalProperties: true}
         after: {type: object, additionalProperties: true}
         changed: {type: array, items: {type: string}}
+        partial: {type: boolean, description: "The new row lacks columns, which the source did not log."}
         shortened: {type: array, items: {type: string}, description: The columns whose long values are replaced by a description.}
         object: {type: object, additionalProperties: true, description: "Where the rows of a large event lie, as in event.schema.json."}
         sql: {type: string}

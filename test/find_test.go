@@ -264,7 +264,10 @@ func TestFindListsWhatHasNoRowEvent(t *testing.T) {
 	if f.mysql.MySQLAtLeast(9, 6) {
 		t.Skip("this server logs the rows of a cascade")
 	}
-	f.expect(t, "insert1:a update1:\x1b[2J snapshot_begin read1:\x1b[2J snapshot_end ddl stale cascade1", "child", "1")
+	child := f.expect(t, "insert1:a update1:\x1b[2J snapshot_begin read1:\x1b[2J snapshot_end ddl stale cascade1", "child", "1")
+	if child.Changes[0].Partial || !child.Changes[1].Partial {
+		t.Error("the update, and only that, was logged in part")
+	}
 	f.expect(t, "insert1:a cascade1 update1:b", "line", "3", "1")
 	f.expect(t, "insert1:a cascade1 update1:b", "line", "4", "1")
 	requireRemark(t, f.find(t, 1, "child", "9").Reasons, "cascades", "2 cascades")

@@ -29,6 +29,7 @@ func TestFindSaysWhyThereIsNoChange(t *testing.T) {
 
 	first := f.expect(t, "insert1:a", "orders", "1")
 	requireRemark(t, first.Reasons, "omitted", ": update.")
+	requireRemark(t, first.Notes, "unconfirmed", "binlogd status")
 	requireRemark(t, f.find(t, 1, "secret", "1").Reasons, "unselected", "except "+f.db+".secret")
 	requireRemark(t, f.find(t, 1, "Order", "1").Reasons, "no_events", "Did you mean "+f.db+".orders?")
 	none := f.find(t, 1, "orders", "2")
@@ -42,6 +43,8 @@ func TestFindSaysWhyThereIsNoChange(t *testing.T) {
 	if !f.mysql.MariaDB { // whose commit times are whole seconds
 		// The insert was stored after this time, but committed at it.
 		f.expect(t, "insert1:a", "orders", "1", "--until", first.Changes[0].Time.Format(time.RFC3339Nano))
+		early := f.find(t, 1, "orders", "2", "--until", first.Changes[0].Time.Format(time.RFC3339Nano))
+		requireRemark(t, early.Reasons, "no_match", "None of 2 messages") // the CREATE and the insert
 	}
 	requireRemark(t, f.find(t, 1, "orders", "1", "--until", "1h").Reasons, "window", "committed after")
 

@@ -116,7 +116,7 @@ func outOfTime(p api.SearchProgress) api.Remark {
 	if p.Pass > 0 {
 		text += fmt.Sprintf(", at message %d of about %d in pass %d", p.Read, p.Total, p.Pass)
 	}
-	return api.Remark{Code: "time", Text: text + ", so it says nothing of the row. Search a shorter time, or run `binlogd find`."}
+	return api.Remark{Code: "time", Text: text + ", so it says nothing of the row. Give a later start, or run `binlogd find`."}
 }
 
 // resultOf sets apart what the replica's bounds have left out.

@@ -48,6 +48,8 @@ type RowChange struct {
 	Before  json.RawMessage `json:"before,omitempty"`
 	After   json.RawMessage `json:"after,omitempty"`
 	Changed []string        `json:"changed,omitempty"`
+	// Partial means that After lacks columns, which the source did not log.
+	Partial bool `json:"partial,omitempty"`
 	// Shortened names the columns whose long values were replaced by a string that describes them.
 	Shortened []string `json:"shortened,omitempty"`
 	// Object is set in place of the rows if they could not be read from the object store.

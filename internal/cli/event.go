@@ -59,6 +59,8 @@ func detail(e event.Event, p palette) string {
 		return escape(strings.Join(strings.Fields(e.SQL), " "))
 	case e.Op == event.Truncate:
 		return ""
+	case e.Op == event.Insert && e.Partial:
+		return p.paint(green, string(e.After)) + "  (the other columns were not logged)"
 	case e.Op == event.Insert:
 		return p.paint(green, string(e.After))
 	case e.Op == event.Delete:

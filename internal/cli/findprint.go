@@ -56,7 +56,9 @@ func changeDetail(c api.RowChange, p palette) string {
 	if c.Notice != nil {
 		return noticeDetail(*c.Notice)
 	}
-	return detail(event.Event{Op: c.Op, Key: c.Key, Before: c.Before, After: c.After, Changed: c.Changed, SQL: c.SQL, Object: c.Object}, p)
+	return detail(event.Event{
+		Op: c.Op, Key: c.Key, Before: c.Before, After: c.After, Changed: c.Changed, Partial: c.Partial, SQL: c.SQL, Object: c.Object,
+	}, p)
 }
 
 // movement tells a change of the key that the columns do not show.

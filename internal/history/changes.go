@@ -55,7 +55,7 @@ func (h Hit) Change() api.RowChange {
 	e := h.Event
 	c := api.RowChange{
 		Sequence: h.Sequence, Subject: h.Subject, ID: e.ID, Op: e.Op, Time: e.Time.UTC(), Stored: h.Stored.UTC(), Position: e.GTID,
-		Changed: e.Changed, Object: e.Object, SQL: e.SQL, Notice: h.Notice,
+		Changed: e.Changed, Partial: e.Partial, Object: e.Object, SQL: e.SQL, Notice: h.Notice,
 	}
 	if id, err := position.ParseID(e.ID); err == nil && c.Position == "" && strings.Contains(e.ID, "@") {
 		c.Position = id.GTID.String()

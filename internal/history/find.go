@@ -73,7 +73,9 @@ type search struct {
 
 	passes        int
 	read, expired uint64
-	untraced      bool
+	// searched counts the messages of the last whole pass that were not too late.
+	searched uint64
+	untraced bool
 }
 
 // Find returns a row's history. It calls progress, which may be nil, about ten times a second, on the caller's goroutine.
@@ -184,7 +186,9 @@ func (s *search) run(ctx context.Context) (*Tracker, *changes, error) {
 func (s *search) collect(ctx context.Context, t *Tracker) (found *changes, origins []mark, err error) {
 	found = newChanges(s.Limit)
 	statements := s.statements
+	s.searched = 0
 	r, err := s.pass(ctx, s.within, func(m feed.Message) error {
+		s.searched++
 		for _, hit := range t.Take(ctx, m) {
 			found.add(hit)
 			switch r := hit.row; {

@@ -41,11 +41,16 @@ func (s *search) report(t *Tracker, found *changes, e evidence) api.RowHistory {
 	// A row's latest change can be missing although it has a history, so what stops changes is said either way.
 	reasons := remarks{}
 	s.explainSettings(&reasons, t, e)
-	s.explainState(&reasons, e, h.Found)
+	notes := append(t.Notes(), s.notes(e)...)
+	if isKnown := s.explainState(&reasons, e); !isKnown && h.Found {
+		notes = append(notes, s.unconfirmed())
+	} else if !isKnown {
+		reasons = append(reasons, s.unconfirmed())
+	}
 	if !h.Found {
 		s.explainNone(&reasons, t, e)
 	}
-	h.Reasons, h.Notes = reasons, append(t.Notes(), s.notes(e)...)
+	h.Reasons, h.Notes = reasons, notes
 	return h
 }
 
@@ -96,8 +101,8 @@ func (s *search) explainSettings(r *remarks, t *Tracker, e evidence) {
 
 var isHash = regexp.MustCompile(`^"[0-9a-f]{64}"$`)
 
-// explainState says whether binlogd is passing changes on.
-func (s *search) explainState(r *remarks, e evidence, found bool) {
+// explainState says why binlogd is not passing changes on, if it is not. It returns false if that is not known.
+func (s *search) explainState(r *remarks, e evidence) (isKnown bool) {
 	if status := e.status; status != nil {
 		lag := time.Duration(status.LagSeconds * float64(time.Second)).Round(time.Second)
 		switch state := status.EnvState; {
@@ -110,23 +115,29 @@ func (s *search) explainState(r *remarks, e evidence, found bool) {
 		case state == api.Behind || lag >= lateAfter:
 			r.addf("behind", "binlogd is %s behind the source.", lag)
 		}
-		return
+		return true
 	}
 	rec := e.record
 	if rec == nil {
-		return
+		return false
 	}
-	state := s.stream.CachedInfo().State
 	switch d := rec.Control.Disconnected(time.Now()); {
 	case d != nil:
 		explainDisconnect(r, d)
 	case !rec.AsOf.IsZero() && rec.Time.Sub(rec.AsOf) >= lateAfter:
 		r.addf("behind", "At its last record, at %s, binlogd had published the commits up to %s. binlogd status shows whether it has caught up.",
 			stamp(rec.Time), stamp(rec.AsOf))
-	case !found:
-		r.addf("unconfirmed", "binlogd last wrote to the stream at %s, %s ago. Either the source has had nothing for it since, or it is halted "+
-			"or down: binlogd status shows which.", stamp(state.LastTime), max(time.Since(state.LastTime), 0).Round(time.Second))
+	default:
+		return false
 	}
+	return true
+}
+
+func (s *search) unconfirmed() api.Remark {
+	last := s.stream.CachedInfo().State.LastTime
+	return api.Remark{Code: "unconfirmed", Text: fmt.Sprintf(
+		"binlogd last wrote to the stream at %s, %s ago. Either the source has had nothing for it since, or it is halted "+
+			"or down: binlogd status shows which.", stamp(last), max(time.Since(last), 0).Round(time.Second))}
 }
 
 func explainDisconnect(r *remarks, d *api.Disconnect) {
@@ -148,7 +159,7 @@ func (s *search) explainNone(r *remarks, t *Tracker, e evidence) {
 	case !s.hasEvents:
 		r.addf("no_events", "The stream has no row of %s at all.", s.name())
 	case t.sample != nil:
-		r.addf("no_match", "None of %s of %s has %s. One of them has %.200s.", count(s.read, "message"), s.name(), t.key, t.sample.JSON())
+		r.addf("no_match", "None of %s of %s has %s. One of them has %.200s.", count(s.searched, "message"), s.name(), t.key, t.sample.JSON())
 	}
 	if !s.Since.IsZero() {
 		r.addf("window", "What was stored before %s was not searched.", stamp(s.Since))

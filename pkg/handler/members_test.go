@@ -35,7 +35,7 @@ func FuzzMembers(f *testing.F) {
 func TestParseReadsEveryFieldOfAnEvent(t *testing.T) {
 	want := event.Event{
 		ID: "i", Op: "o", DB: "d\n", Table: "t", GTID: "g", Time: time.Unix(1, 0).UTC(),
-		Key: []byte(`{"k":1}`), Before: []byte(`{"b":1}`), After: []byte(`{"a":1}`), Changed: []string{"c"},
+		Key: []byte(`{"k":1}`), Before: []byte(`{"b":1}`), After: []byte(`{"a":1}`), Changed: []string{"c"}, Partial: true,
 		Action: "a", SQL: `"s"`, From: &event.Table{DB: "f"}, Object: &event.Object{Name: "n"}, Commit: true,
 	}
 	for field, value := range reflect.ValueOf(want).Fields() {

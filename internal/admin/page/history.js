@@ -89,6 +89,7 @@ function entry(c, isOneOfSeveral) {
       el("time", { dateTime: c.ts, title: c.ts }, clock(c.ts)),
       el("span", { className: "quiet" }, place), c.position ? el("code", { className: "quiet" }, text(c.position)) : ""),
     detail(c),
+    c.partial && c.op === "insert" ? quiet("The other columns were not logged.") : "",
     moved ? el("p", {}, "The key changes: ", el("code", {}, json(c.old_key), " → ", json(c.new_key))) : "",
     deliveries(c));
 }
