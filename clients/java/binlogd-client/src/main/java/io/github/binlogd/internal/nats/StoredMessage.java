@@ -2,7 +2,6 @@ package io.github.binlogd.internal.nats;
 
 import io.github.binlogd.internal.event.Envelope;
 import io.nats.client.Message;
-import io.nats.client.impl.NatsJetStreamMetaData;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 
@@ -26,16 +25,16 @@ public record StoredMessage(
     long delivery,
     String replyTo) {
   static StoredMessage of(Message message, boolean hasUtf8Subject) {
-    NatsJetStreamMetaData meta = message.metaData();
+    AckSubject ack = AckSubject.parse(message.getReplyTo());
     return new StoredMessage(
         hasUtf8Subject ? message.getSubject() : decode(message.getSubject()),
         header(message, Envelope.ID_HEADER),
         header(message, Envelope.CLOCK_HEADER),
         message.getData(),
-        meta.streamSequence(),
-        meta.timestamp().toInstant(),
-        meta.pendingCount(),
-        meta.consumerSequence(),
+        ack.sequence(),
+        ack.stored(),
+        ack.pending(),
+        ack.delivery(),
         message.getReplyTo());
   }
 

@@ -1,5 +1,7 @@
 package io.github.binlogd.internal.nats;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
@@ -59,9 +61,13 @@ public final class Wire {
 
   /** Returns nothing for a text that is not JSON of this type. */
   public static <T> Optional<T> read(String json, Class<T> type) {
+    if (json.isEmpty()) {
+      return Optional.empty(); // as most of a durable's metadata is, at each turn
+    }
     try {
-      return Optional.ofNullable(MAPPER.readValue(json, type));
-    } catch (JsonProcessingException e) {
+      // Events are parsed as bytes, and a new JVM should not have to compile a second parser.
+      return Optional.ofNullable(MAPPER.readValue(json.getBytes(UTF_8), type));
+    } catch (IOException e) {
       return Optional.empty();
     }
   }

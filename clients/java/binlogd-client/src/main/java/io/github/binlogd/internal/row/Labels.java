@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * Reads the label {@code in progress} of an ENUM or a SET as the constant {@code IN_PROGRESS}. An
@@ -35,10 +36,12 @@ final class Labels extends BeanDeserializerModifier {
       Enum<?> constant = (Enum<?>) each;
       constants.put(label(constant), constant);
     }
+    // A column has few labels, and each spelling that fits is searched for only once.
+    Map<String, Enum<?>> found = new ConcurrentHashMap<>(constants);
     return new Scalar<>(
         enumClass,
         "the label of a constant of " + enumClass.getSimpleName() + "; add one, or use a String",
-        Scalar.ofText(label -> find(constants, label)));
+        Scalar.ofText(label -> found.computeIfAbsent(label, key -> findSimilar(constants, key))));
   }
 
   /** A creator often answers an unknown code with null. */
@@ -74,11 +77,7 @@ final class Labels extends BeanDeserializerModifier {
     }
   }
 
-  private static Enum<?> find(Map<String, Enum<?>> constants, String label) {
-    Enum<?> exact = constants.get(label);
-    if (exact != null) {
-      return exact;
-    }
+  private static Enum<?> findSimilar(Map<String, Enum<?>> constants, String label) {
     String name = label.replace(' ', '_').replace('-', '_');
     List<String> similar = constants.keySet().stream().filter(name::equalsIgnoreCase).toList();
     if (similar.size() != 1) {
