@@ -28,6 +28,8 @@ public final class Puller implements AutoCloseable {
   private int asked;
   private int received;
   private long bytesLeft;
+  private String lastGiven = "";
+  private String lastSubject = "";
 
   public Puller(JetStreamApi api, String consumer) {
     link = api.link();
@@ -74,7 +76,7 @@ public final class Puller implements AutoCloseable {
           String text = message.getSubject();
           bytesLeft -= text.getBytes(StandardCharsets.UTF_8).length - text.length();
         }
-        return Optional.of(StoredMessage.of(message, hasUtf8Subjects));
+        return Optional.of(StoredMessage.of(message, subjectOf(message)));
       }
       if (message.isStatusMessage() && replyTo.equals(message.getSubject())) {
         end(message);
@@ -99,6 +101,16 @@ public final class Puller implements AutoCloseable {
     asked = messages;
     received = 0;
     bytesLeft = maxBytes;
+  }
+
+  /** Events come in runs on one subject, which so share a string and its hash. */
+  private String subjectOf(Message message) {
+    String given = message.getSubject();
+    if (!given.equals(lastGiven)) {
+      lastGiven = given;
+      lastSubject = hasUtf8Subjects ? given : StoredMessage.decode(given);
+    }
+    return lastSubject;
   }
 
   private Message poll(Moment deadline) {

@@ -24,10 +24,10 @@ public record StoredMessage(
     long pending,
     long delivery,
     String replyTo) {
-  static StoredMessage of(Message message, boolean hasUtf8Subject) {
+  static StoredMessage of(Message message, String subject) {
     AckSubject ack = AckSubject.parse(message.getReplyTo());
     return new StoredMessage(
-        hasUtf8Subject ? message.getSubject() : decode(message.getSubject()),
+        subject,
         header(message, Envelope.ID_HEADER),
         header(message, Envelope.CLOCK_HEADER),
         message.getData(),

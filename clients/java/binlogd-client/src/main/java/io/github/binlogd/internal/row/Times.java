@@ -27,14 +27,11 @@ record Times(ZoneId zone) {
   private static final Pattern TIME = Pattern.compile("(-?)(\\d+):(\\d\\d):(\\d\\d(?:\\.\\d+)?)");
 
   Instant instant(String text) {
-    return zoned(text).toInstant();
+    return hasOffset(text) ? IsoTimes.instant(iso(text)) : local(text).atZone(zone).toInstant();
   }
 
   ZonedDateTime zoned(String text) {
-    if (hasOffset(text)) {
-      return IsoTimes.instant(iso(text)).atZone(zone);
-    }
-    return local(text).atZone(zone);
+    return instant(text).atZone(zone);
   }
 
   LocalDateTime local(String text) {
