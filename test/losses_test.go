@@ -56,7 +56,8 @@ func awaitConsumer(t *testing.T, r *rig.Replica, what string, ok func(api.Consum
 		if a.Consumers == nil || len(a.Consumers.List) != 1 {
 			return errors.New("it is not measured")
 		}
-		if c = a.Consumers.List[0]; !ok(c) {
+		c = a.Consumers.List[0]
+		if !ok(c) {
 			return fmt.Errorf("it is %+v", c)
 		}
 		return nil

@@ -296,9 +296,10 @@ func TestPageTakesAHangingBatchApart(t *testing.T) {
 	t.Parallel()
 	f, a := newShop(t, unchanged, nil)
 	f.mysql.Exec(t, "INSERT shop.orders VALUES (1, 'a'), (2, 'poison'), (3, 'c')")
-	rig.NewStream(t, f.nats.JetStream(t).Conn(), f.Name).AwaitLast(t, "shop", "orders", event.Insert, func(e event.Event) bool { return e.Commit })
+	stream := rig.NewStream(t, f.nats.JetStream(t).Conn(), f.Name)
+	stream.AwaitLast(t, "shop", "orders", event.Insert, func(e event.Event) bool { return e.Commit })
 	mailer := &program{}
-	f.run(mailer, "mailer", handler.Batch[order]{Pattern: "shop.orders", OnBatch: func(ctx context.Context, all []handler.Change[order]) error {
+	hangAtPoison := func(ctx context.Context, all []handler.Change[order]) error {
 		for _, c := range all {
 			if c.New.isPoison() {
 				<-ctx.Done()
@@ -309,7 +310,8 @@ func TestPageTakesAHangingBatchApart(t *testing.T) {
 			mailer.note(c.New.ID)
 		}
 		return nil
-	}})
+	}
+	f.run(mailer, "mailer", handler.Batch[order]{Pattern: "shop.orders", OnBatch: hangAtPoison})
 	f.open(a.URL)
 	f.sees("#consumers", "Stuck on a batch of 3")
 	f.click(`[aria-label^="Skip "]`)
