@@ -30,6 +30,8 @@ type gapWatch struct {
 	// rewind is the latest one that mark allows for. skips are the operators' orders at the last look.
 	rewind string
 	skips  protocol.Skips
+	// sawWork is set if a look has found the durable behind since the last head. An operator may have given orders after it.
+	sawWork bool
 
 	hasChecked bool
 	// caughtUp is zero unless this instance has only been pulling since.
@@ -61,8 +63,12 @@ func (w *gapWatch) observe(ctx context.Context) error {
 		return err
 	}
 	info, err := w.reload(ctx)
-	if err != nil || w.tolerant || w.mark.Provisional && !isCaughtUp(info) {
+	if err != nil {
 		return err
+	}
+	w.sawWork = w.sawWork || !isCaughtUp(info)
+	if w.tolerant || w.mark.Provisional && !isCaughtUp(info) {
+		return nil
 	}
 	reached, at := info.Delivered.Stream, w.mark.Time
 	switch {
@@ -98,10 +104,12 @@ func (w *gapWatch) observe(ctx context.Context) error {
 // checkHead makes sure that nothing was lost before the message that begins a turn.
 func (w *gapWatch) checkHead(ctx context.Context, stream jetstream.Stream, head delivery) error {
 	// An operator may have been at work, unless the head follows straight on the last acknowledgement.
-	if w.mark.Acks == 0 || head.number != w.mark.Acks+1 || head.sequence <= w.mark.Sequence {
+	// After another instance's reset, a head can seem to do so by chance.
+	if w.sawWork || w.mark.Acks == 0 || head.number != w.mark.Acks+1 || head.sequence <= w.mark.Sequence {
 		if _, err := w.reload(ctx); err != nil {
 			return err
 		}
+		w.sawWork = false
 	}
 	if w.mark.Provisional || w.tolerant {
 		w.tolerant = true

@@ -32,6 +32,9 @@ public final class GapWatch {
   /** Is empty unless this instance has only been pulling since. */
   private Optional<CaughtUp> caughtUp = Optional.empty();
 
+  /** Whether a look has found the durable behind since the last head, so that orders may follow. */
+  private boolean sawWork;
+
   // A consumer at the edge of a full stream finds a new gap after each, and would never handle
   // anything. So after two in a row, one turn is tolerant: it reads over holes. The bookmark stays,
   // and so they are reported after that turn.
@@ -77,6 +80,7 @@ public final class GapWatch {
   public void observe() {
     StreamInfo stream = durable.currentStream();
     ConsumerInfo info = bookmark.reload();
+    sawWork |= !info.isCaughtUp();
     if (tolerant || (mark().provisional() && !info.isCaughtUp())) {
       return;
     }
@@ -110,11 +114,13 @@ public final class GapWatch {
   /** Makes sure that nothing was lost before the message that begins a turn. */
   public void checkHead(StreamInfo stream, StoredMessage head) {
     // An operator may have been at work, unless the head follows straight on the last
-    // acknowledgement.
-    if (mark().acks() == 0
+    // acknowledgement. After another instance's reset, a head can seem to do so by chance.
+    if (sawWork
+        || mark().acks() == 0
         || head.delivery() != mark().acks() + 1
         || head.sequence() <= mark().sequence()) {
       bookmark.reload();
+      sawWork = false;
     }
     if (mark().provisional() || tolerant) {
       tolerant = true;

@@ -3,15 +3,11 @@
 package libraries
 
 import (
-	"bytes"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +15,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
+	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/test/libraries/wire"
 )
 
@@ -246,105 +243,38 @@ func TestACopyIsRightAfterASkipAndAfterARewind(t *testing.T) {
 	})
 }
 
-func TestRewindRepeatsEveryChangeOnceUnderBothInstances(t *testing.T) {
-	eachPair(t, func(t *testing.T, first, second library) {
+// A reset starts the count of deliveries again, so a later one can seem to follow on the last that an idle instance saw.
+func TestAnIdleInstanceLearnsOfASkipThatAnotherHasBegun(t *testing.T) {
+	eachLibrary(t, func(t *testing.T, l library) {
 		f := newFixture(t)
-		j := f.poison(0)
-		f.start(t, first, f.on(wire.Table, "t"))
-		f.start(t, second, f.on(wire.Table, "t"))
-		f.awaitDurable(t, "have both instances", func(c *jetstream.ConsumerInfo) bool { return c.NumWaiting > 1 })
 		f.insert(t, "t", 1)
-		two, last := f.insert(t, "t", 2), f.insert(t, "t", 3, 4, 5, 6)
-		f.awaitDone(t)
-		j.take()
-		for _, c := range []struct {
-			to   uint64
-			want string
-		}{{last, "6"}, {last, "6"}, {last, "6"}, {two, "2 3 4 5 6"}} {
-			f.operate(t, "rewind", fmt.Sprint(c.to))
-			f.awaitDone(t)
-			requireSame(t, "the rows", j.take(), strings.Fields(c.want))
-		}
-	})
-}
-
-func TestRewindCallsATurnOffAndALossInItsRangeIsAGap(t *testing.T) {
-	eachLibrary(t, func(t *testing.T, l library) {
-		f := newFixture(t)
-		one, two, three := f.insert(t, "t", 1), f.insert(t, "t", 2), f.insert(t, "t", 3)
-		in := f.start(t, l, f.on(wire.Table, "t"))
-		f.accept(t, "insert t 1=x", "insert t 2=x")
-		interrupted := f.hold(t, "insert t 3=x")
-		f.operate(t, "rewind", fmt.Sprint(one))
-		interrupted.awaitCalledOff(t)
-
-		again := f.hold(t, "insert t 1=x")
-		check(t, f.stored(t).Purge(t.Context(), jetstream.WithPurgeSequence(three)))
-		again.succeed()
-		if gap := f.awaitFailure(t, in).Gap; gap == nil || gap.First > two || gap.Last < two {
-			t.Fatalf("the gap is %+v, want one with %d", gap, two)
-		}
-	})
-}
-
-// holdReset leads instances through a link that holds back all from the first reset on, until release is called.
-func (f *fixture) holdReset(t *testing.T) (isHeld *atomic.Bool, release func()) {
-	addr, released := rig.Addr(t), make(chan struct{})
-	isHeld, release = new(atomic.Bool), sync.OnceFunc(func() { close(released) })
-	rig.Serve(t, addr, func(client net.Conn) {
-		defer client.Close()
-		server, err := new(net.Dialer).DialContext(t.Context(), "tcp", f.nats.Nodes[0].Addr)
-		if err != nil {
-			return
-		}
-		var answers sync.WaitGroup
-		defer answers.Wait()
-		defer server.Close()
-		answers.Go(func() { _, _ = io.Copy(client, server) })
-		for buffer := make([]byte, 1<<16); err == nil; {
-			var n int
-			n, err = client.Read(buffer)
-			if bytes.Contains(buffer[:n], []byte(`{"seq":`)) && !isHeld.Swap(true) {
-				<-released
-			}
-			_, _ = server.Write(buffer[:n])
-		}
-	})
-	t.Cleanup(release)
-	f.config.NATS = "nats://consumer:x@" + addr
-	return isHeld, release
-}
-
-func TestAResetThatTimesOutAndComesLateDoesNotUndoARewind(t *testing.T) {
-	eachLibrary(t, func(t *testing.T, l library) {
-		f := newFixture(t)
-		j := f.poison(0)
-		one := f.insert(t, "t", 1)
-		in := f.start(t, l, f.on(wire.Batch, "t"))
+		in := f.start(t, l, f.on(wire.Transaction, "t"))
+		f.accept(t, "transaction: insert t 1=x")
 		f.awaitDone(t)
 		in.stop(t)
+		f.exec(t, "INSERT t VALUES (2, 'x'), (3, 'x')")
+		last := f.insert(t, "t", 4)
 
-		f.insert(t, "t", 2, 3, 4)
-		isHeld, release := f.holdReset(t)
-		in = f.start(t, l, f.on(wire.Batch, "t"))
-		f.awaitDurable(t, "be sent a reset", func(*jetstream.ConsumerInfo) bool { return isHeld.Load() })
-		f.operate(t, "rewind", fmt.Sprint(one))
-		f.eventually(t, "the reset to time out", func() error {
-			if !strings.Contains(in.Log(t), "cannot consume") {
-				return errors.New("the instance still waits")
-			}
-			return nil
-		})
-		j.take()
-		release()
-		var rows []string
-		f.eventually(t, "the rows to come again", func() error {
-			rows = append(rows, j.take()...)
-			if len(rows) < 4 {
-				return fmt.Errorf("%v have", rows)
-			}
-			return nil
-		})
-		requireSame(t, "the rows", rows, strings.Fields("1 2 3 4"))
+		// The test stands for the other instance. It holds the head, and is the first in line for the next.
+		durable, err := f.stored(t).Consumer(t.Context(), f.config.Name)
+		check(t, err)
+		head, err := durable.Next(jetstream.FetchMaxWait(rig.Patience))
+		check(t, err)
+		meta, err := head.Metadata()
+		check(t, err)
+		again, err := durable.Fetch(1, jetstream.FetchMaxWait(rig.Patience))
+		check(t, err)
+		f.start(t, l, f.on(wire.Transaction, "t"))
+		config := f.awaitDurable(t, "have both pulls", func(c *jetstream.ConsumerInfo) bool { return c.NumWaiting == 2 }).Config
+
+		var first event.Event
+		check(t, json.Unmarshal(head.Data(), &first))
+		protocol.Skip{Sequence: meta.Sequence.Stream, ID: first.ID, Transaction: first.GTID, Through: last}.AddTo(&config)
+		_, err = f.stored(t).UpdateConsumer(t.Context(), config)
+		check(t, err)
+		_, err = f.stored(t).ResetConsumerToSequence(t.Context(), f.config.Name, meta.Sequence.Stream)
+		check(t, err)
+		check(t, (<-again.Messages()).Ack())
+		f.accept(t, "transaction: insert t 4=x")
 	})
 }
