@@ -317,10 +317,10 @@ func testImages(t *testing.T, s *source) {
 		"SET binlog_row_image = MINIMAL",
 		"DELETE FROM images",
 	},
-		`"key":{"a":1,"b":2},"after":{"a":1,"b":2,"body":null}`,
-		`"key":{"a":1,"b":2},"before":{"a":1,"b":2},"after":{"n":null},"changed":["n"]`,
-		`"key":{"a":1,"b":3},"before":{"a":1,"b":2},"after":{"b":3},"changed":["b"]`,
-		`"key":{"a":1,"b":3},"before":{"a":1,"b":3,"n":null},"after":{"a":1,"b":3,"n":1},"changed":["n"]`,
+		`"key":{"a":1,"b":2},"after":{"a":1,"b":2,"body":null},"partial":true`,
+		`"key":{"a":1,"b":2},"before":{"a":1,"b":2},"after":{"n":null},"changed":["n"],"partial":true`,
+		`"key":{"a":1,"b":3},"before":{"a":1,"b":2},"after":{"b":3},"changed":["b"],"partial":true`,
+		`"key":{"a":1,"b":3},"before":{"a":1,"b":3,"n":null},"after":{"a":1,"b":3,"n":1},"changed":["n"],"partial":true`,
 		`"key":{"a":1,"b":3},"before":{"a":1,"b":3,"n":1},"after":{"a":1,"b":3,"n":1,"body":"x"},"changed":["body"]`,
 		`"key":{"a":1,"b":3},"before":{"a":1,"b":3}`)
 }
