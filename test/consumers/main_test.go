@@ -225,7 +225,7 @@ func (f *fixture) awaitDurable(what string, ok func(*jetstream.ConsumerInfo) boo
 // expect waits for the durable to catch up, and requires the rows that were handled since the last call.
 func (f *fixture) expect(want ...int) {
 	f.Helper()
-	f.awaitDurable("catch up", func(c *jetstream.ConsumerInfo) bool { return c.NumPending == 0 && c.NumAckPending == 0 })
+	f.awaitDurable("catch up", rig.IsCaughtUp)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !slices.Equal(f.handled, want) {

@@ -76,8 +76,6 @@ func (s *shop) await(what string, ok func(*jetstream.ConsumerInfo) bool) {
 	})
 }
 
-func caughtUp(c *jetstream.ConsumerInfo) bool { return c.NumPending == 0 && c.NumAckPending == 0 }
-
 func (s *shop) totals() []map[string]string {
 	return s.mysql.Rows(s.T, "SELECT * FROM reports.customer_totals WHERE total <> 0 ORDER BY 1")
 }
@@ -105,7 +103,7 @@ func (s *shop) write(round int) {
 func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 	s := newShop(t)
 	first := s.launch("first")
-	s.await("exist", caughtUp)
+	s.await("exist", rig.IsCaughtUp)
 	s.write(0)
 	s.agree()
 
@@ -142,9 +140,9 @@ func TestTheExampleAppliesEachChangeOnce(t *testing.T) {
 	s.agree()
 
 	// A new durable delivers everything again.
-	s.await("catch up", caughtUp)
+	s.await("catch up", rig.IsCaughtUp)
 	check(t, s.js.DeleteConsumer(t.Context(), stream, durable))
-	s.await("catch up again", caughtUp)
+	s.await("catch up again", rig.IsCaughtUp)
 	s.agree()
 	s.broker.RequireNoRefusal(t)
 

@@ -18,7 +18,7 @@ import (
 func TestTheExampleTellsNewChangesFromRepeats(t *testing.T) {
 	s := newShop(t)
 	example := s.launch("example")
-	s.await("exist", caughtUp)
+	s.await("exist", rig.IsCaughtUp)
 	s.write(0)
 	beforeOddTimes := time.Now()
 

@@ -19,7 +19,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/api"
-	"github.com/binlogd/binlogd/internal/bookmark"
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/test/libraries/wire"
@@ -235,8 +234,7 @@ func (f *fixture) awaitDone(t *testing.T) {
 	t.Helper()
 	f.awaitDurable(t, "pass all messages", func(c *jetstream.ConsumerInfo) bool {
 		f.requireQuiet(t)
-		// A durable that is just being made can show nothing pending. Its bookmark comes later.
-		return c.Config.Metadata[bookmark.Key] != "" && c.NumPending == 0 && c.NumAckPending == 0
+		return rig.IsCaughtUp(c)
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/binlogd/binlogd/internal/bookmark"
 )
 
 const (
@@ -239,4 +241,10 @@ func (s *NATSServers) StreamLeader(t T, stream string) *Node {
 		return fmt.Errorf("its cluster is %+v", cluster)
 	})
 	return leader
+}
+
+// IsCaughtUp reports whether a library's durable has passed all messages. One that is just being made can show nothing
+// pending, but gets its bookmark only later.
+func IsCaughtUp(c *jetstream.ConsumerInfo) bool {
+	return c.Config.Metadata[bookmark.Key] != "" && c.NumPending == 0 && c.NumAckPending == 0
 }
