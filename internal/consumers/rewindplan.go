@@ -11,7 +11,6 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/protocol"
-	"github.com/binlogd/binlogd/internal/replica/observe/gauge"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -82,7 +81,7 @@ func (c Client) sequenceAt(ctx context.Context, d durable, at time.Time) (uint64
 	if err != nil {
 		return 0, err
 	}
-	first, err := next(ctx, d.stream, from, gauge.Filters(d.Config)...)
+	first, err := next(ctx, d.stream, from, protocol.Filters(d.Config)...)
 	if err != nil || first == nil {
 		return from, err
 	}
@@ -102,7 +101,7 @@ func (c Client) transactionStart(ctx context.Context, d durable, msg *jetstream.
 	if err != nil {
 		return 0, err
 	}
-	first, err := next(ctx, d.stream, start, gauge.Filters(d.Config)...)
+	first, err := next(ctx, d.stream, start, protocol.Filters(d.Config)...)
 	if err != nil || first == nil {
 		return msg.Sequence, err
 	}
@@ -114,7 +113,7 @@ func (d durable) firstAgain(ctx context.Context, from uint64) (*jetstream.RawStr
 	if from < d.stream.CachedInfo().State.FirstSeq {
 		return nil, d.outOfReach()
 	}
-	first, err := next(ctx, d.stream, from, gauge.Filters(d.Config)...)
+	first, err := next(ctx, d.stream, from, protocol.Filters(d.Config)...)
 	switch start := d.Config.OptStartTime; {
 	case err != nil:
 		return nil, err
@@ -180,7 +179,7 @@ func rewindNotes(d durable, first *jetstream.RawStreamMsg) []string {
 // count fills in where the durable is and how many events come again. Only a consumer can count what several filters match.
 func (c Client) count(ctx context.Context, d durable, plan api.RewindPlan) (api.RewindPlan, error) {
 	counter, err := d.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Name: d.Name + "~" + rand.Text()[:10], FilterSubjects: gauge.Filters(d.Config),
+		Name: d.Name + "~" + rand.Text()[:10], FilterSubjects: protocol.Filters(d.Config),
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: plan.To,
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: 10 * time.Second, MemoryStorage: true, Replicas: 1,
 	})

@@ -146,24 +146,29 @@ func (d durable) requireStuckOn(s api.Stuck) error {
 
 // orderSkip tells the durable's instances, present and future, to pass over an event, or to take a batch apart.
 func (c Client) orderSkip(ctx context.Context, d durable, s api.Stuck) error {
-	msg, err := message(ctx, d.stream, s.Sequence)
+	order, err := c.orderFor(ctx, d.stream, s)
 	if err != nil {
 		return err
-	}
-	order := protocol.Skip{Sequence: s.Sequence, ID: msg.Header.Get(event.HeaderID), Transaction: s.Transaction}
-	switch {
-	case s.Batch > 0:
-		order = protocol.Skip{Sequence: s.Sequence, Apart: true}
-	case s.Transaction != "":
-		order.Through, err = c.afterTransaction(ctx, d.stream, msg)
-		if err != nil {
-			return err
-		}
 	}
 	return c.amend(ctx, d, func(now durable, config *jetstream.ConsumerConfig) error {
 		order.AddTo(config)
 		return now.requireStuckOn(s)
 	})
+}
+
+func (c Client) orderFor(ctx context.Context, stream jetstream.Stream, s api.Stuck) (protocol.Skip, error) {
+	if s.Batch > 0 {
+		return protocol.Skip{Sequence: s.Sequence, Apart: true}, nil
+	}
+	msg, err := message(ctx, stream, s.Sequence)
+	if err != nil {
+		return protocol.Skip{}, err
+	}
+	order := protocol.Skip{Sequence: s.Sequence, ID: msg.Header.Get(event.HeaderID), Transaction: s.Transaction}
+	if s.Transaction != "" {
+		order.Through, err = c.afterTransaction(ctx, stream, msg)
+	}
+	return order, err
 }
 
 // afterTransaction returns a sequence by which the transaction of an event has ended.

@@ -46,11 +46,7 @@ func newDurable(info *jetstream.ConsumerInfo) durable {
 }
 
 func (d durable) takes(table event.Table, c api.RowChange) bool {
-	filters := d.Config.FilterSubjects
-	if len(filters) == 0 {
-		filters = []string{cmp.Or(d.Config.FilterSubject, ">")}
-	}
-	passes := slices.ContainsFunc(filters, func(filter string) bool { return streamspec.Covers(filter, c.Subject) })
+	passes := slices.ContainsFunc(protocol.Filters(d.Config), func(filter string) bool { return streamspec.Covers(filter, c.Subject) })
 	claimed := slices.ContainsFunc(d.claims, func(claim protocol.Claim) bool { return claim.Covers(table, c.Op) })
 	return passes && (d.claims == nil || claimed)
 }

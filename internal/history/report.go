@@ -33,8 +33,8 @@ func (s *search) report(t *Tracker, found *changes, e evidence) api.RowHistory {
 	if t.key != nil {
 		h.KeyColumns = t.key.columns
 	}
-	for i, c := range h.Changes {
-		if e.durablesErr == nil {
+	if e.durablesErr == nil {
+		for i, c := range h.Changes {
 			h.Changes[i].Consumers = deliveries(e.durables, s.Table, c)
 		}
 	}
@@ -42,9 +42,11 @@ func (s *search) report(t *Tracker, found *changes, e evidence) api.RowHistory {
 	reasons := remarks{}
 	s.explainSettings(&reasons, t, e)
 	notes := append(t.Notes(), s.notes(e)...)
-	if isKnown := s.explainState(&reasons, e); !isKnown && h.Found {
+	switch isKnown := s.explainState(&reasons, e); {
+	case isKnown:
+	case h.Found:
 		notes = append(notes, s.unconfirmed())
-	} else if !isKnown {
+	default:
 		reasons = append(reasons, s.unconfirmed())
 	}
 	if !h.Found {
@@ -68,11 +70,12 @@ func (s *search) explainSettings(r *remarks, t *Tracker, e evidence) {
 	c, db, table := shape.Recorded(*settings), s.Table.DB, s.Table.Table
 	// A server that ignores the case of names publishes a table that only the folded patterns select.
 	fold := s.hasEvents && !c.Tables.Match(db, table)
+	selection := c.Tables
 	if fold {
-		c.Tables = c.Tables.Fold()
+		selection = selection.Fold()
 	}
-	if !c.Tables.Match(db, table) {
-		r.addf("unselected", "%s is not selected: tables.include and tables.exclude give %s.", s.name(), shape.Recorded(*settings).Tables)
+	if !selection.Match(db, table) {
+		r.addf("unselected", "%s is not selected: tables.include and tables.exclude give %s.", s.name(), c.Tables)
 		return
 	}
 	names := func(patterns []filter.Member, name string) bool {

@@ -73,7 +73,7 @@ func (s Skip) AddTo(c *jetstream.ConsumerConfig) {
 	encode(c, SkipsKey, all[max(len(all)-maxSkips, 0):])
 }
 
-// BeginAt reports whether an order passes over the event with this sequence, and names it.
+// BeginAt reports whether an order passes over the event with this sequence.
 func (all Skips) BeginAt(sequence uint64) bool {
 	return slices.ContainsFunc(all, func(s Skip) bool { return s.Sequence == sequence && !s.Apart })
 }

@@ -5,6 +5,7 @@
 package protocol
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,14 @@ func ResetObstacle(c jetstream.ConsumerConfig) string {
 		return "NATS cannot reset a durable with the deliver policy " + p.String()
 	}
 	return ""
+}
+
+// Filters returns the subjects that a consumer gets.
+func Filters(c jetstream.ConsumerConfig) []string {
+	if len(c.FilterSubjects) > 0 {
+		return c.FilterSubjects
+	}
+	return []string{cmp.Or(c.FilterSubject, ">")}
 }
 
 // APISubject returns the subject of a call about one consumer.

@@ -18,6 +18,17 @@ import (
 	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
+// openAtStandby starts the leader a and the standby b, and opens the standby's page.
+func (f *fixture) openAtStandby() (a, b *rig.Replica) {
+	f.t.Helper()
+	a = f.Start(f.t, "a")
+	a.Await(f.t, api.Streaming)
+	b = f.Start(f.t, "b")
+	f.open(b.URL)
+	f.sees("#members", "Standby")
+	return a, b
+}
+
 // shell runs a line in a shell that has binlogd on its path, and no settings.
 func (f *fixture) shell(line, input string) (string, error) {
 	dir := f.t.TempDir()

@@ -32,11 +32,7 @@ func (f *fixture) copyRemedy() string {
 func TestPageGivesAHaltsRemedy(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	a := f.Start(t, "a")
-	a.Await(t, api.Streaming)
-	b := f.Start(t, "b")
-	f.open(b.URL)
-	f.sees("#members", "Standby")
+	a, b := f.openAtStandby()
 	f.halt(1)
 	since := a.Status(t).Since
 	f.sees("#orders", "Retry")

@@ -69,11 +69,7 @@ func TestPageRefusesAStandbyThatCannotWork(t *testing.T) {
 func TestPageKeepsADisconnect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	a := f.Start(t, "a")
-	a.Await(t, api.Streaming)
-	b := f.Start(t, "b")
-	f.open(b.URL)
-	f.sees("#members", "Standby")
+	a, b := f.openAtStandby()
 
 	t.Log("a wrong duration is shown at its field")
 	f.click("#disconnect")

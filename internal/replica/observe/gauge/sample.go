@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/api"
 	"github.com/binlogd/binlogd/internal/bookmark"
+	"github.com/binlogd/binlogd/internal/protocol"
 )
 
 // maxSampleAge is how old a sample may be for a delivery that has ended since to be taken as dropped, and not as acknowledged.
@@ -94,7 +95,7 @@ func (s *sample) unacknowledged(c *jetstream.ConsumerInfo) bool {
 // The count tells nothing if the durable's filters let binlogd's records through too.
 func (s *sample) lostUndelivered(c *jetstream.ConsumerInfo, env string) bool {
 	return c.NumPending < s.undelivered && unchanged(s.delivered, c.Delivered) &&
-		slices.Equal(Filters(c.Config), eventFilters(c.Config, env))
+		slices.Equal(protocol.Filters(c.Config), eventFilters(c.Config, env))
 }
 
 // mayBeDropped reports whether the oldest event had long been delivered in vain. If it is gone

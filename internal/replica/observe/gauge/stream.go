@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/protocol"
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
@@ -148,20 +149,12 @@ func (m *meter) unread(s *sample) *api.Unread {
 	return &u
 }
 
-// Filters returns the subjects that a consumer gets.
-func Filters(c jetstream.ConsumerConfig) []string {
-	if len(c.FilterSubjects) > 0 {
-		return c.FilterSubjects
-	}
-	return []string{cmp.Or(c.FilterSubject, ">")}
-}
-
 // eventFilters narrows a consumer's filters to events, which leaves out binlogd's records.
 func eventFilters(c jetstream.ConsumerConfig, env string) []string {
 	prefix := strings.TrimSuffix(event.Subjects(env), ">")
 	var narrowed []string
 filters:
-	for _, rest := range Filters(c) {
+	for _, rest := range protocol.Filters(c) {
 		for want := range strings.SplitSeq(strings.TrimSuffix(prefix, "."), ".") {
 			token, after, more := strings.Cut(rest, ".")
 			if token == ">" {

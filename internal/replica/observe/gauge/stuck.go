@@ -29,7 +29,7 @@ type Place struct {
 // Locate finds a durable's place in a stream that was looked up no earlier than the durable.
 func Locate(ctx context.Context, stream jetstream.Stream, c *jetstream.ConsumerInfo) (Place, error) {
 	m := meter{stream: stream, lookups: map[lookup]func() (stored, error){}}
-	next, err := m.first(ctx, c, cursor(c), Filters(c.Config))
+	next, err := m.first(ctx, c, cursor(c), protocol.Filters(c.Config))
 	if err != nil {
 		return Place{}, err
 	}
@@ -94,7 +94,7 @@ func (m *meter) held(ctx context.Context, c *jetstream.ConsumerInfo) (*api.Stuck
 	if c.NumAckPending == 0 || protocol.IsBusy(c) && isRunning(c) {
 		return nil, nil
 	}
-	msg, err := m.first(ctx, c, cursor(c), Filters(c.Config))
+	msg, err := m.first(ctx, c, cursor(c), protocol.Filters(c.Config))
 	if err != nil || msg.seq == 0 || msg.seq > c.Delivered.Stream {
 		return nil, err
 	}
