@@ -22,6 +22,7 @@ type changes struct {
 	list        []api.RowChange
 	limit, size int
 	earlier     uint64
+	numbered    int
 }
 
 func newChanges(limit int) *changes {
@@ -29,6 +30,9 @@ func newChanges(limit int) *changes {
 }
 
 func (c *changes) add(hit Hit) {
+	if hit.row != nil && hit.row.number == 0 {
+		hit.row.number = c.number(hit)
+	}
 	change := hit.Change()
 	if n := len(c.list); n > 0 && change.Op == event.Insert && change.OldKey != nil {
 		if half := &c.list[n-1]; half.Op == event.Delete && half.Row == change.Row {
@@ -43,6 +47,20 @@ func (c *changes) add(hit Hit) {
 		c.list = c.list[1:]
 		c.earlier++
 	}
+}
+
+// number is given a row's first hit. A replay repeats a change under its id, and that is no new row.
+func (c *changes) number(first Hit) int {
+	// The rows of a backfill share its id.
+	if id := first.Event.ID; id != "" && first.Backfill == nil {
+		for i := range c.list {
+			if earlier := &c.list[i]; earlier.ID == id && earlier.Row > 0 {
+				return earlier.Row
+			}
+		}
+	}
+	c.numbered++
+	return c.numbered
 }
 
 func sizeOf(c api.RowChange) int {

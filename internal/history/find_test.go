@@ -74,6 +74,7 @@ func TestFind(t *testing.T) {
 		"expiry": testExpiry, "newkey": testNewKey, "chain": testLongChain,
 		"object": testLostObject, "record": testSplitRecord, "range": testRange,
 		"pasted": testPastedKeys, "deleted": testDeleted, "behind": testBehind, "masked": testMasked,
+		"replay": testReplay, "textrange": testRangeOfTexts,
 	} {
 		t.Run(env, func(t *testing.T) {
 			t.Parallel()
@@ -155,6 +156,32 @@ func testRange(t *testing.T, f fixture) {
 		f.publish(t, event.NoticeSubject(f.env, "shop", "t"), notice)
 	}
 	f.expect(t, "7", 1, 4, 5)
+	// These have no event of their own.
+	f.expect(t, "8", 4, 5)
+	f.expect(t, "10", 2, 3, 4, 5)
+	f.expect(t, "404", 2, 3)
+}
+
+// As a text, 10 comes before 9.
+func testRangeOfTexts(t *testing.T, f fixture) {
+	f.change(t, event.Insert, `{"key":{"id":"7"},"after":{"id":"7"}}`)
+	f.publish(t, event.NoticeSubject(f.env, "shop", "t"), `{"notice":"snapshot_begin","snapshot":"a","to":["9"]}`)
+	f.expect(t, "10", 2)
+}
+
+func testReplay(t *testing.T, f fixture) {
+	life := []string{event.Insert, event.Update, event.Delete}
+	// It is replayed from its insert and from its update, and then another row takes the key.
+	for _, id := range []int{0, 0, 1, 2, 1, 2, 3} {
+		f.change(t, life[id%len(life)], `{"id":"%d","key":{"id":7}}`, id)
+	}
+	var rows []int
+	for _, c := range f.expect(t, "7", 1, 2, 3, 4, 5, 6, 7).Changes {
+		rows = append(rows, c.Row)
+	}
+	if want := []int{1, 1, 1, 1, 1, 1, 2}; !slices.Equal(rows, want) {
+		t.Errorf("the changes are of the rows %d, want %d", rows, want)
+	}
 }
 
 func testPastedKeys(t *testing.T, f fixture) {

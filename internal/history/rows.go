@@ -141,8 +141,7 @@ func (t *Tracker) rowAt(key feed.Row, e feed.Entry, isNew bool) *row {
 	if !enters && !t.isSought(key) {
 		return nil
 	}
-	t.numbered++
-	r = &row{number: t.numbered, key: key, values: map[string]string{}, first: mark{key: key, sequence: e.Sequence}}
+	r = &row{key: key, values: map[string]string{}, first: mark{key: key, sequence: e.Sequence}}
 	if !isNew {
 		r.origin = t.arrival.origin(t.key, key)
 	}

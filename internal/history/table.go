@@ -1,6 +1,7 @@
 package history
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 
@@ -69,20 +70,37 @@ func (t *Tracker) forgetValues() {
 
 // isOutside reports whether a snapshot's range is sure not to have the row. That is known only of integers, which need no collation.
 func (t *Tracker) isOutside(n *event.Notice) bool {
-	if len(t.rows) == 0 {
+	if t.key == nil || t.debezium {
 		return false
 	}
+	if len(t.rows) == 0 {
+		return t.isSoughtOutside(n)
+	}
 	return !slices.ContainsFunc(t.rows, func(r *row) bool {
-		first := string(r.key.Get(t.key.leading)) // a text keeps its quotes, and so is no number
-		beyond := func(bound []string, side int) bool {
-			if len(bound) == 0 || t.debezium {
-				return false
-			}
-			order, ok := compareNumbers(first, bound[0])
-			return ok && order == side
-		}
-		return !beyond(n.From, -1) && !beyond(n.To, 1)
+		return !excludes(n, string(r.key.Get(t.key.leading))) // a text keeps its quotes, and so is no number
 	})
+}
+
+// isSoughtOutside goes by the value that was given, once another row has shown the column to hold integers.
+func (t *Tracker) isSoughtOutside(n *event.Notice) bool {
+	i := slices.Index(t.key.columns, t.key.leading)
+	if i < 0 || t.recheck || len(t.entrances) > 0 {
+		return false // the row may have a key other than the given one
+	}
+	_, isInteger := new(big.Int).SetString(string(t.sample.Get(t.key.leading)), 10)
+	return isInteger && excludes(n, t.key.given[i])
+}
+
+// excludes reports whether first is an integer beyond a snapshot's range.
+func excludes(n *event.Notice, first string) bool {
+	beyond := func(bound []string, side int) bool {
+		if len(bound) == 0 {
+			return false
+		}
+		order, ok := compareNumbers(first, bound[0])
+		return ok && order == side
+	}
+	return beyond(n.From, -1) || beyond(n.To, 1)
 }
 
 func (t *Tracker) takeCascade(e feed.Entry) (hits []Hit) {

@@ -37,8 +37,7 @@ type Tracker struct {
 	// sample is the last key that was parsed, of any row.
 	sample feed.Row
 
-	rows     []*row
-	numbered int
+	rows []*row
 	// absent means that the stream has shown that there is no such row, unless rows has one.
 	absent bool
 	// entrances say where rows that will get the key are first seen. With only set, no other row is taken.
@@ -72,6 +71,7 @@ type mark struct {
 
 // row is one row, from when it is first seen until it is deleted.
 type row struct {
+	// number is 0 until the row is in a history.
 	number int
 	key    feed.Row
 	// values holds the last known value of each column that is short enough for a foreign key.
