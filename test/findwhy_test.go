@@ -133,9 +133,15 @@ func TestFindSaysHowFarConsumersHaveGot(t *testing.T) {
 	}
 	durable("busy", jetstream.ConsumerConfig{}, 2, 1)
 	durable("claims", with(protocol.ClaimsKey, `["update shop.*","delete shop.other"]`), 3, 3)
-	durable("gap", with(bookmark.Key, bookmark.Bookmark{
+	anew := with(bookmark.Key, bookmark.Bookmark{
 		ID: "x", Began: 2, Gap: &bookmark.Gap{Cause: bookmark.DurableRecreated, First: 2, Last: 2},
-	}.Encode()), 3, 3)
+	}.Encode())
+	anew.DeliverPolicy, anew.OptStartSeq = jetstream.DeliverByStartSequencePolicy, 3
+	durable("gap", anew, 1, 1)
+	// What is left between removed messages is not lost.
+	durable("holes", with(bookmark.Key, bookmark.Bookmark{
+		ID: "x", Gap: &bookmark.Gap{Cause: bookmark.Removed, First: 1, Last: 3, Accepted: true},
+	}.Encode()), 2, 2)
 	durable("new", jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy, FilterSubject: "binlog.e.*.*.delete"}, 0, 0)
 	durable("other", jetstream.ConsumerConfig{FilterSubject: "binlog.e.shop.other.>"}, 0, 0)
 	durable("skips", with(protocol.SkipsKey, `[{"sequence":1,"id":"1@bin.000002:100/shop.orders/1"}]`), 2, 2)
@@ -149,14 +155,14 @@ func TestFindSaysHowFarConsumersHaveGot(t *testing.T) {
 	for _, c := range find("consumer", "30s").Changes {
 		got += fmt.Sprintln(c.Position, c.Consumers)
 	}
-	const want = "bin.000002:100 [{busy passed} {gap began_after} {skips skipped}]\n" +
-		"bin.000002:101 [{busy delivered} {claims passed} {gap lost} {skips passed}]\n" +
-		"bin.000002:102 [{busy pending} {gap passed} {new began_after} {skips pending}]\n"
+	const want = "bin.000002:100 [{busy passed} {gap began_after} {holes passed} {skips skipped}]\n" +
+		"bin.000002:101 [{busy delivered} {claims passed} {gap lost} {holes passed} {skips passed}]\n" +
+		"bin.000002:102 [{busy pending} {gap passed} {holes pending} {new began_after} {skips pending}]\n"
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 	broker.RequireNoRefusal(t)
-	if info, err := stream.Info(ctx); err != nil || info.State.Consumers != 6 {
+	if info, err := stream.Info(ctx); err != nil || info.State.Consumers != 7 {
 		t.Errorf("find has left consumers behind: %+v, %v", info, err)
 	}
 

@@ -80,7 +80,7 @@ const (
 	Pending   DeliveryState = "pending"
 	// BeganAfter means that the durable started at a later message.
 	BeganAfter DeliveryState = "began_after"
-	// Lost means that the message is in a gap that the consumer's library has reported.
+	// Lost means that the durable was made anew past the message, which its library has reported as a gap.
 	Lost DeliveryState = "lost"
 	// Unknown means that the durable is further on, but may have started after the message.
 	Unknown DeliveryState = "unknown"

@@ -59,8 +59,15 @@ func (d durable) gap() *bookmark.Gap {
 	return nil
 }
 
+// lost reports whether the durable's latest gap has cost it a message that is still in the stream. Only a durable
+// that was made anew passes over such a one. What is left between removed messages is delivered as ever.
+func (d durable) lost(sequence uint64) bool {
+	gap := d.gap()
+	return gap != nil && gap.Cause == bookmark.DurableRecreated && gap.First <= sequence && sequence <= gap.Last
+}
+
 func (d durable) state(c api.RowChange) api.DeliveryState {
-	config, gap := d.Config, d.gap()
+	config := d.Config
 	older := c.Stored.Before(d.Created)
 	// NATS counts what precedes a durable's start as acknowledged, and no rewind goes further back than that.
 	precedes := c.Sequence < config.OptStartSeq || config.OptStartTime != nil && c.Stored.Before(*config.OptStartTime) ||
@@ -68,12 +75,12 @@ func (d durable) state(c api.RowChange) api.DeliveryState {
 	again := d.rewind.ID != "" && c.Sequence >= d.rewind.To
 	transaction, _, _ := strings.Cut(c.ID, "/")
 	switch {
+	case !again && d.lost(c.Sequence):
+		return api.Lost
 	case precedes:
 		return api.BeganAfter
 	case c.Sequence > d.Delivered.Stream:
 		return api.Pending
-	case !again && gap != nil && gap.First <= c.Sequence && c.Sequence <= gap.Last:
-		return api.Lost
 	case !again && c.Sequence <= d.bookmark.Began:
 		return api.BeganAfter
 	case older && (config.DeliverPolicy == jetstream.DeliverLastPolicy || config.DeliverPolicy == jetstream.DeliverLastPerSubjectPolicy):
