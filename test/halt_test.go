@@ -89,6 +89,7 @@ func TestTheOnlyStandbyMakesNoStreamOnAnotherNATS(t *testing.T) {
 	f.ledger.Sync(t, f.stream)
 	astray := f.Start(t, "astray", rig.Settings{"nats.url": elsewhere.URL()})
 	awaitStandbys(t, a, 1)
+	awaitWarning(t, astray, "does not hear the leader through NATS")
 
 	// The order goes straight to etcd, so that nothing checks its target first.
 	client := f.etcd.Client(t)

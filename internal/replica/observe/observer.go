@@ -92,6 +92,7 @@ func (o *Observer) Hear(report peers.Report) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := &o.state
+	s.inTouchAt = time.Now()
 	if report.Leader != nil {
 		s.Heard, s.heardAt = *report.Leader, time.Now()
 	}

@@ -38,6 +38,8 @@ type State struct {
 	// Heard is what another leader last said of itself over NATS.
 	Heard   peers.Leader
 	heardAt time.Time
+	// inTouchAt is when a leader last sent a report, or when the present one was elected if that is later.
+	inTouchAt time.Time
 
 	leaderlessSince time.Time
 	updatedAt       time.Time // the loop's last sign of life
@@ -136,7 +138,7 @@ func (o *Observer) Update(turn Turn) {
 		if s.Joined {
 			s.leaderChanges++
 		}
-		s.lastTerm = term
+		s.lastTerm, s.inTouchAt = term, now
 	}
 	s.Turn, s.updatedAt = turn, now
 	if _, led := s.Leader(); led {

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/publish/progress"
 	"github.com/binlogd/binlogd/internal/publish/record"
 	"github.com/binlogd/binlogd/internal/publish/shape"
+	"github.com/binlogd/binlogd/internal/replica/store"
 )
 
 // Alive reports whether the loop is turning. A turn waits for few requests to etcd.
@@ -66,6 +67,9 @@ func (o *Observer) status(s State, now time.Time) api.Status {
 			status.Error = leader.Error
 			status.Warnings = append(status.Warnings, s.etcdWarning())
 		}
+		if !s.Leading() && now.Sub(s.inTouchAt) > outOfTouchAfter {
+			status.Warnings = append(status.Warnings, outOfTouchWarning(leader))
+		}
 	}
 	status.Warnings = append(status.Warnings, failedSnapshots(reading, s.View.Control)...)
 	if !o.Solo && s.lacksStandby() {
@@ -99,6 +103,14 @@ func (s State) members() []api.Member {
 		}
 	}
 	return members
+}
+
+// outOfTouchAfter is longer than a takeover or a reconnect to NATS keeps a standby without reports.
+const outOfTouchAfter = 3 * time.Second
+
+func outOfTouchWarning(leader store.Member) string {
+	return fmt.Sprintf("this replica does not hear the leader through NATS, so the lag and the warnings here may be out of date; "+
+		"ask %s at %s. If NATS is up, check that both have the same nats.url, account and domain", leader.Node, leader.Admin)
 }
 
 func (s State) etcdWarning() string {
