@@ -41,8 +41,9 @@ func (f *fixture) awaitHalt(t *testing.T, cause string) string {
 	status := f.replica.AwaitStatus(t, "a halt for: "+cause, func(s api.Status) bool {
 		return s.EnvState == api.Halted && strings.Contains(s.Error, cause)
 	})
-	if !strings.Contains(status.Error, "`binlogd position skip --all`") {
-		t.Errorf("the halt does not mention --all: %s", status.Error)
+	works := cause != "without all of its key" || f.server.HasMetadata(t)
+	if strings.Contains(status.Error, "`binlogd position skip --all`") != works {
+		t.Errorf("the halt must offer --all just if that works, which is %t: %s", works, status.Error)
 	}
 	return regexp.MustCompile("position skip ([^`]+)`").FindStringSubmatch(status.Error)[1]
 }
@@ -126,7 +127,7 @@ func TestSkipAllPassesOverABatchJobAndNothingElse(t *testing.T) {
 	s := newStore()
 	f.keep(t, s).awaitReady(t)
 	f.news(t)
-	f.refuses(t, `{"all": true}`, http.StatusConflict, "disconnect")
+	f.refuses(t, `{"all": true}`, http.StatusConflict, "has not halted on a transaction")
 
 	var job []string
 	want := []string{"a stale skipped", "b stale skipped"}

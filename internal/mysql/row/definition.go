@@ -130,6 +130,7 @@ func (m *TableMap) Bind(def Definition) (*Table, error) {
 		return nil, tableError(m.DB, m.Name, fmt.Errorf("the key in its definition is not among its columns; %s", excludeRemedy))
 	}
 	t := &Table{DB: m.DB, Name: m.Name, Key: def.Key, Columns: make([]Column, visible), fields: make([]field, len(m.Columns))}
+	t.SelfDescribed = m.Metadata.Names != nil
 	for i := range t.fields {
 		f := &t.fields[i]
 		if err := f.bind(m.Columns[i], def.Columns[i], m.dialect); err != nil {

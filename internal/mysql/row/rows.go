@@ -67,7 +67,7 @@ func (r *Rows) Reset(t *Table, op Op, partialJSON bool, body []byte) error {
 	case r.before.count+r.after.count == 0:
 		// Such rows take no bytes, so nothing tells how many there were.
 		r.err = t.tableError(fault.NoColumns.Mark(fmt.Errorf("a change was logged without any column, "+
-			"as MariaDB does for a row of defaults under binlog_row_image=MINIMAL: "+
+			"as happens to a row of defaults under binlog_row_image=MINIMAL: "+
 			"use binlog_row_image=FULL on the connections that write to it; %s", excludeRemedy)))
 	default:
 		r.err = nil

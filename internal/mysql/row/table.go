@@ -36,6 +36,8 @@ type Table struct {
 	// Key indexes Columns, in key order. It is empty without a primary key. The
 	// servers count the first unique key of NOT NULL columns as one.
 	Key []int
+	// SelfDescribed is set if the binlog itself names the columns and the key.
+	SelfDescribed bool
 
 	fields    []field // Columns, then those that only the server can see
 	jsonCount int

@@ -52,8 +52,8 @@ func (p *producer) meta(d *draft) format.Meta {
 // encode writes shaped images into the next message.
 func (p *producer) encode(plan *plan, meta format.Meta, op row.Op, before, after []row.Value) (err error) {
 	if plan.hasOnlyRowID(before) {
-		return fault.RowID.Mark(fmt.Errorf("a change to %s.%s names its row only by the hidden row id of Aliyun RDS, which events do not have; "+
-			"use binlog_row_image = FULL on the connections that write to it, or give the table a primary key",
+		return plan.keyFault(fault.RowID, fmt.Errorf("a change to %s.%s names its row only by the hidden row id of Aliyun RDS, "+
+			"which events do not have; use binlog_row_image = FULL on the connections that write to it, or give the table a primary key",
 			plan.Shaped.DB, plan.Shaped.Name))
 	}
 	d := &p.next

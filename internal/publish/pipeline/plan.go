@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/binlogd/binlogd/internal/fault"
 	"github.com/binlogd/binlogd/internal/mysql/row"
 	"github.com/binlogd/binlogd/internal/position"
 	"github.com/binlogd/binlogd/internal/publish/format"
@@ -26,7 +27,9 @@ type plan struct {
 	routes  [row.Read + 1][]*writer.Route // by partition, each made when it is first needed
 	// rowID is set if the table's only key is Aliyun's row id, which is not published.
 	rowID bool
-	size  int // an estimate of its memory, which grows with its routes
+	// selfDescribed is set if the key is from the binlog, and not from a definition.
+	selfDescribed bool
+	size          int // an estimate of its memory, which grows with its routes
 }
 
 func (p *producer) plan(t *row.Table) *plan {
@@ -39,6 +42,7 @@ func (p *producer) plan(t *row.Table) *plan {
 		made.omitted[op] = p.omits(t.DB, t.Name, row.Op(op))
 	}
 	made.rowID = len(t.Key) == 1 && t.Columns[t.Key[0]].IsRowID()
+	made.selfDescribed = t.SelfDescribed
 	made.size = t.Size() + shaped.Size() + made.format.Size()
 	p.makeRoom(made.size)
 	p.plans[t] = made
@@ -114,4 +118,13 @@ func (pl *plan) lacksKey(image []row.Value) bool {
 // hasOnlyRowID reports whether nothing but Aliyun's row id tells which row a shaped old image is of.
 func (pl *plan) hasOnlyRowID(before []row.Value) bool {
 	return pl.rowID && slices.ContainsFunc(before, func(v row.Value) bool { return v.Kind == row.Absent })
+}
+
+// keyFault marks a fault that has to do with the key. A search for its like has no definitions of the past,
+// so the fault gets a cause, and the halt offers that search, only if the binlog gives the key.
+func (p *plan) keyFault(cause fault.Cause, err error) error {
+	if !p.selfDescribed {
+		return err
+	}
+	return cause.Mark(err)
 }

@@ -305,7 +305,7 @@ func (p *producer) change(ctx context.Context, c *change, table *row.Table) erro
 	case plan.omitted[c.op]:
 		return nil
 	case c.op == row.Insert && p.Config.NATS.Partitions > 1 && plan.lacksKey(after):
-		return binlog.Halt(c.id.GTID, fault.NoKey.Mark(fmt.Errorf("an insert into %s.%s was logged without all of its key, "+
+		return binlog.Halt(c.id.GTID, plan.keyFault(fault.NoKey, fmt.Errorf("an insert into %s.%s was logged without all of its key, "+
 			"so its partition is unknown; use binlog_row_image = FULL on the connections that write to it, or go without nats.partitions",
 			table.DB, table.Name)))
 	case !split:

@@ -27,7 +27,8 @@ func (o *Service) Move(ctx context.Context, by string, m api.Move) (api.Moved, e
 		return api.Moved{}, fmt.Errorf(`%w: "listed" goes only with "all"`, api.ErrInvalid)
 	}
 	status := o.observer.Status(ctx)
-	if status.EnvState != api.Halted && status.Disconnect == nil {
+	// A skip has a refusal of its own, since no disconnect makes it possible.
+	if m.To != "" && status.EnvState != api.Halted && status.Disconnect == nil {
 		return api.Moved{}, fmt.Errorf("%w: the environment is %s; run `binlogd disconnect` first", api.ErrConflict, status.EnvState)
 	}
 	move, moved, err := o.planMove(ctx, m, status)
@@ -55,6 +56,9 @@ func (o *Service) planMove(ctx context.Context, m api.Move, status api.Status) (
 func transactions(s gtid.Set) api.Transactions {
 	return api.Transactions{GTIDs: s.Ranges(), Count: s.Count()}
 }
+
+const unrelatedNote = "the source is not shown to have the history that was published, so more may be skipped than is counted: " +
+	"it can have given the same GTIDs to other transactions"
 
 // planTarget checks a wanted position against what the source has. old is nil before the environment's first run.
 func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Position) (record.Move, api.Moved, error) {
@@ -90,6 +94,8 @@ func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Posi
 	case move.Unrelated && (byFile || old.ByFile()):
 		moved.Unknown = true
 		return move, moved, nil
+	case move.Unrelated:
+		moved.Note = strings.TrimSuffix(unrelatedNote+"; "+moved.Note, "; ")
 	case related && byFile != old.ByFile():
 		from, err = conn.Translate(ctx, cfg, *old)
 		if err != nil {
