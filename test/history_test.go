@@ -122,7 +122,9 @@ func TestRestoredSourceHalts(t *testing.T) {
 			}
 			f.expectCount(t, count)
 
-			if code, body := r.Request(t, "PUT", "/v1/position", `{"to":"latest"}`); code != 200 {
+			// It skips 30 transactions, but only 10 GTIDs.
+			code, body := r.Request(t, "PUT", "/v1/position", `{"to":"latest"}`)
+			if code != 200 || !strings.Contains(string(body), "more may be skipped") {
 				t.Fatalf("%d %s", code, body)
 			}
 			f.commitRows(t, f.mysql, "t", 41, 41, "new")
@@ -340,10 +342,10 @@ func TestRetiredDomainIsNoLoss(t *testing.T) {
 		purge(t)
 		f.ledger.Insert(t, 3)
 		r.Start(t)
-		halt := r.Await(t, api.Halted).Error
-		advice := regexp.MustCompile("position set ([0-9][^`]+)`, which loses nothing").FindStringSubmatch(halt)
-		if advice == nil {
-			t.Fatalf("the halt is %s", halt)
+		halt := r.Await(t, api.Halted)
+		advice := regexp.MustCompile("position set ([0-9][^`]+)`, which loses nothing").FindStringSubmatch(halt.Error)
+		if advice == nil || !strings.Contains(halt.Remedy.Commands[0].Line, advice[1]) {
+			t.Fatalf("the halt is %s, with the remedy %+v", halt.Error, halt.Remedy)
 		}
 		if code, body := r.Request(t, "PUT", "/v1/position", `{"to":"`+advice[1]+`"}`); code != 200 {
 			t.Fatalf("%d %s", code, body)

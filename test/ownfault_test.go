@@ -60,7 +60,7 @@ func ownFaults(other *rig.MySQLServer) []ownFault {
 		{name: "no definitions", wrong: accountWith(replication), phrase: "may not read the definition"},
 		{
 			name: "definitions of another database", wrong: accountWith(replication, "SELECT ON elsewhere.*"), isFirst: true,
-			phrase: "may not see its definition",
+			phrase: "may not see its definition: run GRANT REFERENCES",
 		},
 		{name: "another server", wrong: fixed("source.url", other.URL()), phrase: "source " + other.Addr},
 		{name: "TLS that cannot be had", wrong: fixed("source.tls.enabled", "true"), phrase: "source.tls"},

@@ -32,7 +32,7 @@ func TestFormatStatus(t *testing.T) {
 	at := time.Date(2026, 12, 25, 16, 56, 49, 0, time.UTC)
 	got := formatStatus(api.Status{
 		Env: "prod", Node: "b", State: api.Standby, Leader: "a", ServerID: 7, Position: "p:1-23", LagSeconds: 90.0041,
-		EnvState: api.Disconnected, Since: at, Error: "run:\nSET GLOBAL x", Warnings: []string{"doubt"},
+		EnvState: api.Disconnected, Since: at, Error: "run:\nSET GLOBAL x", Warnings: []string{"doubt", "run:\nSET GLOBAL x"},
 		Disconnect: &api.Disconnect{By: "ops", Reason: unruly, Since: at},
 		Members: []api.Member{
 			{Node: "a", State: api.Disconnected, Admin: "http://a:8470", Version: "v1", Settings: "9f2c41d0", Leader: true},

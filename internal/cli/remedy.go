@@ -15,7 +15,7 @@ var (
 	// sqlMention matches the end of what source.Server.Describe gives.
 	sqlMention = regexp.MustCompile(`^source .*\. Run: ((?:SET|GRANT) .*;)$`)
 	// grantMention matches the grant that ends a halt on one table. It takes only plain names, since others could hold any SQL.
-	grantMention = regexp.MustCompile("its definition: run (GRANT SELECT ON `\\w+`\\.(?:`\\w+`|\\*) TO '[\\w.-]+'@'[\\w.:%/-]+';) " +
+	grantMention = regexp.MustCompile("its definition: run (GRANT REFERENCES ON `\\w+`\\.(?:`\\w+`|\\*) TO '[\\w.-]+'@'[\\w.:%/-]+';) " +
 		"binlogd then goes on by itself[^;]*$")
 	shellWords = regexp.MustCompile(`'[^']*'|\S+`)
 	plainWord  = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

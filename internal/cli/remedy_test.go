@@ -24,10 +24,10 @@ func TestRemediesRunAsTheyAreOrSayWhatTheyLack(t *testing.T) {
 		"table `binlogd status --admin http://b:1`":       nil,
 		"`binlogd check`, `binlogd nonsense`, `binlogd `": nil,
 
-		"its definition: run GRANT SELECT ON `a`.`b` TO 'c'@'%'; binlogd then goes on by itself. Or `binlogd position skip 0-1-5`": {
-			"on the source: GRANT SELECT ON `a`.`b` TO 'c'@'%';", "binlogd position skip 0-1-5" + end,
+		"its definition: run GRANT REFERENCES ON `a`.`b` TO 'c'@'%'; binlogd then goes on by itself. Or `binlogd position skip 0-1-5`": {
+			"on the source: GRANT REFERENCES ON `a`.`b` TO 'c'@'%';", "binlogd position skip 0-1-5" + end,
 		},
-		"its definition: run GRANT SELECT ON `a`.`b``; DROP TABLE c; -- ` TO 'c'@'%'; binlogd then goes on by itself": nil,
+		"its definition: run GRANT REFERENCES ON `a`.`b``; DROP TABLE c; -- ` TO 'c'@'%'; binlogd then goes on by itself": nil,
 	} {
 		var got []string
 		for _, command := range (Program{}).remedies("prod", problem) {

@@ -41,7 +41,9 @@ func formatStatus(s api.Status, url string) string {
 		}
 	}
 	for _, warning := range s.Warnings {
-		field("warning", warning)
+		if warning != s.Error { // a stopped replica is both
+			field("warning", warning)
+		}
 	}
 	field("leader", cmp.Or(s.Leader, "none"))
 	if s.ServerID != 0 {

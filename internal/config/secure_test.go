@@ -1,7 +1,11 @@
 package config
 
 import (
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -77,6 +81,27 @@ func TestContradictionsGetOneError(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) ||
 			strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gave %v, want %q", c.yaml+c.variable, err, c.want)
+		}
+	}
+}
+
+func TestAServerWithOnlyOldTLSIsToldFromOtherFailures(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.TLS = &tls.Config{MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11}
+	server.StartTLS()
+	defer server.Close()
+	var dialer tls.Dialer
+	_, refusal := dialer.DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+	if refusal == nil {
+		t.Fatal("the client has accepted TLS 1.1")
+	}
+	for err, want := range map[error]bool{
+		refusal: true,
+		errors.New("writeAuthHandshake: tls: first record does not look like a TLS handshake"): true, // MySQL 5.7.20
+		errors.New("readInitialHandshake: invalid protocol version 72, must >= 10"):            false,
+	} {
+		if remedy := TLSRemedy("source", err); strings.Contains(remedy, "TLS 1.2") != want {
+			t.Errorf("for %q the remedy is %q", err, remedy)
 		}
 	}
 }

@@ -68,6 +68,8 @@ func (t *TLS) Certificate() (*tls.Certificate, error) {
 	return &pair, nil
 }
 
+const oldTLSRemedy = "binlogd needs TLS 1.2 or later, so turn that on at the server or upgrade it"
+
 // TLSRemedy says which of a section's settings would mend a failed handshake,
 // or nothing if err is no such failure. It goes by the text, which is all that
 // gRPC and go-mysql keep of the cause.
@@ -78,6 +80,10 @@ func TLSRemedy(section string, err error) string {
 		{"x509: certificate is valid for", "use a name from the server's certificate, as the host or as *.server_name"},
 		{"x509:", "give the server a certificate with its address as a subject alternative name, or set *.server_name to a name that it has. " +
 			"If it has none, as when MySQL has generated it, *.skip_verify encrypts without verifying the server"},
+		{"tls: protocol version not supported", oldTLSRemedy},
+		{"tls: server selected unsupported protocol version", oldTLSRemedy},
+		// Builds of MySQL 5.7 with yaSSL have only older versions, and refuse in plain text.
+		{"writeAuthHandshake: tls: first record does not look like", oldTLSRemedy},
 		{"remote error: tls:", "set *.cert_file and *.key_file to a certificate that the server accepts"},
 		{"closed by remote after TLS handshake", "set *.cert_file and *.key_file to a certificate that the server accepts"},
 		{"does not support TLS", "turn TLS on at the server, or remove the * settings"},

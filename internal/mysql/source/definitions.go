@@ -166,8 +166,9 @@ func (c *Conn) database(s schema.Server, n schema.Name) (schema.Change, error) {
 
 const denial = "the account may not see its definition"
 
+// denied asks for the least grant that will do, which shows no rows.
 func (c *Conn) denied(object string) string {
-	return fmt.Sprintf("%s: run GRANT SELECT ON %s TO %s", denial, object, c.Account)
+	return fmt.Sprintf("%s: run GRANT REFERENCES ON %s TO %s", denial, object, c.Account)
 }
 
 // IsDenied reports whether a definition is unknown for lack of a grant.

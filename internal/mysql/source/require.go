@@ -116,7 +116,15 @@ func (s Server) settingProblems(followed bool) []Problem {
 const stoppedCause = "it is a replica whose replication is not running, so changes on its primary do not arrive"
 
 func (s Server) stoppedRemedy() string {
-	return "Start its replication, or add the primary to source.url. If it is the primary now, run RESET " + s.replicaKeyword() + " ALL"
+	return "Start its replication, or " + s.primaryRemedy() + ". If it is the primary now, run RESET " + s.replicaKeyword() + " ALL"
+}
+
+// primaryRemedy says how to read a replica's primary. An offset means nothing there, so listing both would change nothing.
+func (s Server) primaryRemedy() string {
+	if s.LacksGTIDs() {
+		return "put the primary in its place in source.url, and go on by time as the halt then says"
+	}
+	return "add the primary to source.url"
 }
 
 // Warnings lists the settings that let binlogd stream but weaken its promise.

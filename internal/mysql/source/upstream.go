@@ -65,7 +65,7 @@ func (u *Upstream) Observe(s Server, read []position.Witness, now time.Time) {
 	if delay := now.Sub(u.AsOf); u.Problem == "" && (delay >= lateAfter || wasLate && delay >= lateAfter/2) {
 		u.Problem = s.Describe(Problem{
 			Cause:  "it is a replica that is behind its primary, because its applier is blocked, delayed or too slow",
-			Remedy: "See SHOW REPLICA STATUS there, or add the primary to source.url",
+			Remedy: "See SHOW REPLICA STATUS there, or " + s.primaryRemedy(),
 		})
 	}
 }

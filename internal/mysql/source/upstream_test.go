@@ -41,6 +41,18 @@ func TestUpstreamSeesAnApplierThatReportsNoDelay(t *testing.T) {
 	}
 }
 
+func TestOnlyAReplicaWithGTIDsIsLeftByListingItsPrimary(t *testing.T) {
+	for mode, want := range map[string]string{"ON": "add the primary", "OFF": "in its place", "ON_PERMISSIVE": "in its place"} {
+		for _, r := range []Replication{{Replicates: true, Stopped: true}, {Replicates: true, Delay: time.Minute}} {
+			u := NewUpstream(time.Time{})
+			u.Observe(Server{Variables: map[string]string{"gtid_mode": mode}, Replication: r}, nil, time.Unix(1_800_000_000, 0))
+			if !strings.Contains(u.Problem, want) {
+				t.Errorf("under gtid_mode %s the problem is %q, want %q in it", mode, u.Problem, want)
+			}
+		}
+	}
+}
+
 func TestOnlyQuietTransactionsAreTakenBack(t *testing.T) {
 	const old = "aaaaaaaa-0000-0000-0000-000000000000"
 	for _, c := range []struct {

@@ -132,10 +132,14 @@ func (o *Service) orderUnlessRefused(ctx context.Context, change func(*record.Co
 func (o *Service) confirm(ctx context.Context, otherwise string, followed func(observe.State) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
 	defer cancel()
-	if !o.observer.Await(ctx, followed) {
-		return fmt.Errorf("%w: %s", api.ErrUnconfirmed, otherwise)
+	if o.observer.Await(ctx, followed) {
+		return nil
 	}
-	return nil
+	s := o.observer.State()
+	if _, led := s.Leader(); !led && s.Self.Error != "" {
+		return fmt.Errorf("%w: %s. Nobody leads, and this replica says: %s", api.ErrUnconfirmed, otherwise, s.Self.Error)
+	}
+	return fmt.Errorf("%w: %s", api.ErrUnconfirmed, otherwise)
 }
 
 func (o *Service) session() (observe.State, error) {
