@@ -4,6 +4,7 @@ package page
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/binlogd/binlogd/internal/api"
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 )
 
 // halt logs a change as a statement.
@@ -118,4 +120,22 @@ func TestPageRefusesAWrongTokenAndKeepsTheRightOneOutOfCommands(t *testing.T) {
 		t.Fatalf("%s gives %v: %s", copied, err, out)
 	}
 	f.sees("#state", "Streaming")
+}
+
+func TestPageTellsOnceOfASourceThatHasStoppedReplicating(t *testing.T) {
+	t.Parallel()
+	const cause = "replication is not running"
+	f := newFixture(t)
+	replica := rig.MySQL(t)
+	replica.Follow(t, f.mysql.Addr)
+	replica.StopReplication(t)
+	a := f.Start(t, "a", rig.Settings{"source.url": replica.URL()})
+	a.AwaitStatus(t, "tell of it twice", func(s api.Status) bool {
+		return strings.Contains(s.Error, cause) && slices.Contains(s.Warnings, s.Error)
+	})
+	f.open(a.URL)
+	f.sees("#warnings", api.NoStandby)
+	if page := f.visible("body"); strings.Count(page, cause) != 1+strings.Count(f.visible("#changes"), cause) {
+		t.Errorf("the page shows:\n%s", page)
+	}
 }

@@ -106,8 +106,8 @@ function changes(activity) {
  * @param {Activity} activity
  */
 export function showFigures(status, activity) {
-  // Without a leader, the summary has said why there are no figures.
-  const warnings = [status.leader && activity.unavailable, ...status.warnings].filter(Boolean);
+  // The summary has the error, which a stopped replica gives as a warning too. Without a leader, it has said why there are no figures.
+  const warnings = [status.leader && activity.unavailable, ...status.warnings].filter((w) => w && w !== status.error);
   fill("warnings", ...consumerWarnings(activity), ...warnings.map((w) => el("li", {}, text(w))));
   showSnapshots(status);
   showHidden(status.hidden_by_descent ?? []);
