@@ -609,7 +609,7 @@ components:
         dry_run: {type: boolean}
         unknown: {type: boolean, description: "Replayed and skipped cannot be told, because the two positions are not of one binlog."}
         server: {type: string, description: The host whose file and offset the position is.}
-        note: {type: string, description: How the position differs from what was asked for.}
+        note: {type: string, description: "How the position differs from what was asked for, or why more may be skipped than is counted."}
         listing: {$ref: "#/components/schemas/Listing", description: "What is skipped, in the answer to an order with all."}
     Listing:
       description: The transactions that halt for one cause.

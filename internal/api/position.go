@@ -37,7 +37,7 @@ type Moved struct {
 	Unknown bool `json:"unknown,omitempty"`
 	// Server is the host whose file and offset Position is. It is empty for a GTID set.
 	Server string `json:"server,omitempty"`
-	// Note says how Position differs from what was asked for, if it does.
+	// Note says how Position differs from what was asked for, or why more may be skipped than is counted.
 	Note string `json:"note,omitempty"`
 	// Listing describes Skipped, in the answer to a Move with All.
 	Listing *Listing `json:"listing,omitempty"`

@@ -110,7 +110,7 @@ const outOfTouchAfter = 3 * time.Second
 
 func outOfTouchWarning(leader store.Member) string {
 	return fmt.Sprintf("this replica does not hear the leader through NATS, so the lag and the warnings here may be out of date; "+
-		"ask %s at %s. If NATS is up, check that both have the same nats.url, account and domain", leader.Node, leader.Admin)
+		"ask %s at %s. If that does not warn of NATS, check that both have the same nats.url, account and domain", leader.Node, leader.Admin)
 }
 
 func (s State) etcdWarning() string {
