@@ -122,8 +122,8 @@ func (pl *plan) hasOnlyRowID(before []row.Value) bool {
 
 // keyFault marks a fault that has to do with the key. A search for its like has no definitions of the past,
 // so the fault gets a cause, and the halt offers that search, only if the binlog gives the key.
-func (p *plan) keyFault(cause fault.Cause, err error) error {
-	if !p.selfDescribed {
+func (pl *plan) keyFault(cause fault.Cause, err error) error {
+	if !pl.selfDescribed {
 		return err
 	}
 	return cause.Mark(err)
