@@ -235,8 +235,8 @@ func TestNativeTypesHaltWithoutADefinition(t *testing.T) {
 		f.unlogged(t, "GRANT SELECT ON seen TO "+user)
 		f.Settings["nats.mariadb_native_types"] = "true"
 		f.start(t).exec(t, "INSERT t VALUES (UUID())")
-		mention(t, f.awaitHalt(t, ".t"), "GRANT SELECT")
-		f.unlogged(t, "GRANT SELECT ON t TO "+user)
+		mention(t, f.awaitHalt(t, ".t"), "GRANT REFERENCES")
+		f.unlogged(t, "GRANT REFERENCES ON t TO "+user)
 		f.command(t, "connect")
 		f.replica.Await(t, api.Streaming)
 		if got := rows(f.news(t)); len(got) != 1 || strings.Count(got[0], "-") != 4 {
