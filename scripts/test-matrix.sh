@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-values=(./internal/mysql/row ./internal/mysql/charset ./test/values)
+values=(./internal/mysql/row ./internal/mysql/charset ./internal/mysql/source ./test/values)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
 takeovers+='|TestRestore.*|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*'
 takeovers+='|TestAdvice.*|TestUnfitSource.*|TestLatest.*|TestDevOnAServerAsInstalled)$'

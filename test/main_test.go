@@ -102,6 +102,9 @@ func registered(t *testing.T, source *rig.MySQLServer, id uint32) bool {
 
 func awaitRegistered(t *testing.T, source *rig.MySQLServer, id uint32) {
 	t.Helper()
+	if !source.MariaDB && !source.MySQLAtLeast(8, 0, 20) {
+		t.Skip("binlogd does not register with this server")
+	}
 	rig.Eventually(t, "the source to list a reader", func() error {
 		if !registered(t, source, id) {
 			return fmt.Errorf("none has server id %d", id)

@@ -63,13 +63,7 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 			return nil, err
 		}
 	}
-	register := binary.LittleEndian.AppendUint32(nil, as.ServerID)
-	register = append(append(register, byte(len(as.Host))), as.Host...)
-	register = append(register, make([]byte, 1+1+2+4+4)...) // no user, password, port, rank or source id
-	err = c.command(mysql.COM_REGISTER_SLAVE, register)
-	if err == nil {
-		_, err = c.client.ReadOKPacket()
-	}
+	err = c.register(as)
 	start := position.Place{Offset: fileStart}
 	if pos.ByFile() {
 		start = dumpStart(from)
@@ -86,6 +80,24 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 		c.socket.grace = scanTime(files)
 	}
 	return c.newDump(), nil
+}
+
+// register puts the connection in the server's list of replicas, where that is safe. A dump does not need it.
+//
+// MySQL before 8.0.20 takes a connection off that list only when its dump ends. One that breaks before it has asked
+// for a dump stays there after it is freed, and the next SHOW SLAVE HOSTS can crash the server.
+func (c *Conn) register(as Replica) error {
+	if !c.MariaDB && !c.AtLeast(8, 0, 20) {
+		return nil
+	}
+	body := binary.LittleEndian.AppendUint32(nil, as.ServerID)
+	body = append(append(body, byte(len(as.Host))), as.Host...)
+	body = append(body, make([]byte, 1+1+2+4+4)...) // no user, password, port, rank or source id
+	if err := c.command(mysql.COM_REGISTER_SLAVE, body); err != nil {
+		return err
+	}
+	_, err := c.client.ReadOKPacket()
+	return err
 }
 
 // CheckDump returns why Dump would be refused, as far as that shows without displacing a replica.
