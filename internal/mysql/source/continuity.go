@@ -71,16 +71,14 @@ func (s Server) lacks(pos position.Position, lacking gtid.Set) error {
 	if s.MariaDB && !slices.ContainsFunc(origins, notRetired) {
 		ifRetired = s.retiredRemedy(pos)
 	}
-	// The way on that loses nothing comes first, since the first command is the one that gets copied.
 	cause := fmt.Errorf("source %s %w (%s)", s.Addr, errLacks, lacking.Brief())
+	if s.ReadOnly && !ownLost {
+		return fault.In(fault.Source, fmt.Errorf("%w; waiting for it to catch up%s", cause, ifRetired))
+	}
 	const lost = "it was reset, restored from a backup, or promoted too early. Point source.url at a server that has them, or " + Remedy
-	switch waits := s.ReadOnly && !ownLost; {
-	case waits && ifRetired != "":
-		return fault.In(fault.Source, fmt.Errorf("%w; waiting for it to catch up. %s", cause, ifRetired))
-	case waits:
-		return fault.In(fault.Source, fmt.Errorf("%w; waiting for it to catch up", cause))
-	case ifRetired != "":
-		return fault.Halt(fault.Source, "%w. %s. Otherwise %s", cause, ifRetired, lost)
+	if ifRetired != "" {
+		// The way on that loses nothing comes first, since the first command is the one that gets copied.
+		return fault.Halt(fault.Source, "%w%s. Otherwise %s", cause, ifRetired, lost)
 	}
 	return fault.Halt(fault.Source, "%w: %s", cause, lost)
 }

@@ -24,7 +24,7 @@ func (s Server) retiredRemedy(pos position.Position) string {
 	if rest.IsEmpty() {
 		return ""
 	}
-	return fmt.Sprintf("If the domain was deleted on purpose and had no later changes, "+
+	return fmt.Sprintf(". If the domain was deleted on purpose and had no later changes, "+
 		"run `binlogd position set %s`, which loses nothing", rest)
 }
 

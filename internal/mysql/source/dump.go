@@ -82,12 +82,13 @@ func (c *Conn) Dump(as Replica, pos position.Position) (*Dump, error) {
 	return c.newDump(), nil
 }
 
+// safeToRegister is false for MySQL before 8.0.20, which takes a connection off its list of replicas only when its dump ends.
+// One that breaks before it has asked for a dump stays there after it is freed, and the next SHOW SLAVE HOSTS can crash the server.
+func (s Server) safeToRegister() bool { return s.MariaDB || s.versionNumber() >= 80020 }
+
 // register puts the connection in the server's list of replicas, where that is safe. A dump does not need it.
-//
-// MySQL before 8.0.20 takes a connection off that list only when its dump ends. One that breaks before it has asked
-// for a dump stays there after it is freed, and the next SHOW SLAVE HOSTS can crash the server.
 func (c *Conn) register(as Replica) error {
-	if !c.MariaDB && !c.AtLeast(8, 0, 20) {
+	if !c.safeToRegister() {
 		return nil
 	}
 	body := binary.LittleEndian.AppendUint32(nil, as.ServerID)

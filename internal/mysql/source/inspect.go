@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -169,11 +168,11 @@ func (s Server) Is(other Server) bool {
 // FoldsNames reports whether the server ignores case in the names of databases and tables.
 func (s Server) FoldsNames() bool { return number(s.Variables["lower_case_table_names"]) != 0 }
 
-// AtLeast reports whether the server's version is the given one or later. That may end with its minor number.
-func (s Server) AtLeast(version ...int) bool {
-	have := make([]int, 3)
-	n, _ := fmt.Sscanf(s.Version, "%d.%d.%d", &have[0], &have[1], &have[2])
-	return n >= 2 && slices.Compare(have, version) >= 0
+// AtLeast reports whether the server's version is major.minor or later.
+func (s Server) AtLeast(major, minor int) bool {
+	var haveMajor, haveMinor int
+	_, err := fmt.Sscanf(s.Version, "%d.%d", &haveMajor, &haveMinor)
+	return err == nil && (haveMajor > major || haveMajor == major && haveMinor >= minor)
 }
 
 // Retention returns how long the server keeps its binlog, or zero if it sets no limit.

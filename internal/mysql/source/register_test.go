@@ -38,23 +38,19 @@ func TestAConnectionThatBreaksBeforeItsDumpIsNotLeftInTheList(t *testing.T) {
 		t.Fatalf("the dump ends with %v", err)
 	}
 	rig.Eventually(t, "the server to list no replica", func() error {
-		query := "SHOW SLAVE HOSTS"
-		if server.MySQLAtLeast(8, 0, 22) {
-			query = "SHOW REPLICAS"
-		}
-		if listed := server.Rows(t, query); len(listed) > 0 {
+		if listed := server.Rows(t, server.Worded("SHOW REPLICAS")); len(listed) > 0 {
 			return fmt.Errorf("it lists %v", listed)
 		}
 		return nil
 	})
 }
 
-func TestAtLeast(t *testing.T) {
+func TestWhichVersionsAreSafeToRegisterWith(t *testing.T) {
 	for version, want := range map[string]bool{
 		"5.7.44-log": false, "8.0.19": false, "8.0.20": true, "8.0.100-cloud": true, "8.4.2": true, "9.0": true, "": false,
 	} {
-		if got := (Server{Version: version}).AtLeast(8, 0, 20); got != want {
-			t.Errorf("%q counts as at least 8.0.20: %t", version, got)
+		if got := (Server{Version: version}).safeToRegister(); got != want {
+			t.Errorf("%q counts as safe: %t", version, got)
 		}
 	}
 }
