@@ -132,3 +132,32 @@ func TestAFailoverHaltsAndGoesOnByTime(t *testing.T) {
 	requireGrowingMarks(t, rows)
 	check(t, rig.CheckFraming(f.stream.Read(t, 1)))
 }
+
+// The replica's own statement is later than a change that it never got.
+func TestGoingFromAStoppedReplicaToItsPrimaryLosesNothing(t *testing.T) {
+	needsMySQL(t)
+	primary, replica := newServer(t), newServer(t)
+	replica.Follow(t, primary.Addr)
+	f := newFixture(t, primary)
+	f.Settings["source.url"] = rig.SourceURL(replica.Addr)
+	replica.CatchUp(t, primary)
+	f.start(t, api.Streaming)
+	f.exec(t, "INSERT t (id) VALUES (1)")
+	f.expect(t, "1")
+
+	replica.StopReplication(t)
+	f.exec(t, "INSERT t (id) VALUES (2)")
+	replica.Exec(t, "DO SLEEP(1)", "CREATE USER monitor") // the remedy goes by whole seconds
+	f.leader.AwaitStatus(t, "read the replica's own statement", func(s api.Status) bool { return s.Position == replica.Position(t) })
+	f.command(t, "disconnect") // so that the stream has that position
+	f.crash(t)
+
+	f.Settings["source.url"] = rig.SourceURL(primary.Addr)
+	f.start(t, api.Disconnected)
+	f.command(t, "connect")
+	f.follow(t, f.awaitHalt(t, "is another server than the one that was read"), "set")
+	rows := f.rows(t)
+	if last := rows[len(rows)-1]; string(last.Key) != `{"id":2}` {
+		t.Fatalf("the stream ends with %s", last.Data)
+	}
+}

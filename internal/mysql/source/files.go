@@ -115,16 +115,30 @@ func (s Server) otherBinlog(pos position.Position, how string) error {
 // remedyByTime is the way on from a position whose offsets are of no use.
 func remedyByTime(pos position.Position) string {
 	const rest = "That publishes again, under new ids, what this server has logged from then on. Give an earlier time if it applied " +
-		"transactions out of order. If it lacks changes that were published, reload consumers' copies of the data with `binlogd snapshot`"
-	var last time.Time
-	for _, w := range pos.Witnesses {
-		last = latest(last, w.Time())
-	}
+		"transactions out of order, or if a replica was read and was written to while it was behind. " +
+		"If it lacks changes that were published, reload consumers' copies of the data with `binlogd snapshot`"
+	last := readUntil(pos.Witnesses)
 	if last.IsZero() {
 		return "go on by time with `binlogd position set TIME`, from the time that `binlogd position` shows. " + rest
 	}
-	return fmt.Sprintf("go on by time with `binlogd position set %s`, the second of the last transaction that was read. %s",
+	return fmt.Sprintf("go on by time with `binlogd position set %s`, the second up to which all was read. %s",
 		last.UTC().Format(time.RFC3339), rest)
+}
+
+// readUntil returns the time up to which the changes of the data's origin were read, or the zero time if none was published.
+// A replica also logs its own grants and maintenance, and their times say nothing of how far it has got.
+func readUntil(read []position.Witness) time.Time {
+	published := slices.IndexFunc(read, func(w position.Witness) bool { return !w.Quiet })
+	if published < 0 {
+		return time.Time{}
+	}
+	var last time.Time
+	for _, w := range read {
+		if w.ServerID == read[published].ServerID {
+			last = latest(last, w.Time())
+		}
+	}
+	return last
 }
 
 // needsGTIDs halts for a position of GTIDs on a server that has switched them off.
