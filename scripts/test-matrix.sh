@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 values=(./internal/mysql/row ./internal/mysql/charset ./internal/mysql/source ./test/values)
 takeovers='^(TestDeployAndImmediateRollback|TestLeaderKilledInsideALargeTransaction|TestFrozenLeader.*|TestSourceFailover'
 takeovers+='|TestRestore.*|TestUnrelatedServer.*|TestFailoverRecognises.*|TestAddressThatMoves.*|TestRetiredDomain.*|TestReplicaThat.*'
-takeovers+='|TestAdvice.*|TestUnfitSource.*|TestLatest.*|TestDevOnAServerAsInstalled)$'
+takeovers+='|TestAdvice.*|TestFiveEnvironments.*|TestUnlistedEnvironments.*|TestUnfitSource.*|TestLatest.*|TestDevOnAServerAsInstalled)$'
 by_version='^(TestXA|TestCompressed.*|TestCascades.*|TestOnlyWhatCommits.*|TestRandomRowsRead.*|TestDevOnAServerAsInstalled)$'
 
 run_tests() {

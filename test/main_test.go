@@ -93,18 +93,16 @@ func (f *fixture) leases(t *testing.T) []clientv3.LeaseID {
 // registered reports whether the source lists a reader with the server id.
 func registered(t *testing.T, source *rig.MySQLServer, id uint32) bool {
 	t.Helper()
-	query, column := "SHOW REPLICAS", "Server_Id"
-	if source.MariaDB {
-		query, column = "SHOW REPLICA HOSTS", "Server_id"
+	column := "Server_id"
+	if source.MySQLAtLeast(8, 0, 23) {
+		column = "Server_Id"
 	}
-	return slices.ContainsFunc(source.Rows(t, query), func(row map[string]string) bool { return row[column] == formatID(id) })
+	listed := source.Rows(t, source.Worded("SHOW REPLICAS"))
+	return slices.ContainsFunc(listed, func(row map[string]string) bool { return row[column] == formatID(id) })
 }
 
 func awaitRegistered(t *testing.T, source *rig.MySQLServer, id uint32) {
 	t.Helper()
-	if !source.MariaDB && !source.MySQLAtLeast(8, 0, 20) {
-		t.Skip("binlogd does not register with this server")
-	}
 	rig.Eventually(t, "the source to list a reader", func() error {
 		if !registered(t, source, id) {
 			return fmt.Errorf("none has server id %d", id)

@@ -27,7 +27,9 @@ func TestFiveEnvironmentsOnOneDatabase(t *testing.T) {
 			t.Errorf("%s has server id %d, which belongs to %s", f.Name, id, owner)
 		}
 		owners[id] = f.Name
-		awaitRegistered(t, f.mysql, id)
+		if f.mysql.MariaDB || f.mysql.MySQLAtLeast(8, 0, 20) { // binlogd does not register with the others
+			awaitRegistered(t, f.mysql, id)
+		}
 	}
 
 	writer := envs[0].ledger.StartWriter(t, writerPause)
@@ -130,5 +132,27 @@ func expectOwnerRespected(t *testing.T, f *fixture, derived uint32) {
 	}
 	if id := allot(t, f, prefix); id == derived {
 		t.Errorf("%s was allotted %d, which belongs to %s", f.Name, id, owner.Name)
+	}
+}
+
+// MySQL before 8.0.20 does not list binlogd, so nothing shows the clash.
+func TestUnlistedEnvironmentsWithOneServerIDBothStream(t *testing.T) {
+	t.Parallel()
+	if shared.mysql.MariaDB || shared.mysql.MySQLAtLeast(8, 0, 20) {
+		t.Skip("this server lists its readers, and the second halts")
+	}
+	first := shared.newFixture(t, "twin")
+	envs := []*fixture{first, first.sibling(t, "twin")}
+	for _, f := range envs {
+		f.Start(t, "a", rig.Settings{"source.server_id": "4242", "etcd.prefix": "/" + uniqueName("fresh")}).Await(t, api.Streaming)
+	}
+	first.ledger.Insert(t, 20)
+	for _, f := range envs {
+		f.ledger.Audit(t, f.stream)
+	}
+	for _, f := range envs {
+		if n := strings.Count(f.Replicas[0].Log(t), "state=connecting"); n != 1 {
+			t.Errorf("%s has connected %d times", f.Name, n)
+		}
 	}
 }
