@@ -122,8 +122,12 @@ func TestRestoredSourceHalts(t *testing.T) {
 			}
 			f.expectCount(t, count)
 
+			code, body := r.Request(t, "PUT", "/v1/position", `{"to":"earliest","dry_run":true}`)
+			if code != 200 || strings.Contains(string(body), "more may be skipped") {
+				t.Fatalf("%d %s", code, body)
+			}
 			// It skips 30 transactions, but only 10 GTIDs.
-			code, body := r.Request(t, "PUT", "/v1/position", `{"to":"latest"}`)
+			code, body = r.Request(t, "PUT", "/v1/position", `{"to":"latest"}`)
 			if code != 200 || !strings.Contains(string(body), "more may be skipped") {
 				t.Fatalf("%d %s", code, body)
 			}
@@ -347,7 +351,8 @@ func TestRetiredDomainIsNoLoss(t *testing.T) {
 		if advice == nil || !strings.Contains(halt.Remedy.Commands[0].Line, advice[1]) {
 			t.Fatalf("the halt is %s, with the remedy %+v", halt.Error, halt.Remedy)
 		}
-		if code, body := r.Request(t, "PUT", "/v1/position", `{"to":"`+advice[1]+`"}`); code != 200 {
+		code, body := r.Request(t, "PUT", "/v1/position", `{"to":"`+advice[1]+`"}`)
+		if code != 200 || strings.Contains(string(body), "more may be skipped") {
 			t.Fatalf("%d %s", code, body)
 		}
 		f.ledger.Audit(t, f.stream)

@@ -94,7 +94,7 @@ func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Posi
 	case move.Unrelated && (byFile || old.ByFile()):
 		moved.Unknown = true
 		return move, moved, nil
-	case move.Unrelated:
+	case move.Unrelated && keepsAnyOfBoth(conn.Server, from, to.Done):
 		moved.Note = strings.TrimSuffix(unrelatedNote+"; "+moved.Note, "; ")
 	case related && byFile != old.ByFile():
 		from, err = conn.Translate(ctx, cfg, *old)
@@ -107,6 +107,12 @@ func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Posi
 	moved.Replayed = transactions(from.Minus(to.Done).Minus(from.Minus(conn.Logged)))
 	moved.Skipped = transactions(to.Done.Minus(from))
 	return move, moved, nil
+}
+
+// keepsAnyOfBoth reports whether the server's binlog has a GTID that both positions pass over.
+func keepsAnyOfBoth(s source.Server, from, to gtid.Set) bool {
+	both := to.Minus(to.Minus(from))
+	return !both.Minus(s.Purged).IsEmpty()
 }
 
 // connect prefers the server that a run would choose, and reports whether the one that it returns has the history of old.
