@@ -112,7 +112,7 @@ func (o *Service) planTarget(ctx context.Context, m api.Move, old *position.Posi
 // keepsAnyOfBoth reports whether the server's binlog has a GTID that both positions pass over.
 func keepsAnyOfBoth(s source.Server, from, to gtid.Set) bool {
 	both := to.Minus(to.Minus(from))
-	return !both.Minus(s.Purged).IsEmpty()
+	return !s.Purged.Covers(both)
 }
 
 // connect prefers the server that a run would choose, and reports whether the one that it returns has the history of old.
