@@ -33,6 +33,8 @@ func (j *job) add(it item) {
 type dispatcher struct {
 	run  func(*job) error
 	pool *pool // nil without Config.Concurrency
+	// isOver is asked after each wait, just before an event would begin. A transaction that has begun is finished regardless.
+	isOver func() bool
 
 	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of one commit.
 	batches, transactions []*job
@@ -46,9 +48,10 @@ func newDispatcher(
 	ctx, stop context.Context, cfg Config, run func(ctx, stop context.Context, j *job) error, isOver func() bool,
 ) *dispatcher {
 	d := &dispatcher{run: func(j *job) error { return run(ctx, stop, j) }}
+	d.isOver = func() bool { return !d.inTransaction() && isOver() }
 	if cfg.Concurrency > 1 {
 		d.pool = newPool(stop, cfg.Concurrency, func(stop context.Context, j *job) error { return run(ctx, stop, j) })
-		d.pool.isOver = func() bool { return !d.inTransaction() && isOver() }
+		d.pool.isOver = d.isOver
 	}
 	return d
 }
@@ -126,7 +129,7 @@ func (d *dispatcher) addToTransaction(f *function, it item) error {
 		return err
 	}
 	if !d.inTransaction() {
-		if err := d.pool.drain(); err != nil {
+		if err := d.makeWay(); err != nil {
 			return err
 		}
 		d.transactionFirst = it.Sequence
@@ -187,11 +190,22 @@ func (d *dispatcher) runOne(j *job) error {
 			return d.pool.submit(key, j)
 		}
 	}
-	if err := d.pool.drain(); err != nil {
+	if err := d.makeWay(); err != nil {
 		return err
 	}
 	j.alone = !d.inTransaction()
 	return d.run(j)
+}
+
+// makeWay waits until no job runs, and returns nil if the next event may still begin then.
+func (d *dispatcher) makeWay() error {
+	if err := d.pool.drain(); err != nil {
+		return err
+	}
+	if d.isOver() {
+		return errTurnOver
+	}
+	return nil
 }
 
 // jobError marks the failure of a gathered job, so that finish does not run it again.

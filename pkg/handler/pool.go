@@ -27,7 +27,7 @@ type pool struct {
 	// queued has an entry for each row that has a job running, with the jobs that wait behind it.
 	queued map[string][]*job
 	bytes  int
-	// Once isOver reports true, a queued job starts only if a later one has, since that would otherwise come again.
+	// Once isOver reports true, no job is taken. A queued one starts only if a later one has, since that would otherwise come again.
 	isOver      func() bool
 	lastStarted uint64
 	// err is the first failure. unfinished is the lowest sequence that has failed or was left out.
@@ -73,6 +73,9 @@ func (p *pool) submit(key string, j *job) error {
 		if len(p.results) > 0 || !hasRoom || p.bytes >= maxPoolBytes {
 			p.collect()
 			continue
+		}
+		if p.isOver() {
+			return errTurnOver
 		}
 		p.bytes += j.items[0].size
 		if busy {

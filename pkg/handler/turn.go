@@ -51,7 +51,8 @@ func (in *instance) takeTurn(lease, ctx, stop context.Context, head delivery) er
 	t := &turn{instance: in, head: head, watcher: newWatcher(head)}
 	ctx, callOff := context.WithCancelCause(ctx)
 	defer callOff(nil)
-	t.dispatcher = newDispatcher(ctx, stop, in.cfg, t.runJob, func() bool { return t.isOver(stop) })
+	// The head begins however late it is, or no turn might get anything done.
+	t.dispatcher = newDispatcher(ctx, stop, in.cfg, t.runJob, func() bool { return t.taken > 0 && t.isOver(stop) })
 	err := t.prepare(ctx, stop)
 	if err == nil {
 		err = t.workWatched(ctx, stop, callOff)

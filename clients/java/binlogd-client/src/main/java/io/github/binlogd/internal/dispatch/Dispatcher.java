@@ -17,6 +17,9 @@ public final class Dispatcher {
   private final boolean isConcurrent;
   private final RowPool pool;
 
+  /** Is asked after each wait, just before an event would begin. A transaction is never cut. */
+  private final BooleanSupplier isOver;
+
   /** One for each receiver that is gathering a batch. */
   private final Deque<Job> batches = new ArrayDeque<>();
 
@@ -43,13 +46,8 @@ public final class Dispatcher {
       BooleanSupplier isOver) {
     this.runner = runner;
     this.isConcurrent = concurrency > 1;
-    this.pool =
-        new RowPool(
-            concurrency,
-            workers,
-            runner,
-            windDown,
-            () -> !inTransaction() && isOver.getAsBoolean());
+    this.isOver = () -> !inTransaction() && isOver.getAsBoolean();
+    this.pool = new RowPool(concurrency, workers, runner, windDown, this.isOver);
   }
 
   /**
@@ -160,7 +158,7 @@ public final class Dispatcher {
   private void addToTransaction(Receiver receiver, Item item) {
     runBatches();
     if (!inTransaction()) {
-      pool.drain();
+      makeWay();
       transactionStart = item.event().sequence();
     }
     Job job = gather(transactions, receiver, item);
@@ -197,11 +195,19 @@ public final class Dispatcher {
       pool.submit(row.get(), job);
       return;
     }
-    pool.drain();
+    makeWay();
     if (!inTransaction()) {
       job.markAlone();
     }
     runner.accept(job);
+  }
+
+  /** Waits until no job runs, and returns only if the next event may still begin then. */
+  private void makeWay() {
+    pool.drain();
+    if (isOver.getAsBoolean()) {
+      throw new TurnOver();
+    }
   }
 
   private void runBatches() {

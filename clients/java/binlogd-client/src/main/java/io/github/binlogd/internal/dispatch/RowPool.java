@@ -46,8 +46,8 @@ final class RowPool {
    * Makes a pool for one turn.
    *
    * @param windDown is raised to make the jobs that are failing return
-   * @param isOver once it is true, a queued job starts only if a later one has, since that would
-   *     otherwise come again
+   * @param isOver once it is true, no job is taken. A queued one starts only if a later one has,
+   *     since that would otherwise come again
    */
   RowPool(
       int size, Executor workers, Consumer<Job> runner, Signal windDown, BooleanSupplier isOver) {
@@ -64,6 +64,9 @@ final class RowPool {
       collect();
     }
     requireGoingOn();
+    if (isOver.getAsBoolean()) {
+      throw new TurnOver();
+    }
     bytes += job.bytes();
     Deque<Job> waiting = queued.get(row);
     if (waiting != null) {

@@ -26,6 +26,7 @@ import io.github.binlogd.internal.route.Router;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -70,9 +71,11 @@ final class Turn {
     this.retrier =
         new Retrier(
             settings.name(), session.caller, settings.retries(), session.board, calls, windDown);
+    // The head begins however late it is, or no turn might get anything done.
+    BooleanSupplier isOver = () -> taken > 0 && isOver();
     this.dispatcher =
         new Dispatcher(
-            this::run, settings.concurrency(), session.threads.workers(), windDown, this::isOver);
+            this::run, settings.concurrency(), session.threads.workers(), windDown, isOver);
   }
 
   /** Takes a turn. Returns false if an event was left to another instance. */

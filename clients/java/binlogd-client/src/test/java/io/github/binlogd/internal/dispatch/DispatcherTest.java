@@ -21,12 +21,18 @@ import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class DispatcherTest {
   private final ExecutorService workers = Executors.newCachedThreadPool();
@@ -61,10 +67,14 @@ class DispatcherTest {
   }
 
   private Dispatcher dispatcher(RetryPolicy policy) {
+    return dispatcher(policy, 4, () -> false);
+  }
+
+  private Dispatcher dispatcher(RetryPolicy policy, int concurrency, BooleanSupplier isOver) {
     var caller = new Caller((event, object) -> event, List.of());
     var retrier =
         new Retrier("d", caller, policy, new StatusBoard(false), new Calls(new Signal()), windDown);
-    return new Dispatcher(job -> retrier.finish(job, 0), 4, workers, windDown, () -> false);
+    return new Dispatcher(job -> retrier.finish(job, 0), concurrency, workers, windDown, isOver);
   }
 
   private Receiver failingAt(long poison, Grouping grouping) {
@@ -127,6 +137,41 @@ class DispatcherTest {
         .isInstanceOf(TransientException.class);
     assertThat(finished).isEmpty();
     assertThat(dispatcher.firstUnfinished()).isEqualTo(1);
+  }
+
+  static Stream<Arguments> waits() {
+    var batch = new Grouping.Batch(10, Duration.ZERO);
+    var transaction = new Grouping.Transaction(1000);
+    return Stream.of(
+        Arguments.of("for room in the pool", 2, Grouping.SINGLE, Grouping.SINGLE, "insert"),
+        Arguments.of("as a barrier", 8, Grouping.SINGLE, Grouping.SINGLE, "truncate"),
+        Arguments.of("for a batch", 1, batch, Grouping.SINGLE, "insert"),
+        Arguments.of("for a batch, with a pool", 8, batch, Grouping.SINGLE, "insert"),
+        Arguments.of("as a transaction", 8, Grouping.SINGLE, transaction, "insert"),
+        Arguments.of("as a transaction for a batch", 1, batch, transaction, "insert"));
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("waits")
+  void anEventThatWaitsBeyondItsTurnDoesNotBegin(
+      String how, int concurrency, Grouping earlier, Grouping later, String laterOp) {
+    var policy = new RetryPolicy(OptionalInt.empty(), Optional.empty());
+    Dispatcher dispatcher = dispatcher(policy, concurrency, () -> !finished.isEmpty());
+    var released = new CompletableFuture<Void>();
+    LongConsumer action =
+        sequence -> {
+          released.join();
+          finished.add(sequence);
+        };
+    dispatcher.dispatch(
+        () -> {
+          dispatcher.add(new Taker(earlier, action), row(1, 1));
+          dispatcher.add(new Taker(earlier, action), row(2, 2));
+          released.complete(null);
+          dispatcher.add(
+              new Taker(later, action), item(3, laterOp, "'key': {'id': 3}, 'commit': true"));
+        });
+    assertThat(finished).as(how).containsExactlyInAnyOrder(1L, 2L);
   }
 
   @Test

@@ -1,0 +1,63 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/binlogd/binlogd/pkg/event"
+)
+
+func TestAnEventThatWaitsBeyondItsTurnDoesNotBegin(t *testing.T) {
+	single := &function{kind: takesOne}
+	batch := &function{kind: takesBatch, maxChanges: 10}
+	transaction := &function{kind: takesTransaction, maxBytes: 1}
+	for name, c := range map[string]struct {
+		concurrency    int
+		earlier, later *function
+		laterOp        string
+	}{
+		"for room in the pool":         {2, single, single, event.Insert},
+		"as a barrier":                 {8, single, single, event.Truncate},
+		"for a batch":                  {1, batch, single, event.Insert},
+		"for a batch, with a pool":     {8, batch, single, event.Insert},
+		"as a transaction":             {8, single, transaction, event.Insert},
+		"as a transaction for a batch": {1, batch, transaction, event.Insert},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var mu sync.Mutex
+			var begun []uint64
+			var over atomic.Bool
+			released := make(chan struct{})
+			d := newDispatcher(t.Context(), t.Context(), Config{Concurrency: c.concurrency}, func(_, _ context.Context, j *job) error {
+				<-released
+				over.Store(true)
+				mu.Lock()
+				defer mu.Unlock()
+				for _, it := range j.items {
+					begun = append(begun, it.Sequence)
+				}
+				return nil
+			}, over.Load)
+			if err := errors.Join(d.add(c.earlier, ownRow(1, event.Insert)), d.add(c.earlier, ownRow(2, event.Insert))); err != nil {
+				t.Fatal(err)
+			}
+			close(released)
+			err := d.finish(d.add(c.later, ownRow(3, c.laterOp)))
+			slices.Sort(begun)
+			if !errors.Is(err, errTurnOver) || !slices.Equal(begun, []uint64{1, 2}) {
+				t.Errorf("events %v began, and the turn ended with %v; want 1 and 2, and the third left for the next turn", begun, err)
+			}
+		})
+	}
+}
+
+// ownRow returns an event that shares neither its row nor its transaction.
+func ownRow(sequence uint64, op string) item {
+	e := event.Event{Op: op, Key: fmt.Appendf(nil, `{"id":%d}`, sequence), Commit: true}
+	return item{Event: Event{Event: e, Sequence: sequence}}
+}
