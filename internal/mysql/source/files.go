@@ -119,7 +119,8 @@ func remedyByTime(pos position.Position) string {
 		"If it lacks changes that were published, reload consumers' copies of the data with `binlogd snapshot`"
 	last := readUntil(pos.Witnesses)
 	if last.IsZero() {
-		return "go on by time with `binlogd position set TIME`, from the time that `binlogd position` shows. " + rest
+		return "go on by time with `binlogd position set TIME`, from the time that `binlogd position` shows, " +
+			"or from before it fell behind if a replica was read. " + rest
 	}
 	return fmt.Sprintf("go on by time with `binlogd position set %s`, the second up to which all was read. %s",
 		last.UTC().Format(time.RFC3339), rest)
