@@ -126,6 +126,9 @@ func (a *attempts) call(ctx context.Context, f *function, events []Event, unread
 // It leaves the unfinished items in the job.
 func (a *attempts) runInParts(ctx, stop context.Context, j *job, size int) error {
 	for len(j.items) > 0 {
+		if stop.Err() != nil {
+			return errTurnOver
+		}
 		n := min(size, len(j.items))
 		part := &job{function: j.function, items: j.items[:n]}
 		own := attempts{cfg: a.cfg, js: a.js, watcher: a.watcher, isPart: true}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/binlogd/binlogd/internal/testbed/rig"
 	"github.com/binlogd/binlogd/pkg/event"
 	"github.com/binlogd/binlogd/pkg/handler"
 	"github.com/binlogd/binlogd/pkg/handler/handlertest"
@@ -92,6 +93,53 @@ func TestOnlyTheChangeThatFailsByItselfIsGivenUp(t *testing.T) {
 	f.cfg.OnGiveUp = func(_ context.Context, e handler.Event, _ error) error { f.note("skipped", e.Sequence); return nil }
 	f.start(f.js, f.batches("shop.t", 10))
 	f.expectOnce("[1]", "skipped 2", "[3]")
+}
+
+func TestAStopBeginsABatchOnlyToSpareRepeats(t *testing.T) {
+	for name, c := range map[string]struct {
+		tables string // the events' tables, a letter each
+		want   []string
+	}{
+		"behind another batch": {"aab", []string{"[1 2]", "restart", "[3]"}},
+		"amid another batch":   {"aba", []string{"[1 3]", "[2]", "restart"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.cfg.AckWait = rig.Patience // so that no stall cuts the gathering short
+			for i, table := range c.tables {
+				f.insert(string(table), i+1)
+			}
+			tables := []handler.AnyTable{f.batches("shop.a", 10), f.batches("shop.b", 10)}
+			f.runUntilOneSucceeds(tables...)
+			f.start(f.js, tables...)
+			f.awaitAcknowledged(3)
+			f.expectOnce(c.want...)
+		})
+	}
+}
+
+func TestAStopBeginsNoMorePartsOfABatch(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.MaxAttempts = 1
+	f.cfg.OnGiveUp = func(_ context.Context, e handler.Event, _ error) error { f.note("skipped", e.Sequence); return nil }
+	f.insert("t", 1, 2, poison)
+	f.runUntilOneSucceeds(f.batches("shop.t", 10))
+	f.start(f.js, f.batches("shop.t", 10))
+	f.expectOnce("[1]", "restart", "[2]", "skipped 3")
+}
+
+// runUntilOneSucceeds runs an instance that is told to stop as its first call succeeds, and then notes a restart.
+func (f *fixture) runUntilOneSucceeds(tables ...handler.AnyTable) {
+	ctx, cancel := context.WithTimeout(f.Context(), rig.Patience)
+	defer cancel()
+	cfg := f.cfg
+	cfg.OnResult = func(_ handler.Event, r handler.Result) {
+		if r.Err == nil {
+			cancel()
+		}
+	}
+	must(0, handler.Run(ctx, f.js, cfg, tables...))
+	f.note("restart")
 }
 
 func TestATransactionComesWhole(t *testing.T) {

@@ -18,7 +18,7 @@ func Deliver(ctx context.Context, cfg Config, events []event.Event, tables ...An
 	if err != nil {
 		return err
 	}
-	d := newDispatcher(ctx, ctx, cfg, func(ctx, _ context.Context, j *job) error {
+	d := newDispatcher(ctx, context.WithoutCancel(ctx), cfg, func(ctx, _ context.Context, j *job) error {
 		a := attempts{cfg: cfg, made: 1}
 		events, err := a.load(ctx, j)
 		return a.call(ctx, j.function, events, err)
@@ -27,7 +27,7 @@ func Deliver(ctx context.Context, cfg Config, events []event.Event, tables ...An
 		err = deliver(d, router, events[i], uint64(i+1))
 	}
 	if err == nil {
-		err = d.runAll(&d.transactions)
+		err = d.runTransactions()
 	}
 	return d.finish(err)
 }

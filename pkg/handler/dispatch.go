@@ -24,6 +24,8 @@ type job struct {
 
 func (j *job) first() uint64 { return j.items[0].Sequence }
 
+func (j *job) last() uint64 { return j.items[len(j.items)-1].Sequence }
+
 func (j *job) add(it item) {
 	j.items = append(j.items, it)
 	j.size += it.size
@@ -33,12 +35,15 @@ func (j *job) add(it item) {
 type dispatcher struct {
 	run  func(*job) error
 	pool *pool // nil without Config.Concurrency
-	// isOver is asked after each wait, just before an event would begin. A transaction that has begun is finished regardless.
-	isOver func() bool
+	// These are asked after each wait, just before a job would begin. A batch is gathered until the turn is over, so it heeds only
+	// isStopping. Both are false within a transaction, which is never cut.
+	isOver, isStopping func() bool
 
 	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of one commit.
 	batches, transactions []*job
 	batchBytes            int
+	// lastBatched is the highest sequence among the batches that have been run.
+	lastBatched uint64
 	// transactionFirst is the sequence of the first event in transactions. It stays until all of them have been run.
 	transactionFirst uint64
 }
@@ -49,6 +54,7 @@ func newDispatcher(
 ) *dispatcher {
 	d := &dispatcher{run: func(j *job) error { return run(ctx, stop, j) }}
 	d.isOver = func() bool { return !d.inTransaction() && isOver() }
+	d.isStopping = func() bool { return !d.inTransaction() && stop.Err() != nil }
 	if cfg.Concurrency > 1 {
 		d.pool = newPool(stop, cfg.Concurrency, func(stop context.Context, j *job) error { return run(ctx, stop, j) })
 		d.pool.isOver = d.isOver
@@ -103,7 +109,7 @@ func (d *dispatcher) pass(it item) error {
 // endTransactionBefore is for a transaction without a last event, as when an operator has skipped the rest of it.
 func (d *dispatcher) endTransactionBefore(it item) error {
 	if d.inTransaction() && it.fault == nil && transactionOf(&it.Event) != transactionOf(&d.transactions[0].items[0].Event) {
-		return d.runAll(&d.transactions)
+		return d.runTransactions()
 	}
 	return nil
 }
@@ -119,7 +125,7 @@ func transactionOf(e *Event) string {
 
 func (d *dispatcher) endTransactionAt(it item) error {
 	if it.Commit || it.fault != nil {
-		return d.runAll(&d.transactions)
+		return d.runTransactions()
 	}
 	return nil
 }
@@ -162,21 +168,35 @@ func jobFor(jobs *[]*job, f *function) *job {
 	return (*jobs)[i]
 }
 
+// runBatches runs the gathered batches one by one, with nothing beside them. One that fails stays in the list, with those after it.
+// During a stop, a batch begins only if a later event has, since that would otherwise come again.
 func (d *dispatcher) runBatches() error {
 	d.batchBytes = 0
-	return d.runAll(&d.batches)
-}
-
-// runAll runs gathered jobs one by one, with nothing beside them. One that fails stays in the list, with those after it.
-func (d *dispatcher) runAll(jobs *[]*job) error {
-	for len(*jobs) > 0 {
+	for ; len(d.batches) > 0; d.batches = d.batches[1:] {
 		if err := d.pool.drain(); err != nil {
 			return err
 		}
-		if err := d.run((*jobs)[0]); err != nil {
+		j := d.batches[0]
+		if d.isStopping() && j.first() > d.lastBatched {
+			return errTurnOver
+		}
+		d.lastBatched = max(d.lastBatched, j.last())
+		if err := d.run(j); err != nil {
 			return &jobError{err}
 		}
-		*jobs = (*jobs)[1:]
+	}
+	return nil
+}
+
+// runTransactions runs the gathered transactions as runBatches does, but also during a stop.
+func (d *dispatcher) runTransactions() error {
+	for ; d.inTransaction(); d.transactions = d.transactions[1:] {
+		if err := d.pool.drain(); err != nil {
+			return err
+		}
+		if err := d.run(d.transactions[0]); err != nil {
+			return &jobError{err}
+		}
 	}
 	return nil
 }

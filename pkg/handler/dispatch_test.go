@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/binlogd/binlogd/pkg/event"
 )
 
-func TestAnEventThatWaitsBeyondItsTurnDoesNotBegin(t *testing.T) {
+func TestAnEventThatWaitsThroughAStopDoesNotBegin(t *testing.T) {
 	single := &function{kind: takesOne}
 	batch := &function{kind: takesBatch, maxChanges: 10}
 	transaction := &function{kind: takesTransaction, maxBytes: 1}
@@ -27,22 +26,24 @@ func TestAnEventThatWaitsBeyondItsTurnDoesNotBegin(t *testing.T) {
 		"for a batch, with a pool":     {8, batch, single, event.Insert},
 		"as a transaction":             {8, single, transaction, event.Insert},
 		"as a transaction for a batch": {1, batch, transaction, event.Insert},
+		"as a batch":                   {8, single, batch, event.Insert},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var mu sync.Mutex
 			var begun []uint64
-			var over atomic.Bool
+			stop, cancel := context.WithCancel(t.Context())
+			defer cancel()
 			released := make(chan struct{})
-			d := newDispatcher(t.Context(), t.Context(), Config{Concurrency: c.concurrency}, func(_, _ context.Context, j *job) error {
+			d := newDispatcher(t.Context(), stop, Config{Concurrency: c.concurrency}, func(_, _ context.Context, j *job) error {
 				<-released
-				over.Store(true)
+				cancel()
 				mu.Lock()
 				defer mu.Unlock()
 				for _, it := range j.items {
 					begun = append(begun, it.Sequence)
 				}
 				return nil
-			}, over.Load)
+			}, func() bool { return stop.Err() != nil })
 			if err := errors.Join(d.add(c.earlier, ownRow(1, event.Insert)), d.add(c.earlier, ownRow(2, event.Insert))); err != nil {
 				t.Fatal(err)
 			}

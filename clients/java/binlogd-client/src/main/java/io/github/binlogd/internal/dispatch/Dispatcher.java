@@ -20,6 +20,9 @@ public final class Dispatcher {
   /** Is asked after each wait, just before an event would begin. A transaction is never cut. */
   private final BooleanSupplier isOver;
 
+  /** Is all that a batch heeds, since it is gathered until the turn is over. */
+  private final Signal windDown;
+
   /** One for each receiver that is gathering a batch. */
   private final Deque<Job> batches = new ArrayDeque<>();
 
@@ -27,6 +30,9 @@ public final class Dispatcher {
   private final Deque<Job> transactions = new ArrayDeque<>();
 
   private long batchBytes;
+
+  /** The highest sequence among the batches that have been run. */
+  private long lastBatched;
 
   /** The first event among the transactions. It stays until all of them have been run. */
   private long transactionStart;
@@ -46,6 +52,7 @@ public final class Dispatcher {
       BooleanSupplier isOver) {
     this.runner = runner;
     this.isConcurrent = concurrency > 1;
+    this.windDown = windDown;
     this.isOver = () -> !inTransaction() && isOver.getAsBoolean();
     this.pool = new RowPool(concurrency, workers, runner, windDown, this.isOver);
   }
@@ -89,9 +96,13 @@ public final class Dispatcher {
     }
   }
 
-  /** Runs the transactions that are being gathered. */
+  /** Runs the transactions that are being gathered, as batches are, but also during a stop. */
   public void endTransaction() {
-    runAll(transactions);
+    while (inTransaction()) {
+      pool.drain();
+      runner.accept(transactions.getFirst());
+      transactions.removeFirst();
+    }
   }
 
   /** Waits for the running and queued jobs. Those that are queued start only while attended to. */
@@ -210,17 +221,21 @@ public final class Dispatcher {
     }
   }
 
+  /**
+   * Runs the batches one by one, with nothing beside them. One that fails stays, with those after
+   * it. During a stop, one begins only if a later event has, since that would otherwise come again.
+   */
   private void runBatches() {
     batchBytes = 0;
-    runAll(batches);
-  }
-
-  /** Runs jobs one by one, with nothing beside them. One that fails stays, with those after it. */
-  private void runAll(Deque<Job> jobs) {
-    while (!jobs.isEmpty()) {
+    while (!batches.isEmpty()) {
       pool.drain();
-      runner.accept(jobs.getFirst());
-      jobs.removeFirst();
+      Job batch = batches.getFirst();
+      if (windDown.isRaised() && !inTransaction() && batch.sequence() > lastBatched) {
+        throw new TurnOver();
+      }
+      lastBatched = Math.max(lastBatched, batch.lastSequence());
+      runner.accept(batch);
+      batches.removeFirst();
     }
   }
 }

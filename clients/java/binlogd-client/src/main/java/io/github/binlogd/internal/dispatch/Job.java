@@ -45,6 +45,10 @@ public final class Job {
     return first().sequence();
   }
 
+  long lastSequence() {
+    return items.getLast().event().sequence();
+  }
+
   /** Returns the unfinished items. One that is finished by itself is to be removed. */
   Deque<Item> items() {
     return items;

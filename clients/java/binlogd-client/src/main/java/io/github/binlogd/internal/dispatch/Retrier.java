@@ -135,6 +135,7 @@ public final class Retrier {
    */
   public void finishInParts(Job job, int size) {
     while (!job.items().isEmpty()) {
+      requireGoingOn(job);
       var part = new Job(job.receiver(), job.items().getFirst());
       job.items().stream().limit(size).skip(1).forEach(part::add);
       int finished = part.items().size();

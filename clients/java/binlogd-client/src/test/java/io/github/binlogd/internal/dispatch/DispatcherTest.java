@@ -25,6 +25,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
 import java.util.stream.Stream;
@@ -148,20 +149,23 @@ class DispatcherTest {
         Arguments.of("for a batch", 1, batch, Grouping.SINGLE, "insert"),
         Arguments.of("for a batch, with a pool", 8, batch, Grouping.SINGLE, "insert"),
         Arguments.of("as a transaction", 8, Grouping.SINGLE, transaction, "insert"),
-        Arguments.of("as a transaction for a batch", 1, batch, transaction, "insert"));
+        Arguments.of("as a transaction for a batch", 1, batch, transaction, "insert"),
+        Arguments.of("as a batch", 8, Grouping.SINGLE, batch, "insert"),
+        Arguments.of(
+            "as a batch behind another", 1, batch, new Grouping.Batch(5, Duration.ZERO), "insert"));
   }
 
   @ParameterizedTest(name = "{0}")
   @MethodSource("waits")
-  void anEventThatWaitsBeyondItsTurnDoesNotBegin(
+  void anEventThatWaitsThroughAStopDoesNotBegin(
       String how, int concurrency, Grouping earlier, Grouping later, String laterOp) {
     var policy = new RetryPolicy(OptionalInt.empty(), Optional.empty());
-    Dispatcher dispatcher = dispatcher(policy, concurrency, () -> !finished.isEmpty());
+    Dispatcher dispatcher = dispatcher(policy, concurrency, windDown::isRaised);
     var released = new CompletableFuture<Void>();
     LongConsumer action =
         sequence -> {
           released.join();
-          finished.add(sequence);
+          finishAndStop(sequence);
         };
     dispatcher.dispatch(
         () -> {
@@ -172,6 +176,45 @@ class DispatcherTest {
               new Taker(later, action), item(3, laterOp, "'key': {'id': 3}, 'commit': true"));
         });
     assertThat(finished).as(how).containsExactlyInAnyOrder(1L, 2L);
+  }
+
+  @Test
+  void aStopBeginsABatchThatSparesRepeats() {
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.empty(), Optional.empty()));
+    Receiver outer = new Taker(new Grouping.Batch(10, Duration.ZERO), this::finishAndStop);
+    Receiver inner = new Taker(new Grouping.Batch(10, Duration.ZERO), finished::add);
+    dispatcher.dispatch(
+        () -> {
+          dispatcher.add(outer, row(1, 1));
+          dispatcher.add(inner, row(2, 2));
+          dispatcher.add(outer, row(3, 3));
+        });
+    assertThat(finished).containsExactly(1L, 3L, 2L);
+  }
+
+  @Test
+  void aStopBeginsNoMorePartsOfABatch() {
+    Dispatcher dispatcher = dispatcher(new RetryPolicy(OptionalInt.of(1), Optional.empty()));
+    var hasFailed = new AtomicBoolean();
+    LongConsumer action =
+        sequence -> {
+          if (!hasFailed.getAndSet(true)) {
+            throw new IllegalStateException("busy");
+          }
+          finishAndStop(sequence);
+        };
+    Receiver receiver = new Taker(new Grouping.Batch(10, Duration.ZERO), action);
+    List<Item> items = List.of(row(1, 1), row(2, 2));
+    assertThatThrownBy(
+            () -> dispatcher.dispatch(() -> items.forEach(item -> dispatcher.add(receiver, item))))
+        .isInstanceOf(TransientException.class);
+    assertThat(finished).containsExactly(1L);
+    assertThat(dispatcher.firstUnfinished()).isEqualTo(2);
+  }
+
+  private void finishAndStop(long sequence) {
+    finished.add(sequence);
+    windDown.raise();
   }
 
   @Test
