@@ -63,7 +63,7 @@ func testLibrary(f *fixture) {
 	stop()
 	f.expect(none, none, none)
 
-	insert(2)
+	f.publish("orders", 2) // unlike insert, it waits until the durable counts them
 	f.expect(none)
 	f.purge()
 	f.expect("removed 51-52 certain")
