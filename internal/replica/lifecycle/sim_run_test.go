@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"log/slog"
 	"time"
 
@@ -25,10 +24,8 @@ type run struct {
 	ctx   context.Context
 	abort context.CancelCauseFunc
 
-	resume func() (struct{}, bool)
-	kill   func()
-	yield  func(struct{}) bool
-	waits  int // tells a late wake-up from the awaited one
+	*coroutine
+	waits int // tells a late wake-up from the awaited one
 	// idle is set while the run waits for the source, and stop once it is asked to end tidily.
 	idle, stop bool
 	// hung is set once it stops moving, and deaf if it then ignores an abort too.
@@ -44,10 +41,7 @@ func (p *replica) start(d lifecycle.Decision) {
 	r := &run{replica: p, Decision: d, restarts: p.stream.restarts}
 	r.term = fakeTerm{p.keeper, r}
 	r.ctx, r.abort = context.WithCancelCause(context.Background())
-	r.resume, r.kill = iter.Pull(func(yield func(struct{}) bool) {
-		r.yield = yield
-		r.ended(r.main())
-	})
+	r.coroutine = newCoroutine(func() { r.ended(r.main()) })
 	p.run = r
 	r.wakeIn(0)
 }
@@ -172,7 +166,7 @@ func (r *run) wake(waits int) {
 }
 
 func (r *run) wait() {
-	if !r.yield(struct{}{}) {
+	if !r.yield() {
 		r.abort(errAborted) // the process is gone
 	}
 }
