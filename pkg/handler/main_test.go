@@ -113,7 +113,7 @@ func (f *fixture) createStream() { must(f.js.CreateStream(f.Context(), streamCon
 
 // publish takes a subject from the database on.
 func (f *fixture) publish(subject, body string) {
-	must(f.js.Publish(f.Context(), "binlog."+f.cfg.Env+"."+subject, []byte(body)))
+	must(f.js.Publish(f.Context(), "binlog."+f.cfg.Env+"."+subject, []byte(body), rig.AwaitingLeader()))
 }
 
 func (f *fixture) insert(table string, ids ...int) {

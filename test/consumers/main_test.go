@@ -85,7 +85,7 @@ func (f *fixture) commit(sizes ...int) {
 
 func (f *fixture) publish(id, body string) {
 	msg := &nats.Msg{Subject: event.Subject(env, "shop", "t", event.Insert), Data: []byte(body), Header: nats.Header{event.HeaderID: {id}}}
-	must(f.js.PublishMsg(f.Context(), msg))
+	must(f.js.PublishMsg(f.Context(), msg, rig.AwaitingLeader()))
 }
 
 func (f *fixture) converse(args ...string) *rig.Dialogue {

@@ -209,6 +209,12 @@ func (s *NATSServers) JetStream(t T) jetstream.JetStream {
 	return js
 }
 
+// AwaitingLeader makes a publish wait while its stream has no leader, as can happen in a new cluster.
+// It is sent again only if nobody was there to take it, so it is not stored twice.
+func AwaitingLeader() jetstream.PublishOpt {
+	return jetstream.WithRetryAttempts(int(Patience / jetstream.DefaultPubRetryWait))
+}
+
 // Connect is Conn for a server that the rig did not start.
 func Connect(t T, url string, extra ...nats.Option) *nats.Conn {
 	t.Helper()
