@@ -18,6 +18,7 @@ func Deliver(ctx context.Context, cfg Config, events []event.Event, tables ...An
 	if err != nil {
 		return err
 	}
+	// It never stops, since no next turn would take up what it left out.
 	d := newDispatcher(ctx, context.WithoutCancel(ctx), cfg, func(ctx, _ context.Context, j *job) error {
 		a := attempts{cfg: cfg, made: 1}
 		events, err := a.load(ctx, j)
@@ -27,7 +28,7 @@ func Deliver(ctx context.Context, cfg Config, events []event.Event, tables ...An
 		err = deliver(d, router, events[i], uint64(i+1))
 	}
 	if err == nil {
-		err = d.runTransactions()
+		err = d.runAll(&d.transactions)
 	}
 	return d.finish(err)
 }

@@ -42,8 +42,8 @@ type dispatcher struct {
 	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of one commit.
 	batches, transactions []*job
 	batchBytes            int
-	// lastBatched is the highest sequence among the batches that have been run.
-	lastBatched uint64
+	// lastBegun is the highest sequence among the gathered jobs that have begun.
+	lastBegun uint64
 	// transactionFirst is the sequence of the first event in transactions. It stays until all of them have been run.
 	transactionFirst uint64
 }
@@ -109,7 +109,7 @@ func (d *dispatcher) pass(it item) error {
 // endTransactionBefore is for a transaction without a last event, as when an operator has skipped the rest of it.
 func (d *dispatcher) endTransactionBefore(it item) error {
 	if d.inTransaction() && it.fault == nil && transactionOf(&it.Event) != transactionOf(&d.transactions[0].items[0].Event) {
-		return d.runTransactions()
+		return d.runAll(&d.transactions)
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func transactionOf(e *Event) string {
 
 func (d *dispatcher) endTransactionAt(it item) error {
 	if it.Commit || it.fault != nil {
-		return d.runTransactions()
+		return d.runAll(&d.transactions)
 	}
 	return nil
 }
@@ -168,35 +168,27 @@ func jobFor(jobs *[]*job, f *function) *job {
 	return (*jobs)[i]
 }
 
-// runBatches runs the gathered batches one by one, with nothing beside them. One that fails stays in the list, with those after it.
-// During a stop, a batch begins only if a later event has, since that would otherwise come again.
 func (d *dispatcher) runBatches() error {
 	d.batchBytes = 0
-	for ; len(d.batches) > 0; d.batches = d.batches[1:] {
+	return d.runAll(&d.batches)
+}
+
+// runAll runs gathered jobs one by one, with nothing beside them. One that fails stays in the list, with those after it.
+// Once isStopping reports true, one begins only if a later event has, since that would otherwise come again.
+func (d *dispatcher) runAll(jobs *[]*job) error {
+	for len(*jobs) > 0 {
 		if err := d.pool.drain(); err != nil {
 			return err
 		}
-		j := d.batches[0]
-		if d.isStopping() && j.first() > d.lastBatched {
+		j := (*jobs)[0]
+		if d.isStopping() && j.first() > d.lastBegun {
 			return errTurnOver
 		}
-		d.lastBatched = max(d.lastBatched, j.last())
+		d.lastBegun = max(d.lastBegun, j.last())
 		if err := d.run(j); err != nil {
 			return &jobError{err}
 		}
-	}
-	return nil
-}
-
-// runTransactions runs the gathered transactions as runBatches does, but also during a stop.
-func (d *dispatcher) runTransactions() error {
-	for ; d.inTransaction(); d.transactions = d.transactions[1:] {
-		if err := d.pool.drain(); err != nil {
-			return err
-		}
-		if err := d.run(d.transactions[0]); err != nil {
-			return &jobError{err}
-		}
+		*jobs = (*jobs)[1:]
 	}
 	return nil
 }

@@ -31,8 +31,8 @@ public final class Dispatcher {
 
   private long batchBytes;
 
-  /** The highest sequence among the batches that have been run. */
-  private long lastBatched;
+  /** The highest sequence among the gathered jobs that have begun. */
+  private long lastBegun;
 
   /** The first event among the transactions. It stays until all of them have been run. */
   private long transactionStart;
@@ -96,13 +96,9 @@ public final class Dispatcher {
     }
   }
 
-  /** Runs the transactions that are being gathered, as batches are, but also during a stop. */
+  /** Runs the transactions that are being gathered. */
   public void endTransaction() {
-    while (inTransaction()) {
-      pool.drain();
-      runner.accept(transactions.getFirst());
-      transactions.removeFirst();
-    }
+    runAll(transactions);
   }
 
   /** Waits for the running and queued jobs. Those that are queued start only while attended to. */
@@ -221,21 +217,26 @@ public final class Dispatcher {
     }
   }
 
-  /**
-   * Runs the batches one by one, with nothing beside them. One that fails stays, with those after
-   * it. During a stop, one begins only if a later event has, since that would otherwise come again.
-   */
   private void runBatches() {
     batchBytes = 0;
-    while (!batches.isEmpty()) {
+    runAll(batches);
+  }
+
+  /**
+   * Runs jobs one by one, with nothing beside them. One that fails stays, with those after it.
+   * During a stop, one outside a transaction begins only if a later event has, since that would
+   * otherwise come again.
+   */
+  private void runAll(Deque<Job> jobs) {
+    while (!jobs.isEmpty()) {
       pool.drain();
-      Job batch = batches.getFirst();
-      if (windDown.isRaised() && !inTransaction() && batch.sequence() > lastBatched) {
+      Job job = jobs.getFirst();
+      if (windDown.isRaised() && !inTransaction() && job.sequence() > lastBegun) {
         throw new TurnOver();
       }
-      lastBatched = Math.max(lastBatched, batch.lastSequence());
-      runner.accept(batch);
-      batches.removeFirst();
+      lastBegun = Math.max(lastBegun, job.lastSequence());
+      runner.accept(job);
+      jobs.removeFirst();
     }
   }
 }
