@@ -35,12 +35,39 @@ func (s *MySQLServer) Position(t T) string {
 	return fmt.Sprintf("%s:%d", end.File, end.Offset)
 }
 
-// Rotate begins a new binlog file and returns its start.
+// Rotate begins a new binlog file and returns its start. Afterwards the server adds no event of its own to that file.
 func (s *MySQLServer) Rotate(t T) Place {
 	t.Helper()
+	start := Place{File: s.flushBinlog(t), Offset: 4, GTIDs: s.GTIDs(t)}
+	if s.MariaDB {
+		s.await(t, "log its checkpoint", func() error { return s.findCheckpoint(t) })
+	}
+	return start
+}
+
+// flushBinlog begins a new binlog file and returns its name.
+func (s *MySQLServer) flushBinlog(t T) string {
+	t.Helper()
 	s.Unlogged(t, "FLUSH BINARY LOGS")
-	files := s.Rows(t, "SHOW BINARY LOGS")
-	return Place{File: files[len(files)-1]["Log_name"], Offset: 4, GTIDs: s.GTIDs(t)}
+	return s.End(t).File
+}
+
+// findCheckpoint looks for the event by which MariaDB notes that recovery needs no file before the present one.
+// A background thread logs it some time after a rotation, and so between any two transactions.
+func (s *MySQLServer) findCheckpoint(t T) error {
+	t.Helper()
+	file := s.End(t).File
+	// This is tried again if it fails, as it does on an event that is half written.
+	events, err := s.rows(t.Context(), "SHOW BINLOG EVENTS IN ?", file)
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		if e["Event_type"] == "Binlog_checkpoint" && e["Info"] == file {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s has none that names it", file)
 }
 
 // BinlogEvents lists all that the server has logged so far, file by file. It
@@ -48,7 +75,7 @@ func (s *MySQLServer) Rotate(t T) Place {
 // another session has half written.
 func (s *MySQLServer) BinlogEvents(t T) [][]map[string]string {
 	t.Helper()
-	open := s.Rotate(t).File
+	open := s.flushBinlog(t)
 	var events [][]map[string]string
 	for _, file := range s.Rows(t, "SHOW BINARY LOGS") {
 		if file["Log_name"] == open {

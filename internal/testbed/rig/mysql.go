@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"os"
@@ -142,11 +143,21 @@ func (s *MySQLServer) Value(t T, query string, args ...any) string {
 // Rows returns a query's rows as text, by column name. A NULL is left out.
 func (s *MySQLServer) Rows(t T, query string, args ...any) []map[string]string {
 	t.Helper()
-	rows, err := s.DB.QueryContext(t.Context(), query, args...)
+	rows, err := s.rows(t.Context(), query, args...)
 	must(t, query, err)
+	return rows
+}
+
+func (s *MySQLServer) rows(ctx context.Context, query string, args ...any) ([]map[string]string, error) {
+	rows, err := s.DB.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
 	defer rows.Close()
 	columns, err := rows.Columns()
-	must(t, query, err)
+	if err != nil {
+		return nil, err
+	}
 	values := make([]sql.NullString, len(columns))
 	targets := make([]any, len(columns))
 	for i := range values {
@@ -154,7 +165,9 @@ func (s *MySQLServer) Rows(t T, query string, args ...any) []map[string]string {
 	}
 	var result []map[string]string
 	for rows.Next() {
-		must(t, query, rows.Scan(targets...))
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
 		row := make(map[string]string, len(columns))
 		for i, v := range values {
 			if v.Valid {
@@ -163,8 +176,7 @@ func (s *MySQLServer) Rows(t T, query string, args ...any) []map[string]string {
 		}
 		result = append(result, row)
 	}
-	must(t, query, rows.Err())
-	return result
+	return result, rows.Err()
 }
 
 // GTIDs returns the set of transactions that the server has executed.
