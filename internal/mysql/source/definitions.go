@@ -32,13 +32,6 @@ func (c *Conn) SchemaServer() (schema.Server, error) {
 	return s, nil
 }
 
-// versionNumber writes the server's version as a versioned comment does.
-func (s Server) versionNumber() int {
-	var major, minor, patch int
-	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &major, &minor, &patch) // what it lacks counts as zero
-	return major*10000 + minor*100 + patch
-}
-
 // SeesDefinitions reports whether the account has SELECT or REFERENCES on anything outside the server's own databases.
 func (c *Conn) SeesDefinitions() (bool, error) {
 	g, err := c.catalogueGrants()

@@ -170,9 +170,14 @@ func (s Server) FoldsNames() bool { return number(s.Variables["lower_case_table_
 
 // AtLeast reports whether the server's version is major.minor or later.
 func (s Server) AtLeast(major, minor int) bool {
-	var haveMajor, haveMinor int
-	_, err := fmt.Sscanf(s.Version, "%d.%d", &haveMajor, &haveMinor)
-	return err == nil && (haveMajor > major || haveMajor == major && haveMinor >= minor)
+	return s.versionNumber() >= major*10000+minor*100
+}
+
+// versionNumber writes the server's version as a versioned comment does.
+func (s Server) versionNumber() int {
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &major, &minor, &patch) // what it lacks counts as zero
+	return major*10000 + minor*100 + patch
 }
 
 // Retention returns how long the server keeps its binlog, or zero if it sets no limit.
