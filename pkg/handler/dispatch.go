@@ -36,8 +36,10 @@ type dispatcher struct {
 	run  func(*job) error
 	pool *pool // nil without Config.Concurrency
 	// These are asked after each wait, just before a job would begin. A batch is gathered until the turn is over, so it heeds only
-	// isStopping. Both are false within a transaction, which is never cut.
+	// isStopping. Both are false while a transaction can still be completed, so that it is never cut.
 	isOver, isStopping func() bool
+	// finishing means that no more events are added. A transaction that is open then is left to a later turn.
+	finishing bool
 
 	// batches are being gathered, one for each Batch. So are transactions, one for each Transaction, all of one commit.
 	batches, transactions []*job
@@ -53,8 +55,8 @@ func newDispatcher(
 	ctx, stop context.Context, cfg Config, run func(ctx, stop context.Context, j *job) error, isOver func() bool,
 ) *dispatcher {
 	d := &dispatcher{run: func(j *job) error { return run(ctx, stop, j) }}
-	d.isOver = func() bool { return !d.inTransaction() && isOver() }
-	d.isStopping = func() bool { return !d.inTransaction() && stop.Err() != nil }
+	d.isOver = func() bool { return !d.completesTransaction() && isOver() }
+	d.isStopping = func() bool { return !d.completesTransaction() && stop.Err() != nil }
 	if cfg.Concurrency > 1 {
 		d.pool = newPool(stop, cfg.Concurrency, func(stop context.Context, j *job) error { return run(ctx, stop, j) })
 		d.pool.isOver = d.isOver
@@ -63,6 +65,8 @@ func newDispatcher(
 }
 
 func (d *dispatcher) inTransaction() bool { return len(d.transactions) > 0 }
+
+func (d *dispatcher) completesTransaction() bool { return d.inTransaction() && !d.finishing }
 
 // transactionStart returns the sequence of the first event that is gathered for a transaction, or zero.
 func (d *dispatcher) transactionStart() uint64 {
@@ -228,6 +232,7 @@ func (e *jobError) Unwrap() error { return e.error }
 // finish awaits the jobs that have begun. It runs the gathered batches too, unless cause says that the turn has gone wrong.
 // It returns cause, or a later failure.
 func (d *dispatcher) finish(cause error) error {
+	d.finishing = true
 	_, failed := errors.AsType[*jobError](cause)
 	orderly := cause == nil || errors.Is(cause, errTurnOver)
 	if orderly && !failed {

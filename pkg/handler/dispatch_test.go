@@ -57,6 +57,40 @@ func TestAnEventThatWaitsThroughAStopDoesNotBegin(t *testing.T) {
 	}
 }
 
+func TestAStopWithinAnOpenTransactionBeginsNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		other *function
+		want  []uint64
+	}{
+		"a batch":       {&function{kind: takesBatch, maxChanges: 10}, nil},
+		"a row's queue": {&function{kind: takesOne}, []uint64{2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var begun []uint64
+			stop, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			released := make(chan struct{})
+			d := newDispatcher(t.Context(), stop, Config{Concurrency: 8}, func(_, _ context.Context, j *job) error {
+				<-released
+				begun = append(begun, j.first())
+				return nil
+			}, func() bool { return stop.Err() != nil })
+			transaction := &function{kind: takesTransaction, maxBytes: 1}
+			for i, f := range []*function{transaction, c.other, c.other} {
+				e := event.Event{Op: event.Update, GTID: "g:1", Key: []byte(`{"id":1}`)}
+				if err := d.add(f, item{Event: Event{Event: e, Sequence: uint64(i + 1)}}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			cancel()
+			close(released)
+			if err := d.finish(errTurnOver); !errors.Is(err, errTurnOver) || !slices.Equal(begun, c.want) {
+				t.Errorf("events %v began, and the turn ended with %v; want %v", begun, err, c.want)
+			}
+		})
+	}
+}
+
 // ownRow returns an event that shares neither its row nor its transaction.
 func ownRow(sequence uint64, op string) item {
 	e := event.Event{Op: op, Key: fmt.Appendf(nil, `{"id":%d}`, sequence), Commit: true}

@@ -37,6 +37,9 @@ public final class Dispatcher {
   /** The first event among the transactions. It stays until all of them have been run. */
   private long transactionStart;
 
+  /** No more events are added. A transaction that is open then is left to a later turn. */
+  private boolean isFinishing;
+
   /**
    * Makes a dispatcher for one turn.
    *
@@ -53,7 +56,7 @@ public final class Dispatcher {
     this.runner = runner;
     this.isConcurrent = concurrency > 1;
     this.windDown = windDown;
-    this.isOver = () -> !inTransaction() && isOver.getAsBoolean();
+    this.isOver = () -> !completesTransaction() && isOver.getAsBoolean();
     this.pool = new RowPool(concurrency, workers, runner, windDown, this.isOver);
   }
 
@@ -63,7 +66,7 @@ public final class Dispatcher {
    */
   public void dispatch(Runnable feed) {
     try {
-      untilTurnOver(feed);
+      addAll(feed);
       untilTurnOver(
           () -> {
             runBatches();
@@ -137,6 +140,18 @@ public final class Dispatcher {
       first = Math.min(first, batch.sequence());
     }
     return first;
+  }
+
+  private void addAll(Runnable feed) {
+    try {
+      untilTurnOver(feed);
+    } finally {
+      isFinishing = true;
+    }
+  }
+
+  private boolean completesTransaction() {
+    return inTransaction() && !isFinishing;
   }
 
   private static void untilTurnOver(Runnable work) {
@@ -224,14 +239,14 @@ public final class Dispatcher {
 
   /**
    * Runs jobs one by one, with nothing beside them. One that fails stays, with those after it.
-   * During a stop, one outside a transaction begins only if a later event has, since that would
-   * otherwise come again.
+   * During a stop, one begins only to complete a transaction, or if a later event has, since that
+   * would otherwise come again.
    */
   private void runAll(Deque<Job> jobs) {
     while (!jobs.isEmpty()) {
       pool.drain();
       Job job = jobs.getFirst();
-      if (windDown.isRaised() && !inTransaction() && job.sequence() > lastBegun) {
+      if (windDown.isRaised() && !completesTransaction() && job.sequence() > lastBegun) {
         throw new TurnOver();
       }
       lastBegun = Math.max(lastBegun, job.lastSequence());

@@ -212,6 +212,37 @@ class DispatcherTest {
     assertThat(dispatcher.firstUnfinished()).isEqualTo(2);
   }
 
+  static Stream<Arguments> besideATransaction() {
+    return Stream.of(
+        Arguments.of(new Grouping.Batch(10, Duration.ZERO), List.of()),
+        Arguments.of(Grouping.SINGLE, List.of(2L)));
+  }
+
+  @ParameterizedTest
+  @MethodSource("besideATransaction")
+  void aStopWithinAnOpenTransactionBeginsNothing(Grouping other, List<Long> begun) {
+    var policy = new RetryPolicy(OptionalInt.empty(), Optional.empty());
+    Dispatcher dispatcher = dispatcher(policy, 8, windDown::isRaised);
+    var released = new CompletableFuture<Void>();
+    LongConsumer action =
+        sequence -> {
+          released.join();
+          finished.add(sequence);
+        };
+    Receiver receiver = new Taker(other, action);
+    String fields = "'gtid': 'g:1', 'key': {'id': 1}";
+    dispatcher.dispatch(
+        () -> {
+          dispatcher.add(
+              new Taker(new Grouping.Transaction(1000), action), item(1, "update", fields));
+          dispatcher.add(receiver, item(2, "update", fields));
+          dispatcher.add(receiver, item(3, "update", fields));
+          windDown.raise();
+          released.complete(null);
+        });
+    assertThat(finished).isEqualTo(begun);
+  }
+
   private void finishAndStop(long sequence) {
     finished.add(sequence);
     windDown.raise();
