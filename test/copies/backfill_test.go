@@ -22,7 +22,8 @@ func (f *fixture) awaitSnapshot(t *testing.T, what string, ok func(api.Snapshot)
 
 func (f *fixture) durable(t *testing.T, name string, filters ...string) jetstream.Consumer {
 	t.Helper()
-	c, err := f.stream(t).CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: name, FilterSubjects: filters})
+	// One message at a time keeps the order if a fetch gives up on one that is on its way.
+	c, err := f.stream(t).CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: name, FilterSubjects: filters, MaxAckPending: 1})
 	check(t, err)
 	return c
 }

@@ -122,10 +122,10 @@ func rows(messages []rig.Message) []string {
 // news waits for all that has been logged, and returns the events since its last call. A halt fails it.
 func (f *fixture) news(t *testing.T) []rig.Message {
 	t.Helper()
-	mark := f.mark(t)
 	if f.cursor == nil {
 		f.cursor = f.stream(t).Cursor(t, f.replica)
 	}
+	mark := f.mark(t)
 	messages := f.cursor.Until(t, func(m rig.Message) bool { return m.DB == mark })
 	return slices.DeleteFunc(messages, func(m rig.Message) bool { return m.DB == mark })
 }

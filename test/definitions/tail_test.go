@@ -37,10 +37,13 @@ func (l *tail) events(t *testing.T) [][]byte {
 	check(t, err)
 	data, err := io.ReadAll(f)
 	check(t, err)
-	l.offset += int64(len(data))
 	var events [][]byte
-	for len(data) > 0 {
+	for len(data) >= headerSize {
 		size := binary.LittleEndian.Uint32(data[sizeOffset:])
+		if int(size) > len(data) {
+			break // even an idle MariaDB may be writing a checkpoint
+		}
+		l.offset += int64(size)
 		e := data[:size-checksumSize]
 		data = data[size:]
 		if e[typeOffset] == rotateEvent {
