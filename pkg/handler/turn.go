@@ -33,6 +33,8 @@ type turn struct {
 	dispatcher *dispatcher
 	watcher    *watcher
 	deadline   time.Time
+	// headOnly means that no event may follow the head in this turn.
+	headOnly bool
 	// lastSequence is where the stream ended when the turn began. An instance that starts during the turn must get all
 	// that is stored after it has, so the turn goes further only to finish a transaction, or once it has seen that none has.
 	lastSequence uint64
@@ -151,10 +153,13 @@ func (t *turn) wantsMore(stop context.Context) bool {
 	switch d := t.dispatcher; {
 	case d.inTransaction():
 		return true
-	case !t.resets.works || t.isTooEarly(t.head.message) || t.isOver(stop) || time.Now().Before(t.readerRetryAt):
+	case t.headOnly || !t.resets.works || t.isTooEarly(t.head.message) || stop.Err() != nil || time.Now().Before(t.readerRetryAt):
 		return false
 	case len(d.batches) > 0:
+		// No work has been done, so the deadline does not count yet.
 		return t.head.pending > 0 || d.batches[0].function.maxWait > 0
+	case t.isOver(stop):
+		return false
 	case t.canFollow() && t.head.stored.Sub(t.lastStored) < flowGap:
 		return true
 	case t.cfg.Concurrency > 1:
@@ -188,7 +193,7 @@ func (t *turn) take(ctx context.Context, m message) error {
 		if t.taken > 0 {
 			return errTurnOver
 		}
-		t.deadline = time.Now()
+		t.headOnly = true
 		err = t.dispatcher.add(target.function, newItem(m, target, t.durable.stream, t.router.rows))
 	case target.function.kind == takesTransaction && t.isTooEarly(m):
 	case target.function.kind != takesTransaction && t.doneInTransaction.covers(t.durable.stream, m):

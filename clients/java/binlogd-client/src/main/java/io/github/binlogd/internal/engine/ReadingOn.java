@@ -86,15 +86,20 @@ final class ReadingOn {
     if (dispatcher.inTransaction()) {
       return true;
     }
-    if (!session.resets.works()
+    if (turn.isHeadOnly()
+        || !session.resets.works()
         || durable.isTooEarly(head)
-        || turn.isOver()
+        || windDown.isRaised()
         || !session.readAhead.isAvailable()) {
       return false;
     }
     Optional<Grouping.Batch> batch = dispatcher.gatheringBatch();
     if (batch.isPresent()) {
+      // No work has been done, so the deadline does not count yet.
       return head.pending() > 0 || !batch.get().maxWait().isZero();
+    }
+    if (turn.isOver()) {
+      return false;
     }
     if (follows && head.stored().isBefore(session.memory.lastStored.plus(FLOW_GAP))) {
       return true;

@@ -53,6 +53,7 @@ final class Turn {
   private StoredMessage last;
 
   private int taken;
+  private boolean isHeadOnly;
   private boolean leftToOthers;
 
   /** Tells whether another instance may have a handler for a topic. */
@@ -110,6 +111,11 @@ final class Turn {
 
   void endAt(Moment moment) {
     deadline = moment;
+  }
+
+  /** Tells whether no event may follow the head in this turn. */
+  boolean isHeadOnly() {
+    return isHeadOnly;
   }
 
   boolean isOver() {
@@ -195,7 +201,7 @@ final class Turn {
       if (taken > 0) {
         throw new TurnOver();
       }
-      deadline = Moment.now();
+      isHeadOnly = true;
     }
     if (!isForTransaction && memory.doneInTransaction.covers(stream, message)) {
       dispatcher.pass(item);
