@@ -47,7 +47,8 @@ func TestSnapshotAcrossASourceFailover(t *testing.T) {
 func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	t.Parallel()
 	const rows = 300
-	f := newFixture(t, shared.mysql, filled("t", rows)...)
+	// Another test's DDL could make the leader wait for NATS, so that it never asks for the third chunk.
+	f := newFixture(t, newServer(t), filled("t", rows)...)
 	g, link := newGate(t, f), rig.NewProxy(t, shared.nats.Nodes[0].Addr)
 	f.Settings["nats.url"] = "nats://" + link.Addr
 	f.Settings["etcd.fast_takeover"] = "false" // or the black hole alone could depose the leader, before it is frozen
@@ -60,6 +61,9 @@ func TestAWokenLeaderReadsNoRowTwice(t *testing.T) {
 	f.awaitRows(t, id, 64)
 	link.BlackHole()
 	g.next(t)
+	if s := successor.Status(t); s.State != api.Standby {
+		t.Fatalf("the successor is %s before the leader is frozen", s.State)
+	}
 	f.depose(t, old.Freeze)
 	f.leader = successor
 
