@@ -73,7 +73,7 @@ test-java:
 # test-java is no prerequisite, since make --jobs would then put the rest off until all other targets have begun.
 test-interop:
 	$(MAKE) test-java
-	go test -tags interop -count=1 -p 1 ./test/interop ./test/debezium
+	go test -tags interop -count=1 -timeout 20m -p 1 ./test/interop ./test/debezium
 	go test -tags interop -count=1 -parallel 6 ./test/libraries
 
 # Upgrade from the commit in test/upgrade/RELEASE and roll back, and check that all its names still work.

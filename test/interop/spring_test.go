@@ -66,13 +66,15 @@ func TestSpringBoot(t *testing.T) {
 		shop.awaitProgress(t)
 	}
 	stopWriting()
+	shop.awaitBacklog(t)
 	shop.awaitTotals(t)
 
 	// Every change comes again, as after the durable was lost, and none counts twice.
 	old.stop(t)
-	check(t, shop.nats.JetStream(t).DeleteConsumer(t.Context(), event.StreamName(springEnv), "customer-totals"))
+	check(t, shop.nats.JetStream(t).DeleteConsumer(t.Context(), event.StreamName(springEnv), springDurable))
 	shop.mysql.Exec(t, "INSERT shop.orders VALUES (-4, 1, 13)")
 	old.Start(t)
+	shop.awaitBacklog(t)
 	shop.awaitTotals(t)
 
 	shop.loseAnEvent(t)
@@ -84,7 +86,7 @@ func TestSpringBoot(t *testing.T) {
 	shop.nats.RequireNoRefusal(t)
 }
 
-const springEnv = "spring"
+const springEnv, springDurable = "spring", "customer-totals"
 
 // buildSpringExample builds a copy of the example outside the checkout, and returns its jar.
 func buildSpringExample(t *testing.T, edit func(dir string)) string {
@@ -226,6 +228,28 @@ func writeSpringOrders(ctx context.Context, db *sql.DB) error {
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// awaitBacklog waits for as long as the durable moves. A slow machine has both more orders to work off and less speed.
+func (s *springShop) awaitBacklog(t *testing.T) {
+	t.Helper()
+	js := s.nats.JetStream(t)
+	var reached uint64
+	for done := false; !done; {
+		rig.Eventually(t, "the durable to move", func() error {
+			durable, err := js.Consumer(t.Context(), event.StreamName(springEnv), springDurable)
+			if err != nil {
+				return err
+			}
+			info := durable.CachedInfo()
+			done = info.NumPending == 0 && info.NumAckPending == 0
+			if !done && info.Delivered.Stream <= reached {
+				return fmt.Errorf("it is at %d, with %d pending", info.Delivered.Stream, info.NumPending)
+			}
+			reached = info.Delivered.Stream
+			return nil
+		})
 	}
 }
 
