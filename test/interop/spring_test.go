@@ -243,7 +243,7 @@ func (s *springShop) awaitBacklog(t *testing.T) {
 				return err
 			}
 			info := durable.CachedInfo()
-			done = info.NumPending == 0 && info.NumAckPending == 0
+			done = rig.IsCaughtUp(info)
 			if !done && info.Delivered.Stream <= reached {
 				return fmt.Errorf("it is at %d, with %d pending", info.Delivered.Stream, info.NumPending)
 			}
