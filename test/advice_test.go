@@ -114,12 +114,6 @@ func TestAdviceIsSafeForAReplicaThatFollowsByFile(t *testing.T) {
 		g.replica.Exec(t, "SET GLOBAL binlog_format = MIXED")
 		g.replica.StartReplication(t)
 		g.replica.Unlogged(t, "/*M! GRANT SLAVE MONITOR ON *.* TO "+rig.User+" */")
-		rig.Eventually(t, "the replica to connect", func() error {
-			if state := g.replica.Rows(t, g.replica.Worded("SHOW REPLICA STATUS"))[0][g.replica.Worded("Replica_IO_Running")]; state != "Yes" {
-				return fmt.Errorf("its receiver is in state %q", state)
-			}
-			return nil
-		})
 		report := runCheck(t, 1, rig.Settings{"source.url": g.replica.URL()})
 		g.run(t, g.replica, report.Findings[slices.IndexFunc(report.Findings, failed)].SQL...)
 		g.run(t, g.primary, "SET binlog_format = STATEMENT", "DELETE FROM other.copy")

@@ -29,10 +29,9 @@ func TestReplicaThatFallsBehind(t *testing.T) {
 
 	awaitBehind := func(t *testing.T, cause string) {
 		t.Helper()
-		// START REPLICA returns before replication runs, so another cause can come first.
-		r.AwaitStatus(t, "be behind for the cause: "+cause, func(s api.Status) bool {
-			return s.State == api.Behind && s.EnvState == api.Behind && strings.Contains(s.Error, cause)
-		})
+		if s := r.Await(t, api.Behind); s.EnvState != api.Behind || !strings.Contains(s.Error, cause) {
+			t.Errorf("the environment is %s, with the error %q", s.EnvState, s.Error)
+		}
 		r.AwaitMetric(t, "binlogd_state", is(1), "state=behind")
 		awaitGrowingLag(t, r)
 	}

@@ -21,10 +21,17 @@ func (s *MySQLServer) StopReplication(t T) {
 	s.Exec(t, s.Worded("STOP REPLICA"))
 }
 
-// StartReplication undoes StopReplication.
+// StartReplication undoes StopReplication. Unlike START REPLICA, it returns only once the source is connected.
 func (s *MySQLServer) StartReplication(t T) {
 	t.Helper()
 	s.Exec(t, s.Worded("START REPLICA"))
+	running := s.Worded("Replica_IO_Running")
+	s.await(t, "connect to its source", func() error {
+		if status := s.Rows(t, s.Worded("SHOW REPLICA STATUS"))[0]; status[running] != "Yes" {
+			return fmt.Errorf("its receiver is in state %q: %s", status[running], status["Last_IO_Error"])
+		}
+		return nil
+	})
 }
 
 // Follow makes s a read-only replica of the server at addr, which may be behind a proxy. It follows by GTID if s
@@ -61,13 +68,6 @@ func (s *MySQLServer) follow(t T, addr, how string) {
 	s.StopReplication(t)
 	s.Exec(t, "SET GLOBAL read_only = ON", fmt.Sprintf(s.Worded(change), port(addr), User, Password))
 	s.StartReplication(t)
-	running := s.Worded("Replica_IO_Running")
-	s.await(t, "follow "+addr, func() error {
-		if status := s.Rows(t, s.Worded("SHOW REPLICA STATUS"))[0]; status[running] != "Yes" {
-			return fmt.Errorf("its receiver is in state %q: %s", status[running], status["Last_IO_Error"])
-		}
-		return nil
-	})
 }
 
 // CatchUp waits until the replica s has everything that source has now.
